@@ -1,0 +1,32 @@
+"""Turn robot rollout videos into progress curves, metrics and reports."""
+
+from prm_judge._api import (
+    check,
+    command,
+    compare,
+    list_plugins,
+    load_cases,
+    merge,
+    open_run,
+    rank,
+    report,
+    run,
+    serve,
+)
+from prm_judge._errors import CaseError, PrmJudgeError
+
+__all__ = [
+    "CaseError",
+    "PrmJudgeError",
+    "check",
+    "command",
+    "compare",
+    "list_plugins",
+    "load_cases",
+    "merge",
+    "open_run",
+    "rank",
+    "report",
+    "run",
+    "serve",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from prm_judge._cli.main import main
+
+sys.exit(main())

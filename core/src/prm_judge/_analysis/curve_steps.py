@@ -1,0 +1,68 @@
+"""Outlier replacement and smoothing, on curves of one length, one to a row."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from prm_judge._options import option
+
+Curves = NDArray[np.float64]
+
+
+@attrs.frozen(kw_only=True)
+class OutlierOptions:
+    outlier_method: Literal["local_median", "none"] = option(
+        "local_median", "Replace a point that is far from its four neighbours' median."
+    )
+    outlier_threshold: float = option(0.35, "How far is far.", minimum=0)
+
+
+def _check_weights(weights: tuple[float, ...]) -> None:
+    if len(weights) % 2 == 0 or sum(weights) <= 0:
+        raise ValueError("needs an odd number of weights with a positive sum")
+
+
+@attrs.frozen(kw_only=True)
+class SmoothingOptions:
+    smoothing: Literal["weighted_window", "none"] = option(
+        "weighted_window", "Average each point with its neighbours."
+    )
+    smoothing_weights: tuple[float, ...] = option(
+        (0.1, 0.2, 0.4, 0.2, 0.1),
+        "The centred window's weights.",
+        separator=",",
+        metavar="W,W,W",
+        minimum=0,
+        validator=_check_weights,
+    )
+
+
+def replace_outliers(curves: Curves, options: OutlierOptions) -> Curves:
+    if options.outlier_method == "none" or curves.shape[1] < 5:
+        return curves
+    neighbours = np.stack([curves[:, :-4], curves[:, 1:-3], curves[:, 3:-1], curves[:, 4:]])
+    median, inner = np.median(neighbours, axis=0), curves[:, 2:-2]
+    cleaned = curves.copy()
+    cleaned[:, 2:-2] = np.where(np.abs(inner - median) > options.outlier_threshold, median, inner)
+    return cleaned
+
+
+def smooth(curves: Curves, options: SmoothingOptions) -> Curves:
+    if options.smoothing == "none":
+        return curves
+    weights = np.array(options.smoothing_weights) / sum(options.smoothing_weights)
+    length, reach = curves.shape[1], len(weights) // 2
+    padded = np.pad(curves, ((0, 0), (reach, reach)))
+    inside = np.pad(np.ones(length), reach)
+    # Summed as differences from the centre, so that a plateau keeps its exact value: rounding
+    # would otherwise put a curve resting on a threshold below it, or invent a drawdown.
+    shift, used = np.zeros_like(curves), np.zeros(length)
+    for offset, weight in enumerate(weights):
+        window = slice(offset, offset + length)
+        shift += weight * inside[window] * (padded[:, window] - curves)
+        used += weight * inside[window]
+    return curves + shift / np.where(used > 0, used, 1)

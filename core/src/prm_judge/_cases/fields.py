@@ -1,0 +1,119 @@
+"""Parse a manifest's field values. Each parser raises `ValueError` with the remedy."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+from prm_judge.files import to_json
+from prm_judge.schema import Clip
+
+_CLIP_KEYS = ("path", "start_frame", "end_frame", "fps")
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool | list | dict):
+        raise ValueError(f"must be text, not {json.dumps(value)[:40]}.")
+    return str(value).strip()
+
+
+def trial(value: Any) -> int | str:
+    """7, 7.0 and "7" are one trial."""
+    word = text(value)
+    whole = word.removesuffix(".0")
+    return int(whole) if whole.removeprefix("-").isdecimal() and len(whole) < 19 else word
+
+
+def scale(value: Any) -> str:
+    word = text(value).replace("-", "_")
+    if word not in ("0_1", "0_100"):
+        raise ValueError(f'must be "0_1" or "0_100", not {value!r}.')
+    return word
+
+
+def listed(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise ValueError("must be a list of numbers, such as [0.1, 0.6, 1.0].")
+    try:
+        to_json(value)
+    except TypeError as error:
+        raise ValueError(f"must be a flat list of numbers ({error}).") from None
+    return value
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("must be a JSON object.")
+    return value
+
+
+def is_url(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().startswith(("http://", "https://"))
+
+
+def path(value: Any, folder: Path) -> Path:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError("must be a path, as text.")
+    written = os.path.expanduser(value.strip())
+    if "\\" in written and not os.path.exists(folder / written):
+        written = written.replace("\\", "/")  # a manifest written on Windows
+    return folder / written
+
+
+def clip(value: Any, folder: Path) -> Clip:
+    if not isinstance(value, dict):
+        return Clip(path(value, folder))
+    given = {key.strip().lower(): item for key, item in value.items() if item is not None}
+    if unknown := given.keys() - set(_CLIP_KEYS):
+        raise ValueError(f"has the unknown key {min(unknown)}. Use {', '.join(_CLIP_KEYS)}.")
+    start = _frame_number(given.get("start_frame", 0))
+    end = _frame_number(given["end_frame"]) if "end_frame" in given else None
+    if end is not None and end <= start:
+        raise ValueError("has no frames. end_frame is exclusive, so it must exceed start_frame.")
+    fps = _number(given["fps"]) if "fps" in given else None
+    if fps is not None and fps <= 0:
+        raise ValueError("needs an fps above 0.")
+    return Clip(path(given.get("path"), folder), start, end, fps)
+
+
+def clips(value: Any, folder: Path) -> list[Clip]:
+    return [clip(item, folder) for item in (value if isinstance(value, list) else [value])]
+
+
+def recorded_curve(file: Path) -> list[Any]:
+    """A list of numbers, a list of objects with `progress`, or an object with such a list."""
+    try:
+        content = json.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ValueError(f"can't read {file}: {error.strerror}. Correct the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{file} is not UTF-8 JSON: {error}.") from None
+    points = _progress_of(content)
+    if not isinstance(points, list):
+        raise ValueError(f'{file} must hold a list, or an object with a "progress" list.')
+    return listed([_progress_of(point) for point in points])
+
+
+def _progress_of(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return next((item for key, item in value.items() if key.strip().lower() == "progress"), None)
+
+
+def _number(value: Any) -> float:
+    try:
+        if math.isfinite(number := float(text(value))):
+            return number
+    except ValueError:
+        pass
+    raise ValueError(f"has {value!r} where a number belongs.")
+
+
+def _frame_number(value: Any) -> int:
+    number = _number(value)
+    if number < 0 or not number.is_integer():
+        raise ValueError(f"has the frame number {value!r}. Use a whole number from 0.")
+    return int(number)

@@ -1,0 +1,93 @@
+"""Join runs or shards of one judge."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from prm_judge._errors import PrmJudgeError
+from prm_judge._store.folders import assign_folders
+from prm_judge._store.identity import differences, identity_of
+from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
+from prm_judge.files import append_jsonl, read_jsonl
+from prm_judge.schema import EvalCase
+
+_OWN_FILES = {"per_case.jsonl", "journal.jsonl", "cases.jsonl"}
+
+
+def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
+    """One run at `root` with every case of `runs`. Nothing is written."""
+    first = runs[0]
+    owners: dict[str, StoredRun] = {}
+    for run in runs:
+        if changes := differences(identity_of(first.params), identity_of(run.params)):
+            raise PrmJudgeError(
+                f"{first.root} and {run.root} have different judges: {'; '.join(changes)}. "
+                "To set them side by side, use `prmjudge compare`."
+            )
+        for case in run.cases:
+            if case.key in owners:
+                raise PrmJudgeError(
+                    f"{case.key} is in both {owners[case.key].root} and {run.root}, and would "
+                    "count twice. Merge runs of different cases."
+                )
+            owners[case.key] = run
+    cases = _in_manifest_order(runs)
+    folders = assign_folders(cases, {})
+    records = {
+        key: attrs.evolve(run.records[key], folder=folders[key])
+        for key, run in owners.items()
+        if key in run.records
+    }
+    warnings = [w for run in runs for w in run.params.get("source_warnings", ())]
+    params = first.params | {
+        "format_version": FORMAT_VERSION,
+        "judge": identity_of(first.params),
+        "run_root": str(root.absolute()),
+        "merged_from": [str(run.root.absolute()) for run in runs],
+        "shard_index": None,
+        "num_shards": None,
+        "source_warnings": [w for i, w in enumerate(warnings) if w not in warnings[:i]]
+        + _missing_shards(runs),
+    }
+    return StoredRun(root, params, cases, records, first.metric_definitions)
+
+
+def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
+    """Each case's folder, and the lines that users added to a run, such as votes and labels."""
+    for run in runs:
+        for case in run.cases:
+            record = run.records.get(case.key)
+            if record and (run.root / record.folder).is_dir():
+                target = merged.root / merged.records[case.key].folder
+                shutil.copytree(run.root / record.folder, target, dirs_exist_ok=True)
+        for file in sorted(run.root.glob("[!.]*.jsonl")):
+            if file.name not in _OWN_FILES:
+                for _, row in read_jsonl(file, fold_keys=False):
+                    append_jsonl(merged.root / file.name, row)
+
+
+def _in_manifest_order(runs: Sequence[StoredRun]) -> list[EvalCase]:
+    """Case j of the manifest went to shard j mod N."""
+    if _shard_count(runs) is None:
+        return [case for run in runs for case in run.cases]
+    placed = [
+        (position, run.params["shard_index"], case)
+        for run in runs
+        for position, case in enumerate(run.cases)
+    ]
+    return [case for *_, case in sorted(placed, key=lambda item: item[:2])]
+
+
+def _missing_shards(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
+    missing = set(range(_shard_count(runs) or 0)) - {r.params.get("shard_index") for r in runs}
+    message = f"The merge lacks shards {sorted(missing)}, so its figures leave their cases out."
+    return [{"code": "missing_shards", "message": message}] if missing else []
+
+
+def _shard_count(runs: Sequence[StoredRun]) -> int | None:
+    counts = {run.params.get("num_shards") for run in runs}
+    return counts.pop() if len(counts) == 1 else None

@@ -1,0 +1,113 @@
+"""Write a run folder's own files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from prm_judge._store.journal import JOURNAL
+from prm_judge._store.records import Record
+from prm_judge._store.stored_run import DISCOVERY, PARAMS, PER_CASE, SUMMARY, StoredRun
+from prm_judge.files import atomic_path, to_json, write_json
+from prm_judge.results import CaseResult, Run
+
+RESULT = "result_summary.json"
+
+
+def write_plan(stored: StoredRun) -> None:
+    """The settings and the selected cases."""
+    _write_synced(
+        stored.root / DISCOVERY, [to_json([c.as_dict() for c in stored.cases], indent=True)]
+    )
+    _write_synced(stored.root / PARAMS, [to_json(stored.params, indent=True)])
+
+
+def write_records(
+    run: Run, stored: StoredRun, scales: Mapping[str, str], curve_settings: Mapping[str, Any]
+) -> None:
+    def lines() -> Iterable[bytes]:
+        for result in run.results:
+            row = _full_record(result, stored.records[result.key], scales, curve_settings)
+            row["output_dir"] = f"{run.root}/{result.folder}"
+            line = to_json(row)
+            _write_result(row["output_dir"], line)
+            yield line
+
+    # Judged cases outside today's selection wait in the journal, so that none is paid for twice.
+    selected = {result.key for result in run.results}
+    set_aside = [r for key, r in stored.records.items() if key not in selected and r.trace]
+    if set_aside:
+        _write_synced(run.root / JOURNAL, (to_json(r.as_json()) for r in stored.records.values()))
+    _write_synced(run.root / PER_CASE, lines())
+    _write_synced(run.root / PARAMS, [to_json(run.params, indent=True)])
+    if set_aside:
+        _write_synced(run.root / JOURNAL, (to_json(record.as_json()) for record in set_aside))
+    else:
+        (run.root / JOURNAL).unlink(missing_ok=True)
+
+
+def write_summary(run: Run, providers: Mapping[str, str]) -> None:
+    ids = {result.key: result.case.case_id for result in run.results}
+    warnings = [
+        {
+            "code": warning.code,
+            "message": warning.message,
+            "cases": [ids[key] for key in warning.cases if key in ids],
+            "case_keys": [key for key in warning.cases if key in ids],
+        }
+        for warning in run.warnings
+    ]
+    definitions = [
+        attrs.asdict(metric, filter=attrs.filters.exclude("compute"))
+        | {"plugin": providers[metric.name]}
+        for metric in run.metrics
+    ]
+    summary = {
+        "total_cases": len(run.results) + run.unfinished,
+        "processed_ok": len(run.scored),
+        "processed_error": len(run.failed),
+        "unfinished": run.unfinished,
+        "warnings": warnings,
+        "findings": run.findings,
+        "metrics": {
+            "groups": run.groups,
+            "leaderboard": run.leaderboard,
+            "medians": run.medians,
+            "config": run.config,
+            "definitions": definitions,
+        },
+    }
+    write_json(run.files_dir / SUMMARY, summary | run.summary)
+
+
+def _full_record(
+    result: CaseResult, record: Record, scales: Mapping[str, str], curve_settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    row = record.as_json()
+    if result.error is not None:
+        return {**row, "status": "error", "error": result.error}
+    row["trace"]["source_scale"] = row["trace"]["source_scale"] or scales[result.key]
+    row["progress_raw"] = row["trace"]["progress"]
+    row["progress_processed"] = result.curve
+    row["postprocess"] = curve_settings
+    row["metrics"] = result.metrics
+    return row | {key: value for key, value in result.details.items() if key not in row}
+
+
+def _write_result(folder: str, line: bytes) -> None:
+    # Plain `os` calls: with a folder for each of thousands of cases, pathlib dominated the time.
+    os.makedirs(folder, exist_ok=True)
+    with open(f"{folder}/.{RESULT}", "wb", buffering=len(line) + 2) as file:
+        file.write(line + b"\n")
+    os.replace(f"{folder}/.{RESULT}", f"{folder}/{RESULT}")
+
+
+def _write_synced(path: Path, lines: Iterable[bytes]) -> None:
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        file.writelines(line + b"\n" for line in lines)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,122 @@
+"""Read the JSON Lines files that people write, and write files that survive a crash."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from prm_judge._errors import PrmJudgeError
+
+__all__ = ["append_jsonl", "atomic_path", "read_jsonl", "to_json", "write_json"]
+
+_MAX_LINE_CHARACTERS = 32 * 2**20
+
+
+def read_jsonl(
+    path: Path,
+    *,
+    fold_keys: bool = True,
+    on_problem: Callable[[str], None] | None = None,
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each line's number and object, past a BOM, blank lines and `#` comments.
+
+    `fold_keys` trims and lower-cases the top-level keys. A bad line raises `PrmJudgeError`,
+    or goes to `on_problem` and is skipped.
+    """
+    for number, line in _numbered_lines(path):
+        try:
+            row = _parse_object(line)
+        except ValueError as error:
+            message = f"{path}:{number}: {error}"
+            if on_problem is None or line == "[" or line == "{":
+                raise PrmJudgeError(message) from None
+            on_problem(message)
+            continue
+        yield number, ({k.strip().lower(): v for k, v in row.items()} if fold_keys else row)
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            lines = iter(lambda: file.readline(_MAX_LINE_CHARACTERS + 1), "")
+            for number, line in enumerate(lines, 1):
+                if len(line) > _MAX_LINE_CHARACTERS:
+                    raise PrmJudgeError(f"{path}:{number}: the line is over the limit of 32 MiB.")
+                # Files joined with `cat` carry a BOM at the start of each part.
+                text = line.lstrip("\ufeff").strip()
+                if text and not text.startswith("#"):
+                    yield number, text
+    except UnicodeDecodeError:
+        raise PrmJudgeError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise PrmJudgeError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def _parse_object(line: str) -> dict[str, Any]:
+    remedy = "Write one whole JSON object on each line (JSON Lines)."
+    try:
+        row = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON at column {error.colno}: {error.msg}. {remedy}") from None
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply.") from None
+    if not isinstance(row, dict):
+        raise ValueError(f"the line is not a JSON object. {remedy}")
+    return row
+
+
+def to_json(value: object, *, indent: bool = False) -> bytes:
+    """Strict UTF-8 JSON. NumPy values and paths are converted; NaN becomes null."""
+    flags = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    return orjson.dumps(value, _plain, flags | (orjson.OPT_INDENT_2 if indent else 0))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} can't be stored as JSON")
+
+
+@contextlib.contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Give a temporary path that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{os.getpid()}-{threading.get_native_id()}.{path.name}")
+    try:
+        yield temporary
+        os.replace(temporary, path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(to_json(value, indent=True) + b"\n")
+
+
+def append_jsonl(path: Path, row: object) -> None:
+    """Append one line durably: whole or not at all, and safely beside other writers."""
+    with open(path, "a+b", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        size = file.seek(0, os.SEEK_END)
+        # An editor may have saved the file without a final newline.
+        unterminated = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        line = b"\n" * unterminated + to_json(row) + b"\n"
+        try:
+            while line:
+                line = line[file.write(line) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)
+            raise

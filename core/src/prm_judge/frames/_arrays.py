@@ -1,0 +1,89 @@
+"""Frames in `.npy` and `.npz` files, read one at a time and never through pickle."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from prm_judge._errors import CaseError
+
+_CHANNELS = (1, 3, 4)
+
+
+class ArrayFile:
+    kind = "array"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            version_1 = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if version_1 else npy.read_array_header_2_0
+            self.shape, self.is_fortran, self.dtype = read_header(file)
+            self.offset = file.tell()
+        if self.dtype.kind not in "uif":
+            raise CaseError(f"{path} holds {self.dtype} values. Save the frames as uint8.")
+        if len(self.shape) != 4 or not {self.shape[1], self.shape[3]} & set(_CHANNELS):
+            raise CaseError(f"{path} has shape {self.shape}. Save T x H x W x C or T x C x H x W.")
+        if 0 in self.shape:
+            raise CaseError(f"{path} has no frames. Record it again.")
+        self.count = self.shape[0]
+        self.channel_axis = 2 if self.shape[3] in _CHANNELS else 0
+        self.pixels = math.prod(self.shape[1:]) // self.shape[1 + self.channel_axis]
+
+    def read(self, indices: Sequence[int]) -> list[NDArray[np.uint8]]:
+        return [self._as_rgb(frame) for frame in self._stored_frames(indices)]
+
+    def _as_rgb(self, frame: NDArray[Any]) -> NDArray[np.uint8]:
+        frame = np.moveaxis(frame, self.channel_axis, 2)
+        frame = frame.repeat(3, axis=2) if frame.shape[2] == 1 else frame[..., :3]
+        if frame.dtype != np.uint8:
+            frame = np.rint(frame.astype(np.float32) * self._gain).clip(0, 255)
+        return np.array(frame, np.uint8, order="C")
+
+    @functools.cached_property
+    def _gain(self) -> int:
+        """Decided on the whole array, so that a dark frame is scaled like the others."""
+        extremes = np.array([(f.min(), f.max()) for f in self._stored_frames(range(self.count))])
+        low, high = extremes.min(), extremes.max()
+        if not (low >= -0.01 and high <= 255.5):
+            raise CaseError(
+                f"{self.path} holds values from {low:g} to {high:g}. Save 0-255, or floats in 0-1."
+            )
+        return 255 if self.dtype.kind == "f" and high <= 1.01 else 1
+
+    def _stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
+        size = math.prod(self.shape[1:]) * self.dtype.itemsize
+        with self._open() as file:
+            if self.is_fortran:  # its frames are interleaved, so it has to be read whole
+                yield from npy.read_array(file, allow_pickle=False)[list(indices)]
+                return
+            for index in indices:
+                file.seek(self.offset + index * size)
+                data = file.read(size)
+                if len(data) < size:
+                    raise CaseError(f"{self.path} is truncated at frame {index}. Copy it again.")
+                yield np.frombuffer(data, self.dtype).reshape(self.shape[1:])
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        try:
+            if self.path.suffix.lower() == ".npy":
+                with self.path.open("rb") as file:
+                    yield file
+                return
+            with zipfile.ZipFile(self.path) as archive:
+                names = archive.namelist()
+                with archive.open("arr_0.npy" if "arr_0.npy" in names else names[0]) as member:
+                    yield member
+        except (ValueError, IndexError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise CaseError(f"{self.path} is not a NumPy array: {error}. Save it again.") from None

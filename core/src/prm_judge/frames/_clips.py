@@ -1,0 +1,124 @@
+"""One reader for videos, image folders and arrays, whole or in a frame range."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from prm_judge._errors import CaseError
+from prm_judge.frames._arrays import ArrayFile
+from prm_judge.frames._images import ImageFolder
+from prm_judge.frames._video import VideoFile
+from prm_judge.schema import Clip
+
+Frame = NDArray[np.uint8]
+ClipLike = Clip | str | os.PathLike[str]
+_Source = VideoFile | ImageFolder | ArrayFile
+_STREAMING_CHUNK_BYTES = 128 * 2**20
+
+
+@attrs.frozen
+class ClipInfo:
+    """What a clip holds. Folders and arrays have no clock unless the clip gives an `fps`."""
+
+    kind: str
+    """`video`, `images` or `array`."""
+    frame_count: int
+    codec: str | None
+    fps: float | None
+    file_times: NDArray[np.float64] | None = attrs.field(eq=False, repr=False)
+    """Each frame's time on the video file's own clock."""
+    _times: NDArray[np.float64] | None = attrs.field(eq=False, repr=False)
+
+    def timestamps(self, indices: Iterable[int]) -> list[float] | None:
+        """Seconds from the clip's first frame."""
+        return None if self._times is None else self._times[list(indices)].round(6).tolist()
+
+
+def probe(clip: ClipLike) -> ClipInfo:
+    """Count a clip's frames without decoding them. Raises `CaseError` for a broken file."""
+    clip = as_clip(clip)
+    source, span = _open(clip)
+    codec, fps, file_times, times = None, clip.fps, None, None
+    if isinstance(source, VideoFile):
+        packets = source.packets
+        codec, file_times = packets.codec, packets.times[span.start : span.stop]
+        times = file_times - file_times[0]
+        step = times[-1] / (len(span) - 1) if len(span) > 1 else packets.last_duration
+        fps = fps or (round(1 / float(step), 6) if step > 0 else None)
+    if clip.fps:
+        times = np.arange(len(span)) / clip.fps
+    return ClipInfo(source.kind, len(span), codec, fps, file_times, times)
+
+
+def read_frames(clip: ClipLike, indices: Iterable[int]) -> list[Frame]:
+    """Upright RGB frames at `indices`, counted from the clip's first frame, in the order asked."""
+    return read_views([clip], indices)[0]
+
+
+def read_views(clips: Sequence[ClipLike], indices: Iterable[int]) -> list[list[Frame]]:
+    """The same frames of several clips. A file is decoded once; repeats share one array."""
+    indices = list(indices)
+    requests: list[tuple[_Source, list[int]]] = []
+    wanted: dict[_Source, set[int]] = defaultdict(set)
+    for clip in map(as_clip, clips):
+        source, span = _open(clip)
+        for index in indices:
+            if not 0 <= index < len(span):
+                raise CaseError(f"{clip.path} has {len(span)} frames, so none at index {index}.")
+        requests.append((source, [span[index] for index in indices]))
+        wanted[source].update(requests[-1][1])
+    decoded = {
+        source: dict(zip(sorted(numbers), source.read(sorted(numbers)), strict=True))
+        for source, numbers in wanted.items()
+        if numbers
+    }
+    return [[decoded[source][number] for number in numbers] for source, numbers in requests]
+
+
+def iter_frames(clip: ClipLike, indices: Iterable[int]) -> Iterator[Frame]:
+    """Like `read_frames`, but holds only about 128 MiB of frames at a time."""
+    indices = list(indices)
+    step = max(1, _STREAMING_CHUNK_BYTES // (3 * max(1, _open(as_clip(clip))[0].pixels)))
+    for start in range(0, len(indices), step):
+        yield from read_frames(clip, indices[start : start + step])
+
+
+def sample_indices(frame_count: int, interval: int) -> list[int]:
+    """0, interval, 2 * interval, ... and the last frame."""
+    return [*range(0, frame_count - 1, interval), frame_count - 1]
+
+
+def as_clip(clip: ClipLike) -> Clip:
+    return clip if isinstance(clip, Clip) else Clip(Path(clip))
+
+
+def _open(clip: Clip) -> tuple[_Source, range]:
+    try:
+        status = clip.path.stat()
+        source = _open_file(clip.path.absolute(), status.st_size, status.st_mtime_ns)
+    except FileNotFoundError:
+        raise CaseError(f"{clip.path} does not exist. Correct the path.") from None
+    except OSError as error:
+        raise CaseError(f"Can't read {clip.path}: {error.strerror}.") from None
+    end = source.count if clip.end_frame is None else clip.end_frame
+    if not 0 <= clip.start_frame < end <= source.count:
+        raise CaseError(
+            f"{clip.path} has {source.count} frames, so frames {clip.start_frame} to {end} "
+            "are not in it. Correct start_frame and end_frame."
+        )
+    return source, range(clip.start_frame, end)
+
+
+@functools.lru_cache(maxsize=128)
+def _open_file(path: Path, _size: int, _modified: int) -> _Source:
+    if path.is_dir():
+        return ImageFolder(path)
+    return ArrayFile(path) if path.suffix.lower() in (".npy", ".npz") else VideoFile(path)

@@ -1,0 +1,63 @@
+"""Single images, and folders of them in numeric order."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from prm_judge._errors import CaseError
+
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm"}
+
+
+def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
+    """An image file as upright RGB, height x width x 3."""
+    try:
+        with Image.open(path) as image:
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith("I;16"):  # Pillow would clip these to white
+                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+            return np.array(upright.convert("RGB"))
+    except FileNotFoundError:
+        raise CaseError(f"{path} does not exist. Correct the path.") from None
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise CaseError(f"{path} is not a readable image: {error}. Export it again.") from None
+
+
+def image_files(folder: Path) -> list[Path]:
+    files = [p for p in folder.iterdir() if p.suffix.lower() in _SUFFIXES and p.name[0] != "."]
+    return sorted(files, key=lambda path: (_numeric_order(path.stem), path.name))
+
+
+def _numeric_order(name: str) -> list[tuple[str, float]]:
+    # Decimals too: frames are often named by their time in seconds.
+    parts = re.findall(r"(\D*)(\d+(?:\.\d+)?|$)", name.lower())
+    return [(text, float(n) if "." in n else int(n or -1)) for text, n in parts]
+
+
+class ImageFolder:
+    kind = "images"
+
+    def __init__(self, path: Path) -> None:
+        self.files = image_files(path)
+        self.count = len(self.files)
+        if not self.files:
+            raise CaseError(f"{path} holds no images. Name a video, or a folder of frames.")
+        self.shape = read_image(self.files[0]).shape
+        self.pixels = self.shape[0] * self.shape[1]
+
+    def read(self, indices: Sequence[int]) -> list[NDArray[np.uint8]]:
+        frames = [read_image(self.files[index]) for index in indices]
+        for index, frame in zip(indices, frames, strict=True):
+            if frame.shape != self.shape:
+                raise CaseError(
+                    f"{self.files[index]} differs in size from {self.files[0].name}. "
+                    "Keep only one camera's frames in the folder."
+                )
+        return frames

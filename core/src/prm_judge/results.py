@@ -1,0 +1,169 @@
+"""An analysed run: what metric families fill in and reporters read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from prm_judge.schema import EvalCase, Notice, ProgressTrace
+
+__all__ = ["CaseResult", "Column", "Metric", "Row", "Run", "Table", "format_value"]
+
+Row = dict[str, Any]
+_NO_CURVE: NDArray[np.float64] = np.empty(0)
+
+
+@attrs.define(eq=False)
+class CaseResult:
+    """One judged case. With an `error`, it has no curves and no metrics."""
+
+    case: EvalCase
+    trace: ProgressTrace | None = None
+    error: str | None = None
+    folder: str = ""
+    """The case's folder, relative to the run's."""
+    unsmoothed: NDArray[np.float64] = _NO_CURVE
+    """The raw curve, scaled and clipped to [0, 1]."""
+    curve: NDArray[np.float64] = _NO_CURVE
+    """The curve after every step, which most metrics read."""
+    label: str | None = attrs.Factory(lambda self: self.case.label, takes_self=True)
+    """The case's label, or a reviewer's correction of it."""
+    success: bool | None = None
+    """Whether the case counts as a success, by `--success-source`."""
+    verdict: bool | None = None
+    """Whether the judge calls it a success. Labels never enter this."""
+    metrics: dict[str, float | None] = attrs.Factory(dict)
+    details: dict[str, Any] = attrs.Factory(dict)
+    """Further JSON values, stored as keys of the case's record."""
+    key: str = attrs.field(
+        init=False, default=attrs.Factory(lambda self: self.case.key, takes_self=True)
+    )
+
+    @property
+    def status(self) -> Literal["ok", "error"]:
+        return "ok" if self.error is None else "error"
+
+
+@attrs.frozen
+class Metric:
+    """A per-case figure, which every table and report shows. None means undefined.
+
+    A `rate` is 0 or 1 for each case and a `fraction` lies in [0, 1]; both show as percentages.
+    Any other unit, such as `s`, is shown after the number.
+    """
+
+    name: str
+    label: str
+    meaning: str
+    better: Literal["higher", "lower"] = attrs.field(
+        default="higher", validator=attrs.validators.in_(("higher", "lower"))
+    )
+    unit: str = "fraction"
+    compute: Callable[[CaseResult], float | None] | None = None
+
+    @property
+    def is_percent(self) -> bool:
+        return self.unit in ("rate", "fraction")
+
+    @property
+    def arrow(self) -> str:
+        return "↑" if self.better == "higher" else "↓"
+
+
+@attrs.frozen
+class Column:
+    key: str
+    label: str
+    unit: str = ""
+    """As for a metric. Text and counts have none."""
+
+
+@attrs.frozen
+class Table:
+    """A plugin's table, which reporters show without knowing the plugin.
+
+    A row may list case keys under `cases`, and the report then links it to them.
+    """
+
+    name: str
+    title: str
+    columns: list[Column]
+    rows: list[Row]
+    description: str = ""
+    section: str = ""
+    """Tables that share a section appear under one heading."""
+
+
+@attrs.define(eq=False, repr=False)
+class Run:
+    """A run's cases, figures and warnings.
+
+    `groups` has a row for each benchmark, model and task; `leaderboard` and `medians` have one
+    for each benchmark and model. A row holds `num_cases` (scored), `num_errors`, each metric's
+    value by name, and `counts`: the cases behind each value. A statistics plugin may add
+    `intervals`, `rank_range` and `letters`, each by metric.
+    """
+
+    root: Path
+    params: dict[str, Any]
+    results: list[CaseResult]
+    files_dir: Path
+    """Where top-level files go: `root`, unless PRM-as-a-Judge 1.5 wrote the run."""
+    report_dir: Path
+    unfinished: int = 0
+    """Cases that an interrupted run has yet to judge."""
+    metrics: list[Metric] = attrs.Factory(list)
+    groups: list[Row] = attrs.Factory(list)
+    leaderboard: list[Row] = attrs.Factory(list)
+    medians: list[Row] = attrs.Factory(list)
+    config: dict[str, Any] = attrs.Factory(dict)
+    """The constants behind the metrics, such as `success_threshold`."""
+    warnings: list[Notice] = attrs.Factory(list)
+    findings: list[str] = attrs.Factory(list)
+    """Conclusions, a sentence each, shown under the leaderboard."""
+    tables: list[Table] = attrs.Factory(list)
+    summary: dict[str, Any] = attrs.Factory(dict)
+    """Further keys of `run_summary.json`."""
+    reports: list[Path] = attrs.Factory(list)
+
+    @property
+    def scored(self) -> list[CaseResult]:
+        return [result for result in self.results if result.error is None]
+
+    @property
+    def failed(self) -> list[CaseResult]:
+        return [result for result in self.results if result.error is not None]
+
+    def warn(self, code: str, message: str, results: Iterable[CaseResult] = ()) -> None:
+        self.warnings.append(Notice(code, message, tuple(result.key for result in results)))
+
+    def ranked(self, rows: Iterable[Row]) -> list[Row]:
+        """Rows by benchmark, best first: by SR, then MP, with undefined values last."""
+
+        def rank(row: Row) -> tuple[Any, ...]:
+            figures = (row.get("SR"), row.get("MP"))
+            return (row["benchmark"], *(np.inf if value is None else -value for value in figures))
+
+        return sorted(rows, key=rank)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.root}: {len(self.scored)} scored, {len(self.failed)} failed>"
+
+
+def format_value(value: Any, unit: str = "") -> str:
+    """A cell's text: blank where undefined, and a percentage for a rate or a fraction."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, int | float):
+        return str(value)
+    if unit in ("rate", "fraction"):
+        return f"{value:.1%}"
+    number = f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{number} {unit}".strip()

@@ -1,0 +1,208 @@
+"""What a judge is given (`EvalCase`) and what it returns (`ProgressTrace`)."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from prm_judge._errors import CaseError
+from prm_judge._store.folders import case_folder
+
+__all__ = ["Clip", "EvalCase", "Gap", "Notice", "ProgressTrace", "parse_label", "view_name"]
+
+_VIEW_ALIASES = {
+    "video": ("high", "front", "cam_high"),
+    "wrist_video": ("wrist",),
+    "left_wrist_video": ("left", "left_wrist", "cam_left_wrist"),
+    "right_wrist_video": ("right", "right_wrist", "cam_right_wrist"),
+}
+_VIEWS = {name: view for view, aliases in _VIEW_ALIASES.items() for name in (view, *aliases)}
+_SUCCESS_WORDS = {"success", "succeeded", "successful", "true", "yes", "y", "pass", "passed"}
+_FAILURE_WORDS = {"failure", "failed", "fail", "unsuccessful", "false", "no", "n"}
+
+
+def view_name(name: str) -> str:
+    """The view field that a name such as `cam_high` stands for. Raises `ValueError`."""
+    try:
+        return _VIEWS[name.strip().lower()]
+    except KeyError:
+        raise ValueError(f"{name!r} is not a view. Use {', '.join(_VIEW_ALIASES)}.") from None
+
+
+def parse_label(value: object) -> str | None:
+    """`success`, `failure`, or None for an empty value. Raises `ValueError` otherwise."""
+    word = "" if value is None else str(value).strip().lower()
+    if not word:
+        return None
+    if word in _SUCCESS_WORDS or word in ("1", "1.0"):
+        return "success"
+    if word in _FAILURE_WORDS or word in ("0", "0.0"):
+        return "failure"
+    raise ValueError(f'{value!r} is not an outcome. Use "success" or "failure", or leave it out.')
+
+
+@attrs.frozen
+class Clip:
+    """Frames [start_frame, end_frame) of a video, image folder or array.
+
+    `fps` times a folder or an array, and overrides a video's own clock.
+    """
+
+    path: Path = attrs.field(converter=Path)
+    start_frame: int = 0
+    end_frame: int | None = None
+    fps: float | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start_frame == 0 and self.end_frame is None
+
+    def as_json(self) -> str | dict[str, Any]:
+        """The clip as a manifest writes it."""
+        if self.is_whole and self.fps is None:
+            return str(self.path)
+        return {**attrs.asdict(self, filter=lambda _, v: v is not None), "path": str(self.path)}
+
+
+# The two records below are dataclasses, as in PRM-as-a-Judge 1.5, so that adapters which call
+# `dataclasses.replace` or `asdict` on them keep working.
+@dataclass
+class EvalCase:
+    """One rollout. `videos` maps view fields to paths; `clip` adds any frame range."""
+
+    case_id: str
+    task: str
+    videos: dict[str, Path] = field(default_factory=dict)
+    task_name: str = ""
+    goal_image: Path | None = None
+    label: str | None = None
+    benchmark: str = "manifest"
+    model: str = "default"
+    metadata: dict[str, Any] = field(default_factory=dict)
+    progress: list[Any] | None = None
+    progress_path: Path | None = None
+    trial: int | str | None = None
+    reference_videos: list[Clip] = field(default_factory=list)
+    states: Path | None = None
+    source_scale: str | None = None
+    timestamps: list[Any] | None = None
+    clips: dict[str, Clip] = field(default_factory=dict)
+    """Views with a frame range or a frame rate. Their paths are in `videos` too."""
+    remote_videos: dict[str, str] = field(default_factory=dict)
+    """Views given as URLs, which a report can play but no judge reads."""
+    origin: str = field(default="", compare=False)
+    """Where the case was defined, for messages: a file and line, or a folder."""
+
+    def __post_init__(self) -> None:
+        self.task_name = self.task_name or self.task
+        self.videos = {**self.videos, **{view: clip.path for view, clip in self.clips.items()}}
+
+    @property
+    def key(self) -> str:
+        """Unique within a run, unlike `case_id`, which policies may share."""
+        parts = (self.benchmark, self.model, self.task_name, self.case_id)
+        return "/".join([part.replace("%", "%25").replace("/", "%2F") for part in parts])
+
+    def clip(self, view: str = "video") -> Clip:
+        if view in self.videos:
+            return self.clips.get(view) or Clip(self.videos[view])
+        if view in self.remote_videos:
+            raise CaseError(f"{view} is a URL. Download {self.remote_videos[view]} to judge it.")
+        raise CaseError(f"The case has no {view}. Its views: {', '.join(self.videos) or 'none'}.")
+
+    def output_dir(self, run_root: str | os.PathLike[str]) -> Path:
+        return Path(run_root, case_folder(self.benchmark, self.model, self.task_name, self.case_id))
+
+    def as_dict(self) -> dict[str, Any]:
+        optional = {
+            "trial": self.trial,
+            "reference_videos": [clip.as_json() for clip in self.reference_videos] or None,
+            "states": self.states and str(self.states),
+            "source_scale": self.source_scale,
+            "clips": {view: clip.as_json() for view, clip in self.clips.items()} or None,
+        }
+        return {
+            "case_id": self.case_id,
+            "task": self.task,
+            "task_name": self.task_name,
+            "videos": {view: str(path) for view, path in self.videos.items()} | self.remote_videos,
+            "goal_image": self.goal_image and str(self.goal_image),
+            "label": self.label,
+            "benchmark": self.benchmark,
+            "model": self.model,
+            "metadata": self.metadata,
+            "progress_path": self.progress_path and str(self.progress_path),
+            **{key: value for key, value in optional.items() if value is not None},
+        }
+
+
+def _as_keys(keys: Iterable[str]) -> tuple[str, ...]:
+    return tuple(keys)
+
+
+@attrs.frozen
+class Notice:
+    """A warning. `cases` holds the `EvalCase.key` of each case that it concerns."""
+
+    code: str
+    message: str
+    cases: tuple[str, ...] = attrs.field(default=(), converter=_as_keys)
+
+
+@attrs.frozen
+class Gap:
+    """A sample that got no score. A trace with a `retryable` gap is not cached."""
+
+    frame_index: int
+    reason: str
+    timestamp: float | None = None
+    retryable: bool = False
+
+
+@dataclass
+class ProgressTrace:
+    """A judge's raw curve. Per-point lists match `progress`; gaps have no point."""
+
+    case_id: str
+    progress: list[float]
+    timestamps: list[float] | None = None
+    """Seconds from the episode's start."""
+    source_scale: str | None = None
+    """`0_1` or `0_100`. Left out, the scale is inferred."""
+    source_type: str = "absolute"
+    raw_output_path: str | Path | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    frame_indices: list[int] | None = None
+    """Counted from the episode's first frame."""
+    success_probs: list[float] | None = None
+    reasons: list[str] | None = None
+    """The judge's explanation of each point."""
+    gaps: list[Gap] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+    usage: dict[str, float] = field(default_factory=dict)
+    """Counts, such as tokens, that the run adds up."""
+
+    def as_dict(self) -> dict[str, Any]:
+        optional = {
+            "frame_indices": self.frame_indices,
+            "success_probs": self.success_probs,
+            "reasons": self.reasons,
+            "gaps": [attrs.asdict(gap) for gap in self.gaps],
+            "warnings": [{"code": w.code, "message": w.message} for w in self.warnings],
+            "usage": self.usage,
+        }
+        return {
+            "case_id": self.case_id,
+            "progress": self.progress,
+            "timestamps": self.timestamps,
+            "source_scale": self.source_scale,
+            "source_type": self.source_type,
+            "raw_output_path": self.raw_output_path and str(self.raw_output_path),
+            "metadata": self.metadata,
+            **{key: value for key, value in optional.items() if value},
+        }
