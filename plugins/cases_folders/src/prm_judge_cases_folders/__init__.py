@@ -1,0 +1,1 @@
+"""Cases from LeRobot datasets and benchmark folders."""

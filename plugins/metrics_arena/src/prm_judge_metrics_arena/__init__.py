@@ -1,0 +1,1 @@
+"""RobotArena Infinity's final-window score and Bradley-Terry ranking."""

@@ -1,0 +1,40 @@
+"""The metrics, in the order that every table shows them."""
+
+from prm_judge.results import Metric
+
+
+def _milestone(percent: int) -> Metric:
+    meaning = f"Share of rollouts whose progress reached {percent}% at some point."
+    return Metric(f"M{percent}", f"Reached {percent}%", meaning, unit="rate")
+
+
+METRICS = (
+    _milestone(25),
+    _milestone(50),
+    _milestone(75),
+    Metric("SR", "Success rate", "Share of rollouts that count as a success.", unit="rate"),
+    Metric("MP", "Max progress", "The highest progress that a rollout reached."),
+    Metric(
+        "PPL",
+        "Path-weighted progress",
+        "Max progress, discounted for going back and forth on the way.",
+    ),
+    Metric(
+        "CRA",
+        "Cumulative regret",
+        "How far a rollout stayed below its best so far, on average, as a share of its peak.",
+        better="lower",
+    ),
+    Metric("STR", "Stagnation", "Share of steps in which progress barely changed.", better="lower"),
+    Metric(
+        "DRR",
+        "Drawdown recovery",
+        "How much of its largest drop a rollout won back. Only rollouts that dropped count.",
+    ),
+    Metric("FNS", "Failure near-success", "How close a failure came to succeeding. Failures only."),
+    Metric(
+        "SQS",
+        "Success quality",
+        "How directly and steadily a success got there. Successes only.",
+    ),
+)

@@ -1,0 +1,1 @@
+"""Intervals, policy comparisons and the judge audit."""

@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import attrs
+
+from prm_judge import CaseError, frames
+from prm_judge.plugin import option
+from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan
+from prm_judge.schema import EvalCase, ProgressTrace
+
+_MODEL_JUDGES_INTERVAL = 72
+
+
+@attrs.frozen(kw_only=True)
+class RecordedOptions:
+    frame_interval: int | None = option(
+        None,
+        "Frames between samples. With recorded, only a dry run's point counts use it.",
+        affects_results=False,
+        minimum=1,
+    )
+
+
+class RecordedJudge(BasePRMAdapter):
+    reads_frame_ranges = True
+    uses_gpu = False
+
+    def __init__(self, options: RecordedOptions) -> None:
+        self._interval = options.frame_interval or _MODEL_JUDGES_INTERVAL
+
+    def case_inputs(self, case: EvalCase) -> CaseInputs:
+        if case.progress is None:
+            # A dry run with this judge is how a manifest of videos is checked without a model.
+            return super().case_inputs(case)
+        return CaseInputs(values=[case.progress, case.timestamps, case.source_scale])
+
+    def plan_case(self, case: EvalCase) -> CasePlan:
+        if case.progress is not None:
+            return CasePlan(points=len(case.progress), cost=1)
+        samples = frames.sample_indices(frames.probe(case.clip()).frame_count, self._interval)
+        note = f"at --frame-interval {self._interval}; no recorded curve, so it needs a model judge"
+        return CasePlan(points=len(samples) - 1, cost=1, note=note)
+
+    def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:
+        if case.progress is None:
+            raise CaseError(
+                "The case has no recorded curve. Give it progress or progress_path, or choose a "
+                "judge that reads video with --prm."
+            )
+        return ProgressTrace(
+            case_id=case.case_id,
+            progress=case.progress,
+            timestamps=case.timestamps,
+            source_scale=case.source_scale,
+            raw_output_path=case.progress_path,
+            metadata={"adapter": "recorded"},
+        )

@@ -1,0 +1,1 @@
+"""The RoboMeter judge, client and server."""

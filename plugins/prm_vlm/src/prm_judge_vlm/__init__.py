@@ -1,0 +1,1 @@
+"""A state-informed judge behind an OpenAI-compatible endpoint."""

@@ -1,0 +1,1 @@
+"""Workbook, CSV, Markdown and LaTeX tables."""
