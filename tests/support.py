@@ -1,0 +1,102 @@
+"""What tests in every folder share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+
+REPOSITORY = Path(__file__).parent.parent
+EXAMPLES = REPOSITORY / "examples"
+AWKWARD_VIDEOS = Path(__file__).parent / "data" / "awkward_videos"
+PRMJUDGE = str(Path(sys.executable).with_name("prmjudge"))
+
+
+def outside_data(relative):
+    """A file of the reference data beside the repository. If absent, skips (in CI, fails)."""
+    path = REPOSITORY.parent / "shared" / relative
+    if not path.exists():
+        _missing(f"the reference data {relative} is not beside the repository")
+    return path
+
+
+def chromium_path():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    return path or _missing("Chromium is not on PATH; install it or set CHROMIUM")
+
+
+def _missing(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def prmjudge(*arguments, status=0, env=None, cwd=None):
+    """Run the real command, and check its exit status and that it showed no traceback."""
+    done = subprocess.run(
+        [PRMJUDGE, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        timeout=600,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def write_jsonl(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def _refuse_constant(name):
+    raise AssertionError(f"{name} is not strict JSON")
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text(), parse_constant=_refuse_constant)
+
+
+def read_jsonl(path):
+    lines = Path(path).read_bytes().splitlines()
+    return [json.loads(line, parse_constant=_refuse_constant) for line in lines]
+
+
+def records(run_root):
+    """A run's records by case id."""
+    return {row["case_id"]: row for row in read_jsonl(Path(run_root) / "per_case.jsonl")}
+
+
+def warning_codes(run):
+    return {warning.code for warning in run.warnings}
+
+
+def encode_video(path, frames, fps=10, codec=("libx264", "-pix_fmt", "yuv420p", "-crf", "12")):
+    frames = np.asarray(frames, np.uint8)
+    height, width = frames.shape[1:3]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    source = f"-v error -y -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -".split()
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *source, "-c:v", *codec, f"file:{path}"]
+    subprocess.run(command, input=frames.tobytes(), check=True, capture_output=True)
+    return path
+
+
+def numbered_frames(numbers):
+    """160 x 96 frames that each show a number below 1024, which `frame_number` reads back."""
+    bits = (np.asarray(list(numbers))[:, None] >> np.arange(9, -1, -1)) & 1
+    row = np.repeat(bits * 255, 16, axis=1)[:, None, :, None]
+    frames = np.full((len(bits), 96, 160, 3), 128, np.uint8)
+    frames[:, :32], frames[:, 32:64] = row, 255 - row
+    return frames
+
+
+def frame_number(rgb):
+    rgb = np.asarray(rgb)
+    bits = [rgb[8:24, 16 * b + 4 : 16 * b + 12].mean() > 128 for b in range(10)]
+    return sum(int(bit) << (9 - b) for b, bit in enumerate(bits))
