@@ -1,0 +1,132 @@
+"""The cases and policies on which the peak (MP) and the ending (TAIL) tell different stories."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from prm_judge.results import CaseResult, Column, Row, Run, Table
+from prm_judge_metrics_arena._orders import leads, places
+
+_SECTION = "Final window"
+_MOST_CASE_ROWS = 100
+_LOST, _LATE, _SMOOTHED = "lost progress", "rose late", "smoothing lowered MP"
+_NAMES = [Column("benchmark", "Benchmark"), Column("model", "Model")]
+_FIGURES = [
+    Column("MP", "MP", "fraction"),
+    Column("TAIL", "TAIL", "fraction"),
+    Column("gap", "MP − TAIL", "points"),
+]
+
+
+def add_disagreements(run: Run, least_gap: float) -> None:
+    benchmarks: dict[str, list[Row]] = defaultdict(list)
+    for row in run.leaderboard:
+        if row.get("MP") is not None and row.get("TAIL") is not None:
+            benchmarks[row["benchmark"]].append(row)
+    if not benchmarks:
+        return
+    cases = [row for result in run.scored if (row := _case_row(result, least_gap))]
+    cases.sort(key=lambda row: -abs(row["gap"]))
+    keys: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in cases:
+        keys[row["benchmark"], row["model"]] += row["cases"]
+    policies = [row for rows in benchmarks.values() for row in _policy_rows(rows, keys)]
+    reversals = [text for rows in benchmarks.values() if (text := _reversal(rows))]
+    run.findings += reversals
+    if reversals or cases:
+        run.tables.append(_policy_table(policies, least_gap))
+    if cases:
+        run.findings.append(_case_finding(cases, len(run.scored), least_gap))
+        run.tables.append(_case_table(cases, least_gap))
+
+
+def _case_row(result: CaseResult, least_gap: float) -> Row | None:
+    peak, tail = result.metrics.get("MP"), result.metrics["TAIL"]
+    if peak is None or tail is None or round(abs(peak - tail), 9) < least_gap:
+        return None
+    # A curve that ends nearer its peak than its window's mean was still climbing in the window.
+    ends_high = result.unsmoothed[-1] >= (peak + tail) / 2
+    case = result.case
+    return {
+        "benchmark": case.benchmark,
+        "model": case.model,
+        "task": case.task_name,
+        "case_id": case.case_id,
+        "MP": peak,
+        "TAIL": tail,
+        "gap": peak - tail,
+        "window": result.details["tail_window"],
+        "cause": _SMOOTHED if tail > peak else _LATE if ends_high else _LOST,
+        "cases": [result.key],
+    }
+
+
+def _policy_rows(rows: list[Row], keys: dict[tuple[str, str], list[str]]) -> list[Row]:
+    by_peak, by_tail = (places([row[name] for row in rows]) for name in ("MP", "TAIL"))
+    table = [
+        {name: row[name] for name in ("benchmark", "model", "MP", "TAIL")}
+        | {"gap": row["MP"] - row["TAIL"], "mp_rank": peak_place, "tail_rank": tail_place}
+        | {"num_apart": len(apart := keys[row["benchmark"], row["model"]]), "cases": apart}
+        for row, peak_place, tail_place in zip(rows, by_peak, by_tail, strict=True)
+    ]
+    return sorted(table, key=lambda row: row["mp_rank"])
+
+
+def _reversal(rows: list[Row]) -> str | None:
+    """The clearest pair of one benchmark's policies that MP and TAIL order differently."""
+    peaks, tails = (np.array([row[name] for row in rows]) for name in ("MP", "TAIL"))
+    pairs, clearest = 0, (0.0, 0, 0)
+    for index in range(len(rows)):
+        margins = np.minimum(leads(peaks, index), -leads(tails, index))
+        pairs += int((margins > 0).sum())
+        clearest = max(clearest, (float(margins.max()), index, int(margins.argmax())))
+    if not pairs:
+        return None
+    first, second = rows[clearest[1]], rows[clearest[2]]
+    others = f" They reverse {pairs:,} pairs of policies in all." if pairs > 1 else ""
+    return (
+        f"MP and TAIL disagree on {first['benchmark']}: {first['model']} peaks higher than "
+        f"{second['model']} (MP {first['MP']:.1%} against {second['MP']:.1%}) but ends lower "
+        f"(TAIL {first['TAIL']:.1%} against {second['TAIL']:.1%}).{others}"
+    )
+
+
+def _case_finding(cases: list[Row], scored: int, least_gap: float) -> str:
+    phrases = {_LOST: "lost progress", _LATE: "rose late", _SMOOTHED: "had MP lowered by smoothing"}
+    counts = {cause: sum(row["cause"] == cause for row in cases) for cause in phrases}
+    causes = ", ".join(f"{count:,} {phrases[cause]}" for cause, count in counts.items() if count)
+    return (
+        f"MP and TAIL are {100 * least_gap:g} points or more apart in {len(cases):,} of "
+        f"{scored:,} cases: {causes}."
+    )
+
+
+def _policy_table(rows: list[Row], least_gap: float) -> Table:
+    ranks = [Column("mp_rank", "Rank by MP"), Column("tail_rank", "Rank by TAIL")]
+    return Table(
+        "tail_policies",
+        "Policies by peak and by ending",
+        [*_NAMES, *_FIGURES, *ranks, Column("num_apart", "Cases apart")],
+        rows,
+        "MP is a rollout's best moment and TAIL is how it ended. Ranks order the means within a "
+        "benchmark, with no test of significance. Cases apart have the two figures "
+        f"{100 * least_gap:g} points or more from each other.",
+        _SECTION,
+    )
+
+
+def _case_table(rows: list[Row], least_gap: float) -> Table:
+    names = [*_NAMES, Column("task", "Task"), Column("case_id", "Case")]
+    cut = f" These are the {_MOST_CASE_ROWS} widest of {len(rows):,}."
+    return Table(
+        "tail_cases",
+        "Cases where MP and TAIL disagree",
+        [*names, *_FIGURES, Column("window", "Points in window"), Column("cause", "Cause")],
+        rows[:_MOST_CASE_ROWS],
+        f"The two are {100 * least_gap:g} points or more apart. A rollout that lost progress ends "
+        "well below its peak. One that rose late ends near its peak, but reached it only inside "
+        "the window." + cut * (len(rows) > _MOST_CASE_ROWS),
+        _SECTION,
+    )

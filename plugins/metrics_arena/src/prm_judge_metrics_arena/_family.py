@@ -1,0 +1,55 @@
+"""The metric family: TAIL for every case, then where it parts from MP."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+import attrs
+
+from prm_judge.plugin import Analyser, option
+from prm_judge.results import Metric, Run
+from prm_judge_metrics_arena._disagreement import add_disagreements
+
+
+def _above_zero(value: float) -> None:
+    if value <= 0:
+        raise ValueError("must be above 0 and at most 1; 0.3 means 30%")
+
+
+@attrs.frozen(kw_only=True)
+class ArenaOptions:
+    tail_fraction: float = option(
+        0.3,
+        "The share of a curve's last points that TAIL averages.",
+        maximum=1,
+        validator=_above_zero,
+    )
+    tail_gap: float = option(
+        0.25,
+        "The difference between MP and TAIL from which the report lists a case.",
+        maximum=1,
+        validator=_above_zero,
+    )
+
+
+class ArenaMetrics(Analyser):
+    def __init__(self, options: ArenaOptions) -> None:
+        self._options = options
+        meaning = (
+            f"Mean progress over the last {100 * options.tail_fraction:g}% of a rollout's points, "
+            "before smoothing: how it ended, where MP gives its best moment."
+        )
+        self.metrics = (Metric("TAIL", "Final-window progress", meaning),)
+
+    def measure(self, run: Run) -> None:
+        # As typed, not as a float: 0.29 * 100 is 28.999..., whose floor would lose a point.
+        numerator, denominator = Fraction(str(self._options.tail_fraction)).as_integer_ratio()
+        for result in run.scored:
+            window = max(1, len(result.unsmoothed) * numerator // denominator)
+            result.metrics["TAIL"] = math.fsum(result.unsmoothed[-window:].tolist()) / window
+            result.details["tail_window"] = window
+        run.config["tail_fraction"] = self._options.tail_fraction
+
+    def summarize(self, run: Run) -> None:
+        add_disagreements(run, self._options.tail_gap)
