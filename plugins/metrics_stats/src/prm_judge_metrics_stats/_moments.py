@@ -1,0 +1,84 @@
+"""Sums by group, for all metrics at once: a row for each case, a column for each metric."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from prm_judge.results import CaseResult, Metric
+
+Array = NDArray[np.float64]
+Index = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+ALPHA = 0.05
+Z = 1.959963984540054
+
+
+@attrs.frozen
+class Moments:
+    """A row for each group. An empty group has zeros throughout."""
+
+    count: Array
+    mean: Array
+    squares: Array
+    """The sum of squared deviations from the mean."""
+
+    @classmethod
+    def of(cls, values: Array, group: Index, groups: int) -> Moments:
+        defined = ~np.isnan(values)
+        count = totals(defined.astype(np.float64), group, groups)
+        mean = ratio(totals(np.where(defined, values, 0), group, groups), count)
+        deviations = np.where(defined, values - mean[group], 0)
+        return cls(count, mean, totals(deviations**2, group, groups))
+
+    @property
+    def variance(self) -> Array:
+        """0 where a group has fewer than two values."""
+        return ratio(self.squares, self.count - 1)
+
+    def only(self, groups: Mask) -> Moments:
+        """The other groups are emptied."""
+        return Moments(*(part * groups[:, None] for part in (self.count, self.mean, self.squares)))
+
+
+@attrs.frozen
+class Scales:
+    """What each metric's values can be. A metric is taken at its unit's word only if they fit."""
+
+    rate: Mask
+    bounded: Mask
+    """Within [0, 1], as rates are too."""
+    never_negative: Mask
+
+    @classmethod
+    def of(cls, values: Array, metrics: Sequence[Metric]) -> Scales:
+        never_negative = ~(values < 0).any(axis=0)
+        percent = np.array([metric.is_percent for metric in metrics], bool)
+        bounded = percent & never_negative & ~(values > 1).any(axis=0)
+        called_rate = np.array([metric.unit == "rate" for metric in metrics], bool)
+        rate = bounded & called_rate & ~((values > 0) & (values < 1)).any(axis=0)
+        return cls(rate, bounded, never_negative)
+
+
+def matrix(results: Sequence[CaseResult], metrics: Sequence[Metric]) -> Array:
+    """NaN marks an undefined value."""
+    names = [metric.name for metric in metrics]
+    rows = [list(map(result.metrics.get, names)) for result in results]
+    return np.array(rows, np.float64).reshape(len(results), len(names))
+
+
+def totals(values: Array, group: Index, groups: int) -> Array:
+    columns = values.shape[1]
+    cells = (group[:, None] * columns + np.arange(columns)).ravel()
+    sums = np.bincount(cells, values.ravel(), groups * columns)
+    return sums.astype(np.float64, copy=False).reshape(groups, columns)
+
+
+def ratio(numerator: Array | Mask | float, denominator: Array) -> Array:
+    """0 where the denominator is not positive."""
+    quotient: Array = numerator / np.where(denominator > 0, denominator, np.inf)
+    return quotient
