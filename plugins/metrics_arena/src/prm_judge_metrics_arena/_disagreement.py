@@ -27,7 +27,7 @@ def add_disagreements(run: Run, least_gap: float) -> None:
             benchmarks[row["benchmark"]].append(row)
     if not benchmarks:
         return
-    cases = [row for result in run.scored if (row := _case_row(result, least_gap))]
+    cases = [found for result in run.scored if (found := _case_row(result, least_gap))]
     cases.sort(key=lambda row: -abs(row["gap"]))
     keys: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in cases:

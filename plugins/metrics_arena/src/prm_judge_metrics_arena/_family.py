@@ -1,36 +1,15 @@
-"""The metric family: TAIL for every case, then where it parts from MP."""
+"""The metric family: TAIL for every case, where it parts from MP, and the votes."""
 
 from __future__ import annotations
 
 import math
 from fractions import Fraction
 
-import attrs
-
-from prm_judge.plugin import Analyser, option
+from prm_judge.plugin import Analyser
 from prm_judge.results import Metric, Run
 from prm_judge_metrics_arena._disagreement import add_disagreements
-
-
-def _above_zero(value: float) -> None:
-    if value <= 0:
-        raise ValueError("must be above 0 and at most 1; 0.3 means 30%")
-
-
-@attrs.frozen(kw_only=True)
-class ArenaOptions:
-    tail_fraction: float = option(
-        0.3,
-        "The share of a curve's last points that TAIL averages.",
-        maximum=1,
-        validator=_above_zero,
-    )
-    tail_gap: float = option(
-        0.25,
-        "The difference between MP and TAIL from which the report lists a case.",
-        maximum=1,
-        validator=_above_zero,
-    )
+from prm_judge_metrics_arena._options import ArenaOptions
+from prm_judge_metrics_arena._run_votes import add_votes
 
 
 class ArenaMetrics(Analyser):
@@ -53,3 +32,4 @@ class ArenaMetrics(Analyser):
 
     def summarize(self, run: Run) -> None:
         add_disagreements(run, self._options.tail_gap)
+        add_votes(run, self._options.ties)

@@ -11,11 +11,11 @@ _DECIMALS = 9
 
 def places(values: ArrayLike) -> list[int]:
     """1 for the highest. Level values share a place."""
-    falling = -np.round(np.asarray(values, np.float64), _DECIMALS)
+    falling = -np.asarray(values, np.float64).round(_DECIMALS)
     return [int(ahead) + 1 for ahead in np.searchsorted(np.sort(falling), falling)]
 
 
 def leads(values: ArrayLike, index: int) -> NDArray[np.float64]:
     """How far the value at `index` is ahead of each value."""
-    rounded: NDArray[np.float64] = np.round(np.asarray(values, np.float64), _DECIMALS)
-    return np.subtract(rounded[index], rounded, dtype=np.float64)
+    rounded = np.asarray(values, np.float64).round(_DECIMALS)
+    return np.asarray(rounded[index] - rounded)
