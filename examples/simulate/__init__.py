@@ -1,0 +1,1 @@
+"""Simulate and film the example rollouts with MuJoCo."""
