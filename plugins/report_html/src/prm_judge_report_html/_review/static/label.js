@@ -1,0 +1,74 @@
+import { act, bindKeys, byId, count, post, press, say, showOffer } from "./page.js";
+
+const chosenKey = new URLSearchParams(location.search).get("case");
+let offer;
+let previous;
+
+function notes({ skipped, waiting, unplayable }) {
+  return [
+    skipped &&
+      `You skipped ${count(skipped, "case")}. Leaving out hard cases would bias the sample, so ` +
+        "later labels join it only once those are labelled. Give your best guess.",
+    waiting && !skipped && "Some labels wait for an earlier case, which was shown in another tab.",
+    unplayable &&
+      `Left out for want of a playable video: ${count(unplayable, "case")}. The sample speaks ` +
+        "only for the rest.",
+  ];
+}
+
+function markLabel(label) {
+  for (const id of ["success", "failure"]) byId(id).ariaPressed = String(id === label);
+}
+
+async function show(shown) {
+  offer = shown;
+  markLabel(offer.label);
+  byId("skip").hidden = !offer.id || Boolean(offer.label) || chosenKey !== null;
+  byId("back").hidden = !previous || previous === offer;
+  say("done", "");
+  await showOffer(offer);
+}
+
+async function next(fields) {
+  const drawn = await post("label/next", fields);
+  const { random, cases, waiting, skipped } = drawn.tally;
+  const sample = `${random} of ${count(cases, "case")} in the random sample`;
+  say("tally", waiting ? `${sample} · ${waiting} waiting` : sample);
+  say("note", notes(drawn.tally).filter(Boolean).join(" "));
+  byId("revisit").hidden = !skipped;
+  await show(drawn);
+  if (!drawn.id) say("done", skipped ? "Only skipped cases are left." : "No case is left to label.");
+}
+
+async function openChosen() {
+  const chosen = await post("label/case", { key: chosenKey });
+  say("tally", chosen.label ? `Labelled ${chosen.label}` : "Not labelled yet");
+  const unseen = chosen.rollouts.length ? "" : " It has no video that can be played here.";
+  say("note", `You picked this case, so its label is a correction, not a random draw.${unseen}`);
+  await show(chosen);
+}
+
+async function give(label) {
+  await post("label", { id: offer.id, label });
+  if (chosenKey === null) {
+    previous = { ...offer, label };
+    await next();
+  } else {
+    markLabel(label);
+    say("tally", `Saved as ${label}`);
+  }
+}
+
+byId("success").onclick = () => act(() => give("success"));
+byId("failure").onclick = () => act(() => give("failure"));
+byId("skip").onclick = () => act(() => next({ skip: offer.id }));
+byId("back").onclick = () => act(() => show(previous));
+byId("revisit").onclick = () => act(() => next({ revisit: true }));
+bindKeys({
+  s: press("success"),
+  f: press("failure"),
+  n: press("skip"),
+  u: press("back"),
+  k: press("revisit"),
+});
+act(chosenKey === null ? next : openChosen);
