@@ -1,1 +1,27 @@
-"""Workbook, CSV, Markdown and LaTeX tables."""
+"""The run's figures as a workbook, CSV, Markdown and LaTeX."""
+
+from pathlib import Path
+
+import attrs
+
+from prm_judge.plugin import Reporter, hookimpl, option
+from prm_judge.results import Run
+
+
+@attrs.frozen(kw_only=True)
+class _Options:
+    latex_metrics: tuple[str, ...] = option(
+        (), "The metrics of leaderboard.tex, in order. The default is all of them."
+    )
+
+
+@hookimpl
+def prmjudge_reporters() -> list[Reporter]:
+    summary = "The workbook, and the leaderboard as Markdown, LaTeX and CSV."
+    return [Reporter("tables", _write, options=_Options, help=summary)]
+
+
+def _write(run: Run, options: _Options) -> list[Path]:
+    from prm_judge_report_tables._files import write_files
+
+    return write_files(run, options.latex_metrics)

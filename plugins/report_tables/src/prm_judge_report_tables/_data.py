@@ -1,0 +1,99 @@
+"""The tables that programs read: one value to a cell, in PRM-as-a-Judge 1.5's columns first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from prm_judge.results import CaseResult, Column, Metric, Row, Run, Table
+
+_ELEVEN = ("M25", "M50", "M75", "SR", "MP", "PPL", "CRA", "STR", "DRR", "FNS", "SQS")
+
+
+def metrics_of(run: Run) -> list[Metric]:
+    """1.5's eleven keep their places, whichever family ran first."""
+    places = {name: place for place, name in enumerate(_ELEVEN)}
+    return sorted(run.metrics, key=lambda metric: places.get(metric.name, len(places)))
+
+
+def cases(run: Run) -> Table:
+    names = ("benchmark", "model", "task_name", "case_id", "task", "label", "status", "error")
+    columns = [*_plain([*names, "num_points"]), *_metric_columns(run)]
+    return Table("cases", "Cases", columns, [_case_row(result) for result in run.results])
+
+
+def curve_metrics(run: Run) -> Table:
+    names = ("case_id", "task_name", "task", "benchmark", "prm_backend", "policy_model", "label")
+    columns = [*_plain([*names, "status", "num_points"]), *_metric_columns(run)]
+    rows = [
+        _case_row(result)
+        | {"prm_backend": run.params.get("prm"), "policy_model": result.case.model}
+        for result in run.results
+    ]
+    return Table("curve_metrics", "Curve metrics", columns, rows)
+
+
+def summary(run: Run, title: str, rows: Sequence[Row], *, by_task: bool = False) -> Table:
+    """Aggregate rows: the figures, then each one's count, interval, rank range and letters."""
+    names = ["benchmark", "model", "task"] if by_task else ["benchmark", "model"]
+    sizes = ["num_cases", "num_errors"] if by_task else ["num_tasks", "num_cases", "num_errors"]
+    columns = [*_plain(names), *_metric_columns(run), *_plain(sizes)]
+    flat = [dict(row) for row in rows]
+    for metric in metrics_of(run):
+        for source, suffixes, unit in (
+            ("counts", ["n"], ""),
+            ("intervals", ["ci_low", "ci_high"], metric.unit),
+            ("rank_range", ["rank_best", "rank_worst"], ""),
+            ("letters", ["letters"], ""),
+        ):
+            keys = [f"{metric.name}_{suffix}" for suffix in suffixes]
+            if any(metric.name in row.get(source, ()) for row in rows):
+                columns += [Column(key, key, unit) for key in keys]
+            for row in flat:
+                if (value := row.get(source, {}).get(metric.name)) is not None:
+                    row.update(zip(keys, value if len(keys) > 1 else [value], strict=True))
+    return Table(title, title, columns, flat)
+
+
+def notes(run: Run) -> Table:
+    rows = [
+        {"kind": "warning", "code": w.code, "cases": len(w.cases) or None, "message": w.message}
+        for w in run.warnings
+    ]
+    if run.failed:
+        message = "These cases could not be judged, and no figure counts them. See the Cases sheet."
+        rows.append({"kind": "failed cases", "cases": len(run.failed), "message": message})
+    rows += [{"kind": "finding", "message": finding} for finding in run.findings]
+    return Table("notes", "Notes", _plain(["kind", "code", "cases", "message"]), rows)
+
+
+def definitions(run: Run) -> Table:
+    columns = [Column(key, key.capitalize()) for key in ("metric", "name", "better", "meaning")]
+    rows = [
+        {"metric": m.name, "name": m.label, "better": m.better, "meaning": m.meaning}
+        for m in metrics_of(run)
+    ]
+    return Table("metrics", "Metrics", columns, rows)
+
+
+def _case_row(result: CaseResult) -> Row:
+    case = result.case
+    return {
+        **result.metrics,
+        "benchmark": case.benchmark,
+        "model": case.model,
+        "task_name": case.task_name,
+        "case_id": case.case_id,
+        "task": case.task,
+        "label": result.label,
+        "status": result.status,
+        "error": result.error,
+        "num_points": len(result.curve) if result.error is None else None,
+    }
+
+
+def _plain(keys: Iterable[str]) -> list[Column]:
+    return [Column(key, key) for key in keys]
+
+
+def _metric_columns(run: Run) -> list[Column]:
+    return [Column(metric.name, metric.name, metric.unit) for metric in metrics_of(run)]

@@ -1,0 +1,127 @@
+"""The leaderboard for people to read, before any markup."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import attrs
+
+from prm_judge.results import Metric, Row, Run, format_value
+from prm_judge_report_tables._data import metrics_of
+
+Place = Literal["best", "second"]
+_Places = dict[tuple[str, str, str], Place]
+RANK_LEGEND = (
+    "A rank is the range that the data allow; policies that share a letter are not resolved at "
+    "this sample size."
+)
+_HEADLINE = ("SR", "MP", "TAIL")
+
+
+@attrs.frozen
+class Figure:
+    """Numbers are bare: percentages for a rate or a fraction, or else in the metric's unit."""
+
+    value: str
+    count: int
+    successes: int | None
+    interval: tuple[str, str] | None
+    rank: str
+    letters: str
+    place: Place | None
+
+
+@attrs.frozen
+class Entry:
+    benchmark: str
+    model: str
+    cases: int
+    errors: int
+    figures: dict[str, Figure]
+
+
+def entries(run: Run) -> list[Entry]:
+    """By benchmark, best first."""
+    marked = places(run.leaderboard, run.metrics, need_rival=True)
+    pooled = run.config.get("task_weighting") != "tasks"
+    return [
+        Entry(
+            row["benchmark"],
+            row["model"],
+            row["num_cases"],
+            row["num_errors"],
+            {metric.name: _figure(row, metric, marked, pooled) for metric in run.metrics},
+        )
+        for row in run.ranked(run.leaderboard)
+    ]
+
+
+def panels(run: Run, width: int) -> list[list[Metric]]:
+    """The metrics in groups that fit a page, with the headline and compared ones first."""
+    leading = {*_HEADLINE, *(name for row in run.leaderboard for name in row.get("rank_range", ()))}
+    first = [metric for metric in metrics_of(run) if metric.name in leading]
+    rest = [metric for metric in metrics_of(run) if metric.name not in leading]
+    return [
+        group[start : start + size]
+        for group, size in ((first, len(_HEADLINE)), (rest, width))
+        for start in range(0, len(group), size)
+    ]
+
+
+def places(rows: Sequence[Row], metrics: Sequence[Metric], *, need_rival: bool) -> _Places:
+    """The best and the runner-up, by benchmark, model and metric. Equal values share a place.
+
+    With `need_rival`, a place is given only to a value that beats another.
+    """
+    contests: dict[tuple[str, str], dict[float, list[str]]] = defaultdict(dict)
+    for row in rows:
+        for metric in metrics:
+            if (value := row[metric.name]) is not None:
+                merit = round(value if metric.better == "higher" else -value, 12)
+                contests[row["benchmark"], metric.name].setdefault(merit, []).append(row["model"])
+    podium: tuple[Place, ...] = ("best", "second")
+    return {
+        (benchmark, model, name): place
+        for (benchmark, name), models in contests.items()
+        for place, merit in zip(
+            podium, sorted(models, reverse=True)[: -1 if need_rival else None], strict=False
+        )
+        for model in models[merit]
+    }
+
+
+def method(run: Run) -> str:
+    """How the figures were made, in a sentence or two."""
+    threshold = format_value(run.config.get("success_threshold"))
+    success = {
+        "progress": f"Success is a peak progress of at least {threshold}.",
+        "raw": f"Success is an unsmoothed peak progress of at least {threshold}.",
+        "label": "Success follows the labels, where there are any.",
+        "judge": "Success follows the judge's own success probability.",
+    }.get(run.config.get("success_source", ""))
+    weighted = "Tasks" if run.config.get("task_weighting") == "tasks" else "Rollouts"
+    return " ".join(filter(None, [success, f"{weighted} are weighted equally."]))
+
+
+def _figure(row: Row, metric: Metric, marked: _Places, pooled: bool) -> Figure:
+    def number(value: float | None) -> str:
+        is_percent = value is not None and metric.is_percent
+        return format_value(value, metric.unit)[:-1] if is_percent else format_value(value)
+
+    name = metric.name
+    value, count = row[name], row["counts"][name]
+    interval = row.get("intervals", {}).get(name)
+    ranks = row.get("rank_range", {}).get(name) or ()
+    # A rate averaged over tasks is not a count of successes over a count of cases.
+    is_ratio = metric.unit == "rate" and pooled and value is not None
+    return Figure(
+        value=number(value),
+        count=count,
+        successes=round(value * count) if is_ratio else None,
+        interval=(number(interval[0]), number(interval[1])) if interval else None,
+        rank="–".join(map(str, dict.fromkeys(ranks))),
+        letters=row.get("letters", {}).get(name) or "",
+        place=marked.get((row["benchmark"], row["model"], name)),
+    )

@@ -1,0 +1,161 @@
+"""report.md: the answer as text."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from prm_judge.results import Column, Metric, Run, Table
+from prm_judge_report_tables import _data, _leaderboard
+from prm_judge_report_tables._leaderboard import Entry, Figure
+from prm_judge_report_tables._values import one_line, shown
+
+_MAX_ROWS = 50
+_METRICS_ACROSS = 5
+# An underscore inside a word is never markup, and names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_MARKER = re.compile(r"^(\d*)([-+](?=[- ]|$)|(?<=\d)[.)](?= |$))")
+
+
+def to_markdown(run: Run) -> str:
+    parts = (_opening, _problems, _leaderboards, _plugin_tables, _closing)
+    return "\n\n".join(block for part in parts for block in part(run)) + "\n"
+
+
+def _opening(run: Run) -> Iterator[str]:
+    yield "# Evaluation report"
+    yield _bullets(
+        [
+            f"Total cases: {len(run.results) + run.unfinished}",
+            f"Processed OK: {len(run.scored)}",
+            f"Errors: {len(run.failed)}",
+            f"Judge: {run.params.get('prm', 'unknown')}",
+        ]
+    )
+
+
+def _problems(run: Run) -> Iterator[str]:
+    if run.warnings:
+        yield "## Warnings"
+        yield _bullets(warning.message for warning in run.warnings)
+    if failed := run.failed:
+        yield "## Failed cases"
+        yield "These cases could not be judged, and no figure counts them."
+        labels = ["Benchmark", "Policy", "Task", "Case", "Cause"]
+        rows = [
+            (r.case.benchmark, r.case.model, r.case.task_name, r.case.case_id, r.error)
+            for r in failed
+        ]
+        columns = [Column(label, label) for label in labels]
+        named = [dict(zip(labels, row, strict=True)) for row in rows]
+        yield from _table(Table("failed", "Failed cases", columns, named))
+
+
+def _leaderboards(run: Run) -> Iterator[str]:
+    yield "## Leaderboard"
+    entries = _leaderboard.entries(run)
+    figures = [figure for entry in entries for figure in entry.figures.values()]
+    has_intervals = any(figure.interval for figure in figures)
+    legend = [
+        _leaderboard.method(run),
+        f"Brackets hold {'the 95% interval and ' * has_intervals}the cases behind each figure.",
+        "A blank is undefined.",
+    ]
+    if any(figure.place for figure in figures):
+        legend.append("Bold is the best value, which need not be a significant lead.")
+    if any(figure.rank for figure in figures):
+        legend.append(_leaderboard.RANK_LEGEND)
+    yield " ".join(legend)
+    headline, *others = _leaderboard.panels(run, _METRICS_ACROSS) or [[]]
+    benchmarks = [(name, list(e)) for name, e in itertools.groupby(entries, lambda e: e.benchmark)]
+    for benchmark, policies in benchmarks:
+        yield f"### {_text(benchmark)}"
+        yield _panel(policies, headline, with_sizes=True)
+    if run.findings:
+        yield "## Findings"
+        yield _bullets(run.findings)
+    if others:
+        yield "## Further metrics"
+        for benchmark, policies in benchmarks:
+            yield f"### {_text(benchmark)}"
+            yield from (_panel(policies, metrics, with_sizes=False) for metrics in others)
+
+
+def _panel(entries: list[Entry], metrics: list[Metric], *, with_sizes: bool) -> str:
+    columns = [("Policy", [_text(entry.model) for entry in entries])]
+    if with_sizes:
+        columns.append(("Cases", [str(entry.cases) for entry in entries]))
+        if any(entry.errors for entry in entries):
+            columns.append(("Not judged", [str(entry.errors) for entry in entries]))
+    for metric in metrics:
+        figures = [entry.figures[metric.name] for entry in entries]
+        columns.append((f"{metric.name} {metric.arrow}", [_figure(f, metric) for f in figures]))
+        if any(figure.rank for figure in figures):
+            ranks = [_text(f"{figure.rank} {figure.letters}") for figure in figures]
+            columns.append((f"{metric.name} rank", ranks))
+    labels, cells = zip(*columns, strict=True)
+    return _grid(labels, zip(*cells, strict=True))
+
+
+def _figure(figure: Figure, metric: Metric) -> str:
+    if not figure.value:
+        return ""
+    value = _text(figure.value + ("%" if metric.is_percent else f" {metric.unit}"))
+    count = f"n={figure.count}"
+    if figure.successes is not None:
+        count = f"{figure.successes}/{figure.count}"
+    if figure.interval:
+        low, high = figure.interval
+        count = f"{low}{' to ' if low.startswith('-') else '–'}{high}; {count}"
+    return f"**{value}** ({count})" if figure.place == "best" else f"{value} ({count})"
+
+
+def _plugin_tables(run: Run) -> Iterator[str]:
+    sections: dict[str, list[Table]] = defaultdict(list)
+    for table in run.tables:
+        sections[table.section or table.title].append(table)
+    for section, tables in sections.items():
+        yield f"## {_text(section)}"
+        for table in tables:
+            if table.title != section:
+                yield f"### {_text(table.title)}"
+            if table.description:
+                yield _text(table.description)
+            yield from _table(table)
+
+
+def _closing(run: Run) -> Iterator[str]:
+    if run.metrics:
+        yield "## Metrics"
+        yield from _table(_data.definitions(run))
+    yield "`metrics.xlsx` has every case and task; `per_case.jsonl` has the curves."
+
+
+def _table(table: Table) -> Iterator[str]:
+    if not table.rows or not table.columns:
+        yield "None."
+        return
+    rows = (
+        [_text(shown(row.get(column.key), column.unit)) for column in table.columns]
+        for row in table.rows[:_MAX_ROWS]
+    )
+    yield _grid([column.label for column in table.columns], rows)
+    if len(table.rows) > _MAX_ROWS:
+        yield f"The first {_MAX_ROWS} of {len(table.rows):,} rows. `metrics.xlsx` has them all."
+
+
+def _grid(labels: Sequence[str], escaped_rows: Iterable[Sequence[str]]) -> str:
+    lines = [[_text(label) for label in labels], ["---"] * len(labels), *escaped_rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(item)}" for item in items)
+
+
+def _text(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))
+    return _LIST_MARKER.sub(r"\1\\\2", escaped)
