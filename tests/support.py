@@ -15,6 +15,7 @@ REPOSITORY = Path(__file__).parent.parent
 EXAMPLES = REPOSITORY / "examples"
 AWKWARD_VIDEOS = Path(__file__).parent / "data" / "awkward_videos"
 PRMJUDGE = str(Path(sys.executable).with_name("prmjudge"))
+CORE_ONLY = "metrics_default,no:report_html,no:report_tables"
 
 
 def outside_data(relative):

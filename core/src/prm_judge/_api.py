@@ -65,9 +65,12 @@ def open_run(run_root: PathLike, **options: Any) -> Run:
     return _analysis(stored, options).analyse(stored)
 
 
-def report(run_root: PathLike, **options: Any) -> Run:
-    """Rebuild a run's metrics and reports from its raw traces."""
-    return rebuild(Path(run_root).expanduser(), options)
+def report(run_root: PathLike, *, export: PathLike | None = None, **options: Any) -> Run:
+    """Rebuild a run's metrics and reports from its raw traces.
+
+    With `export`, they go to that folder and the run folder stays as it is.
+    """
+    return rebuild(Path(run_root).expanduser(), Path(export) if export else None, options)
 
 
 def merge(runs: Sequence[PathLike], run_root: PathLike, **options: Any) -> Run:
@@ -112,17 +115,20 @@ def registry_for(settings: Settings) -> Registry:
     return registry
 
 
-def rebuild(root: Path, options: dict[str, Any], registry: Registry | None = None) -> Run:
-    # A run of 1.5 keeps its records as they are, so there is nothing to lock.
-    is_ours = "format_version" in stored_run.read_params(root)
-    with disk_errors_explained(), stored_run.locked(root) if is_ours else contextlib.nullcontext():
-        stored = _read_judged(root)
-        analysis = _analysis(stored, options, registry)
-        if is_ours:
+def rebuild(
+    root: Path, export: Path | None, options: dict[str, Any], registry: Registry | None = None
+) -> Run:
+    with disk_errors_explained():
+        if export or "format_version" not in stored_run.read_params(root):
+            stored = _read_judged(root)
+            return _analysis(stored, options, registry).export(stored, export)
+        with stored_run.locked(root):
+            stored = _read_judged(root)
+            analysis = _analysis(stored, options, registry)
             # Paths were found again on reading, so they now hold for where the run is today.
             stored.params |= {"run_root": str(root), "working_directory": os.getcwd()}
             outputs.write_plan(stored)
-        return analysis.publish(stored)
+            return analysis.publish(stored)
 
 
 def join(

@@ -113,7 +113,7 @@ class Run:
     params: dict[str, Any]
     results: list[CaseResult]
     files_dir: Path
-    """Where top-level files go: `root`, unless PRM-as-a-Judge 1.5 wrote the run."""
+    """Where top-level files go: `root`, unless it is to stay as it is."""
     report_dir: Path
     unfinished: int = 0
     """Cases that an interrupted run has yet to judge."""

@@ -19,10 +19,12 @@ from typing import Protocol
 
 import attrs
 
+from prm_judge._errors import PrmJudgeError
+
 __all__ = ["LocalWorker", "Slot", "Worker", "WorkerPool"]
 
 OnMessage = Callable[[bytes], None]
-OnExit = Callable[[str], None]
+OnExit = Callable[[str | PrmJudgeError], None]
 # The working folder leaves the path, so that a user's `random.py` can't shadow a library.
 _RUN_WORKER = (
     "import sys; sys.path = [p for p in sys.path if p]; "
@@ -58,7 +60,8 @@ class WorkerPool(ABC):
 
     @abstractmethod
     def start(self, slot: Slot, on_message: OnMessage, on_exit: OnExit) -> Worker:
-        """Start a worker without waiting for it. `on_exit` gets the cause of its end.
+        """Start a worker without waiting for it. `on_exit` gets the cause of its end, or an
+        error that stops the run.
 
         Both callbacks may be called from any thread.
         """

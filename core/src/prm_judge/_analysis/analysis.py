@@ -6,6 +6,7 @@ import contextlib
 import logging
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -63,8 +64,16 @@ class Analysis:
     def publish(self, stored: StoredRun) -> Run:
         """Analyse the run, then write its records and reports."""
         run, scales = self._analyse(stored)
-        if not stored.is_legacy:
-            outputs.write_records(run, stored, scales, self._curve_settings())
+        outputs.write_records(run, stored, scales, self._curve_settings())
+        return self._write_reports(run)
+
+    def export(self, stored: StoredRun, folder: Path | None) -> Run:
+        """Write the summary and reports alone: to `folder`, or else to the report's folder."""
+        run = self.analyse(stored)
+        run.files_dir = run.report_dir = folder or run.report_dir
+        return self._write_reports(run)
+
+    def _write_reports(self, run: Run) -> Run:
         outputs.write_summary(run, self._providers)
         warnings = len(run.warnings)
         for reporter in self._registry.selected(Reporter):
@@ -101,7 +110,7 @@ class Analysis:
             root=stored.root,
             params=stored.params | self.settings,
             results=[CaseResult(r.case, r.trace, r.error, r.folder) for r in records],
-            files_dir=report_dir if stored.is_legacy else stored.root,
+            files_dir=stored.root,
             report_dir=report_dir,
             unfinished=len(stored.cases) - len(records),
             warnings=[Notice(**warning) for warning in stored.params.get("source_warnings", ())],

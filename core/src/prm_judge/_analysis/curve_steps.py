@@ -54,15 +54,18 @@ def replace_outliers(curves: Curves, options: OutlierOptions) -> Curves:
 def smooth(curves: Curves, options: SmoothingOptions) -> Curves:
     if options.smoothing == "none":
         return curves
-    weights = np.array(options.smoothing_weights) / sum(options.smoothing_weights)
+    # The order of these operations is 1.5's, which normalises twice. It decides on which side
+    # of the stagnation threshold a step of exactly that size falls.
+    weights = options.smoothing_weights
+    for _ in range(2):
+        weights = tuple((np.array(weights) / np.cumsum(weights)[-1]).tolist())
     length, reach = curves.shape[1], len(weights) // 2
     padded = np.pad(curves, ((0, 0), (reach, reach)))
     inside = np.pad(np.ones(length), reach)
-    # Summed as differences from the centre, so that a plateau keeps its exact value: rounding
-    # would otherwise put a curve resting on a threshold below it, or invent a drawdown.
-    shift, used = np.zeros_like(curves), np.zeros(length)
+    total, used = np.zeros_like(curves), np.zeros(length)
     for offset, weight in enumerate(weights):
-        window = slice(offset, offset + length)
-        shift += weight * inside[window] * (padded[:, window] - curves)
-        used += weight * inside[window]
-    return curves + shift / np.where(used > 0, used, 1)
+        total += weight * padded[:, offset : offset + length]
+        used += weight * inside[offset : offset + length]
+    smoothed: Curves = curves.copy()
+    np.divide(total, used, out=smoothed, where=used > 0)
+    return smoothed

@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -41,6 +42,7 @@ _SUMMARIES = {
 @attrs.frozen(kw_only=True)
 class _ReportOptions:
     run_root: Path = option(help="The run folder.")
+    export: Path | None = option(None, "Write every report here, and leave the run as it is.")
 
 
 @attrs.frozen(kw_only=True)
@@ -142,10 +144,10 @@ def _report(registry: Registry, arguments: list[str], *, plots: bool = False) ->
     given = Parser("report", _SUMMARIES["report"], sections).given(arguments)
     if plots and any(f.name == "visualize" for _, cls in sections for f in options_of(cls)):
         given.setdefault("visualize", True)
-    root = Settings(given).build(_ReportOptions).run_root
-    given.pop("run_root", None)
+    options = Settings(given).build(_ReportOptions)
+    run = _api.rebuild(options.run_root, options.export, _without(given, _ReportOptions), registry)
     # Failed cases are old news here, so only a new failure changes the status.
-    return _conclude(_api.rebuild(root, given, registry), Settings({"allow_partial": True}))
+    return _conclude(run, Settings({"allow_partial": True}))
 
 
 def _merge(registry: Registry, arguments: list[str]) -> int:
@@ -156,7 +158,7 @@ def _merge(registry: Registry, arguments: list[str]) -> int:
     ]
     given = Parser("merge", _SUMMARIES["merge"], sections).given(arguments)
     options = Settings(given).build(_MergeOptions)
-    rest = {name: value for name, value in given.items() if name not in ("runs", "run_root")}
+    rest = _without(given, _MergeOptions)
     return _conclude(_api.join(options.runs, options.run_root, rest, registry), Settings(rest))
 
 
@@ -176,6 +178,10 @@ def _plugin_command(command: Command, arguments: list[str]) -> int:
     with _api.disk_errors_explained():
         result = command.run(options)
     return _print([command.render(result, options)] if command.render else [])
+
+
+def _without(given: dict[str, Any], options: type) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if name not in attrs.fields_dict(options)}
 
 
 def _conclude(run: Run, settings: Settings) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 import shutil
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -123,9 +124,9 @@ def _width(text: str) -> int:
 
 def _wrapped(text: str) -> str:
     """Only for a person's screen: in a log, a message stays on one line for grep."""
-    width = shutil.get_terminal_size((0, 0)).columns
-    if not width:
+    if not sys.stdout.isatty():
         return text
+    width = shutil.get_terminal_size().columns
     return textwrap.fill(
         text,
         min(width, 110),

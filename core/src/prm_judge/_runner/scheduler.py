@@ -17,6 +17,7 @@ from prm_judge._runner.predict import Outcome, Task
 from prm_judge.workers import Slot, Worker, WorkerPool
 
 log = logging.getLogger("prm_judge")
+_Event = bytes | str | PrmJudgeError
 _CLOSE_GRACE_S = 15
 _DEATHS_WHILE_LOADING = 2
 
@@ -51,7 +52,7 @@ class Scheduler:
         case_timeout: float | None,
     ) -> None:
         self._pool, self._start_message, self._timeout = pool, start_message, case_timeout
-        self._events: queue.SimpleQueue[tuple[_Seat, bytes | str]] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[tuple[_Seat, _Event]] = queue.SimpleQueue()
         self._seats: list[_Seat] = []
         self._waiting: deque[_Job] = deque()
 
@@ -71,7 +72,7 @@ class Scheduler:
     def _start(self, slot: Slot, deaths_while_loading: int = 0) -> None:
         seat = _Seat(slot, deaths_while_loading)
 
-        def post(event: bytes | str) -> None:
+        def post(event: _Event) -> None:
             self._events.put((seat, event))
 
         seat.worker = self._pool.start(slot, post, post)
@@ -109,6 +110,8 @@ class Scheduler:
             return
         if seat not in self._seats:
             return
+        if isinstance(event, PrmJudgeError):
+            raise event
         if isinstance(event, str):
             yield from self._replace(seat, f"died ({event})")
             return
@@ -153,5 +156,5 @@ class Scheduler:
                 seat, event = self._events.get(timeout=max(0, deadline - time.monotonic()))
             except queue.Empty:
                 return
-            if isinstance(event, str):
+            if not isinstance(event, bytes):
                 closing.discard(seat)

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import os
+import platform
 import sys
 from multiprocessing.connection import Connection
+
+import attrs
 
 from prm_judge._errors import PrmJudgeError, describe
 from prm_judge._plugins import Registry
 from prm_judge._runner.messages import Fatal, JudgeRecipe, Ready, Start
 from prm_judge._runner.predict import cases_at_once, outcomes, start_judge
 from prm_judge.plugin import Judge
-from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.prm.base import BasePRMAdapter, WorkerContext
 
 
 def serve(channel: Connection) -> None:
     start: Start = channel.recv()
     with contextlib.ExitStack() as stack:
         try:
+            context = _as_seen_here(start.context)
             adapter = _build(start.recipe)
             stack.callback(adapter.close)
-            start_judge(adapter, start.context)
+            start_judge(adapter, context)
         except (Exception, SystemExit) as error:
             message = f"The judge {start.recipe.name} can't load. {describe(error)}"
             channel.send(Fatal(PrmJudgeError(message)))
@@ -32,6 +36,22 @@ def serve(channel: Connection) -> None:
                 channel.send(outcome)
         except OSError as error:
             channel.send(Fatal(OSError(error.errno, error.strerror, error.filename)))
+
+
+def _as_seen_here(context: WorkerContext) -> WorkerContext:
+    # Otherwise a machine without the mount would fail every case, and fast enough to get them all.
+    if not context.run_root.is_dir():
+        raise PrmJudgeError(
+            f"{platform.node()} can't see the run folder {context.run_root}. Every machine needs "
+            "the run folder and the rollouts at the same paths, on a shared file system."
+        )
+    # A cluster chooses the devices only as it places the worker.
+    devices = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (
+        attrs.evolve(context, gpus=tuple(devices.split(",")))
+        if context.gpus and devices
+        else context
+    )
 
 
 def _build(recipe: JudgeRecipe) -> BasePRMAdapter:

@@ -1,0 +1,188 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import prm_judge
+from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.schema import ProgressTrace
+from prm_judge.testing import check_judge
+from tests.support import CORE_ONLY, EXAMPLES, prmjudge, read_json, records, warning_codes
+
+METRIC = """
+    from prm_judge.plugin import hookimpl
+    from prm_judge.results import Metric
+
+    @hookimpl
+    def prmjudge_metrics():
+        return [Metric({name!r}, "Last", "The last point.", compute=lambda r: {value})]
+"""
+
+
+@pytest.fixture
+def plugin_file(tmp_path):
+    def write(name, source):
+        (tmp_path / name).write_text(textwrap.dedent(source))
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def installed(tmp_path, plugin_file):
+    """Install a one-file distribution for commands run with the returned environment."""
+
+    def install(name, source):
+        plugin_file(f"{name}.py", source)
+        (tmp_path / f"{name}-1.0.dist-info").mkdir()
+        plugin_file(f"{name}-1.0.dist-info/METADATA", f"Name: {name}\nVersion: 1.0\n")
+        plugin_file(f"{name}-1.0.dist-info/entry_points.txt", f"[prm_judge]\n{name} = {name}\n")
+        return {"PYTHONPATH": str(tmp_path)}
+
+    return install
+
+
+@pytest.mark.parametrize("name", ["prm_recorded", "recorded", "prm-judge-recorded"])
+def test_naming_a_judge_selects_it(score, name):
+    assert (
+        score([1], prm=None, plugins=f"{name} {CORE_ONLY.replace(',', ' ')}").params["prm"]
+        == "recorded"
+    )
+
+
+def test_naming_a_kind_selects_just_those_and_no_blocks_one(score):
+    def outputs(plugins):
+        run = score([1], plugins=plugins)
+        return {metric.name for metric in run.metrics}, {path.suffix for path in run.reports}
+
+    metrics, reports = outputs("report_tables")
+    assert {"MP", "TAIL"} <= metrics and ".xlsx" in reports and ".html" not in reports
+    metrics, reports = outputs("metrics_arena,no:report_tables")
+    assert metrics == {"TAIL"} and ".html" in reports and ".xlsx" not in reports
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"prm": "recordd"}, "Did you mean recorded"),
+        ({"plugins": "metrics_defualt"}, "Did you mean metrics_default"),
+        ({"plugins": "no:reprot_html"}, "Did you mean report_html"),
+        ({"plugins": "no:recorded"}, "blocks it"),
+        ({"plugins": "gone.py"}, "no such file"),
+        ({"plugins": "json"}, "no prmjudge_. hook"),
+        ({"smoothng": "none"}, "Did you mean smoothing"),
+        ({"smoothing_weights": "1,1"}, "--smoothing-weights 1,1: needs an odd number"),
+        ({"success_threshold": 99}, "--success-threshold 99: must be at most 1"),
+        ({"success_threshold": "nan"}, "must be a number"),
+        ({"shard_index": 2, "num_shards": 2}, "counts from 0"),
+    ],
+)
+def test_a_wrong_call_names_the_remedy_and_writes_nothing(score, tmp_path, options, message):
+    with pytest.raises(prm_judge.PrmJudgeError, match=message):
+        score([1], **options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_broken_plugin_warns_when_installed_and_is_fatal_when_requested(installed):
+    env = installed("faulty", "import not_there")
+    done = prmjudge("plugins", "--json", env=env)
+    listed = {plugin["name"]: plugin for plugin in json.loads(done.stdout)}
+    assert "not_there" in listed["faulty"]["error"] and "faulty failed to load" in done.stderr
+    assert listed["prm_recorded"]["hooks"] == ["prmjudge_judges"]
+    assert "not_there" in prmjudge("plugins", "--plugins", "faulty", env=env, status=2).stderr
+    assert not prmjudge("plugins", "--plugins", "no:faulty", env=env).stderr
+
+
+def test_a_mistyped_hook_and_a_duplicate_name_are_errors(score, plugin_file):
+    source = METRIC.format(name="MP", value=0)
+    with pytest.raises(prm_judge.PrmJudgeError, match="prmjudge_metric'"):
+        score([1], plugins=plugin_file("typo.py", source.replace("_metrics", "_metric")))
+    twins = [plugin_file(name, source) for name in ("one.py", "two.py")]
+    with pytest.raises(prm_judge.PrmJudgeError, match="Both one and two"):
+        score([1], plugins=twins)
+    with pytest.raises(prm_judge.PrmJudgeError, match="Both metrics_default and one"):
+        score([1], plugins=[twins[0], CORE_ONLY])
+
+
+def test_a_stored_metric_outlives_its_plugin_until_the_curves_change(score, plugin_file):
+    plugin = plugin_file("last.py", METRIC.format(name="LAST", value="r.curve[-1]"))
+    run = score([0.25], plugins=[plugin, CORE_ONLY])
+    assert prm_judge.report(run.root, plugins=CORE_ONLY).leaderboard[0]["LAST"] == 0.25
+    changed = prm_judge.open_run(run.root, smoothing="none")
+    assert "LAST" not in changed.leaderboard[0] and "metric_dropped" in warning_codes(changed)
+
+
+def test_a_failing_metric_costs_no_other_output(job, plugin_file):
+    plugin = plugin_file("bad.py", METRIC.format(name="BAD", value="1 / 0"))
+    done = job.write(1).run("--plugins", plugin, status=1)
+    assert "ZeroDivisionError" in done.stdout and "MP" in records(job.root)["c0"]["metrics"]
+
+
+def test_a_curve_step_from_a_plugin(score, plugin_file):
+    source = """
+        from prm_judge.plugin import Postprocessor, hookimpl
+
+        @hookimpl
+        def prmjudge_postprocessors():
+            return [Postprocessor("double", lambda curves, _options: 2 * curves)]
+    """
+    run = score([0.2], [0.7], plugins=[plugin_file("double.py", source), CORE_ONLY])
+    assert [result.curve[0] for result in run.results] == [0.4, 1]
+
+
+def test_the_flag_wins_over_the_variable_and_bare_names_are_ignored(job):
+    env = {"PRMJUDGE_GAIN": "0.5", "PRMJUDGE_SMOOTHING": " None", "SUCCESS_THRESHOLD": "0.1"}
+    job.write(1).run("--gain", 0.25, env=env)
+    params = read_json(job.root / "run_params.json")
+    assert (params["gain"], params["smoothing"], params["success_threshold"]) == (
+        0.25,
+        "none",
+        0.99,
+    )
+    assert "PRMJUDGE_LIMIT many" in job.run(env={"PRMJUDGE_LIMIT": "many"}, status=2).stderr
+
+
+def test_exit_statuses(job):
+    job.write([{"do": "raise"}, {}]).run(status=1)
+    job.run("--allow-partial")
+    assert "Did you mean --limit?" in job.run("--limt", 1, status=2).stderr
+    assert "Did you mean report?" in prmjudge("reprot", status=2).stderr
+    assert "not a run folder" in prmjudge("report", "--run-root", job.folder, status=2).stderr
+
+
+def test_users_text_reaches_the_terminal_as_text(job):
+    assert "\x1b" not in job.write([{"model": "\x1b[2Jpi"}]).run().stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["--help"]]
+    + [["--dry-run", "--prm", judge] for judge in ("dopamine", "robometer", "embedding")],
+)
+def test_help_and_dry_runs_import_no_model_library(arguments, tmp_path):
+    run = ["run", "--manifest", EXAMPLES / "cases.jsonl", "--limit", "1", *arguments]
+    command = [sys.executable, "-X", "importtime", "-m", "prm_judge", *run]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=os.environ)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "pluggy" in imported
+    assert not imported & {"torch", "transformers", "ray", "altair"}
+
+
+class PeeksAtLabels(BasePRMAdapter):
+    def predict(self, case, output_dir):
+        return ProgressTrace(case.case_id, [float(case.label == "success")] * 8)
+
+
+def test_the_contract_check_catches_a_dishonest_judge():
+    with pytest.raises(AssertionError, match=r"(?s)another id and label.*broken video"):
+        check_judge(PeeksAtLabels(), plugins=CORE_ONLY)
+
+
+def test_the_recorded_and_tutorial_judges_keep_the_contract():
+    curve = {"progress": [0.1, 0.9]}
+    assert check_judge("recorded", case_fields=curve, reads_video=False, plugins=CORE_ONLY).scored
+    run = check_judge(plugins=[EXAMPLES / "plugin" / "pixel_judge.py", CORE_ONLY])
+    assert run.results[0].unsmoothed[[0, -1]].tolist() == [0, 1]

@@ -1,0 +1,119 @@
+import os
+import signal
+
+import pytest
+
+from tests.core.jobs import wait_until
+from tests.support import records
+
+
+@pytest.fixture
+def four_gpus(tmp_path, monkeypatch):
+    """A stand-in nvidia-smi, on which GPUs 0 and 2 are busy."""
+    tool = tmp_path / "bin" / "nvidia-smi"
+    tool.parent.mkdir()
+    listing = "0, 40000, GPU-a\\n1, 3, GPU-b\\n2, 1024, GPU-c\\n3, 1023, GPU-d\\n"
+    tool.write_text(f"#!/bin/sh\nprintf '{listing}'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tool.parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_results_are_in_manifest_order_for_any_number_of_workers(job):
+    job.write([{"sleep": 0.02 * (i % 3), "cost": 1 + i % 4} for i in range(12)])
+    job.run("--no-cache")
+    alone = job.results()
+    assert job.judged()[:3] == ["c3", "c7", "c11"], "the longest go first"
+    job.run("--no-cache", "--workers", 3, "--run-root", job.folder / "three")
+    assert job.results(job.folder / "three") == alone
+    assert [row[0] for row in alone] == [f"c{i}" for i in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "inherited", "expected"),
+    [
+        ([], None, {"0"}),
+        (["--gpus", "0,2"], None, {"0", "2"}),
+        (["--gpus", "auto"], None, {"1", "3"}),
+        (["--gpus", "0,1,2,3", "--tensor-parallel-size", 2], None, {"0,1", "2,3"}),
+        (["--gpus", "0,1"], "2,3", {"2", "3"}),
+        (["--gpus", "auto"], "GPU-a,GPU-c", {"GPU-a"}),
+    ],
+)
+def test_each_worker_gets_its_own_devices(job, four_gpus, flags, inherited, expected):
+    process = job.write([{"do": "hang"}] * 4).start(
+        *flags, env={**os.environ, "CUDA_VISIBLE_DEVICES": inherited} if inherited else None
+    )
+    wait_until(lambda: len(job.judged()) == len(expected))
+    process.terminate()
+    process.communicate()
+    assert sorted(row["devices"] for row in job.events("load")) == sorted(expected)
+
+
+def test_a_gpu_outside_the_allocation_is_refused(job, four_gpus):
+    done = job.write(1).run("--gpus", "5", env={"CUDA_VISIBLE_DEVICES": "2,3"}, status=2)
+    assert "CUDA_VISIBLE_DEVICES allows only 2,3" in done.stderr
+
+
+def test_without_a_gpu_the_run_says_so(job):
+    assert "CPU" in job.write(1).run(env={"CUDA_VISIBLE_DEVICES": ""}).stderr
+
+
+def test_a_dead_or_hung_worker_is_replaced_and_its_case_tried_once_more(job):
+    job.write([{"do": "die_once"}, {"do": "die"}, {}, {"do": "hang"}, {"do": "raise"}, {}])
+    job.run("--workers", 2, "--case-timeout", 2, "--on-load", "spawn", status=1)
+    errors = {name: row.get("error") for name, row in records(job.root).items()}
+    assert [name for name, error in errors.items() if error is None] == ["c0", "c2", "c5"]
+    assert "died" in errors["c1"] and "--case-timeout" in errors["c3"]
+    assert errors["c4"] == "RuntimeError: scripted fault"
+    assert [job.judged().count(f"c{i}") for i in range(6)] == [2, 2, 1, 2, 1, 1]
+    wait_until(lambda: not job.survivors(), 10)
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("raise", "scripted fault"), ("die", "Killed")])
+def test_a_judge_that_cannot_load_stops_the_run_with_one_message(job, fault, cause):
+    done = job.write(6).run("--workers", 2, "--on-load", fault, status=2)
+    assert done.stderr.count("can't load") == 1 and cause in done.stderr
+    assert not job.judged() and not job.survivors()
+
+
+def test_no_process_outlives_a_killed_run(job):
+    process = job.write([{"do": "hang"}] * 2).start("--workers", 2, "--on-load", "spawn")
+    wait_until(lambda: len(job.judged()) == 2)
+    assert len(job.survivors()) == 4
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    wait_until(lambda: not job.survivors(), 10)
+
+
+def test_a_worker_loads_once_and_closes_its_judge(job):
+    job.write(5).run()
+    (load,) = job.events("load")
+    assert load["pid"] in [row["pid"] for row in job.events("close")]
+
+
+def test_the_next_case_is_prepared_while_this_one_scores(job):
+    job.write([{"sleep": 0.3}] * 2).run("--prm", "staged")
+    order = [(row["event"], row.get("case")) for row in job.events()]
+    assert order.index(("prepare", "c1")) < order.index(("done", "c0"))
+
+
+def test_prefetching_is_bounded_in_bytes(job):
+    job.write([{"sleep": 0.1, "nbytes": 2**31}] * 5).run("--prm", "staged")
+    held = most = 0
+    for row in job.events():
+        held += (row["event"] == "prepare") - (row["event"] == "done")
+        most = max(most, held)
+    assert most == 2
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved(job):
+    job.write([{"fits": 3}, {"fits": 0}]).run("--prm", "staged", status=1)
+    rows = records(job.root)
+    assert rows["c0"]["progress_raw"] == [i / 10 for i in range(10)]
+    assert [row["size"] for row in job.events("score")] == [2] * 5
+    assert "batch of one" in rows["c1"]["error"]
+
+
+def test_a_crash_while_decoding_ahead_is_blamed_on_the_right_case(job):
+    job.write([{"sleep": 0.3}, {"in_prepare": "die"}, {}]).run("--prm", "staged", status=1)
+    assert [row["status"] for row in records(job.root).values()] == ["ok", "error", "ok"]
