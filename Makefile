@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+METADATA := pyproject.toml constraints.txt $(wildcard plugins/*/pyproject.toml)
+# The other plugins come with the core.
+SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runner_ray
+
+.PHONY: demo install test lint wheels
+
+demo: .venv/.demo
+	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding
+
+install: .venv/.all
+
+test: .venv/.dev
+	.ci/install-chromium
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheels: .venv/.dev
+	for project in . $(addprefix plugins/,$(SEPARATE)); do \
+		$(BIN)/python -m build --wheel --no-isolation --outdir dist $$project || exit; \
+	done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: $(METADATA) | $(BIN)/python
+	$(INSTALL) --editable plugins/prm_embedding
+	touch $@
+
+.venv/.all: $(METADATA) | $(BIN)/python
+	$(INSTALL) $(addprefix --editable plugins/,$(SEPARATE))
+	touch $@ .venv/.demo
+
+.venv/.dev: requirements-dev.txt .venv/.all
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --requirement $<
+	touch $@
