@@ -3,6 +3,8 @@
 from prm_judge.plugin import Command, MetricFamily, hookimpl
 from prm_judge_metrics_stats._family import Statistics, StatisticsOptions
 from prm_judge_metrics_stats._labels import ReviewedLabels
+from prm_judge_metrics_stats._two_runs import CompareOptions, compare_runs
+from prm_judge_metrics_stats._two_runs_text import render
 
 
 @hookimpl
@@ -17,3 +19,9 @@ def prmjudge_metrics() -> list[MetricFamily]:
             order=90,
         ),
     ]
+
+
+@hookimpl
+def prmjudge_commands() -> list[Command]:
+    summary = "Set two judges' runs of the same cases side by side."
+    return [Command("compare", compare_runs, options=CompareOptions, help=summary, render=render)]

@@ -66,6 +66,27 @@ def median_interval(tasks: list[Array], *, bounded: bool) -> tuple[float, float]
     return max(low, 0), min(high, 1)
 
 
+def corrected_rate(labels: Array, scores: Array, others: Array) -> tuple[float, float, float]:
+    """The prediction-powered rate and its interval, from the labels and judge's scores of a random
+    sample, and the scores of all other cases."""
+    labelled, everything = len(labels), np.concatenate([scores, others])
+    trust = 0.0
+    if labelled > 2 and len(others) and np.ptp(everything) > 1e-9:
+        covariance = np.cov(labels, scores)[0, 1]
+        trust = np.clip(covariance / ((1 + labelled / len(others)) * everything.var(ddof=1)), 0, 1)
+    rate, size = float(labels.mean()), float(labelled)
+    if trust > 0:
+        residuals = labels - trust * scores
+        rate = float(np.clip(trust * others.mean() + residuals.mean(), 0, 1))
+        # A few labels may all agree with a judge that errs, so an unseen error is added.
+        squares = residuals.var() * labelled + _UNSEEN
+        variance = squares / (labelled - 2) / labelled + trust**2 * everything.var() / len(others)
+        # Wilson's interval, for the number of labels that would be as precise alone.
+        size = float(np.clip(rate * (1 - rate) / variance, labelled, len(everything)))
+    low, high = wilson(rate, size)
+    return rate, float(low), float(high)
+
+
 def _student(mean: Array, variance: Array, freedom: Array, scales: Scales) -> tuple[Array, Array]:
     half = np.full_like(mean, np.nan)
     known = ~scales.bounded & (variance > (1e-12 * mean) ** 2)
@@ -80,7 +101,7 @@ def _bounded(mean: Array, variance: Array, size: Array) -> tuple[Array, Array]:
 
 
 def _lower_end(mean: Array, variance: Array, size: Array) -> Array:
-    """A quantile of the Bayesian bootstrap with an unseen 0 added, through a beta of its moments."""
+    """A quantile of the Bayesian bootstrap with an unseen 0 added, as a beta of its moments."""
     seen = size / (size + _UNSEEN)
     centre = np.clip(mean * seen, 1e-12, None)
     spread = seen**2 * variance + centre**2 * (1 - seen) / seen / (size + _UNSEEN + 1)

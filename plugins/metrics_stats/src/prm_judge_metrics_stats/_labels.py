@@ -44,7 +44,7 @@ def _apply_file(path: Path, run: Run) -> list[str]:
     try:
         for number, line in read_jsonl(path, on_problem=problems.append):
             try:
-                _apply(line, number, _case_named(line, by_id))
+                _apply(line, _case_named(line, by_id))
             except ValueError as error:
                 problems.append(f"{path}:{number}: {error}")
     except PrmJudgeError as error:
@@ -72,17 +72,18 @@ def _case_named(line: dict[str, Any], by_id: dict[str, list[CaseResult]]) -> Cas
     return matches[0]
 
 
-def _apply(line: dict[str, Any], number: int, result: CaseResult) -> None:
+def _apply(line: dict[str, Any], result: CaseResult) -> None:
     label = parse_label(line.get("label"))
     if label is None:
         raise ValueError('the line has no label. Add "success" or "failure".')
     drawn = _text(line.get("drawn")).lower() or "random"
     if drawn not in ("random", "chosen"):
         raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
-    # A second look changes the label, but not how the case got into the sample.
-    first = result.details.get("review", {"drawn": drawn, "line": number})
+    # A second look changes the label, but takes no case out of the random sample.
+    if result.details.get("review", {}).get("drawn") == "random":
+        drawn = "random"
     result.label = label
-    result.details |= {"label_source": LABELS, "review": first | {"label": label}}
+    result.details |= {"label_source": LABELS, "review": {"label": label, "drawn": drawn}}
 
 
 def _text(value: object) -> str:

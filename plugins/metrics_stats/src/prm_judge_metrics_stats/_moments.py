@@ -56,7 +56,7 @@ class Scales:
 
     @classmethod
     def of(cls, values: Array, metrics: Sequence[Metric]) -> Scales:
-        never_negative = ~(values < 0).any(axis=0)
+        never_negative = np.asarray(~(values < 0).any(axis=0))
         percent = np.array([metric.is_percent for metric in metrics], bool)
         bounded = percent & never_negative & ~(values > 1).any(axis=0)
         called_rate = np.array([metric.unit == "rate" for metric in metrics], bool)

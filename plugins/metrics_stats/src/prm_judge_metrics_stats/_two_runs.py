@@ -1,0 +1,169 @@
+"""The `compare` command: two judges' runs of the same cases, side by side."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+import prm_judge
+from prm_judge.plugin import option
+from prm_judge.results import CaseResult, Row, Run
+from prm_judge_metrics_stats._moments import Array
+from prm_judge_metrics_stats._ranks import correlation, kendall, midranks, ranks_alike
+from prm_judge_metrics_stats._settings import differing_settings, judge_name
+from prm_judge_metrics_stats._words import HEADLINE
+
+_Pair = tuple[CaseResult, CaseResult]
+
+
+@attrs.frozen(kw_only=True)
+class CompareOptions:
+    run_a: Path = option(help="A run folder.", positional=True)
+    run_b: Path = option(help="A run folder with the same cases.", positional=True)
+    top: int = option(10, "How many of the cases that differ most to list.", minimum=0)
+    json: bool = option(False, "Print JSON, for programs.")
+
+
+def compare_runs(options: CompareOptions) -> Row:
+    a, b = prm_judge.open_run(options.run_a), prm_judge.open_run(options.run_b)
+    in_b = {result.key: result for result in b.results}
+    shared = [(result, in_b[result.key]) for result in a.results if result.key in in_b]
+    pairs = [pair for pair in shared if pair[0].error is None and pair[1].error is None]
+    if not shared:
+        raise prm_judge.PrmJudgeError(
+            f"{a.root} and {b.root} have no case in common: one has {a.results[0].key}, the other "
+            f"{b.results[0].key}. Cases match by benchmark, model, task name and case id."
+        )
+    if not pairs:
+        raise prm_judge.PrmJudgeError(
+            f"Every case that {a.root} and {b.root} share failed in one of them. Judge them again."
+        )
+    cases = sorted(map(_case, pairs), key=lambda row: (-row["mean_difference"], row["key"]))
+    shared_keys = {first.key for first, _ in shared}
+    return {
+        "run_a": _side(a, shared_keys),
+        "run_b": _side(b, shared_keys),
+        "cases_compared": len(pairs),
+        "settings": differing_settings(a, b),
+        "curves": {
+            "mean_difference": statistics.fmean(row["mean_difference"] for row in cases),
+            "median_correlation": _median(row["correlation"] for row in cases),
+            "sampled_differently": sum(not _same_samples(*pair) for pair in pairs),
+        },
+        "verdicts": _verdicts(pairs),
+        "metrics": {name: _metric(pairs, name) for name in HEADLINE if _defined(pairs, name)},
+        "rankings": list(_rankings(pairs, equal_tasks=a.config["task_weighting"] == "tasks")),
+        "largest_differences": cases[: options.top],
+    }
+
+
+def _side(run: Run, shared: set[str]) -> Row:
+    return {
+        "root": str(run.root),
+        "judge": judge_name(run),
+        "only_here": [result.key for result in run.results if result.key not in shared],
+        "failed": [result.key for result in run.failed if result.key in shared],
+    }
+
+
+def _case(pair: _Pair) -> Row:
+    a, b = pair
+    first, second = _aligned(a, b)
+    return {
+        "key": a.key,
+        "case_id": a.case.case_id,
+        "mean_difference": float(np.abs(first - second).mean()),
+        "correlation": correlation(first, second),
+        "peak_a": float(a.curve.max()),
+        "peak_b": float(b.curve.max()),
+        "verdict_a": a.verdict,
+        "verdict_b": b.verdict,
+    }
+
+
+def _aligned(a: CaseResult, b: CaseResult) -> tuple[Array, Array]:
+    """Both curves at every moment that either sampled, within the span that both cover."""
+    for clock in ("timestamps", "frame_indices"):
+        one, other = getattr(a.trace, clock), getattr(b.trace, clock)
+        if one and other and max(one[0], other[0]) < min(one[-1], other[-1]):
+            break
+    else:
+        one, other = (np.linspace(0, 1, len(result.curve)) for result in (a, b))
+    moments = np.union1d(one, other)
+    if len(one) > 1 and len(other) > 1:
+        moments = moments[(moments >= max(one[0], other[0])) & (moments <= min(one[-1], other[-1]))]
+    return np.interp(moments, one, a.curve), np.interp(moments, other, b.curve)
+
+
+def _same_samples(a: CaseResult, b: CaseResult) -> bool:
+    assert a.trace and b.trace
+    if a.trace.frame_indices and b.trace.frame_indices:
+        return a.trace.frame_indices == b.trace.frame_indices
+    return len(a.curve) == len(b.curve)
+
+
+def _verdicts(pairs: Sequence[_Pair]) -> Row:
+    """Where the runs disagree on a label, the case counts for neither."""
+    decided = [(a, b) for a, b in pairs if a.verdict is not None and b.verdict is not None]
+    labelled = [
+        (a.verdict, b.verdict, labels == {"success"})
+        for a, b in decided
+        if len(labels := {a.label, b.label} - {None}) == 1
+    ]
+    return {
+        "compared": len(decided),
+        "agree": sum(a.verdict == b.verdict for a, b in decided),
+        "labelled": len(labelled),
+        "a_matches_labels": sum(a == label for a, _, label in labelled),
+        "b_matches_labels": sum(b == label for _, b, label in labelled),
+    }
+
+
+def _defined(pairs: Sequence[_Pair], name: str) -> list[_Pair]:
+    return [pair for pair in pairs if all(r.metrics.get(name) is not None for r in pair)]
+
+
+def _metric(pairs: Sequence[_Pair], name: str) -> Row:
+    a, b = np.array([[r.metrics[name] for r in pair] for pair in _defined(pairs, name)]).T
+    return {
+        "mean_a": float(a.mean()),
+        "mean_b": float(b.mean()),
+        "spearman": correlation(midranks(a), midranks(b)),
+    }
+
+
+def _rankings(pairs: Sequence[_Pair], *, equal_tasks: bool) -> Iterator[Row]:
+    """From the shared cases alone, so that only the judges differ."""
+    for name in HEADLINE:
+        benchmarks: dict[str, dict[str, dict[str, list[Any]]]] = defaultdict(dict)
+        for a, b in _defined(pairs, name):
+            strata = benchmarks[a.case.benchmark].setdefault(a.case.model, defaultdict(list))
+            strata[a.case.task_name if equal_tasks else ""].append(
+                [a.metrics[name], b.metrics[name]]
+            )
+        for benchmark, policies in sorted(benchmarks.items()):
+            if len(policies) > 1:
+                means = [
+                    np.mean([np.mean(values, axis=0) for values in strata.values()], axis=0)
+                    for strata in policies.values()
+                ]
+                by_a, by_b = np.transpose(means).tolist()
+                yield {
+                    "benchmark": benchmark,
+                    "metric": name,
+                    "alike": ranks_alike(by_a, by_b),
+                    "kendall_tau": kendall(by_a, by_b),
+                    "by_a": dict(zip(policies, by_a, strict=True)),
+                    "by_b": dict(zip(policies, by_b, strict=True)),
+                }
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return statistics.median(defined) if defined else None

@@ -1,0 +1,83 @@
+"""What `prmjudge compare` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from prm_judge.files import to_json
+from prm_judge.results import Row
+from prm_judge_metrics_stats._two_runs import CompareOptions
+from prm_judge_metrics_stats._words import count, listed, ranking
+
+
+def render(found: Row, options: CompareOptions) -> str:
+    if options.json:
+        return to_json(found, indent=True).decode()
+    parts = (_runs, _settings, _agreement, _rankings, _cases)
+    return "\n\n".join(filter(None, ("\n".join(part(found)) for part in parts)))
+
+
+def _runs(found: Row) -> Iterator[str]:
+    sides = {"A": found["run_a"], "B": found["run_b"]}
+    for letter, side in sides.items():
+        yield f"{letter}: {side['root']} ({side['judge']})"
+    yield f"Compared: {count(found['cases_compared'], 'case')} scored in both."
+    for letter, side in sides.items():
+        for keys, reason in ((side["only_here"], "only"), (side["failed"], "failed")):
+            if keys:
+                cases = f"{count(len(keys), 'case')} ({listed(keys, 2)})"
+                yield f"Left out, {reason} in {letter}: {cases}."
+
+
+def _settings(found: Row) -> Iterator[str]:
+    yield "Settings that differ:" if found["settings"] else "No recorded setting differs."
+    for setting in found["settings"]:
+        a, b = ("not set" if setting[s] is None else to_json(setting[s]).decode() for s in "ab")
+        yield f"  {setting['name']}: {a} in A, {b} in B"
+    if differently := found["curves"]["sampled_differently"]:
+        yield f"The sampled frames differ in {count(differently, 'case')}."
+
+
+def _agreement(found: Row) -> Iterator[str]:
+    curves, verdicts = found["curves"], found["verdicts"]
+    yield (
+        f"Curves: {100 * curves['mean_difference']:.1f} points apart on average; "
+        f"median correlation {_coefficient(curves['median_correlation'])}."
+    )
+    if compared := verdicts["compared"]:
+        yield f"Verdicts: the same in {verdicts['agree']:,} of {count(compared, 'case')}."
+    if verdicts["labelled"]:
+        yield (
+            f"Labels: A matches {verdicts['a_matches_labels']:,} and B "
+            f"{verdicts['b_matches_labels']:,} of {verdicts['labelled']:,}."
+        )
+    for name, metric in found["metrics"].items():
+        yield (
+            f"{name}: {metric['mean_a']:.1%} in A, {metric['mean_b']:.1%} in B; "
+            f"rank correlation over cases {_coefficient(metric['spearman'])}."
+        )
+
+
+def _rankings(found: Row) -> Iterator[str]:
+    yield "Rankings:" if found["rankings"] else "No benchmark has two policies to rank."
+    for row in found["rankings"]:
+        place = f"  {row['benchmark']}, {row['metric']}"
+        if row["alike"]:
+            yield f"{place}: the same, {ranking(row['by_a'])}"
+        else:
+            yield f"{place}: different, Kendall tau {_coefficient(row['kendall_tau'])}"
+            yield f"    A: {ranking(row['by_a'])}"
+            yield f"    B: {ranking(row['by_b'])}"
+
+
+def _cases(found: Row) -> Iterator[str]:
+    if cases := [case for case in found["largest_differences"] if case["mean_difference"] > 1e-9]:
+        yield "Cases that differ most:"
+        yield "  Points apart  Peak in A  Peak in B  Case"
+    for case in cases:
+        gap = 100 * case["mean_difference"]
+        yield f"  {gap:12.1f}  {case['peak_a']:9.1%}  {case['peak_b']:9.1%}  {case['key']}"
+
+
+def _coefficient(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.2f}"
