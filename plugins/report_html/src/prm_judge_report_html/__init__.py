@@ -1,1 +1,33 @@
 """The HTML report and its server."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from prm_judge.plugin import Command, Reporter, hookimpl
+from prm_judge.results import Run
+from prm_judge_report_html._options import ReportOptions, ServeOptions
+
+
+@hookimpl
+def prmjudge_reporters() -> list[Reporter]:
+    summary = "report.html: the leaderboard, the failures and the video explorer."
+    return [Reporter("html", _write, options=ReportOptions, help=summary)]
+
+
+@hookimpl
+def prmjudge_commands() -> list[Command]:
+    summary = "Serve a run's report, and pages to label and vote on its rollouts."
+    return [Command("serve", _serve, options=ServeOptions, help=summary)]
+
+
+def _write(run: Run, options: ReportOptions) -> list[Path]:
+    from prm_judge_report_html._reporter import write_reports
+
+    return write_reports(run, options)
+
+
+def _serve(options: ServeOptions) -> None:
+    from prm_judge_report_html._server import serve
+
+    serve(options)

@@ -1,0 +1,281 @@
+"""Every chart, as a Vega-Lite specification with no data in it.
+
+Whoever draws one fills in its named datasets and its parameters. `names` is the legend, coloured
+by the configuration's category range. A row's `tip` is its tooltip.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import altair as alt
+
+_GOOD, _BAD, _IDLE, _GREY = "#2a9d68", "#d1493a", "#d9a021", "#8a929c"
+_FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
+_UNIT = alt.Scale(domain=[0, 1])
+_QUARTERS = [0, 0.25, 0.5, 0.75, 1]
+_PARAMETERS: dict[str, Any] = {
+    "names": [],
+    "legendColumns": 4,
+    "labelWidth": 180,
+    "labelTilt": 0,
+    "duration": 1,
+    "threshold": -1,
+    "playhead": 0,
+    "level": 0,
+    "ink": "#1b1f24",
+}
+
+
+def specifications() -> dict[str, Any]:
+    charts = {
+        "ranking": _ranking(),
+        "heatMap": _heat_map(),
+        "milestones": _milestones(),
+        "meanCurves": _mean_curves(),
+        "profile": _profile(),
+        "failureMix": _failure_mix(),
+        "histogram": _histogram(),
+        "playback": _playback(_time("Time (s)")),
+        "timedPlot": _case_plot(_time("Time (s)")),
+        "untimedPlot": _case_plot(_time("Sample")),
+    }
+    parameters = [alt.param(name, value) for name, value in _PARAMETERS.items()]
+    return {
+        "charts": {name: chart.add_params(*parameters).to_dict() for name, chart in charts.items()},
+        "themes": {
+            "light": _theme(ink="#1b1f24", muted="#525b66", line="#e6e8eb"),
+            "dark": _theme(ink="#e7e9ec", muted="#a6aeb9", line="#30353d"),
+        },
+    }
+
+
+def _theme(*, ink: str, muted: str, line: str) -> dict[str, Any]:
+    text = {"labelColor": muted, "labelFontSize": 12, "titleColor": muted, "titleFontSize": 12}
+    return {
+        "font": _FONT,
+        "view": {"stroke": None},
+        "axis": text | {"gridColor": line, "domain": False, "ticks": False, "labelPadding": 6},
+        "axisQuantitative": {"titleFontWeight": "normal", "titlePadding": 8},
+        "axisDiscrete": {"labelColor": ink},
+        "legend": text | {"labelColor": ink, "columnPadding": 16, "symbolOpacity": 1},
+        "title": {"color": ink, "subtitleColor": muted, "anchor": "start", "offset": 12},
+        "text": {"color": ink, "fontSize": 12},
+    }
+
+
+def _data(name: str = "rows") -> alt.Chart:
+    return alt.Chart(alt.NamedData(name))
+
+
+def _clickable(name: str = "rows") -> alt.Chart:
+    return _data(name).encode(tooltip="tip:N", description="tip:N")
+
+
+def _series(symbol: str = "circle") -> alt.Color:
+    scale = alt.Scale(domain=alt.ExprRef("names"))
+    legend = alt.Legend(
+        orient="bottom", columns=alt.ExprRef("legendColumns"), symbolType=symbol, labelLimit=280
+    )
+    return alt.Color("series:N", scale=scale, legend=legend, title=None)
+
+
+def _percent(field: str, title: str | None, channel: Any = alt.Y, **axis: Any) -> Any:
+    percent_axis = alt.Axis(format="%", values=_QUARTERS, **axis)
+    return channel(f"{field}:Q", scale=_UNIT, axis=percent_axis, title=title)
+
+
+def _row_labels() -> alt.Y:
+    axis = alt.Axis(labelLimit=alt.ExprRef("labelWidth"))
+    return alt.Y("row:N", sort=None, title=None, axis=axis)
+
+
+def _column_labels() -> alt.X:
+    return alt.X("column:N", sort=None, title=None, axis=alt.Axis(labelAngle=0))
+
+
+def _ranking() -> Any:
+    offset = alt.YOffset("series:N", sort=None)
+    rows = _row_labels().scale(paddingInner=0.35, paddingOuter=0.15)
+    base = _clickable().encode(y=rows, yOffset=offset, color=_series())
+    title = "Mean, with its 95% interval"
+    return alt.layer(
+        base.mark_rule(strokeWidth=2, strokeCap="round").encode(
+            x=_percent("low", title, alt.X), x2="high:Q"
+        ),
+        base.mark_circle(size=80, opacity=1, cursor="pointer").encode(
+            x=_percent("value", title, alt.X)
+        ),
+    )
+
+
+def _heat_map() -> Any:
+    axis = alt.Axis(
+        orient="top",
+        labelAngle=alt.ExprRef("labelTilt"),
+        labelAlign=alt.ExprRef("labelTilt ? 'left' : 'center'"),
+        labelLimit=150,
+    )
+    base = _clickable().encode(
+        alt.X("column:N", title=None, axis=axis).scale(
+            domain=alt.ExprRef("names"), paddingInner=0.03
+        ),
+        _row_labels().scale(paddingInner=0.08),
+    )
+    shades = alt.Scale(domain=[0, 0.5, 1], range=["#eef3f9", "#86b3dd", "#16488c"])
+    on_dark = (
+        alt.when("datum.shade > 0.66").then(alt.value("white")).otherwise(alt.value("#16202c"))
+    )
+    return alt.layer(
+        base.mark_rect(cursor="pointer", cornerRadius=3).encode(
+            fill=alt.Fill("shade:Q", scale=shades, legend=None)
+        ),
+        base.mark_text(cursor="pointer").encode(text="text:N", color=on_dark),
+    )
+
+
+def _milestones() -> Any:
+    base = _clickable().encode(
+        _column_labels().scale(padding=0.25), _percent("value", "Share of rollouts"), _series()
+    )
+    return alt.layer(
+        base.mark_line(strokeWidth=2), base.mark_circle(size=80, opacity=1, cursor="pointer")
+    )
+
+
+def _mean_curves() -> Any:
+    base = _clickable().encode(_percent("x", "Share of the episode", alt.X, grid=False), _series())
+    return alt.layer(
+        base.mark_area(opacity=0.14).encode(y=_percent("low", "Progress"), y2="high:Q"),
+        base.mark_line(strokeWidth=2.5, cursor="pointer").encode(y=_percent("value", "Progress")),
+    )
+
+
+def _profile() -> Any:
+    base = _clickable().encode(
+        _column_labels().scale(paddingInner=0.2),
+        _percent("value", "Mean"),
+        alt.XOffset("series:N", sort=None).scale(paddingInner=0.08),
+    )
+    faint = alt.when("datum.few").then(alt.value(0.45)).otherwise(alt.value(1))
+    return alt.layer(
+        base.mark_bar(cursor="pointer").encode(_series("square"), opacity=faint),
+        base.mark_text(dy=-7, fontSize=11).encode(text="text:N"),
+    )
+
+
+def _failure_mix() -> Any:
+    base = _clickable().encode(_row_labels().scale(paddingInner=0.22))
+    title = "Share of rollouts"
+    return alt.layer(
+        base.mark_bar(cursor="pointer").encode(
+            _percent("low", title, alt.X), alt.X2("high:Q"), _series("square")
+        ),
+        base.transform_filter("(datum.high - datum.low) * width > 8 * length(datum.text) + 4")
+        .transform_calculate(middle="(datum.low + datum.high) / 2")
+        .mark_text(cursor="pointer")
+        .encode(
+            _percent("middle", title, alt.X), text="text:N", color=alt.Color("ink:N", scale=None)
+        ),
+    ).resolve_scale(color="independent")
+
+
+def _histogram() -> Any:
+    def across(field: str) -> alt.X:
+        axis = alt.Axis(format="%", grid=False, tickCount=5)
+        return alt.X(f"{field}:Q", scale=_UNIT, axis=axis, title="Max progress")
+
+    failures = alt.Y("count:Q", title="Failures", axis=alt.Axis(tickMinStep=1, tickCount=4))
+    bars = _clickable().mark_bar(cursor="pointer", binSpacing=2, orient="vertical")
+    mean = _data("mean").encode(across("value"))
+    recovery = _clickable("recovery").encode(
+        across("middle"), _percent("value", "Mean recovery (DRR)", orient="right", grid=False)
+    )
+    return alt.layer(
+        bars.encode(across("low").bin("binned"), failures, _series(), x2="high:Q"),
+        mean.mark_rule(strokeDash=[5, 4], color=alt.ExprRef("ink")),
+        mean.mark_text(dy=-14).encode(text="text:N", y=alt.value(0)),
+        recovery.mark_circle(size=90, opacity=1, cursor="pointer").encode(_series()),
+    ).resolve_scale(y="independent")
+
+
+def _time(title: str) -> alt.X:
+    scale = alt.Scale(domain=alt.ExprRef("[0, duration]"), nice=False)
+    ticks = alt.ExprRef("ceil(width / 70)")
+    axis = alt.Axis(grid=False, tickCount=ticks, title=title)
+    return alt.X("t:Q", scale=scale, axis=axis)
+
+
+def _curve_layers(time: alt.X, dashes: dict[str, list[int]]) -> list[Any]:
+    """What a case's chart shows both in the explorer and as a file."""
+    kinds = alt.Scale(domain=["stall", "drop", "recovery"], range=[_IDLE, _BAD, _GOOD])
+    events = _data("events").encode(time)
+    threshold = (
+        alt.Chart({"values": [{}]})
+        .transform_calculate(value="threshold")
+        .transform_filter("threshold >= 0")
+        .encode(_percent("value", "Progress"))
+    )
+    dash = alt.StrokeDash(
+        "style:N", scale=alt.Scale(domain=list(dashes), range=list(dashes.values())), legend=None
+    )
+    return [
+        events.mark_rect(opacity=0.13).encode(
+            x2="end:Q", fill=alt.Fill("kind:N", scale=kinds, legend=None)
+        ),
+        events.transform_filter("(datum.end - datum.t) / duration * width > 6 * length(datum.text)")
+        .mark_text(align="left", dx=2, dy=-7, fontSize=11, opacity=0.75)
+        .encode(text="text:N", y=alt.value(0)),
+        threshold.mark_rule(color=_GREY, strokeDash=[6, 3]),
+        _data("gaps")
+        .mark_point(shape="cross", angle=45, filled=True, color=_BAD, size=70, opacity=1)
+        .encode(time, y=alt.value(alt.ExprRef("height")), tooltip="tip:N"),
+        _data()
+        .mark_line(invalid="break-paths-show-domains")
+        .encode(
+            time,
+            _percent("value", "Progress"),
+            _series("stroke"),
+            dash,
+            strokeWidth=alt.StrokeWidth("width:Q", scale=None),
+        ),
+    ]
+
+
+def _playback(time: alt.X) -> Any:
+    trends = alt.Scale(domain=["Progress", "Stall", "Regress"], range=[_GOOD, _IDLE, _BAD])
+    elapsed = (
+        _data("steps")
+        .transform_filter("datum.t < playhead")
+        .transform_calculate(
+            stop="min(datum.end, playhead)", to="datum.end > playhead ? level : datum.next"
+        )
+        .mark_rule(strokeWidth=3, strokeCap="round")
+        .encode(
+            time,
+            _percent("value", "Progress"),
+            x2="stop:Q",
+            y2="to:Q",
+            stroke=alt.Stroke("trend:N", scale=trends, legend=None),
+        )
+    )
+    head = alt.Chart({"values": [{}]}).transform_calculate(t="playhead", value="level").encode(time)
+    ink = alt.ExprRef("ink")
+    return alt.layer(
+        *_curve_layers(time, {"main": [6, 4], "raw": [1.5, 3], "extra": [1, 0]}),
+        elapsed,
+        head.mark_rule(color=ink, opacity=0.6),
+        head.mark_circle(size=90, opacity=1, color=ink).encode(_percent("value", "Progress")),
+    )
+
+
+def _case_plot(time: alt.X) -> Any:
+    points = _data("points").encode(time, _percent("value", "Progress"))
+    return alt.layer(
+        *_curve_layers(time, {"main": [1, 0], "raw": [1.5, 3]}),
+        points.mark_circle(size=70, opacity=1, color=alt.ExprRef("ink")),
+        points.mark_text(
+            align=alt.ExprRef("datum.t > duration / 2 ? 'right' : 'left'"),
+            dy=alt.ExprRef("datum.dy"),
+        ).encode(text="text:N"),
+    )

@@ -1,0 +1,144 @@
+"""An analysed run as the JSON that the page's scripts read."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from prm_judge.results import CaseResult, Metric, Row, Run, Table
+from prm_judge.schema import ProgressTrace
+from prm_judge_report_html._links import Source
+from prm_judge_report_html._packing import Pool, pack
+
+_HEADLINE = ("SR", "MP", "TAIL")
+
+
+def shown_metrics(run: Run) -> list[Metric]:
+    """The headline metrics first, then the rest in the run's order."""
+    places = {name: place for place, name in enumerate(_HEADLINE)}
+    return sorted(run.metrics, key=lambda metric: places.get(metric.name, len(places)))
+
+
+def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
+    metrics = shown_metrics(run)
+    numbers = {result.key: number for number, result in enumerate(run.results)}
+
+    def cases(keys: Iterable[str]) -> list[int]:
+        return [numbers[key] for key in keys if key in numbers]
+
+    return {
+        "config": run.config,
+        "metrics": [
+            attrs.asdict(metric, filter=lambda field, _: field.name != "compute")
+            | {"arrow": metric.arrow, "headline": metric.name in _HEADLINE}
+            for metric in metrics
+        ],
+        "leaderboard": [_aggregate(row, metrics) for row in run.ranked(run.leaderboard)],
+        "medians": [_aggregate(row, metrics) for row in run.ranked(run.medians)],
+        "groups": [_aggregate(row, metrics) for row in run.groups],
+        "warnings": [
+            {"code": warning.code, "message": warning.message, "cases": cases(warning.cases)}
+            for warning in run.warnings
+        ],
+        "tables": [
+            _table(table, [cases(row.get("cases") or ()) for row in table.rows])
+            for table in run.tables
+        ],
+        **_cases(run, metrics, sources),
+    }
+
+
+def _aggregate(row: Row, metrics: Sequence[Metric]) -> Row:
+    """`figures` has each metric's value, count and, if there is one, interval."""
+    intervals = row.get("intervals") or {}
+    kept = ("benchmark", "model", "task", "num_cases", "num_errors", "rank_range", "letters")
+    figures = [
+        [row[m.name], row["counts"][m.name], *(intervals.get(m.name) or ())] for m in metrics
+    ]
+    return {key: row[key] for key in kept if key in row} | {
+        "figures": [[value and round(value, 6) for value in figure] for figure in figures]
+    }
+
+
+def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:
+    columns = [column for column in table.columns if column.key != "cases"]
+    return {
+        "name": table.name,
+        "title": table.title,
+        "description": table.description,
+        "section": table.section or "More tables",
+        "columns": [attrs.asdict(column) for column in columns],
+        "rows": [[row.get(column.key) for column in columns] for row in table.rows],
+        "cases": cases,
+    }
+
+
+def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]) -> dict[str, Any]:
+    """Cases go by column. Curves, clocks and texts go in pools that the columns point into."""
+    groups = {(g["benchmark"], g["model"], g["task"]): n for n, g in enumerate(run.groups)}
+    texts: Pool[str] = Pool()
+    clocks: Pool[tuple[float, ...]] = Pool()
+    frames: Pool[tuple[int, ...]] = Pool()
+    curves: list[Any] = []
+    columns: dict[str, list[Any]] = defaultdict(list)
+    for result in run.results:
+        case, trace = result.case, result.trace if result.error is None else None
+        extras = _extra_curves(trace) if trace else {}
+        row = {
+            "id": case.case_id,
+            "group": groups[case.benchmark, case.model, case.task_name],
+            "instruction": texts.number(case.task),
+            "trial": case.trial,
+            "label": result.label,
+            "success": result.success,
+            "verdict": result.verdict,
+            "error": result.error,
+            "kind": result.details.get("failure_kind"),
+            "events": _events(result),
+            # The processed curve, the raw one, then the extra ones.
+            "curve": trace and len(curves),
+            "extras": [texts.number(name) for name in extras],
+            "clock": clocks.number(tuple(trace.timestamps)) if trace and trace.timestamps else None,
+            "frames": (
+                frames.number(tuple(trace.frame_indices)) if trace and trace.frame_indices else None
+            ),
+            "reasons": trace and trace.reasons and [texts.number(text) for text in trace.reasons],
+            "gaps": trace
+            and [[g.frame_index, g.timestamp, texts.number(g.reason)] for g in trace.gaps],
+        }
+        if trace:
+            curves += [result.curve, result.unsmoothed, *extras.values()]
+        for name, value in row.items():
+            columns[name].append(value)
+    values = [[result.metrics.get(metric.name) for metric in metrics] for result in run.results]
+    return {
+        "cases": {**columns, "views": sources, "values": np.array(values, np.float64).round(6)},
+        "texts": texts.values,
+        "curves": pack(curves, 10_000),
+        "clocks": pack(clocks.values, 10_000),
+        "frames": pack(frames.values, 1),
+    }
+
+
+def _events(result: CaseResult) -> list[list[Any]]:
+    events = result.details.get("events") or ()
+    return [[event["kind"], event["start"], event["point"], event["end"]] for event in events]
+
+
+def _extra_curves(trace: ProgressTrace) -> dict[str, Any]:
+    """`metadata` is the judge's own, so only what really is a curve is taken from it."""
+    curves = trace.metadata.get("curves")
+    named = dict(curves) if isinstance(curves, dict) else {}
+    if trace.success_probs:
+        named["success probability"] = trace.success_probs
+    return {
+        str(name): values
+        for name, values in named.items()
+        if isinstance(values, list)
+        and len(values) == len(trace.progress)
+        and set(map(type, values)) <= {float, int, type(None)}
+    }

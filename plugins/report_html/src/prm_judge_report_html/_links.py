@@ -1,0 +1,89 @@
+"""Where a page finds each view's video: on disk, in a bundle, or at the server."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from prm_judge import CaseError
+from prm_judge.files import atomic_path
+from prm_judge.results import Run
+from prm_judge.schema import Clip
+from prm_judge_report_html._media import Playback, playback
+
+MAX_COPIES = 60
+Address = Callable[[Playback], str]
+"""Gives a playback's URL, or raises `CaseError`."""
+Source = dict[str, Any]
+
+
+def video_sources(run: Run, address: Address) -> list[dict[str, Source]]:
+    """For each case, each view's `url` and timing, or the `problem` with it."""
+    clips = [{view: r.case.clip(view) for view in r.case.videos} for r in run.results]
+    distinct = dict.fromkeys(clip for views in clips for clip in views.values())
+    # Episodes of one file go together, so that its frames are listed once.
+    shared = sorted((clip for clip in distinct if not clip.is_whole), key=lambda c: str(c.path))
+    sources = {c: _source(c, address) for c in (*filter(lambda c: c.is_whole, distinct), *shared)}
+    return [
+        {view: sources[clip] for view, clip in views.items()}
+        | {view: _remote(url) for view, url in result.case.remote_videos.items()}
+        for result, views in zip(run.results, clips, strict=True)
+    ]
+
+
+def _source(clip: Clip, address: Address) -> Source:
+    try:
+        found = playback(clip)
+        source: Source = {"url": address(found), "fps": found.fps and round(found.fps, 6)}
+    except CaseError as error:
+        return {"problem": str(error)}
+    if found.end is not None:
+        source |= {"start": found.start, "end": found.end}
+    return source if found.rate == 1 else source | {"rate": found.rate}
+
+
+def _remote(url: str) -> Source:
+    if url.lower().startswith(("http://", "https://")):
+        return {"url": url, "remote": True}
+    return {"problem": f"A browser can't open {url}."}
+
+
+def on_disk(folder: Path) -> Address:
+    """Link to the videos where they lie. Converting is slow, so only the first few are."""
+    copies = 0
+    prefixes: dict[str, str] = {}
+
+    def address(found: Playback) -> str:
+        nonlocal copies
+        if found.needs_copy:
+            copies += 1
+            if copies > MAX_COPIES:
+                raise CaseError(
+                    "Browsers can't play this format. `prmjudge serve` converts it when you open "
+                    "it, and `prmjudge report --bundle DIR` converts every video."
+                )
+        parent, name = os.path.split(found.file(folder / "media"))
+        if parent not in prefixes:
+            prefixes[parent] = quote(os.fsencode(os.path.relpath(parent, folder)))
+        return f"{prefixes[parent]}/{quote(os.fsencode(name))}"
+
+    return address
+
+
+def in_bundle(folder: Path) -> Address:
+    """Copy every video into the folder."""
+
+    def address(found: Playback) -> str:
+        target = folder / "media" / found.file_name()
+        if found.needs_copy:
+            found.file(target.parent)
+        elif not target.is_file():
+            with atomic_path(target) as temporary:
+                shutil.copyfile(found.clip.path, temporary)
+        return f"media/{target.name}"
+
+    return address

@@ -1,0 +1,114 @@
+"""One PNG for each case's curve, with the two files that list them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import vl_convert
+from tqdm import tqdm
+
+from prm_judge.files import atomic_path
+from prm_judge.results import CaseResult, Run, format_value
+from prm_judge_report_html import _assets
+from prm_judge_report_html._page import render_template
+
+_SERIES = {"processed": "#2f74c0", "raw": "#8a929c"}
+_OUTCOMES = {True: "success", False: "failure", None: "no outcome"}
+_NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
+
+
+def write_plots(run: Run, max_cases: int) -> Path:
+    drawing = orjson.loads(_assets.chart_specifications())
+    threshold, judge = run.config.get("success_threshold"), run.params.get("prm") or ""
+    rows = [["case_id", "task_name", "prm_backend", "policy_model", "path"]]
+    results = run.scored[: max_cases or None]
+    for number, result in enumerate(tqdm(results, "Plotting", unit="case", disable=None), 1):
+        case = result.case
+        name = re.sub(r"[^A-Za-z0-9._-]+", "_", case.case_id).strip("_")[:100] or "sample"
+        path = run.report_dir / "cases" / f"{number:04d}_{name}.png"
+        image = vl_convert.vegalite_to_png(
+            _filled(drawing, result, threshold), _assets.VEGA_LITE, scale=2, allowed_base_urls=[]
+        )
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(image)
+        rows.append([case.case_id, case.task_name, judge, case.model, str(path)])
+    with (
+        atomic_path(run.report_dir / "case_plots.csv") as temporary,
+        temporary.open("w", encoding="utf-8", newline="") as file,
+    ):
+        csv.writer(file).writerows([map(_inert, row) for row in rows])
+    summary = run.report_dir / "visualization_report.md"
+    with atomic_path(summary) as temporary:
+        successes = sum(result.success is True for result in run.scored)
+        text = render_template(summary.name, run=run, plots=len(results), successes=successes)
+        temporary.write_text(text, "utf-8")
+    return summary
+
+
+def _inert(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless a quote leads it."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None) -> dict[str, Any]:
+    assert result.trace is not None
+    case, curve, clock = result.case, result.curve, result.trace.timestamps
+    chart: dict[str, Any] = drawing["charts"]["timedPlot" if clock else "untimedPlot"]
+    times = clock or list(range(len(curve)))
+    series = _SERIES | ({} if threshold is None else {f"threshold ({threshold:g})": "#8a929c"})
+    values = {
+        "names": list(series),
+        "duration": times[-1] or 1,
+        "threshold": -1 if threshold is None else threshold,
+    }
+    lines = (("raw", "raw", 1.5, result.unsmoothed), ("processed", "main", 2.5, curve))
+    peak = int(curve.argmax())
+    marked = (("peak", peak, -12), ("final", len(curve) - 1, 14))
+    facts = (case.model, case.task_name, _OUTCOMES[result.success])
+    return chart | {
+        "config": drawing["themes"]["light"] | {"range": {"category": list(series.values())}},
+        "width": 640,
+        "height": 280,
+        "padding": 14,
+        "title": {
+            "text": _NOT_IN_XML.sub(" ", case.case_id),
+            "subtitle": _NOT_IN_XML.sub(" ", " · ".join(facts)),
+            "limit": 680,
+        },
+        "params": [p | {"value": values.get(p["name"], p["value"])} for p in chart["params"]],
+        "datasets": chart.get("datasets", {})
+        | {
+            "rows": [
+                {"t": t, "value": value, "series": name, "style": style, "width": width}
+                for name, style, width, line in lines
+                for t, value in zip(times, line.tolist(), strict=True)
+            ],
+            "points": [
+                {
+                    "t": times[index],
+                    "value": float(curve[index]),
+                    "text": f"{name} {format_value(float(curve[index]), 'fraction')}",
+                    "dy": offset,
+                }
+                for name, index, offset in marked
+            ],
+            "events": [
+                {"t": times[start], "end": times[end], "kind": "drop", "text": "largest drawdown"}
+                for start, end in _largest_drawdown(result)
+            ],
+            "gaps": [{"t": g.timestamp} for g in result.trace.gaps if clock and g.timestamp],
+        },
+    }
+
+
+def _largest_drawdown(result: CaseResult) -> list[tuple[int, int]]:
+    regret = np.maximum.accumulate(result.curve) - result.curve
+    trough = int(regret.argmax())
+    if regret[trough] <= 1e-12:
+        return []
+    return [(int(np.flatnonzero(regret[:trough] <= 1e-12)[-1]), trough)]

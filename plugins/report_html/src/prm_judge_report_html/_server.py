@@ -1,0 +1,165 @@
+"""`prmjudge serve`: the report, the media that its run lists, and the review pages."""
+
+from __future__ import annotations
+
+import contextlib
+import ipaddress
+import logging
+import socket
+import threading
+from pathlib import Path
+
+import attrs
+import uvicorn
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+import prm_judge
+from prm_judge import CaseError, PrmJudgeError
+from prm_judge.results import Run
+from prm_judge_report_html._links import video_sources
+from prm_judge_report_html._media import Playback, playback
+from prm_judge_report_html._options import ServeOptions
+from prm_judge_report_html._page import render_page
+from prm_judge_report_html._review import review_routes
+
+log = logging.getLogger("prm_judge")
+_REVIEW_FILES = ("labels.jsonl", "preferences.jsonl")
+_PRIVATE = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
+
+
+def serve(options: ServeOptions) -> None:
+    site = _Site(options)
+    with _listen(options.host, options.port) as listener:
+        site.page()
+        address, port = listener.getsockname()[:2]
+        bound = ipaddress.ip_address(address)
+        names = {"localhost", options.host.lower(), *map(str.lower, options.allow_host)}
+        if not bound.is_loopback:
+            names.add(socket.gethostname().lower())
+            log.warning(
+                "Listening on %s, beyond loopback, with no password: anyone who can reach this "
+                "machine can watch the videos and add labels. An SSH tunnel needs no --host.",
+                address,
+            )
+        application = Starlette(
+            routes=[
+                Route("/", site.report),
+                Route("/report.html", site.report),
+                Route("/media/{token}", site.media),
+                *review_routes(site.run, vote=options.vote),
+            ],
+            middleware=[Middleware(_HostCheck, names, any_address=not bound.is_loopback)],
+            exception_handlers={PrmJudgeError: _explain},
+        )
+        host = "localhost" if bound.is_unspecified else options.host
+        origin = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        lines = [f"Report: {origin}/report.html"]
+        lines += [f"{name.capitalize()}: {origin}/{name}" for name in site.review_pages]
+        print(*lines, "Stop with Ctrl-C.", sep="\n", flush=True)
+        # A browser holds a paused video's connection open, so shutdown can't wait for it.
+        config = uvicorn.Config(
+            application, log_level="error", lifespan="off", timeout_graceful_shutdown=1
+        )
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise PrmJudgeError(
+            f"Can't listen on {host}, port {port}: {str(error.strerror).partition(' (')[0]}. "
+            "Check --host, or choose another --port; 0 picks a free one."
+        ) from None
+
+
+def _explain(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error), 500)
+
+
+class _Site:
+    """The run and its page, made again whenever a label or a vote has been added."""
+
+    def __init__(self, options: ServeOptions) -> None:
+        self._options = options
+        self.review_pages = ("label", "vote") if options.vote else ("label",)
+        self._lock = threading.RLock()
+        self._opened: tuple[object, Run] | None = None
+        self._rendered: tuple[Run, bytes] | None = None
+        self._media: dict[str, Playback] = {}
+
+    def run(self) -> Run:
+        root = self._options.run_root
+        with self._lock:
+            versions = [_version(root / name) for name in _REVIEW_FILES]
+            if self._opened is None or self._opened[0] != versions:
+                self._opened = versions, prm_judge.open_run(root, plugins=self._options.plugins)
+            return self._opened[1]
+
+    def page(self) -> bytes:
+        with self._lock:
+            run = self.run()
+            if self._rendered is None or self._rendered[0] is not run:
+                sources = video_sources(run, self._register)
+                self._rendered = run, render_page(run, sources, self.review_pages)
+            return self._rendered[1]
+
+    def _register(self, found: Playback) -> str:
+        token = found.token()
+        self._media[token] = found
+        return f"media/{token}"
+
+    def report(self, _: Request) -> Response:
+        return HTMLResponse(self.page(), headers=_PRIVATE | {"Cache-Control": "no-store"})
+
+    def media(self, request: Request) -> Response:
+        listed = self._media.get(request.path_params["token"])
+        if listed is None:
+            return PlainTextResponse("The run lists no such video.", 404)
+        try:
+            # Looked at again, as the file may have gone or changed since the page was made.
+            found = playback(listed.clip)
+            path = found.file()
+        except CaseError as error:
+            return PlainTextResponse(str(error), 404)
+        return FileResponse(path, media_type=found.media_type, headers=_PRIVATE)
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+@attrs.frozen
+class _HostCheck:
+    """Stops a site that points its own name at this machine. The port is free, for tunnels."""
+
+    app: ASGIApp
+    names: set[str]
+    any_address: bool
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = PlainTextResponse(
+            "The server does not know this host name. Start it with --allow-host NAME.", 400
+        )
+        is_known = self._knows(Headers(scope=scope).get("host", "").lower())
+        await (self.app if is_known else refusal)(scope, receive, send)
+
+    def _knows(self, host: str) -> bool:
+        name, _, port = host.rpartition(":")
+        name = name if port.isdecimal() else host
+        try:
+            return ipaddress.ip_address(name.strip("[]")).is_loopback or self.any_address
+        except ValueError:
+            return name in self.names

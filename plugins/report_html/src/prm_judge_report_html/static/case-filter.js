@@ -1,0 +1,34 @@
+// Which cases the explorer lists, and in what order.
+import { cases, metricNamed, sets, valueOf } from "report/data.js";
+import { matcher, sorted } from "report/values.js";
+
+export const binOf = (one, bins) => Math.min(bins - 1, Math.floor(valueOf(one, "MP") * bins));
+
+function hasOutcome(one, outcome) {
+  if (outcome === "failure") return one.success === false;
+  if (outcome !== "disputed") return one.outcome === outcome;
+  return one.label != null && one.verdict != null && one.verdict !== (one.label === "success");
+}
+
+/** `sort` is `id`, or a metric's name with `-` before it for highest first. */
+function inOrder(found, sort = "") {
+  if (sort === "id") return sorted(found, (one) => one.id);
+  const name = sort.replace(/^-/, "");
+  return metricNamed(name) ? sorted(found, (one) => valueOf(one, name), name !== sort) : found;
+}
+
+export function matchingCases({ q, benchmark, policy, task, outcome, bin, set, sort }) {
+  const matches = matcher(q ?? "");
+  const [place, bins] = (bin ?? "").split("/").map(Number);
+  const found = cases.filter(
+    (one) =>
+      (!benchmark || one.group.benchmark === benchmark) &&
+      (!policy || one.group.model === policy) &&
+      (!task || one.group.task === task) &&
+      (!outcome || hasOutcome(one, outcome)) &&
+      (!bin || binOf(one, bins) === place) &&
+      (!set || sets.get(set)?.members.has(one)) &&
+      (!q || matches([one.id, one.group.benchmark, one.group.model, one.group.task, one.instruction].join(" "))),
+  );
+  return inOrder(found, sort);
+}

@@ -1,0 +1,138 @@
+// The run, read from the page: its metrics, policies, tasks and cases.
+import { $ } from "report/dom.js";
+import { groupBy, sorted } from "report/values.js";
+
+export const run = JSON.parse($("#run-data").textContent);
+const HOLE = -(2 ** 31);
+
+async function inflate(text) {
+  const bytes = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+/** Reverses `pack` in _packing.py. Gives a function from a series' number to its values. */
+async function unpack({ blocks, ends, stepsPerUnit }) {
+  const values = new Float64Array(ends.at(-1) ?? 0);
+  let filled = 0;
+  for (const bytes of await Promise.all(blocks.map(inflate))) {
+    const n = bytes.length / 4;
+    for (let i = 0, steps = 0; i < n; i++) {
+      const change = bytes[i] | (bytes[n + i] << 8) | (bytes[2 * n + i] << 16) | (bytes[3 * n + i] << 24);
+      steps = (steps + change) | 0;
+      values[filled++] = steps === HOLE ? NaN : steps / stepsPerUnit;
+    }
+  }
+  return (number) => (number == null ? null : values.subarray(ends[number - 1] ?? 0, ends[number]));
+}
+
+const [curveAt, clockAt, framesAt] = await Promise.all([run.curves, run.clocks, run.frames].map(unpack));
+
+export const metrics = run.metrics.map((metric, place) => ({ ...metric, place }));
+const metricsByName = new Map(metrics.map((metric) => [metric.name, metric]));
+export const metricNamed = (name) => metricsByName.get(name);
+export const metricsNamed = (...names) => names.map(metricNamed).filter(Boolean);
+
+export const OUTCOMES = new Map([
+  ["success", { name: "Succeeded", color: "#5fb48c", ink: "#10281c" }],
+  ["lost_goal", { name: "Lost the goal", color: "#7d55b8", ink: "#ffffff" }],
+  ["regressed", { name: "Regressed", color: "#c9442f", ink: "#ffffff" }],
+  ["stalled", { name: "Stalled", color: "#eab040", ink: "#2e2105" }],
+  ["never_started", { name: "Never started", color: "#69727e", ink: "#ffffff" }],
+  ["failure", { name: "Failed", color: "#a3503f", ink: "#ffffff" }],
+  ["undecided", { name: "No outcome", color: "#c3c8cf", ink: "#1b1f24" }],
+  ["error", { name: "Not judged", color: "#c3c8cf", ink: "#1b1f24" }],
+]);
+
+// Okabe and Ito's colours, which colour-blind readers can tell apart, then a few more.
+const PALETTE = "#0072b2 #e69f00 #009e73 #cc79a7 #d55e00 #56b4e9 #8a6fd1 #8c8c3a #8a929c #a5653f".split(" ");
+const distinct = (key) => new Set(run.leaderboard.map((row) => row[key]));
+export const benchmarks = [...distinct("benchmark")];
+const models = [...distinct("model")];
+const policyKey = (row) => JSON.stringify([row.benchmark, row.model]);
+
+function policyName({ benchmark, model }) {
+  if (benchmarks.length === 1) return model;
+  return models.length === 1 ? benchmark : `${model} · ${benchmark}`;
+}
+
+/** The leaderboard's rows. `where` is the explorer's filter for a row's cases. */
+export const policies = run.leaderboard.map((row, place) => ({
+  ...row,
+  name: policyName(row),
+  color: PALETTE[place % PALETTE.length],
+  where: { benchmark: row.benchmark, policy: row.model },
+}));
+const policiesByKey = new Map(policies.map((policy) => [policyKey(policy), policy]));
+
+export const groups = run.groups.map((row) => {
+  const policy = policiesByKey.get(policyKey(row));
+  const taskName = benchmarks.length > 1 ? `${row.task} · ${row.benchmark}` : row.task;
+  return { ...row, policy, taskName, where: { ...policy.where, task: row.task } };
+});
+
+function readCase(number) {
+  const column = (name) => run.cases[name][number];
+  const [id, success, error, first] = ["id", "success", "error", "curve"].map(column);
+  const group = groups[column("group")];
+  const curve = curveAt(first);
+  const failure = OUTCOMES.has(column("kind")) ? column("kind") : "failure";
+  const parts = [group.benchmark, group.model, group.task, id];
+  return {
+    id,
+    group,
+    success,
+    error,
+    curve,
+    key: parts.map((part) => part.replaceAll("%", "%25").replaceAll("/", "%2F")).join("/"),
+    instruction: run.texts[column("instruction")],
+    outcome: error != null ? "error" : success == null ? "undecided" : success ? "success" : failure,
+    trial: column("trial"),
+    label: column("label"),
+    verdict: column("verdict"),
+    views: column("views"),
+    values: column("values"),
+    raw: curve && curveAt(first + 1),
+    extras: column("extras").map((name, place) => [run.texts[name], curveAt(first + 2 + place)]),
+    clock: clockAt(column("clock")),
+    frames: framesAt(column("frames")),
+    reasons: column("reasons")?.map((text) => run.texts[text]),
+    gaps: (column("gaps") ?? []).map(([frame, time, text]) => ({ frame, time, reason: run.texts[text] })),
+    events: column("events").map(([kind, start, point, end]) => ({
+      kind,
+      start,
+      point,
+      end,
+      change: curve[end] - curve[start],
+    })),
+  };
+}
+
+export const cases = (run.cases.id ?? []).map((_, number) => readCase(number));
+const casesByKey = new Map(cases.map((one) => [one.key, one]));
+export const caseWithKey = (key) => casesByKey.get(key);
+export const valueOf = (one, name) => one.values[metricNamed(name)?.place] ?? null;
+
+const scored = groupBy(cases.filter((one) => one.curve), (one) => one.group.policy);
+export const scoredCases = (policy) => scored.get(policy) ?? [];
+
+/** The sample that best shows a failure: its largest drop, or else where it got stuck. */
+export function failurePoint(one) {
+  if (one?.success !== false) return null;
+  const ofKind = (kind) => one.events.filter((event) => event.kind === kind);
+  const [drop] = sorted(ofKind("drop"), (event) => event.change);
+  const stall = ofKind("stall").at(-1);
+  const fell = one.outcome === "regressed" || one.outcome === "lost_goal";
+  const peak = one.curve.indexOf(one.curve.reduce((a, b) => Math.max(a, b)));
+  return (fell ? drop : stall)?.point ?? peak;
+}
+
+/** Named lists of cases, which the address can refer to. */
+export const sets = new Map();
+
+export function addSet(name, label, members, isWarning = false) {
+  let unique = name;
+  for (let number = 2; sets.has(unique); number++) unique = `${name}-${number}`;
+  sets.set(unique, { label, isWarning, members: new Set(members) });
+  return unique;
+}

@@ -1,0 +1,135 @@
+// Where rollouts fail: the mix of outcomes, how far failures got, and every event.
+import { binOf } from "report/case-filter.js";
+import { drawChart } from "report/chart.js";
+import { OUTCOMES, groups, policies, scoredCases, valueOf } from "report/data.js";
+import { $, element, facts, fill, pageOf, pager, selectOrAll, span } from "report/dom.js";
+import { inScope } from "report/figures.js";
+import { linkTo, state, update, watch } from "report/state.js";
+import { table } from "report/table.js";
+import { counted, format, groupBy, mean, percent, seconds, sorted } from "report/values.js";
+
+const BARS_A_PAGE = 12;
+const [FAILURES, RECOVERY] = [{ name: "Failures", color: "#e2998d" }, { name: "Mean recovery (DRR)", color: "#2f74c0" }];
+
+/** The section's own filters, in the explorer's terms. */
+const chosen = () => ({ benchmark: state.scope, policy: state.failPolicy, task: state.failTask });
+
+function chosenCases() {
+  const { policy, task } = chosen();
+  return inScope(policies)
+    .filter((row) => !policy || row.model === policy)
+    .flatMap(scoredCases)
+    .filter((one) => !task || one.group.task === task);
+}
+
+function mix(bars, whereOf) {
+  const present = new Set();
+  const rows = bars.flatMap(([name, cases]) => {
+    const byOutcome = groupBy(cases, (one) => one.outcome);
+    let before = 0;
+    return [...OUTCOMES].flatMap(([outcome, look]) => {
+      const count = byOutcome.get(outcome)?.length;
+      if (!count) return [];
+      present.add(look);
+      before += count;
+      return {
+        row: name,
+        low: (before - count) / cases.length,
+        high: before / cases.length,
+        series: look.name,
+        ink: look.ink,
+        text: String(count),
+        tip: `${name}\n${look.name}: ${count} of ${cases.length}`,
+        where: { ...chosen(), ...whereOf(cases[0].group), outcome },
+      };
+    });
+  });
+  if (!rows.length) return { empty: "No scored case matches." };
+  const series = [...OUTCOMES.values()].filter((look) => present.has(look));
+  return { name: "failureMix", datasets: { rows }, series, height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
+}
+
+function showMix(id, bars, whereOf, page = 0) {
+  fill($(`${id} .controls`), pager(bars.length, page, BARS_A_PAGE, (next) => showMix(id, bars, whereOf, next)));
+  drawChart($(`${id} .chart`), () => mix(pageOf(bars, page, BARS_A_PAGE), whereOf));
+}
+
+function histogram(failures, meanPeak) {
+  if (meanPeak == null) return { empty: "No rollout counts as a failure." };
+  const bins = failures.length < 10 ? 5 : failures.length < 50 ? 10 : 20;
+  const rows = [...groupBy(failures, (one) => binOf(one, bins))].map(([bin, cases]) => {
+    const [low, high] = [bin / bins, (bin + 1) / bins];
+    const recoveries = cases.map((one) => valueOf(one, "DRR")).filter((value) => value != null);
+    const value = mean(recoveries);
+    return {
+      low,
+      high,
+      value,
+      middle: (low + high) / 2,
+      count: cases.length,
+      series: FAILURES.name,
+      tip:
+        `Max progress ${Math.round(100 * low)}–${Math.round(100 * high)}%: ${counted(cases.length, "failure")}` +
+        (value == null ? "" : `\nMean recovery: ${percent(value)} (n = ${recoveries.length})`),
+      where: { ...chosen(), outcome: "failure", bin: `${bin}/${bins}` },
+    };
+  });
+  const datasets = {
+    rows,
+    recovery: rows.filter((row) => row.value != null).map((row) => ({ ...row, series: RECOVERY.name })),
+    mean: [{ value: meanPeak, text: `mean ${percent(meanPeak)}` }],
+  };
+  return { name: "histogram", datasets, series: [FAILURES, RECOVERY], height: 230 };
+}
+
+function showHistogram(failures) {
+  const meanPeak = mean(failures.map((one) => valueOf(one, "MP")));
+  const dropped = failures.filter((one) => valueOf(one, "DRR") != null).length;
+  const pairs = [
+    ["Failures", failures.length],
+    ["Mean max progress", percent(meanPeak)],
+    ["With a drawdown", `${dropped}/${failures.length}`],
+  ];
+  fill($("#histogram .facts"), facts(pairs));
+  drawChart($("#histogram .chart"), () => histogram(failures, meanPeak));
+}
+
+function eventTable(cases) {
+  const events = cases.flatMap((one) => one.events.map((event) => ({ one, ...event })));
+  const time = ({ one, point }) => one.clock?.[point];
+  const link = (event) => linkTo({ ...event.one.group.where, case: event.one.key, point: event.point });
+  const columns = [
+    { label: "Event", value: (event) => event.kind, cell: (event) => span(`chip ${event.kind}`, event.kind) },
+    {
+      label: "Case",
+      value: ({ one }) => `${one.id} ${one.group.policy.name} ${one.group.task}`,
+      cell: (event) => [element("a", { href: link(event) }, event.one.id), " ", span("muted", event.one.group.policy.name)],
+    },
+    {
+      label: "At",
+      className: "number",
+      value: time,
+      cell: (event) => (event.one.clock ? seconds(time(event)) : `sample ${event.point + 1}`),
+    },
+    { label: "Change", className: "number", value: (event) => event.change, cell: (event) => format(event.change, "points") },
+  ];
+  return table(columns, sorted(events, (event) => event.change), { pageSize: 7 });
+}
+
+function show() {
+  const cases = chosenCases();
+  const { policy, task } = chosen();
+  fill(
+    $("#failures .heading .controls"),
+    selectOrAll("Policy", "All policies", inScope(policies).map((row) => row.model), policy, (failPolicy) => update({ failPolicy })),
+    selectOrAll("Task", "All tasks", inScope(groups).map((row) => row.task), task, (failTask) => update({ failTask })),
+  );
+  const failureRate = ([, members]) => mean(members.map((one) => Number(one.success === false)));
+  const tasks = sorted([...groupBy(cases, (one) => one.group.taskName)], failureRate, true);
+  showMix("#mix-by-policy", [...groupBy(cases, (one) => one.group.policy.name)], (group) => group.policy.where);
+  showMix("#mix-by-task", tasks, ({ benchmark, task: name }) => ({ benchmark, task: name }));
+  showHistogram(cases.filter((one) => one.success === false));
+  fill($("#events"), eventTable(cases));
+}
+
+export const showFailures = () => watch(["scope", "failPolicy", "failTask"], show);

@@ -1,0 +1,73 @@
+// An aggregate figure with its count, interval and rank, as a table cell or a tooltip.
+import { metrics, run } from "report/data.js";
+import { element, span } from "report/dom.js";
+import { linkTo, state } from "report/state.js";
+import { format, interval, isPercent } from "report/values.js";
+
+export const inScope = (rows) => rows.filter((row) => !state.scope || row.benchmark === state.scope);
+export const explanation = (metric) => `${metric.label} (${metric.better} is better). ${metric.meaning}`;
+
+export function figure(row, metric) {
+  const [value, count, low, high] = row.figures[metric.place];
+  // A mean of task rates is no longer a count of rollouts.
+  const isCount = metric.unit === "rate" && ("task" in row || run.config.task_weighting !== "tasks");
+  return {
+    value,
+    count,
+    low,
+    high,
+    basis: isCount && count ? `${Math.round(value * count)}/${count}` : `n = ${count}`,
+    range: interval(low, high, metric.unit),
+  };
+}
+
+export function figureTip(heading, row, metric) {
+  const { value, basis, range } = figure(row, metric);
+  const lines = [heading, `${metric.label}: ${format(value, metric.unit)} (${basis})`];
+  return [...lines, ...(range ? [`95% interval: ${range}`] : [])].join("\n");
+}
+
+function figureCell(row, metric) {
+  const { value, count, basis, range } = figure(row, metric);
+  const [best, worst] = row.rank_range?.[metric.name] ?? [];
+  const letters = row.letters?.[metric.name];
+  const bar = metric.headline && isPercent(metric.unit) && value != null && span("bar");
+  if (bar) bar.style.setProperty("--share", value);
+  const rank = best && `rank ${best === worst ? best : `${best}–${worst}`}`;
+  const notes = [(metric.unit === "rate" || count !== row.num_cases) && basis, rank].filter(Boolean);
+  return [
+    span(metric.headline ? "value headline" : "value", format(value, metric.unit), letters && element("sup", {}, letters)),
+    bar,
+    range && element("small", {}, range),
+    notes.length > 0 && element("small", {}, notes.join(" · ")),
+  ];
+}
+
+export const linkColumn = (label, value) => ({
+  label,
+  value,
+  className: "name",
+  cell: (row) => element("a", { href: linkTo(row.where) }, value(row)),
+});
+
+export const figureColumns = () => [
+  {
+    label: "Cases",
+    className: "number",
+    descending: true,
+    value: (row) => row.num_cases,
+    cell: (row) => [
+      span("value", row.num_cases),
+      row.num_errors > 0 &&
+        element("a", { className: "lost", href: linkTo({ ...row.where, outcome: "error" }) }, `+${row.num_errors} not judged`),
+    ],
+  },
+  ...metrics.map((metric) => ({
+    label: [`${metric.name} ${metric.arrow}`, element("small", {}, metric.label)],
+    title: explanation(metric),
+    className: "number",
+    descending: metric.better === "higher",
+    value: (row) => row.figures[metric.place][0],
+    cell: (row) => figureCell(row, metric),
+  })),
+];

@@ -1,0 +1,184 @@
+// One rollout in the player: its cameras, curve, live readout, events and metrics.
+import { Camera } from "report/camera.js";
+import { drawChart } from "report/chart.js";
+import { OUTCOMES, metrics, run, sets } from "report/data.js";
+import { $, button, element, facts, fill, span } from "report/dom.js";
+import { explanation } from "report/figures.js";
+import { update } from "report/state.js";
+import { Timeline, trendOf } from "report/timeline.js";
+import { counted, format, percent, quantile, seconds } from "report/values.js";
+
+const MILESTONES = [0.25, 0.5, 0.75, 1];
+const EXTRA_COLORS = ["#8a6fd1", "#22a5b5", "#cc79a7", "#a5653f", "#8c8c3a"];
+const LISTED_GAPS = 5;
+
+export function outcomeChip(one) {
+  const { name, color, ink } = OUTCOMES.get(one.outcome);
+  return Object.assign(span("chip", name), { style: `background: ${color}; color: ${ink}` });
+}
+
+export class Lane {
+  cameras = [];
+
+  constructor(player, isSecond) {
+    Object.assign(this, { player, isSecond });
+    const part = (tag, className) => (this[className] = element(tag, { className }));
+    this.analysis = element(
+      "div",
+      { className: "analysis" },
+      part("div", "readout"),
+      part("div", "chart"),
+      part("p", "reason"),
+    );
+    const stage = element("div", { className: "stage" }, part("div", "views"), this.analysis);
+    this.node = element("article", { className: "lane" }, part("header", "title"), stage, part("div", "about"));
+    this.chart.onpointerdown = (event) => {
+      if (!event.target.closest(".canvas")) return;
+      this.chart.setPointerCapture(event.pointerId);
+      this.scrub(event);
+    };
+    this.chart.onpointermove = (event) => this.chart.hasPointerCapture(event.pointerId) && this.scrub(event);
+  }
+
+  show(one) {
+    if (one === this.case) return;
+    for (const camera of this.cameras) camera.close();
+    this.case = one;
+    this.node.hidden = !one;
+    const handlers = { onLoad: () => this.player.measure(), onSeek: (time) => this.player.seek(time) };
+    this.cameras = Object.entries(one?.views ?? {}).map(([name, source]) => new Camera(name, source, handlers));
+    this.timeline = this.drawnFor = null;
+    fill(this.views, this.cameras.map((camera) => camera.node));
+    if (!one) return;
+    this.analysis.hidden = !one.curve;
+    this.chart.dataset.title = one.id;
+    const { benchmark, model, task } = one.group;
+    const correction = `label?${new URLSearchParams({ case: one.key })}`;
+    fill(
+      this.title,
+      element("h3", {}, one.id),
+      outcomeChip(one),
+      one.label && span("chip", `label: ${one.label}`),
+      one.curve && run.reviewPages.includes("label") && element("a", { href: correction }, one.label ? "Correct the label" : "Label"),
+      this.isSecond && button("×", () => update({ vs: null }), { className: "close", "aria-label": "Close the second case" }),
+      element("p", { className: "instruction" }, one.instruction),
+      element("p", { className: "muted" }, [model, task, benchmark, ...(one.trial == null ? [] : [`trial ${one.trial}`])].join(" · ")),
+    );
+  }
+
+  /** Place the curve on the clock, which a video's length may have changed. Gives the length. */
+  measure() {
+    const [main] = this.cameras.filter((camera) => camera.duration);
+    const fps = this.cameras.find((camera) => camera.fps)?.fps;
+    this.timeline = this.case?.curve ? new Timeline(this.case, main?.duration ?? 0, fps) : null;
+    return this.timeline?.duration ?? main?.duration ?? 0;
+  }
+
+  draw() {
+    const drawnFor = `${this.player.duration} ${this.timeline?.times.at(-1)} ${this.cameras.some((camera) => camera.loaded)}`;
+    if (!this.case || drawnFor === this.drawnFor) return;
+    this.drawnFor = drawnFor;
+    if (!this.timeline) return fill(this.about, element("p", { className: "problem" }, this.case.error));
+    this.plot = drawChart(this.chart, () => this.content());
+    this.plot.onDrawn = () => this.read(this.player.time);
+    const pairs = metrics.map((metric) => [
+      `${metric.name} ${metric.arrow}`,
+      format(this.case.values[metric.place], metric.unit),
+      explanation(metric),
+    ]);
+    fill(
+      this.about,
+      element("div", { className: "events" }, this.eventButtons()),
+      element("dl", { className: "facts tiles" }, facts(pairs)),
+      element("p", { className: "muted sampling" }, this.sampling()),
+      this.cautions().map((text) => element("p", { className: "caution" }, text)),
+    );
+  }
+
+  content() {
+    if (!this.timeline) return { empty: "No curve." };
+    const { times, gaps } = this.timeline;
+    const { curve, raw, extras, events } = this.case;
+    const lines = [
+      { name: "raw", values: raw, color: "#8a929c", style: "raw", width: 1.5 },
+      ...extras.map(([name, values], place) => ({ name, values, color: EXTRA_COLORS[place % EXTRA_COLORS.length], style: "extra", width: 1.2 })),
+      { name: "processed", values: curve, color: "#2f74c0", style: "main", width: 1.8 },
+    ];
+    const points = (values, more) =>
+      Array.from(values, (value, at) => ({ t: times[at], value: Number.isNaN(value) ? null : value, ...more(at) }));
+    const datasets = {
+      rows: lines.flatMap(({ name, values, style, width }) => points(values, () => ({ series: name, style, width }))),
+      steps: points(curve.subarray(0, -1), (at) => ({ end: times[at + 1], next: curve[at + 1], trend: trendOf(curve[at + 1] - curve[at]) })),
+      events: events.map(({ kind, start, end }) => ({ kind, text: kind, t: times[start], end: times[end] })),
+      gaps: gaps.filter((gap) => gap.time != null).map((gap) => ({ t: gap.time, tip: `No score: ${gap.reason}` })),
+    };
+    const parameters = () => ({
+      duration: this.player.duration,
+      threshold: run.config.success_threshold,
+      playhead: this.player.time,
+      level: this.timeline.valueAt(this.player.time),
+    });
+    return { name: "playback", datasets, series: [lines.at(-1), ...lines.slice(0, -1)], height: 220, parameters };
+  }
+
+  eventButtons() {
+    return this.case.events.map(({ kind, point, change }) => {
+      const time = this.timeline.times[point];
+      const size = kind === "stall" ? "" : ` (${format(change, "points")})`;
+      return button(`${kind} at ${seconds(time)}${size}`, () => this.player.seek(time), { className: `chip ${kind}` });
+    });
+  }
+
+  /** A drop that is briefer than the spacing of the samples may leave no trace in the curve. */
+  sampling() {
+    const { times, isTimed } = this.timeline;
+    const { frames, clock } = this.case;
+    const samples = counted(times.length, "sample");
+    if (times.length < 2) return `${samples}.`;
+    const usual = (values) => quantile(values.subarray(1).map((value, at) => value - values[at]).sort(), 0.5);
+    const inFrames = frames ? counted(Math.round(usual(frames)), "frame") : "";
+    if (!isTimed) {
+      const placed = this.cameras.some((camera) => camera.loaded) ? "spread over the video" : "drawn a second apart";
+      return `${samples}${inFrames && `, ${inFrames} apart,`} with no timestamps, so they are ${placed}.`;
+    }
+    const rate = clock ? "" : ` Shown at ${format(this.timeline.fps)} frames a second.`;
+    return `${samples}, ${seconds(usual(times))} apart${inFrames && ` (${inFrames})`}. Anything briefer may be missed.${rate}`;
+  }
+
+  cautions() {
+    const { gaps } = this.timeline;
+    const warnings = [...sets.values()].filter((set) => set.isWarning && set.members.has(this.case));
+    const place = (gap) => (gap.time == null ? `frame ${gap.frame}` : seconds(gap.time));
+    return [
+      ...gaps.slice(0, LISTED_GAPS).map((gap) => `No score at ${place(gap)}: ${gap.reason}`),
+      ...(gaps.length > LISTED_GAPS ? [`${counted(gaps.length - LISTED_GAPS, "more sample")} got no score.`] : []),
+      ...warnings.map((set) => set.label),
+    ];
+  }
+
+  scrub(event) {
+    const view = this.plot?.view;
+    if (!view) return;
+    const left = $("svg", this.chart).getBoundingClientRect().left + view.padding().left + view.origin()[0];
+    this.player.seek(view.scale("x").invert(event.clientX - left));
+  }
+
+  /** Show the values at `time`. */
+  read(time) {
+    const { timeline } = this;
+    if (!timeline) return;
+    const [value, sample, trend] = [timeline.valueAt(time), timeline.sampleAt(time), timeline.trendAt(time)];
+    const pairs = [
+      ["Progress", percent(value)],
+      ["Best so far", percent(timeline.bestAt(time))],
+      ["Trend", span(trend.toLowerCase(), trend)],
+      ["Sample", `${sample + 1}/${timeline.times.length}`],
+    ];
+    const chips = MILESTONES.map((level) => span(value >= level - 1e-6 ? "chip reached" : "chip", `${100 * level}%`));
+    fill(this.readout, element("dl", { className: "facts" }, facts(pairs)), span("milestones", chips));
+    const reason = this.case.reasons?.[sample];
+    this.reason.hidden = !this.case.reasons;
+    fill(this.reason, reason && [span("muted", "The judge: "), reason]);
+    this.plot?.view?.signal("playhead", time).signal("level", value).runAsync();
+  }
+}

@@ -1,0 +1,43 @@
+// Fill in the page.
+import { drawn, switchTheme } from "report/chart.js";
+import { benchmarks } from "report/data.js";
+import { $, element, fill, selectOrAll } from "report/dom.js";
+import { showExplorer } from "report/explorer.js";
+import { showFailures } from "report/failures.js";
+import { showLeaderboard } from "report/leaderboard.js";
+import { showNotices } from "report/notices.js";
+import { showPluginTables } from "report/plugin-tables.js";
+import { showProgress } from "report/progress.js";
+import { scrollToView, state, update, watch } from "report/state.js";
+import { showTasks } from "report/tasks.js";
+
+function showContents() {
+  const links = [...document.querySelectorAll("section[data-name]")].map(({ id, dataset }) => {
+    const link = element("a", { href: `#view=${id}` }, dataset.name);
+    link.onclick = () => (link.hash = new URLSearchParams({ ...state, view: id }));
+    return link;
+  });
+  fill($("#contents"), links);
+}
+
+function showScope() {
+  fill($("#scope"), selectOrAll("Benchmark", "All benchmarks", benchmarks, state.scope, (scope) => update({ scope })));
+}
+
+$("#theme").onclick = switchTheme;
+if (benchmarks.length > 1) watch(["scope"], showScope);
+showNotices();
+showPluginTables();
+showContents();
+// Charts are drawn in the order asked for, so a link into the explorer puts it first.
+const parts = [showLeaderboard, showTasks, showProgress, showFailures];
+for (const show of state.view === "explorer" ? [showExplorer, ...parts] : [...parts, showExplorer]) show();
+scrollToView();
+document.body.dataset.state = "interactive";
+
+// The charts push the sections down as they appear; keep to the linked one unless the reader left.
+let hasMoved = false;
+for (const kind of ["wheel", "pointerdown", "keydown"]) addEventListener(kind, () => (hasMoved = true), { once: true });
+await drawn();
+if (!hasMoved) scrollToView();
+document.body.dataset.state = "drawn";

@@ -1,0 +1,45 @@
+// What to know before reading any figure: warnings, unjudged cases and missing videos.
+import { addSet, cases, run } from "report/data.js";
+import { $, button, element, fill } from "report/dom.js";
+import { linkTo } from "report/state.js";
+import { counted } from "report/values.js";
+
+const SHOWN_AT_FIRST = 8;
+
+function notice(kind, text, where, count, ...more) {
+  const link = count > 0 && element("a", { href: linkTo(where) }, `See ${counted(count, "case")}`);
+  return element("li", { className: kind }, element("p", {}, text, " ", link), more);
+}
+
+function unjudged(failed) {
+  const line = (one) =>
+    element(
+      "li",
+      {},
+      element("a", { href: linkTo({ outcome: "error", case: one.key }) }, one.id),
+      ` (${one.group.policy.name}): ${one.error}`,
+    );
+  const list = element("ul", {}, failed.slice(0, SHOWN_AT_FIRST).map(line));
+  const expand = button(`Show all ${failed.length}`, () => {
+    fill(list, failed.map(line));
+    expand.remove();
+  });
+  const text = `${counted(failed.length, "case")} could not be judged. No figure counts ${failed.length === 1 ? "it" : "them"}.`;
+  return notice("error", text, {}, 0, list, failed.length > SHOWN_AT_FIRST && expand);
+}
+
+function warning({ code, message, cases: numbers }) {
+  const set = addSet(code, `Warning: ${code.replaceAll("_", " ")}`, numbers.map((number) => cases[number]), true);
+  return notice("warning", message, { set }, numbers.length);
+}
+
+function withoutVideo(unseen) {
+  const set = addSet("no_video", "No video to play", unseen);
+  return notice("note", `${counted(unseen.length, "case has", "cases have")} no video that this page can play.`, { set }, unseen.length);
+}
+
+export function showNotices() {
+  const failed = cases.filter((one) => one.error != null);
+  const unseen = cases.filter((one) => one.curve && !Object.values(one.views).some((view) => view.url));
+  fill($("#notices"), failed.length > 0 && unjudged(failed), run.warnings.map(warning), unseen.length > 0 && withoutVideo(unseen));
+}

@@ -1,0 +1,90 @@
+// How far each policy gets: milestones, mean curves, and the two outcome profiles.
+import { drawChart } from "report/chart.js";
+import { metricsNamed, policies, scoredCases, valueOf } from "report/data.js";
+import { $ } from "report/dom.js";
+import { figure, figureTip, inScope } from "report/figures.js";
+import { watch } from "report/state.js";
+import { counted, mean, percent, quantile } from "report/values.js";
+
+const [LINES, PROFILES, STEPS, FEW, HEIGHT] = [8, 10, 50, 3, 230];
+const leading = (count) => inScope(policies).filter((policy) => policy.num_cases).slice(0, count);
+
+function milestones() {
+  const series = leading(LINES);
+  const rows = series.flatMap((policy) =>
+    metricsNamed("M25", "M50", "M75", "SR").map((metric) => ({
+      column: metric.name === "SR" ? "Success" : metric.label,
+      value: figure(policy, metric).value,
+      series: policy.name,
+      tip: figureTip(policy.name, policy, metric),
+      where: policy.where,
+    })),
+  );
+  if (!rows.length) return { empty: "The run has no milestone figures." };
+  return { name: "milestones", datasets: { rows }, series, height: HEIGHT };
+}
+
+/** Each step's values over the cases, in order, with every episode stretched to the same length. */
+function resampled(cases) {
+  const steps = Array.from({ length: STEPS + 1 }, () => new Float32Array(cases.length));
+  cases.forEach(({ curve, clock, frames }, row) => {
+    const times = clock ?? frames ?? curve.map((_, index) => index);
+    const last = curve.length - 1;
+    for (let step = 0, at = 0; step <= STEPS; step++) {
+      const time = (times[last] * step) / STEPS;
+      while (at < last && times[at + 1] <= time) at++;
+      const share = at < last && time > times[at] ? (time - times[at]) / (times[at + 1] - times[at]) : 0;
+      steps[step][row] = share ? curve[at] + share * (curve[at + 1] - curve[at]) : curve[at];
+    }
+  });
+  return steps.map((values) => values.sort());
+}
+
+function meanCurves() {
+  const series = leading(LINES);
+  const rows = series.flatMap((policy) =>
+    resampled(scoredCases(policy)).map((values, step) => ({
+      x: step / STEPS,
+      value: mean(values),
+      low: quantile(values, 0.25),
+      high: quantile(values, 0.75),
+      series: policy.name,
+      tip: `${policy.name}\n${counted(values.length, "rollout")}`,
+      where: policy.where,
+    })),
+  );
+  if (!rows.length) return { empty: "No case has a curve." };
+  return { name: "meanCurves", datasets: { rows }, series, height: HEIGHT };
+}
+
+function profile(outcome, names) {
+  const series = leading(PROFILES)
+    .map((policy) => ({ policy, cases: scoredCases(policy).filter((one) => one.success === (outcome === "success")) }))
+    .map((one) => ({ ...one, name: `${one.policy.name} (n = ${one.cases.length})`, color: one.policy.color }));
+  const shown = series.filter((one) => one.cases.length);
+  const rows = shown.flatMap(({ policy, cases, name }) =>
+    metricsNamed(...names).map((metric) => {
+      const value = mean(cases.map((one) => valueOf(one, metric.name)));
+      return {
+        value,
+        column: `${metric.name} ${metric.arrow}`,
+        series: name,
+        few: cases.length < FEW,
+        text: (100 * value).toFixed(0),
+        tip: `${name}\n${metric.label}: ${percent(value)}\n${metric.meaning}`,
+        where: { ...policy.where, outcome },
+      };
+    }),
+  );
+  if (!rows.length) return { empty: `No rollout counts as a ${outcome}.` };
+  return { name: "profile", datasets: { rows }, series, height: HEIGHT };
+}
+
+export function showProgress() {
+  watch(["scope"], () => {
+    drawChart($("#milestones .chart"), milestones);
+    drawChart($("#mean-curves .chart"), meanCurves);
+    drawChart($("#success-profile .chart"), () => profile("success", ["SQS", "PPL", "CRA"]));
+    drawChart($("#failure-profile .chart"), () => profile("failure", ["FNS", "MP"]));
+  });
+}

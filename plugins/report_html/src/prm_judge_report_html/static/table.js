@@ -1,0 +1,63 @@
+// A table that sorts, searches and pages.
+import { button, element, fill, pageOf, pager, searchBox } from "report/dom.js";
+import { matcher, sorted } from "report/values.js";
+
+const SEARCHABLE_ABOVE = 10;
+
+/**
+ * A column has a `label` and `value(row)`, and may have `cell(row)`, a `title`, a `className`,
+ * and `descending` as its first order. `sectionOf(row)` keeps rows together under headings.
+ */
+export function table(columns, rows, { pageSize = 25, sectionOf } = {}) {
+  const [body, foot] = [element("tbody"), element("div")];
+  const texts = columns.filter((column) => column.className !== "number");
+  let [ordered, query, page] = [rows, "", 0];
+
+  function show() {
+    const matches = matcher(query);
+    const textOf = (row) => [sectionOf?.(row), ...texts.map((column) => column.value(row))].join(" ");
+    const found = query ? ordered.filter((row) => matches(textOf(row))) : ordered;
+    const shown = pageOf(found, page, pageSize);
+    const lines = shown.map((row, place) => [
+      sectionOf && (!place || sectionOf(row) !== sectionOf(shown[place - 1])) && heading(sectionOf(row)),
+      element("tr", {}, columns.map(({ className, cell, value }) => element("td", { className }, (cell ?? value)(row)))),
+    ]);
+    fill(body, shown.length ? lines : heading("Nothing to show."));
+    const turn = (chosen) => {
+      page = chosen;
+      show();
+    };
+    fill(foot, pager(found.length, page, pageSize, turn));
+  }
+
+  const heading = (text) =>
+    element("tr", { className: "section" }, element("th", { colSpan: columns.length }, element("span", {}, text)));
+
+  function sortBy(column, header) {
+    const descending = header.ariaSort ? header.ariaSort === "ascending" : Boolean(column.descending);
+    for (const other of headers) other.ariaSort = null;
+    header.ariaSort = descending ? "descending" : "ascending";
+    ordered = sorted(rows, column.value, descending);
+    if (sectionOf) ordered = sorted(ordered, sectionOf);
+    page = 0;
+    show();
+  }
+
+  const headers = columns.map((column) => {
+    const header = element("th", { scope: "col", className: column.className, title: column.title });
+    return fill(header, button(column.label, () => sortBy(column, header)));
+  });
+  const search = (text) => {
+    [query, page] = [text, 0];
+    show();
+  };
+  show();
+  const head = element("thead", {}, element("tr", {}, headers));
+  return element(
+    "div",
+    { className: "table" },
+    rows.length > SEARCHABLE_ABOVE && searchBox("Search", search),
+    element("div", { className: "scroller" }, element("table", {}, head, body)),
+    foot,
+  );
+}

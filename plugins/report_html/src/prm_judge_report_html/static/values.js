@@ -1,0 +1,69 @@
+// Format, order and summarise values. An undefined value is a dash, and never counts as 0.
+
+export const NONE = "–";
+export const isPercent = (unit) => unit === "rate" || unit === "fraction";
+export const seconds = (time) => `${time.toFixed(2)} s`;
+export const percent = (value) => format(value, "fraction");
+export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+
+export const counted = (number, one, many = `${one}s`) =>
+  `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+
+export function format(value, unit = "") {
+  if (value == null || Number.isNaN(value)) return NONE;
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (Array.isArray(value)) return value.map((item) => format(item, unit)).join(", ");
+  if (typeof value === "object") return JSON.stringify(value);
+  if (typeof value !== "number") return value;
+  if (isPercent(unit)) return `${(100 * value).toFixed(1)}%`;
+  if (unit === "points") return `${value < 0 ? "−" : "+"}${Math.abs(100 * value).toFixed(1)} pts`;
+  const number = Math.abs(value) >= 1000 ? value.toFixed(0) : Number(value.toPrecision(4));
+  return `${number} ${unit}`.trim();
+}
+
+export function interval(low, high, unit) {
+  if (low == null || high == null) return "";
+  const from = isPercent(unit) ? (100 * low).toFixed(1) : format(low);
+  return `${from}${low < 0 ? " to " : "–"}${format(high, unit)}`;
+}
+
+export function mean(values) {
+  const defined = values.filter((value) => value != null);
+  return defined.length ? defined.reduce((sum, value) => sum + value) / defined.length : null;
+}
+
+/** Interpolated, as NumPy does. `values` is a typed array, in order. */
+export function quantile(values, share) {
+  const place = share * (values.length - 1);
+  const [below, above] = [values[Math.floor(place)], values[Math.ceil(place)]];
+  return below + (above - below) * (place % 1);
+}
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+/** A sorted copy, with undefined values last in either direction. */
+export function sorted(items, keyOf, descending = false) {
+  const order = (a, b) => (typeof a === "number" ? a - b : collator.compare(a, b));
+  return items
+    .map((item) => [keyOf(item), item])
+    .sort(([a], [b]) =>
+      a == null || b == null ? (a == null) - (b == null) : order(a, b) * (descending ? -1 : 1),
+    )
+    .map(([, item]) => item);
+}
+
+export function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
+/** Whether `text` holds every word of `query`, in any case. */
+export function matcher(query) {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  return (text) => words.every((word) => text.toLowerCase().includes(word));
+}
