@@ -14,6 +14,7 @@ import attrs
 from tqdm import tqdm
 
 from prm_judge import frames
+from prm_judge._analysis.warnings import count, merged
 from prm_judge._digests import inputs_digest
 from prm_judge._runner.messages import Start
 from prm_judge._runner.predict import Outcome, Task, outcomes, start_judge
@@ -24,7 +25,7 @@ from prm_judge._store.journal import Journal
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.prm.base import CaseInputs, WorkerContext
-from prm_judge.schema import EvalCase
+from prm_judge.schema import EvalCase, Notice
 from prm_judge.workers import Slot, WorkerPool
 
 T = TypeVar("T")
@@ -42,6 +43,7 @@ class _Survey:
     task: Task
     digest: str | None = None
     cost: float = 1.0
+    warnings: Sequence[Notice] = ()
     is_finished: bool = False
     is_cached: bool = False
     outcome: Outcome | None = None
@@ -103,6 +105,7 @@ class Judging:
             for image in inputs.images.values():
                 frames.read_image(image)
             plan = self.judge.planner.plan_case(case)
+            survey.warnings = plan.warnings
             survey.cost = plan.cost or plan.points or _size_in_bytes(inputs)
         except Exception as error:
             survey.outcome = Outcome.failure(error)
@@ -125,6 +128,13 @@ class Judging:
         )
         others = "".join(f", {number} {state}" for state, number in states.items())
         log.info("Cases: %d to judge with %s%s.", waiting, self.judge.name, others)
+        # Said now, while stopping still saves the GPU time.
+        for warning in merged(
+            attrs.evolve(warning, cases=(survey.task.case.key,))
+            for survey in surveys
+            for warning in survey.warnings
+        ):
+            log.warning("%s: %s", count(len(warning.cases), "case"), warning.message)
 
     def _judge(self, waiting: list[_Survey], journal: Journal) -> None:
         surveys = {id(survey.task): survey for survey in waiting}

@@ -58,7 +58,9 @@ def start_judge(adapter: BasePRMAdapter, context: WorkerContext) -> None:
 
 
 def cases_at_once(adapter: BasePRMAdapter) -> int:
-    return 1 + _PREPARE_THREADS if _is_staged(adapter) else 1
+    return (
+        adapter.cases_at_once if isinstance(adapter, BatchedAdapter) and _is_staged(adapter) else 1
+    )
 
 
 def outcomes(adapter: BasePRMAdapter, tasks: Iterable[Task]) -> Iterator[Outcome]:

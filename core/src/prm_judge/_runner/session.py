@@ -135,7 +135,7 @@ class Session:
         # A cached case would leave no frames for --keep-cache to keep.
         cached = self._options.cache and not getattr(self._judge.options, "keep_cache", False)
         cache = None
-        if cached and identity["fingerprint"] is not None:
+        if cached and identity["fingerprint"] is not None and self._judge.planner.cacheable:
             cache = PredictionCache(cache_root(self._options.cache_dir), identity)
         with contextlib.closing(self._executor.factory(self._executor_options)) as pool:
             Judging(stored, folders, self._judge, pool, cache, self._options.case_timeout).run()

@@ -67,6 +67,8 @@ class BasePRMAdapter(ABC):
     reads_frame_ranges = False
     """Whether it reads views through `case.clip`. If not, a range is first cut to its own file."""
     uses_gpu = True
+    cacheable = True
+    """False if the fingerprint, though worth recording, can't tell all models apart."""
 
     @abstractmethod
     def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:
@@ -119,6 +121,8 @@ class BatchedAdapter(BasePRMAdapter, Generic[Item, Score]):
 
     reads_frame_ranges = True
     batch_size = 1
+    cases_at_once = 3
+    """The case being scored and those prepared ahead, as far as 1 GiB of them allows."""
 
     @abstractmethod
     def prepare(self, case: EvalCase, output_dir: Path) -> Prepared[Item]:
