@@ -1,0 +1,113 @@
+"""The judge's options."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+import attrs
+
+from prm_judge.plugin import option
+
+KEY_VARIABLE = "PRMJUDGE_VLM_API_KEY"
+MOST_SAMPLES = 2000
+StateParts = Literal["both", "robot", "objects", "none"]
+
+
+def _base_url(url: str | None) -> str | None:
+    """Not an option's validator, whose message would repeat a key written into the URL."""
+    if url is None:
+        return None
+    try:
+        parts = urlsplit(url.strip())
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_usable = False
+    if not is_usable:
+        raise ValueError("--vlm-url must be a base URL, such as http://127.0.0.1:8000/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError(
+            f"--vlm-url is recorded, so it can't hold a password or a query. Put the key in "
+            f"{KEY_VARIABLE}."
+        )
+    return parts.geturl().rstrip("/").removesuffix("/chat/completions")
+
+
+@attrs.frozen(kw_only=True)
+class VlmOptions:
+    vlm_url: str | None = option(
+        None,
+        "The endpoint's base URL, such as http://127.0.0.1:8000/v1. There is no default.",
+        affects_results=False,
+        metavar="URL",
+    )
+    vlm_model: str | None = option(None, "The model's name at that endpoint.", metavar="NAME")
+    # Secret, in case the key itself is given here by mistake.
+    vlm_key_env: str | None = option(
+        None,
+        f"The environment variable that holds the key. Default: {KEY_VARIABLE}.",
+        affects_results=False,
+        secret=True,
+        metavar="NAME",
+    )
+    vlm_identity: str | None = option(
+        None,
+        "A name for the served weights. The cache and resume then go by it, not by the URL.",
+        affects_results=False,
+    )
+    vlm_fps: float = option(1.0, "Frames sampled for each second of video.", minimum=0.001)
+    vlm_frames: int | None = option(
+        None,
+        "Sample this many frames from each video, in place of --vlm-fps.",
+        minimum=2,
+        maximum=MOST_SAMPLES,
+    )
+    vlm_max_images: int = option(
+        16, "The most images in one request, the initial frame included.", minimum=2
+    )
+    vlm_image_size: int = option(
+        768, "Larger frames are shrunk to this many pixels on their longer side.", minimum=16
+    )
+    vlm_repeats: int = option(
+        1, "Judge this many times, and take each frame's median.", minimum=1, maximum=100
+    )
+    vlm_shuffle: bool = option(False, "Hide the frames' order, as GVL does.")
+    vlm_seed: int = option(0, "The seed of --vlm-shuffle.")
+    vlm_prefixes: bool = option(
+        False, "Ask for each frame alone, showing the frames up to it, as RobotArena does."
+    )
+    vlm_states: StateParts = option("both", "The parts of a case's states that the model sees.")
+    vlm_prompt: Path | None = option(
+        None, "A text file that replaces the scoring guide.", affects_results=False
+    )
+    vlm_schema: bool = option(True, "Ask for structured output with a JSON schema.")
+    vlm_temperature: float | None = option(None, "Default: the server's.", minimum=0, maximum=2)
+    vlm_max_tokens: int | None = option(
+        None, "The most tokens in a reply, reasoning included. Default: the server's.", minimum=1
+    )
+    vlm_reasks: int = option(
+        1, "Times to ask again when a reply leaves a frame unscored.", minimum=0, maximum=10
+    )
+    vlm_concurrency: int = option(
+        4, "Requests in flight from each worker.", affects_results=False, minimum=1, maximum=256
+    )
+    vlm_retries: int = option(
+        4,
+        "Retries after a rate limit, a server error or a lost connection.",
+        affects_results=False,
+        minimum=0,
+        maximum=100,
+    )
+    vlm_timeout: float = option(
+        600.0, "Seconds to wait for one reply.", affects_results=False, minimum=0.01, maximum=86400
+    )
+
+    def __attrs_post_init__(self) -> None:
+        _base_url(self.vlm_url)
+        if self.vlm_shuffle and self.vlm_prefixes:
+            raise ValueError("--vlm-prefixes needs the order that --vlm-shuffle hides. Use one.")
+
+    @property
+    def base_url(self) -> str | None:
+        return _base_url(self.vlm_url)
