@@ -115,6 +115,11 @@ def test_filters(load):
         kept(model_filter="octo")
 
 
+def test_names_that_differ_only_in_letter_case_warn(score):
+    run = score({"progress": [1], "model": "Pi0"}, {"progress": [1], "model": "pi0"})
+    assert [warning.code for warning in run.warnings] == ["similar_names"]
+
+
 def test_sources_can_be_named_as_policies(tmp_path):
     manifest = write_jsonl(tmp_path / "lr=0.1" / "cases.jsonl", [LINE])
     cases = prm_judge.load_cases([manifest, f"org/new={manifest}"])

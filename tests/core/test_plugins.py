@@ -147,7 +147,11 @@ def test_the_flag_wins_over_the_variable_and_bare_names_are_ignored(job):
 
 def test_exit_statuses(job):
     job.write([{"do": "raise"}, {}]).run(status=1)
+    report = ["--run-root", job.root, "--plugins", CORE_ONLY]
+    prmjudge("report", *report, status=1)
+    prmjudge("visualize", *report)
     job.run("--allow-partial")
+    prmjudge("report", *report)
     assert "Did you mean --limit?" in job.run("--limt", 1, status=2).stderr
     assert "Did you mean report?" in prmjudge("reprot", status=2).stderr
     assert "not a run folder" in prmjudge("report", "--run-root", job.folder, status=2).stderr

@@ -65,6 +65,7 @@ def _as_option(parameter: inspect.Parameter) -> Any:
         default,
         "An argument of the adapter.",
         secret=bool(_SECRET.search(parameter.name)),
+        aliases=("prm_path",) if parameter.name == "model_path" else (),
         affects_results=parameter.name != "batch_size",
     )
     field.type = next((_TYPES[word] for word in words if word in _TYPES), str) | None

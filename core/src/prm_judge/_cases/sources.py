@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
@@ -13,7 +14,7 @@ from prm_judge._options import Settings
 from prm_judge._plugins import Registry
 from prm_judge._run_options import CaseOptions
 from prm_judge.plugin import CaseLoader, LoadedCases
-from prm_judge.schema import EvalCase
+from prm_judge.schema import EvalCase, Notice
 
 log = logging.getLogger("prm_judge")
 _PROBLEMS_SHOWN = 20
@@ -34,6 +35,7 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
         combined.warnings += loaded.warnings
         combined.problems += loaded.problems
     combined.cases = _without_duplicates(combined.cases, combined.problems)
+    combined.warnings += _names_differing_in_case(combined.cases)
     return combined
 
 
@@ -115,3 +117,15 @@ def _without_duplicates(cases: list[EvalCase], problems: list[str]) -> list[Eval
                 "policy with NAME=PATH."
             )
     return list(first.values())
+
+
+def _names_differing_in_case(cases: list[EvalCase]) -> Iterator[Notice]:
+    for field in ("benchmark", "model", "task_name"):
+        first: dict[str, str] = {}
+        for name in dict.fromkeys(getattr(case, field) for case in cases):
+            if (other := first.setdefault(name.casefold(), name)) != name:
+                yield Notice(
+                    "similar_names",
+                    f'The {field} values "{other}" and "{name}" differ only in letter case, and '
+                    "are counted apart. If they are one, spell them alike.",
+                )

@@ -26,6 +26,7 @@ from prm_judge._plugins import Registry
 from prm_judge._run_options import OutputOptions, PluginOptions, RunOptions
 from prm_judge._runner.selected_judge import choose_judge
 from prm_judge._runner.session import Session, run_options
+from prm_judge._store import stored_run
 from prm_judge.files import to_json
 from prm_judge.plugin import Command, Executor
 from prm_judge.results import Run
@@ -135,19 +136,21 @@ def _run(registry: Registry, arguments: list[str]) -> int:
     return _print(["No problems found."])
 
 
-def _report(registry: Registry, arguments: list[str], *, plots: bool = False) -> int:
+def _report(registry: Registry, arguments: list[str], *, as_visualize: bool = False) -> int:
     sections = [
         ("the run", _ReportOptions),
         ("the run", PluginOptions),
         *analysis_options(registry),
     ]
     given = Parser("report", _SUMMARIES["report"], sections).given(arguments)
-    if plots and any(f.name == "visualize" for _, cls in sections for f in options_of(cls)):
+    if as_visualize and any(f.name == "visualize" for _, cls in sections for f in options_of(cls)):
         given.setdefault("visualize", True)
     options = Settings(given).build(_ReportOptions)
+    # 1.5's `visualize` succeeded whatever the cases' status.
+    if as_visualize or stored_run.read_params(options.run_root).get("allow_partial"):
+        given.setdefault("allow_partial", True)
     run = _api.rebuild(options.run_root, options.export, _without(given, _ReportOptions), registry)
-    # Failed cases are old news here, so only a new failure changes the status.
-    return _conclude(run, Settings({"allow_partial": True}))
+    return _conclude(run, Settings(given))
 
 
 def _merge(registry: Registry, arguments: list[str]) -> int:
@@ -186,8 +189,7 @@ def _without(given: dict[str, Any], options: type) -> dict[str, Any]:
 
 def _conclude(run: Run, settings: Settings) -> int:
     _print(terminal.run_lines(run))
-    is_partial = bool(run.failed or run.unfinished)
-    if is_partial and not settings.build(OutputOptions).allow_partial:
+    if run.failed and not settings.build(OutputOptions).allow_partial:
         return 1
     return int(any(warning.code == PLUGIN_FAILED for warning in run.warnings))
 
@@ -204,7 +206,7 @@ _COMMANDS: dict[str, Callable[[Registry, list[str]], int]] = {
     "run": _run,
     "eval": _run,
     "report": _report,
-    "visualize": lambda registry, arguments: _report(registry, arguments, plots=True),
+    "visualize": lambda registry, arguments: _report(registry, arguments, as_visualize=True),
     "merge": _merge,
     "plugins": _plugins,
 }

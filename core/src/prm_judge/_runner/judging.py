@@ -78,7 +78,8 @@ class Judging:
             for survey in surveys:
                 key = survey.task.case.key
                 if survey.is_finished:
-                    self.stored.records[key].case = survey.task.case
+                    record = self.stored.records[key]
+                    record.case, record.inputs_digest = survey.task.case, survey.digest
                 elif survey.outcome is not None:
                     self._record(survey, survey.outcome, journal)
                 elif key in self.stored.records:

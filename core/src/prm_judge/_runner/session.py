@@ -32,7 +32,7 @@ from prm_judge._run_options import (
 from prm_judge._runner.dry_run import DryRun, check_cases
 from prm_judge._runner.judging import Judging
 from prm_judge._runner.selected_judge import SelectedJudge
-from prm_judge._store import outputs, stored_run
+from prm_judge._store import legacy, outputs, stored_run
 from prm_judge._store.cache import PredictionCache
 from prm_judge._store.folders import assign_folders
 from prm_judge._store.identity import differences, identity_of
@@ -121,6 +121,8 @@ class Session:
             earlier = stored_run.read_run(root)
             stored.records = earlier.records
             changes = differences(identity_of(earlier.params), identity)
+            if earlier.is_legacy and not changes:
+                changes = legacy.other_weights(earlier.params, stored.params)
             if changes and any(record.trace for record in earlier.records.values()):
                 raise PrmJudgeError(
                     f"{root} was judged with other settings: {'; '.join(changes)}. "

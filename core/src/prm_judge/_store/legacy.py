@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from prm_judge._errors import CaseError
@@ -10,7 +11,11 @@ from prm_judge._store.folders import case_folder
 from prm_judge.schema import parse_label
 
 
-def upgrade_row(row: dict[str, Any]) -> dict[str, Any]:
+# Only these stated their scale truly: for other adapters `0_1` was an unused default.
+_JUDGES_OF_KNOWN_SCALE = ("dopamine", "robometer")
+
+
+def upgrade_row(row: dict[str, Any], judge: str | None = None) -> dict[str, Any]:
     """A row of `discovery_manifest.json` or `per_case.jsonl`."""
     row = {**row, "label": _label(row.get("label"))}
     row["task_name"] = row.get("task_name") or row["task"]
@@ -22,6 +27,7 @@ def upgrade_row(row: dict[str, Any]) -> dict[str, Any]:
             return {**row, "error": str(error)}
         # 1.5 stored a trace's type without using it, and never checked its timestamps.
         timestamps = trace.get("timestamps") or []
+        row["scale_stated"] = judge in _JUDGES_OF_KNOWN_SCALE
         row["trace"] = {
             **trace,
             "progress": progress,
@@ -29,6 +35,14 @@ def upgrade_row(row: dict[str, Any]) -> dict[str, Any]:
             "timestamps": timestamps if len(timestamps) == len(progress) else None,
         }
     return row
+
+
+def other_weights(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """1.5 recorded only a path, so its last part is all that can be compared."""
+    before, after = old.get("prm_path"), new.get("prm_path")
+    if before and after and Path(before).name != Path(after).name:
+        return [f"--prm-path was {before} and is now {after}"]
+    return []
 
 
 def _label(value: Any) -> str | None:

@@ -60,7 +60,7 @@ def read_params(root: Path) -> dict[str, Any]:
 def read_run(root: Path) -> StoredRun:
     stored = StoredRun(root, read_params(root), [], {})
     locate = _locator(root, stored.params)
-    shards = sorted(root.glob("shards/*")) if stored.is_legacy else []
+    shards = sorted(root.glob("shards/*"))
     folders = [root] if (root / PER_CASE).is_file() or not shards else shards
     # The journal is read first: a run that is ending removes it after writing the records.
     journal = list(read_journal(root))
@@ -106,7 +106,9 @@ def locked(root: Path) -> Iterator[None]:
 
 
 def _add_record(stored: StoredRun, row: dict[str, Any], locate: Locate) -> None:
-    record = record_from_json(row if "folder" in row else legacy.upgrade_row(row), locate)
+    if "folder" not in row:
+        row = legacy.upgrade_row(row, stored.params.get("prm"))
+    record = record_from_json(row, locate)
     stored.records[record.case.key] = record
 
 

@@ -97,7 +97,7 @@ class BasePRMAdapter(ABC):
             clips={view: case.clip(view) for view in case.videos} | references,
             images={"goal_image": case.goal_image} if case.goal_image else {},
             files={"states": case.states} if case.states else {},
-            values=[case.key, case.metadata, repr(case.progress), case.remote_videos],
+            values=[case.key, case.trial, case.metadata, repr(case.progress), case.remote_videos],
         )
 
     def plan_case(self, case: EvalCase) -> CasePlan:
