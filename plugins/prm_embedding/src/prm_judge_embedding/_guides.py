@@ -12,6 +12,7 @@ Features = NDArray[np.float32]
 """Frames x patches x channels. Each patch has unit length."""
 
 _TEMPERATURE = 0.15
+_MAX_STRETCH = 2
 _SAME_STATE = 0.05
 """Frames count as one state when their distance is below this share of the reference's spread."""
 _VISIBLE_CHANGE = 0.3
@@ -53,9 +54,12 @@ class Demonstration:
             if distances[index, kept[0]] > _SAME_STATE * spread:
                 kept.insert(0, index)
         travelled = np.cumsum([0, *np.sqrt(distances[kept[:-1], kept[1:]])])
+        positions = travelled / travelled[-1]
+        # Averaging pulls both ends inwards, so stretch until its own ends score 0 and 1.
+        first, last = _soft_position(distances[[0, -1]][:, kept], positions)
         return cls(
             keyframes=features[kept].astype(np.float16),
-            positions=travelled / travelled[-1],
+            positions=(positions - first) / max(last - first, 1 / _MAX_STRETCH),
             patch_weights=weights,
             spread=spread,
             ends_like_start=bool(distances[0, -1] <= _SAME_STATE * spread),
@@ -63,11 +67,9 @@ class Demonstration:
 
     def place(self, features: Features) -> list[Placement]:
         distances = _distances(features, self.keyframes.astype(np.float32), self.patch_weights)
-        nearest = distances.min(axis=1)
-        temperature = _TEMPERATURE * distances.std(axis=1) + 1e-9
-        closeness = np.exp((nearest[:, None] - distances) / temperature[:, None])
-        progress = closeness @ self.positions / closeness.sum(axis=1)
-        return list(map(Placement, progress.tolist(), (nearest / self.spread).tolist()))
+        progress = _soft_position(distances, self.positions).clip(0, 1)
+        strangeness = distances.min(axis=1) / self.spread
+        return list(map(Placement, progress.tolist(), strangeness.tolist()))
 
 
 @attrs.frozen(eq=False)
@@ -97,6 +99,15 @@ def _distances(a: Features, b: Features, weights: NDArray[np.float32]) -> NDArra
     """For each pair of frames, the weighted mean of their patches' cosine distances."""
     similarity = np.tensordot(a, b * weights[:, None], axes=((1, 2), (1, 2)))
     return np.maximum(1 - similarity, 0)
+
+
+def _soft_position(
+    distances: NDArray[np.float32], positions: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """For each row, the keyframes' mean position under a softmax that favours the nearest."""
+    excess = distances - distances.min(axis=1, keepdims=True)
+    closeness = np.exp(-excess / (_TEMPERATURE * distances.std(axis=1, keepdims=True) + 1e-9))
+    return np.asarray(closeness @ positions / closeness.sum(axis=1))
 
 
 def _differs_visibly(features: Features, other: Features) -> bool:

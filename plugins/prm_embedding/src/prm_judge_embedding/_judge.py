@@ -18,7 +18,7 @@ from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
 from prm_judge.schema import Clip, EvalCase, Notice, ProgressTrace
 from prm_judge_embedding._guides import Demonstration, GoalLine, Placement
 
-_ALGORITHM = 1
+_ALGORITHM = 2
 _FRAME_SIDE = 168
 _AUTO_STEPS = 32
 _REFERENCE_FRAMES = 33
