@@ -1,0 +1,182 @@
+"""From a folder's rollouts and the flags to cases, warnings and a description."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from pathlib import Path
+
+import attrs
+
+from prm_judge import PrmJudgeError
+from prm_judge.plugin import LoadedCases
+from prm_judge.schema import EvalCase, Notice
+from prm_judge_cases_folders._cameras import check_choices, choose_views, is_wrist, short_name
+from prm_judge_cases_folders._instructions import task_key
+from prm_judge_cases_folders._labels import settle
+from prm_judge_cases_folders._layouts import name_policies, read_folder
+from prm_judge_cases_folders._options import FolderOptions, camera_choices
+from prm_judge_cases_folders._rollouts import Caveat, Rollout, counted, some
+from prm_judge_cases_folders._supplied import Supplied
+
+_INSTRUCTION_FLAGS = "--task-instruction TASK=TEXT or --instructions-file"
+
+
+def load_folder(folder: Path, options: FolderOptions) -> LoadedCases:
+    return _Source(folder, options).load()
+
+
+class _Source:
+    def __init__(self, folder: Path, options: FolderOptions) -> None:
+        self._folder, self._options = folder, options
+        self._supplied = Supplied(options)
+        self._found = read_folder(folder, options)
+        name_policies(self._found, folder, options)
+        self._caveats = self._found.caveats
+        self._problems: list[str] = []
+
+    def load(self) -> LoadedCases:
+        views = self._views(self._without_duplicates(self._found.rollouts))
+        cases = {rollout: self._case(rollout, chosen) for rollout, chosen in views.items()}
+        self._check_instructions(cases)
+        self._check_labels(cases)
+        warnings = [
+            Notice(
+                caveat.code,
+                f"{self._folder}: {caveat.message}",
+                [cases[rollout].key for rollout in caveat.rollouts if rollout in cases],
+            )
+            for caveat in self._caveats
+        ]
+        description = _describe(self._found.layout, list(cases.values()), views)
+        return LoadedCases(list(cases.values()), description, warnings, self._problems)
+
+    def _without_duplicates(self, rollouts: list[Rollout]) -> list[Rollout]:
+        first: dict[tuple[str, ...], Rollout] = {}
+        for rollout in rollouts:
+            if (earlier := first.setdefault(rollout.identity, rollout)) is not rollout:
+                self._problems.append(
+                    f"{rollout.path} and {earlier.path} are both {rollout.name} of one policy and "
+                    "task. Move one away, or rename it."
+                )
+        return list(first.values())
+
+    def _views(self, rollouts: list[Rollout]) -> dict[Rollout, dict[str, str]]:
+        choices = camera_choices(self._options.camera)
+        of_task: dict[tuple[str, ...], dict[str, object]] = defaultdict(dict)
+        for rollout in rollouts:
+            of_task[rollout.identity[:3]].update(rollout.cameras)
+        try:
+            check_choices(list({name: None for c in of_task.values() for name in c}), choices)
+        except PrmJudgeError as error:
+            raise PrmJudgeError(f"{self._folder}: {error}") from None
+        usual = {task: choose_views(list(cameras), choices) for task, cameras in of_task.items()}
+        views, incomplete = {}, []
+        for rollout in rollouts:
+            chosen = expected = usual[rollout.identity[:3]]
+            if not rollout.cameras.keys() >= set(expected.values()):
+                incomplete.append(rollout)
+                chosen = choose_views(list(rollout.cameras), choices)
+            if chosen["video"] == expected["video"] or not is_wrist(chosen["video"]):
+                views[rollout] = chosen
+        if incomplete:
+            message = (
+                f"a camera is missing from {some([rollout.name for rollout in incomplete])}, so "
+                "the judge sees fewer views there than in the rest of the task."
+            )
+            if left_out := len(rollouts) - len(views):
+                message += f" Left out {left_out} with only a wrist view."
+            self._caveats.append(Caveat("missing_camera", message, incomplete))
+        return views
+
+    def _case(self, rollout: Rollout, views: dict[str, str]) -> EvalCase:
+        options, supplied = self._options, self._supplied
+        instruction = self._given_instruction(rollout) or rollout.instruction
+        clips = {
+            view: attrs.evolve(rollout.cameras[camera], fps=options.rollout_fps)
+            for view, camera in views.items()
+        }
+        label, source = settle(rollout)
+        return EvalCase(
+            case_id=rollout.name,
+            task=instruction,
+            task_name=rollout.task.strip(),
+            videos={view: clip.path for view, clip in clips.items()},
+            clips={view: clip for view, clip in clips.items() if clip.fps or not clip.is_whole},
+            goal_image=supplied.goal_image(rollout.task) or rollout.goal_image,
+            reference_videos=supplied.references(rollout.task, instruction),
+            label=label,
+            benchmark=(options.benchmark_name or rollout.benchmark).strip(),
+            model=rollout.policy.strip(),
+            trial=rollout.trial,
+            metadata=rollout.metadata | ({"label_source": source} if source else {}),
+            origin=str(clips["video"].path)
+            + ("" if clips["video"].is_whole else f" ({rollout.name})"),
+        )
+
+    def _given_instruction(self, rollout: Rollout) -> str:
+        for_all = (self._options.instruction or "").strip()
+        return self._supplied.task_instruction(rollout.task) or for_all
+
+    def _check_instructions(self, cases: dict[Rollout, EvalCase]) -> None:
+        if missing := _tasks([rollout for rollout, case in cases.items() if not case.task]):
+            which = f" for {some(missing)}" if any(missing) else ""
+            remedy = f", {_INSTRUCTION_FLAGS}" if any(missing) else ""
+            self._problems.append(
+                f"{self._folder} holds no instruction{which}. Say what the robot should do with "
+                f"--instruction TEXT{remedy}."
+            )
+        doubts: dict[tuple[str, str], list[Rollout]] = defaultdict(list)
+        for rollout in cases:
+            if rollout.doubt and not self._given_instruction(rollout):
+                doubts[rollout.doubt].append(rollout)
+        for (code, doubt), rollouts in doubts.items():
+            message = f"{doubt} Use {_INSTRUCTION_FLAGS} for {some(_tasks(rollouts))}."
+            self._caveats.append(Caveat(code, message, rollouts))
+        shared = [r for r in cases if r.instruction and not self._supplied.task_instruction(r.task)]
+        if self._options.instruction and len(_tasks(shared)) > 1:
+            message = (
+                f"--instruction replaces those of different tasks: {some(_tasks(shared))}. To "
+                f"give each its own, use {_INSTRUCTION_FLAGS}."
+            )
+            self._caveats.append(Caveat("one_instruction", message, shared))
+        tasks = _tasks(list(cases))
+        if unknown := sorted(self._supplied.tasks_named - set(map(task_key, tasks))):
+            known = f"Its tasks: {some(tasks)}." if any(tasks) else "It has one unnamed task."
+            message = f"the flags name {some(unknown)}, which is no task here. {known}"
+            self._caveats.append(Caveat("unknown_task", message))
+
+    def _check_labels(self, cases: dict[Rollout, EvalCase]) -> None:
+        unsettled = [r for r, c in cases.items() if not c.label and "label_source" in c.metadata]
+        if unsettled:
+            example = cases[unsettled[0]]
+            message = (
+                f"the outcome is conflicting or unclear in {counted(len(unsettled), 'rollout')}, "
+                f"left without a label. In {example.case_id}, {example.metadata['label_source']}."
+            )
+            self._caveats.append(Caveat("label_conflict", message, unsettled))
+
+
+def _tasks(rollouts: list[Rollout]) -> list[str]:
+    return list(dict.fromkeys(rollout.task for rollout in rollouts))
+
+
+def _describe(layout: str, cases: list[EvalCase], views: dict[Rollout, dict[str, str]]) -> str:
+    labels = [case.label for case in cases if case.label]
+    counts = [
+        counted(len(cases), "rollout"),
+        counted(len({case.task_name for case in cases}), "task"),
+        counted(len({case.model for case in cases}), "policy", "policies"),
+        f"{len(labels)} labelled, {labels.count('success')} as success" if labels else "no labels",
+    ]
+    mappings = dict.fromkeys(
+        ", ".join(f"{view}={short_name(camera)}" for view, camera in chosen.items() if camera)
+        for chosen in views.values()
+    )
+    cameras = dict.fromkeys(camera for rollout in views for camera in rollout.cameras)
+    used = {camera for chosen in views.values() for camera in chosen.values()}
+    sentences = [f"{layout}: {'; '.join(counts)}."]
+    if any(mappings):
+        sentences.append(f"Views: {' or '.join(filter(None, mappings))}.")
+    if unused := [short_name(camera) for camera in cameras if camera and camera not in used]:
+        sentences.append(f"Cameras not used: {some(unused)}; see --camera.")
+    return " ".join(sentences)

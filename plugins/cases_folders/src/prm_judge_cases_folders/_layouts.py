@@ -1,0 +1,117 @@
+"""Recognise a folder's layout, and check what its reader found."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from prm_judge import PrmJudgeError
+from prm_judge_cases_folders import _benchmarks, _lerobot, _lerobot_eval, _libero, _plain
+from prm_judge_cases_folders._labels import read_sidecar
+from prm_judge_cases_folders._options import FolderOptions, camera_choices
+from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, counted
+from prm_judge_cases_folders._tree import Tree, absolute, scan
+
+# Folder names that say nothing of the policy.
+_GENERIC_NAMES = {"videos", "rollouts", "results", "eval", "outputs", "data", "libero"}
+
+
+def read_folder(folder: Path, options: FolderOptions) -> Found:
+    tree = scan(folder)
+    found = _recognise(tree, options)
+    used = {clip.path for rollout in found.rollouts for clip in rollout.cameras.values()}
+    if ignored := [video for video in tree.videos if video not in used]:
+        message = (
+            f"left out {counted(len(ignored), 'video')} not named as in {found.layout}, such as "
+            f"{tree.name_of(ignored[0])}. If the layout is another, give --layout."
+        )
+        found.caveats.append(Caveat("ignored_videos", message))
+    for rollout in found.rollouts:
+        read_sidecar(rollout)
+    _tell_runs_apart(found)
+    return found
+
+
+def name_policies(found: Found, folder: Path, options: FolderOptions) -> None:
+    """Name a policy after its folder, unless the layout has a name that no other source has."""
+    root = absolute(folder)
+    others = [path for path in map(absolute, options.manifest) if path != root and path.is_dir()]
+    name = _distinct_name(root, others)
+    named = {rollout.identity for rollout in found.rollouts if rollout.policy}
+    is_taken = False
+    for other in others if named else ():
+        with contextlib.suppress(PrmJudgeError):  # its own turn will report it
+            theirs = (rollout.identity for rollout in read_folder(other, options).rollouts)
+            is_taken = is_taken or not named.isdisjoint(theirs)
+    for rollout in found.rollouts:
+        if is_taken or not rollout.policy:
+            rollout.policy = f"{name}/{rollout.policy}".rstrip("/")
+
+
+def _distinct_name(root: Path, others: list[Path]) -> str:
+    def telling(path: Path) -> list[str]:
+        return [part for part in path.parts[1:] if part.lower() not in _GENERIC_NAMES]
+
+    for parts_of in (telling, lambda path: list(path.parts[1:])):
+        mine = parts_of(root)
+        for depth in range(1, len(mine) + 1):
+            if all(parts_of(other)[-depth:] != mine[-depth:] for other in others):
+                return "/".join(mine[-depth:])
+    return str(root)
+
+
+def _recognise(tree: Tree, options: FolderOptions) -> Found:
+    cameras = [camera for _, camera in camera_choices(options.camera)]
+    readers: dict[str, Callable[[Tree], Found]] = {
+        "lerobot-eval": functools.partial(_lerobot_eval.read, trusts_clock=not options.rollout_fps),
+        "lerobot": _lerobot.read,
+        "openvla": _libero.read_openvla,
+        "openpi": _libero.read_openpi,
+        "simplerenv": _benchmarks.read_simplerenv,
+        "robotwin": _benchmarks.read_robotwin,
+        "robochallenge": _benchmarks.read_robochallenge,
+        "prm-1.0": _benchmarks.read_version_1_0,
+        "plain": functools.partial(_plain.read, named_cameras=cameras),
+    }
+    if options.layout in ("auto", "lerobot") and not tree.datasets:
+        _refuse_part_of_a_dataset(tree.root)
+    for name, read in readers.items():
+        if options.layout in ("auto", name) and (found := read(tree)).rollouts:
+            return found
+    if (tree.root / "run_params.json").exists():
+        raise PrmJudgeError(f"{tree.root} is a run folder. Give it as --run-root, not --manifest.")
+    if options.layout != "auto":
+        raise PrmJudgeError(f"{tree.root} has no rollouts in --layout {options.layout}. Try auto.")
+    raise PrmJudgeError(
+        f"{tree.root} holds no videos, frame folders, arrays or LeRobot dataset. Name a folder "
+        "of rollouts, or a JSONL manifest."
+    )
+
+
+def _refuse_part_of_a_dataset(folder: Path) -> None:
+    """Read as plain videos, a file of many episodes would be judged as one."""
+    for above in (folder, *folder.parents):
+        if above.name == "videos" and (above.parent / "meta" / "info.json").is_file():
+            raise PrmJudgeError(
+                f"{folder} is part of a LeRobot dataset. Name the whole, {above.parent}, and "
+                "choose among its cameras with --camera."
+            )
+
+
+def _tell_runs_apart(found: Found) -> None:
+    tasks: dict[tuple[str, ...], list[Rollout]] = defaultdict(list)
+    for rollout in found.rollouts:
+        tasks[rollout.identity[:3]].append(rollout)
+    repeated = [r for group in tasks.values() if len({r.run for r in group}) > 1 for r in group]
+    for rollout in repeated:
+        rollout.name = f"{rollout.run}/{rollout.name}".lstrip("/")
+    if repeated:
+        message = (
+            "several evaluations of one task are pooled as one policy, though they may be "
+            "different checkpoints or repeat the same trials. To keep one, give its folder, or "
+            f"--case-filter '{repeated[-1].run}'."
+        )
+        found.caveats.append(Caveat("pooled_runs", message, repeated))

@@ -1,0 +1,109 @@
+"""What a layout's reader finds, before the flags are applied."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from prm_judge import PrmJudgeError
+from prm_judge.schema import Clip
+
+ONLY_CAMERA = ""
+_MAX_JSON_BYTES = 256 * 2**20
+
+
+@attrs.define(eq=False, kw_only=True)
+class Rollout:
+    name: str
+    cameras: dict[str, Clip]
+    benchmark: str
+    task: str = ""
+    policy: str = ""
+    """Empty where the layout doesn't name one."""
+    trial: int | str | None = None
+    run: str = ""
+    """The evaluation that recorded it, where a folder can hold several."""
+    instruction: str = ""
+    doubt: tuple[str, str] | None = None
+    """The code and message of a warning about `instruction`, unless the user replaces it."""
+    outcomes: dict[str, Any] = attrs.Factory(dict)
+    """What each source says of its success."""
+    goal_image: Path | None = None
+    metadata: dict[str, Any] = attrs.Factory(dict)
+
+    @property
+    def path(self) -> Path:
+        return next(iter(self.cameras.values())).path
+
+    @property
+    def identity(self) -> tuple[str, str, str, str]:
+        return self.benchmark, self.policy, self.task, self.name
+
+
+@attrs.frozen
+class Caveat:
+    """A way in which the folder misleads."""
+
+    code: str
+    message: str
+    rollouts: Sequence[Rollout] = ()
+
+
+@attrs.define
+class Found:
+    layout: str
+    """In words."""
+    rollouts: list[Rollout] = attrs.Factory(list)
+    caveats: list[Caveat] = attrs.Factory(list)
+
+
+def guess_instruction(rollout: Rollout, words: str) -> Rollout:
+    rollout.instruction = " ".join(words.replace("_", " ").lower().split())
+    rollout.doubt = (
+        "guessed_instruction",
+        "the instructions were not saved, so the judge is given the task names as words.",
+    )
+    return rollout
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Explain whatever goes wrong in making sense of a file."""
+    remedy = "Copy it again from where it was recorded."
+    try:
+        yield
+    except KeyError as error:
+        raise PrmJudgeError(f"{path} has no {error}. {remedy}") from None
+    except OSError as error:
+        raise PrmJudgeError(f"Can't read {path}: {error.strerror or error}. {remedy}") from None
+    except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError) as error:
+        raise PrmJudgeError(f"{path} is not as its layout has it: {error}. {remedy}") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > _MAX_JSON_BYTES:
+            raise PrmJudgeError(f"{path} is over the limit of 256 MiB for a JSON file.")
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise PrmJudgeError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise PrmJudgeError(f"{path} is not UTF-8 JSON: {error}. Correct it.") from None
+
+
+def fold_keys(row: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in row.items()}
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: Sequence[object]) -> str:
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return ", ".join(map(str, names[:5])) + more

@@ -1,0 +1,83 @@
+"""One walk over a folder, which every layout then looks at."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+import attrs
+
+from prm_judge import PrmJudgeError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm")
+_VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
+_MAX_DEPTH = 32
+
+
+@attrs.define
+class Tree:
+    """Absolute paths, in natural order."""
+
+    root: Path
+    videos: list[Path] = attrs.Factory(list)
+    frame_folders: list[Path] = attrs.Factory(list)
+    arrays: list[Path] = attrs.Factory(list)
+    datasets: list[Path] = attrs.Factory(list)
+    """LeRobot datasets, whose own files are not listed."""
+    evaluations: list[Path] = attrs.Factory(list)
+    """Folders with an `eval_info.json`."""
+
+    def name_of(self, folder: Path) -> str:
+        """Empty for the root."""
+        return "/".join(folder.relative_to(self.root).parts)
+
+
+def absolute(path: str | Path) -> Path:
+    # Links stay as they are: a link's name may be all that tells the task or the outcome.
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def natural_order(name: str) -> list[str | int]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def scan(folder: Path) -> Tree:
+    tree = Tree(absolute(folder))
+    try:
+        _visit(tree.root, tree, ())
+    except OSError as error:
+        raise PrmJudgeError(f"Can't read {error.filename}: {error.strerror}.") from None
+    for path in (*tree.videos, *tree.frame_folders, *tree.arrays, *tree.datasets):
+        if re.search("[\ud800-\udfff]", str(path)):
+            raise PrmJudgeError(f"The name {os.fsencode(path)!r} is not UTF-8. Rename it.")
+    return tree
+
+
+def _visit(folder: Path, tree: Tree, above: tuple[str, ...]) -> None:
+    real = os.path.realpath(folder)
+    if real in above:  # a link back up
+        return
+    if len(above) > _MAX_DEPTH:
+        raise PrmJudgeError(f"{folder} is over {_MAX_DEPTH} folders deep. Name a nearer folder.")
+    if (folder / "meta" / "info.json").is_file():
+        tree.datasets.append(folder)
+        return
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if not entry.name.startswith((".", "__MACOSX"))]
+    files = [entry.name for entry in entries if not entry.is_dir()]
+    if "run_params.json" in files:  # one of our own runs, with its copies of the videos
+        return
+    if "eval_info.json" in files:
+        tree.evaluations.append(folder)
+    tree.videos += _with_suffix(folder, files, _VIDEO_SUFFIXES)
+    tree.arrays += _with_suffix(folder, files, (".npy", ".npz"))
+    if sum(bool(re.search(r"\d", n)) for n in files if n.lower().endswith(IMAGE_SUFFIXES)) > 1:
+        tree.frame_folders.append(folder)
+    for name in sorted((entry.name for entry in entries if entry.is_dir()), key=natural_order):
+        _visit(folder / name, tree, (*above, real))
+
+
+def _with_suffix(folder: Path, names: list[str], suffixes: tuple[str, ...]) -> list[Path]:
+    chosen = [name for name in names if name.lower().endswith(suffixes)]
+    return [folder / name for name in sorted(chosen, key=natural_order)]
