@@ -11,7 +11,7 @@ from prm_judge.results import Run
 @attrs.frozen(kw_only=True)
 class _Options:
     latex_metrics: tuple[str, ...] = option(
-        (), "The metrics of leaderboard.tex, in order. The default is all of them."
+        (), "The metrics of leaderboard.tex, in order. The default is all of them.", separator=","
     )
 
 

@@ -114,11 +114,12 @@ class _Book:
         sheet.set_column(x, x, 2 * _MAX_WIDTH if is_prose else width)
 
     def _number_style(self, column: Column, **font: bool) -> Any:
-        return self._style(num_format=_NUMBER_FORMATS.get(column.unit, "General"), **font)
+        usual = "#,##0" if column.key.startswith("num_") else "General"
+        return self._style(num_format=_NUMBER_FORMATS.get(column.unit, usual), **font)
 
     def _free_name(self, title: str) -> str:
         base = one_line(re.sub(r"[\[\]:*?/\\']", " ", title)) or "Table"
-        name, number = base[:_MAX_NAME], 1
+        name, number = base[:_MAX_NAME].rstrip(), 1
         while name.lower() in self._names:
             number += 1
             name = f"{base[: _MAX_NAME - len(str(number)) - 1]} {number}"

@@ -1,0 +1,149 @@
+import random
+from urllib.parse import quote
+
+import prm_judge
+from tests.review.site import assert_blind, greys_on_screen, make_run, ready, record_traffic
+
+LABELS = "labels.jsonl"
+KEY = "secret_bench/secret_mid/secret_task/secret_1"
+
+
+def name(line):
+    return line["model"], line["case_id"]
+
+
+def sample(site):
+    return [name(line) for line in site.lines(LABELS) if line["drawn"] == "random"]
+
+
+def label_next(site, **request):
+    offer = site.post("label/next", **request)
+    assert site.post("label", id=offer["id"], label="success") == {"saved": True}
+    return offer
+
+
+def sample_as_analysed(site):
+    results = prm_judge.open_run(site.root).results
+    return sum(result.details.get("review", {}).get("drawn") == "random" for result in results)
+
+
+def test_labelling_by_keyboard_is_blind_and_leaves_the_manifest_alone(serve, tmp_path, page):
+    site = serve(make_run(tmp_path))
+    manifest = (tmp_path / "cases.jsonl").read_bytes()
+    assert site.http.get("/vote").status_code == 404
+    site.post("vote/next", 404)
+    replies = record_traffic(page)
+    page.goto(f"{site.url}/label")
+    for _ in range(6):
+        ready(page)
+        page.keyboard.press("s" if greys_on_screen(page)[0] < 80 else "f")
+    ready(page)
+    assert page.inner_text("#done") == "No case is left to label."
+    assert page.inner_text("#tally") == "6 of 6 cases in the random sample"
+    labels = {r.key: (r.case.model, r.label) for r in prm_judge.open_run(site.root).results}
+    assert set(labels.values()) == {
+        ("secret_dark", "success"),
+        ("secret_mid", "failure"),
+        ("secret_light", "failure"),
+    }
+    assert (tmp_path / "cases.jsonl").read_bytes() == manifest
+    assert_blind(site, page, replies)
+
+    last = site.lines(LABELS)[-1]
+    assert set(last) == {"benchmark", "model", "task_name", "case_id", "label", "drawn", "time"}
+    page.keyboard.press("u")
+    ready(page)
+    page.click(".review-choices [aria-pressed=false]")
+    ready(page)
+    changed = site.lines(LABELS)[-1]
+    assert (name(changed), changed["drawn"]) == (name(last), "random")
+    assert changed["label"] != last["label"]
+
+
+def test_labels_after_a_skip_join_the_sample_only_once_it_is_labelled(site, page):
+    page.goto(f"{site.url}/label")
+    for key in "snff":
+        ready(page)
+        page.keyboard.press(key)
+    ready(page)
+    assert page.inner_text("#tally") == "1 of 6 cases in the random sample · 2 waiting"
+    assert "You skipped 1 case" in page.inner_text("#note")
+    assert [line["drawn"] for line in site.lines(LABELS)] == ["random", "chosen", "chosen"]
+    assert sample_as_analysed(site) == 1
+    for key in "ks":
+        page.keyboard.press(key)
+        ready(page)
+    assert page.inner_text("#tally") == "4 of 6 cases in the random sample"
+    assert [line["label"] for line in site.lines(LABELS)[3:]] == ["success", "failure", "failure"]
+    assert sample_as_analysed(site) == 4
+
+
+def test_a_chosen_case_is_corrected_and_still_drawn_in_its_turn(site, page):
+    page.goto(f"{site.url}/label?case={quote(KEY, safe='')}")
+    ready(page)
+    assert abs(greys_on_screen(page)[0] - 130) < 10
+    page.dblclick("#failure")
+    ready(page)
+    assert page.inner_text("#tally") == "Saved as failure"
+    assert "secret" not in page.content()
+    [line] = site.lines(LABELS)
+    assert (name(line), line["drawn"]) == (("secret_mid", "secret_1"), "chosen")
+    assert site.post("label/case", key=KEY)["label"] == "failure"
+    site.post("label/case", 404, key="secret")
+
+    for _ in range(6):
+        label_next(site)
+    site.post("label", id=site.post("label/case", key=KEY)["id"], label="failure")
+    assert site.post("label/next")["id"] is None
+    assert sample_as_analysed(site) == 6
+
+
+def test_whatever_reviewers_do_the_sample_is_the_start_of_one_shuffled_order(serve, tmp_path):
+    root = make_run(tmp_path, trials=range(8))
+    site = serve(root)
+    for _ in range(24):
+        label_next(site)
+    order = sample(site)
+    assert len(set(order)) == 24
+    assert len({model for model, _ in order[:8]}) > 1
+    (root / LABELS).unlink()
+    site.stop()
+
+    site, dice = serve(root), random.Random(0)
+    offers = {reviewer: site.post("label/next", reviewer=reviewer) for reviewer in "abc"}
+    while len(sample(site)) < 24:
+        reviewer = dice.choice("abc")
+        action, offer_id = dice.choice(["label", "label", "skip", "reload"]), offers[reviewer]["id"]
+        if offer_id and action == "label":
+            site.post("label", id=offer_id, label="failure")
+        request = {"skip": offer_id} if offer_id and action == "skip" else {}
+        offers[reviewer] = site.post(
+            "label/next", reviewer=reviewer, revisit=dice.random() < 0.2, **request
+        )
+        assert sample(site) == order[: len(sample(site))]
+    assert any(line.get("waiting") for line in site.lines(LABELS))
+
+
+def test_cases_without_a_playable_video_are_counted_and_leave_no_gap(serve, tmp_path):
+    (tmp_path / "secret_broken.mp4").write_bytes(b"no video")
+
+    def edit(rows):
+        del rows[0]["video"]
+        rows[2]["video"] = str(tmp_path / "secret_broken.mp4")
+        rows[4]["video"] = "http://127.0.0.1:1/secret.mp4"
+
+    site = serve(make_run(tmp_path, edit=edit))
+    for _ in range(3):
+        label_next(site)
+    last = site.post("label/next")
+    assert last["id"] is None
+    assert last["tally"] == {"cases": 6, "random": 3, "waiting": 0, "skipped": 0, "unplayable": 3}
+
+
+def test_a_file_saved_by_an_editor_is_read_and_added_to(site):
+    label_next(site)
+    path = site.root / LABELS
+    line = path.read_text().strip().replace('"success"', '" Success"').replace('"model"', '"Model"')
+    path.write_bytes(f"\ufeff{line}\r\n\r\nnot JSON".encode())
+    assert label_next(site)["tally"]["random"] == 1
+    assert site.post("label/next")["tally"]["random"] == 2
