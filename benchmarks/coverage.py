@@ -31,6 +31,7 @@ RUNS = 4000
 ROLLOUTS = (5, 10, 50)
 TASKS = (1, 3, 10)
 LEAST_COVERAGE, MOST_FALSE_WINNERS = 0.93, 0.06
+_PAIRINGS = (("unpaired", False), ("paired", True))
 _SHARED_LUCK = 0.7
 _GRID = special.ndtri((np.arange(2000) + 0.5) / 2000)[:, None]
 _EASE = np.linspace(-4, 4, 801)
@@ -59,6 +60,8 @@ def _means_by_ease(outcome: Outcome) -> Array:
     means: Array = outcome.value(_GRID + _EASE).mean(axis=0)
     return means
 
+
+Measure = Callable[[Outcome, list[int]], float]
 
 OUTCOMES = (
     Outcome("rate, mid-range", "rate", lambda x: (x > 0) * 1.0),
@@ -204,7 +207,7 @@ def _designs(rollouts: int, *, uneven: bool = False) -> Iterator[list[int]]:
 
 def _table(
     title: str,
-    measure: Callable[[Outcome, list[int]], float],
+    measure: Measure,
     worst: Callable[[list[float]], float],
     outcomes: Sequence[Outcome] = OUTCOMES,
     *,
@@ -222,68 +225,65 @@ def _table(
     return worst(figures)
 
 
-def main() -> int:
-    print(
-        f"{RUNS:,} runs a design. Each figure is the worst of 1, 3 and 10 tasks (at 1 a task: 10 and 50)."
-    )
-    fractions = [outcome for outcome in OUTCOMES if outcome.unit == "fraction"]
-    coverage = [
-        _table("Coverage: leaderboard", lambda o, s: mean_coverage(o, s, RUNS), min),
-        _table(
-            "Coverage: tasks weighted equally, one of three run 4 times as often",
-            lambda o, s: mean_coverage(o, s, RUNS, equal_tasks=True),
-            min,
-            uneven=True,
-        ),
-        _table(
-            "Coverage: medians (1,000 runs)",
-            lambda o, s: median_coverage(o, s, 1000, equal_tasks=False),
-            min,
-            fractions[:1],
-        ),
-        _table(
-            "Coverage: medians of task medians (1,000 runs)",
-            lambda o, s: median_coverage(o, s, 1000, equal_tasks=True),
-            min,
-            fractions[:1],
-        ),
-        _table(
-            "Coverage: unpaired differences",
-            lambda o, s: difference_coverage(o, s, RUNS, paired=False),
-            min,
-        ),
-        _table(
-            "Coverage: paired differences",
-            lambda o, s: difference_coverage(o, s, RUNS, paired=True),
-            min,
-        ),
-    ]
-    false = [
-        _table(
-            "False winners: unpaired", lambda o, s: false_winners(o, s, RUNS, paired=False), max
-        ),
-        _table("False winners: paired", lambda o, s: false_winners(o, s, RUNS, paired=True), max),
-    ]
-    print("\nPower on 3 tasks, unpaired / paired")
+def _coverage_tables() -> Iterator[float]:
+    def measuring(function: Callable[..., float], runs: int = RUNS, **how: bool) -> Measure:
+        return functools.partial(function, runs=runs, **how)
+
+    yield _table("Coverage: leaderboard", measuring(mean_coverage), min)
+    title = "Coverage: three tasks weighted equally, one run 4 times as often"
+    yield _table(title, measuring(mean_coverage, equal_tasks=True), min, uneven=True)
+    for name, equal_tasks in (("medians", False), ("medians of task medians", True)):
+        # Order statistics are blind to the outcome's shape, so one shape stands for all.
+        measure = measuring(median_coverage, 1000, equal_tasks=equal_tasks)
+        yield _table(f"Coverage: {name} (1,000 runs)", measure, min, OUTCOMES[3:4])
+    for name, paired in _PAIRINGS:
+        measure = measuring(difference_coverage, paired=paired)
+        yield _table(f"Coverage: {name} differences", measure, min)
+
+
+def _print_wilson_dips() -> None:
+    print("\nWilson's exact coverage at one fixed rate, over rates from 1% to 99%")
+    rates = np.arange(1, 100)[:, None] / 100
+    for size in ROLLOUTS:
+        successes = np.arange(size + 1)
+        low, high = wilson(successes / size, size)
+        chance = special.comb(size, successes) * rates**successes * (1 - rates) ** successes[::-1]
+        covers = (chance * ((low <= rates) & (rates <= high))).sum(axis=1)
+        print(f"{size:3} rollouts: mean {covers.mean():.1%}, lowest {covers.min():.1%}")
+
+
+def _print_power() -> None:
+    print(f"\nPower on 3 tasks, unpaired / paired, at {ROLLOUTS} rollouts a task")
     for outcome in (OUTCOMES[0], OUTCOMES[3]):
-        cells = ([power(outcome, [n] * 3, RUNS, paired=p) for p in (False, True)] for n in ROLLOUTS)
+        cells = ([power(outcome, [n] * 3, RUNS, paired=p) for _, p in _PAIRINGS] for n in ROLLOUTS)
         print(f"{outcome.name:26}" + "".join(f"{a:8.0%} /{b:5.0%}" for a, b in cells))
-    print(
-        "\nA biased judge on 500 cases\nTrue rate  Labels  Corrected covers  Judge covers  Width / labels alone"
-    )
-    widths = []
+
+
+def _corrections() -> Iterator[dict[str, float]]:
+    print("\nA biased judge on 500 cases")
+    print("True rate  Labels  Corrected covers  Judge covers  Width / labels alone")
     for rate, labelled in itertools.product((0.2, 0.5, 0.8), (10, 30, 100)):
         found = correction(rate, labelled, RUNS)
-        print(
-            f"{rate:9.0%}{labelled:8}{found['corrected']:18.1%}{found['judge']:14.1%}{found['width']:22.2f}"
-        )
-        widths.append(found["width"])
-        coverage.append(found["corrected"])
-    print(f"\nLowest coverage: {min(coverage):.1%} (target {LEAST_COVERAGE:.0%})")
-    print(f"Most false winners: {max(false):.1%} (target {MOST_FALSE_WINNERS:.0%})")
-    return int(
-        min(coverage) < LEAST_COVERAGE or max(false) > MOST_FALSE_WINNERS or max(widths) >= 1
+        covers = f"{found['corrected']:18.1%}{found['judge']:14.1%}"
+        print(f"{rate:9.0%}{labelled:8}{covers}{found['width']:22.2f}")
+        yield found
+
+
+def main() -> int:
+    print(f"{RUNS:,} runs a design. The worst of 1, 3 and 10 tasks (at 1 a task: of 10 and 50).")
+    coverage = min(_coverage_tables())
+    false = max(
+        _table(f"False winners: {name}", functools.partial(false_winners, runs=RUNS, paired=p), max)
+        for name, p in _PAIRINGS
     )
+    _print_wilson_dips()
+    _print_power()
+    corrections = list(_corrections())
+    coverage = min(coverage, *(found["corrected"] for found in corrections))
+    is_narrower = all(found["width"] < 1 for found in corrections)
+    print(f"\nLowest coverage: {coverage:.1%} (target {LEAST_COVERAGE:.0%})")
+    print(f"Most false winners: {false:.1%} (target {MOST_FALSE_WINNERS:.0%})")
+    return int(coverage < LEAST_COVERAGE or false > MOST_FALSE_WINNERS or not is_narrower)
 
 
 if __name__ == "__main__":

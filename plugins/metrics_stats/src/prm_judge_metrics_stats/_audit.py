@@ -64,10 +64,16 @@ def audit_judge(run: Run) -> None:
         )
 
 
+def peak(result: CaseResult) -> float:
+    """MP, even where another family than the default one gave the verdicts."""
+    value = result.metrics.get("MP")
+    return float(result.curve.max()) if value is None else value
+
+
 def _scores(result: CaseResult) -> dict[str, float | None]:
     probabilities = result.trace.success_probs if result.trace else None
     return {
-        "MP": result.metrics.get("MP"),
+        "MP": peak(result),
         "TAIL": result.metrics.get("TAIL"),
         "last": float(result.unsmoothed[-1]),
         "success_probability": probabilities[-1] if probabilities else None,
@@ -80,7 +86,7 @@ def _best_threshold(run: Run, results: Sequence[CaseResult]) -> Row | None:
     if success.all() or not success.any():
         return None
     is_raw = run.config.get("success_source") == "raw"
-    scores = np.array([r.unsmoothed.max() if is_raw else r.metrics["MP"] for r in results])
+    scores = np.array([r.unsmoothed.max() if is_raw else peak(r) for r in results])
     threshold = _thresholds.best_threshold(scores, success)
     return {
         "score": "raw peak" if is_raw else "MP",
@@ -124,15 +130,15 @@ def _faults(confusion: dict[str, int]) -> list[str]:
 
 
 def _rule(run: Run) -> str:
-    if run.config["success_source"] == "judge":
-        return "By its own success probability"
-    threshold = run.config["success_threshold"]
+    threshold = run.config.get("success_threshold")
+    if threshold is None or run.config.get("success_source") == "judge":
+        return "By its own verdicts"
     which = "the default" if threshold == _DEFAULT_THRESHOLD else "a"
     return f"At {which} success threshold of {threshold:g}"
 
 
 def _remedy(run: Run, audit: Row) -> str:
-    source, best = run.config["success_source"], audit["best_threshold"]
+    source, best = run.config.get("success_source"), audit["best_threshold"]
     if source == "label" and audit["labelled"] == len(run.scored):
         return "SR follows the labels here, but read the curves' metrics with care."
     report = f"prmjudge report --run-root {shlex.quote(str(run.root))}"

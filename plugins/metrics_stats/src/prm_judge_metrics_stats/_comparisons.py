@@ -80,8 +80,8 @@ def _compare_benchmark(
     for a, b in itertools.combinations(benchmark.policies, 2):
         pairing = benchmark.pair(a, b)
         left_out = caveats.note(name, benchmark.tasks, pairing)
-        sides = (policy.by_task.only(pairing.unpaired) for policy in (a, b))
-        found = difference(next(sides), next(sides), pairing.differences, scales)
+        side_a, side_b = (policy.by_task.only(pairing.unpaired) for policy in (a, b))
+        found = difference(side_a, side_b, pairing.differences, scales)
         for i in np.flatnonzero(found.tasks).tolist():
             names = {"benchmark": name, "metric": metrics[i].name}
             families[i].append((names | _figures(pairing, found, i) | left_out, found))

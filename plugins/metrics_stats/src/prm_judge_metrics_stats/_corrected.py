@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from prm_judge.results import CaseResult, Column, Row, Run, Table
+from prm_judge_metrics_stats._audit import peak
 from prm_judge_metrics_stats._audit_tables import SECTION
 from prm_judge_metrics_stats._estimates import corrected_rate, wilson
 from prm_judge_metrics_stats._ranks import correlation
@@ -16,7 +17,7 @@ from prm_judge_metrics_stats._words import count, listed
 _ENOUGH_LABELS = 30
 _SCORES: dict[str, Callable[[CaseResult], float]] = {
     "verdict": lambda result: float(bool(result.verdict)),
-    "MP": lambda result: result.metrics["MP"] or 0.0,
+    "MP": peak,
 }
 _COLUMNS = [
     Column("benchmark", "Benchmark"),

@@ -33,6 +33,7 @@ def mean_intervals(
     share = np.sign(tasks.count) if equal_tasks else tasks.count
     weight = ratio(share, total(share)[row])
     mean, cases = total(weight * tasks.mean), total(tasks.count)
+    mean = np.where(scales.bounded, mean.round(12), mean)  # weights add up to 1 only roughly
     case_weight = ratio(weight**2, tasks.count)
     size = np.maximum(ratio(1, total(case_weight)), 1)
 

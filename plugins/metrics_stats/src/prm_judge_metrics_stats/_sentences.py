@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import attrs
 
@@ -32,7 +32,7 @@ def sentence(row: Row, metric: Metric, family: int) -> str:
     lead = _amount(abs(row["difference"]), ends, metric)
     if row["leader"] is not None:
         return f"{first} leads {second} by {lead}.{_left_out(row)}"
-    among = f" among {family} comparisons" if row["p_value"] < ALPHA else ""
+    among = f", allowing for {family} comparisons" if row["p_value"] < ALPHA else ""
     text = f"{first} against {second} is not resolved at this sample size{among}: {lead}."
     if row["more_rollouts"] is not None:
         text += f" About {count(row['more_rollouts'], 'more rollout')} each would resolve that gap."
@@ -56,24 +56,25 @@ def findings(standings: Sequence[Standing], *, name_benchmark: bool) -> list[str
     if len(every) > len(texts):
         resolved = sum(row["leader"] is not None for row in every)
         texts.append(
-            f"Resolved: {resolved:,} of {len(every):,} comparisons. The report lists them all."
+            f"Resolved: {resolved:,} of {len(every):,} comparisons. Their tables give every pair."
         )
     return texts
 
 
-def _texts(standing: Standing) -> Iterator[str]:
-    """Neighbours from the top down. In a crowd, the second text says where the first stands."""
+def _texts(standing: Standing) -> list[str]:
+    """The first against the second, then against the nearest that it leads, then neighbours."""
     place = {model: i for i, model in enumerate(standing.best_first)}
 
     def places(row: Row) -> list[int]:
         return sorted((place[row["model_a"]], place[row["model_b"]]))
 
     rows = sorted(standing.comparisons, key=places)
-    neighbours = [row for row in rows if places(row)[1] - places(row)[0] == 1] or rows
-    yield neighbours[0]["sentence"]
+    nearest_led = [row for row in rows if row["leader"] == standing.best_first[0]][:1]
+    neighbours = [row for row in rows if places(row)[1] - places(row)[0] == 1]
+    texts = list(dict.fromkeys(row["sentence"] for row in (rows[0], *nearest_led, *neighbours)))
     if len(place) > 3:
-        yield _overview(standing.best_first, rows)
-    yield from (row["sentence"] for row in neighbours[1:_MOST_FINDINGS])
+        texts.insert(1, _overview(standing.best_first, rows))
+    return texts
 
 
 def _overview(best_first: list[str], rows: list[Row]) -> str:
@@ -91,7 +92,7 @@ def _overview(best_first: list[str], rows: list[Row]) -> str:
 def _amount(lead: float, ends: list[float], metric: Metric) -> str:
     if metric.is_percent:
         # A decimal appears where rounding would turn a small figure into 0.
-        digits = 1 if any(0 < abs(value) < 0.01 for value in (lead, *ends)) else 0
+        digits = 1 if any(0 < abs(value) <= 0.005 for value in (lead, *ends)) else 0
         amount, *limits = (f"{round(100 * v, digits) + 0:.{digits}f}" for v in (lead, *ends))
         amount += " point" if amount == "1" else " points"
     else:
