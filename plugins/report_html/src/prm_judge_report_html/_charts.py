@@ -12,6 +12,7 @@ import altair as alt
 
 _GOOD, _BAD, _IDLE, _GREY = "#2a9d68", "#d1493a", "#d9a021", "#8a929c"
 _FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
+_DOTS, _DASHES = [1.5, 3], [6, 3]
 _UNIT = alt.Scale(domain=[0, 1])
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 _PARAMETERS: dict[str, Any] = {
@@ -38,7 +39,7 @@ def specifications() -> dict[str, Any]:
         "histogram": _histogram(),
         "playback": _playback(_time("Time (s)")),
         "timedPlot": _case_plot(_time("Time (s)")),
-        "untimedPlot": _case_plot(_time("Sample")),
+        "untimedPlot": _case_plot(_time("Sample", tickMinStep=1, format="d")),
     }
     parameters = [alt.param(name, value) for name, value in _PARAMETERS.items()]
     return {
@@ -72,11 +73,10 @@ def _clickable(name: str = "rows") -> alt.Chart:
     return _data(name).encode(tooltip="tip:N", description="tip:N")
 
 
-def _series(symbol: str = "circle") -> alt.Color:
+def _series(symbol: str = "circle", **look: Any) -> alt.Color:
     scale = alt.Scale(domain=alt.ExprRef("names"))
-    legend = alt.Legend(
-        orient="bottom", columns=alt.ExprRef("legendColumns"), symbolType=symbol, labelLimit=280
-    )
+    columns = alt.ExprRef("legendColumns")
+    legend = alt.Legend(orient="bottom", columns=columns, symbolType=symbol, labelLimit=280, **look)
     return alt.Color("series:N", scale=scale, legend=legend, title=None)
 
 
@@ -113,7 +113,7 @@ def _heat_map() -> Any:
     axis = alt.Axis(
         orient="top",
         labelAngle=alt.ExprRef("labelTilt"),
-        labelAlign=alt.ExprRef("labelTilt ? 'left' : 'center'"),
+        labelAlign=alt.ExprRef("labelTilt ? 'right' : 'center'"),
         labelLimit=150,
     )
     base = _clickable().encode(
@@ -136,7 +136,11 @@ def _heat_map() -> Any:
 
 def _milestones() -> Any:
     base = _clickable().encode(
-        _column_labels().scale(padding=0.25), _percent("value", "Share of rollouts"), _series()
+        _column_labels().scale(paddingInner=0.85, paddingOuter=0.2),
+        _percent("value", "Share of rollouts"),
+        _series(),
+        # Side by side, so that no policy hides another with the same figure.
+        alt.XOffset("series:N", sort=None),
     )
     return alt.layer(
         base.mark_line(strokeWidth=2), base.mark_circle(size=80, opacity=1, cursor="pointer")
@@ -199,14 +203,14 @@ def _histogram() -> Any:
     ).resolve_scale(y="independent")
 
 
-def _time(title: str) -> alt.X:
+def _time(title: str, **look: Any) -> alt.X:
     scale = alt.Scale(domain=alt.ExprRef("[0, duration]"), nice=False)
     ticks = alt.ExprRef("ceil(width / 70)")
-    axis = alt.Axis(grid=False, tickCount=ticks, title=title)
+    axis = alt.Axis(grid=False, tickCount=ticks, title=title, **look)
     return alt.X("t:Q", scale=scale, axis=axis)
 
 
-def _curve_layers(time: alt.X, dashes: dict[str, list[int]]) -> list[Any]:
+def _curve_layers(time: alt.X, dashes: dict[str, Any]) -> list[Any]:
     """What a case's chart shows both in the explorer and as a file."""
     kinds = alt.Scale(domain=["stall", "drop", "recovery"], range=[_IDLE, _BAD, _GOOD])
     events = _data("events").encode(time)
@@ -219,14 +223,18 @@ def _curve_layers(time: alt.X, dashes: dict[str, list[int]]) -> list[Any]:
     dash = alt.StrokeDash(
         "style:N", scale=alt.Scale(domain=list(dashes), range=list(dashes.values())), legend=None
     )
+    legend_dash = alt.ExprRef(
+        f"datum.value == 'raw' ? {_DOTS} : test(/^threshold/, datum.value) ? {_DASHES} : [1, 0]"
+    )
     return [
         events.mark_rect(opacity=0.13).encode(
             x2="end:Q", fill=alt.Fill("kind:N", scale=kinds, legend=None)
         ),
         events.transform_filter("(datum.end - datum.t) / duration * width > 6 * length(datum.text)")
-        .mark_text(align="left", dx=2, dy=-7, fontSize=11, opacity=0.75)
+        .transform_calculate(t="(datum.t + datum.end) / 2")
+        .mark_text(dy=-7, fontSize=11, opacity=0.75)
         .encode(text="text:N", y=alt.value(0)),
-        threshold.mark_rule(color=_GREY, strokeDash=[6, 3]),
+        threshold.mark_rule(color=_GREY, strokeDash=_DASHES),
         _data("gaps")
         .mark_point(shape="cross", angle=45, filled=True, color=_BAD, size=70, opacity=1)
         .encode(time, y=alt.value(alt.ExprRef("height")), tooltip="tip:N"),
@@ -235,7 +243,7 @@ def _curve_layers(time: alt.X, dashes: dict[str, list[int]]) -> list[Any]:
         .encode(
             time,
             _percent("value", "Progress"),
-            _series("stroke"),
+            _series("stroke", symbolSize=500, symbolStrokeWidth=2, symbolDash=legend_dash),
             dash,
             strokeWidth=alt.StrokeWidth("width:Q", scale=None),
         ),
@@ -262,9 +270,11 @@ def _playback(time: alt.X) -> Any:
     head = alt.Chart({"values": [{}]}).transform_calculate(t="playhead", value="level").encode(time)
     ink = alt.ExprRef("ink")
     return alt.layer(
-        *_curve_layers(time, {"main": [6, 4], "raw": [1.5, 3], "extra": [1, 0]}),
+        *_curve_layers(time, {"main": [6, 4], "raw": _DOTS, "extra": [1, 0]}),
         elapsed,
-        head.mark_rule(color=ink, opacity=0.6),
+        head.mark_rule(color=ink, opacity=0.6).encode(
+            y=alt.value(-14), y2=alt.value(alt.ExprRef("height"))
+        ),
         head.mark_circle(size=90, opacity=1, color=ink).encode(_percent("value", "Progress")),
     )
 
@@ -272,10 +282,7 @@ def _playback(time: alt.X) -> Any:
 def _case_plot(time: alt.X) -> Any:
     points = _data("points").encode(time, _percent("value", "Progress"))
     return alt.layer(
-        *_curve_layers(time, {"main": [1, 0], "raw": [1.5, 3]}),
+        *_curve_layers(time, {"main": [1, 0], "raw": _DOTS}),
         points.mark_circle(size=70, opacity=1, color=alt.ExprRef("ink")),
-        points.mark_text(
-            align=alt.ExprRef("datum.t > duration / 2 ? 'right' : 'left'"),
-            dy=alt.ExprRef("datum.dy"),
-        ).encode(text="text:N"),
+        points.mark_text(align="left", dx=8, dy=alt.ExprRef("datum.dy")).encode(text="text:N"),
     )

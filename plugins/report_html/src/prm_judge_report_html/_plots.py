@@ -68,7 +68,7 @@ def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None
     }
     lines = (("raw", "raw", 1.5, result.unsmoothed), ("processed", "main", 2.5, curve))
     peak = int(curve.argmax())
-    marked = (("peak", peak, -12), ("final", len(curve) - 1, 14))
+    marked = (("peak", peak, -9), ("final", len(curve) - 1, 7))
     facts = (case.model, case.task_name, _OUTCOMES[result.success])
     return chart | {
         "config": drawing["themes"]["light"] | {"range": {"category": list(series.values())}},

@@ -34,7 +34,8 @@ function showTooltip(_, event, __, text) {
 }
 addEventListener("scroll", () => (tooltip.hidden = true), { passive: true });
 
-async function buildView({ name, datasets, series = [], height, parameters }, width, themeName) {
+async function buildView({ name, datasets, series = [], height, maxWidth, parameters }, room, themeName) {
+  const width = Math.min(room, maxWidth ?? room);
   const specification = run.drawing.charts[name];
   const config = run.drawing.themes[themeName];
   const longest = Math.max(1, ...series.map((one) => one.name.length));
@@ -112,7 +113,7 @@ class Chart {
 }
 
 /**
- * `content()` gives the chart's `name`, `datasets`, `height`, and any `series` and
+ * `content()` gives the chart's `name`, `datasets`, `height`, and any `series`, `maxWidth` and
  * `parameters(width)`; or else `empty`, a sentence that says why there is no chart.
  * A click on a row with `where` opens those cases in the explorer.
  */

@@ -116,6 +116,16 @@ export const valueOf = (one, name) => one.values[metricNamed(name)?.place] ?? nu
 const scored = groupBy(cases.filter((one) => one.curve), (one) => one.group.policy);
 export const scoredCases = (policy) => scored.get(policy) ?? [];
 
+/** Other policies' rollouts from the same start: the same trial, or else the same case id. */
+export const rivalsOf = (one) =>
+  cases.filter(
+    ({ group, trial, id }) =>
+      group !== one.group &&
+      group.task === one.group.task &&
+      group.benchmark === one.group.benchmark &&
+      (one.trial == null ? id === one.id : trial === one.trial),
+  );
+
 /** The sample that best shows a failure: its largest drop, or else where it got stuck. */
 export function failurePoint(one) {
   if (one?.success !== false) return null;

@@ -4,7 +4,7 @@ import { OUTCOMES, benchmarks, caseWithKey, cases, failurePoint, groups, metrics
 import { $, button, element, fill, pageOf, pager, searchBox, select, selectOrAll, span } from "report/dom.js";
 import { outcomeChip } from "report/lane.js";
 import { player } from "report/player.js";
-import { FILTERS, cleared, record, state, update, watch } from "report/state.js";
+import { FILTERS, cleared, state, update, watch } from "report/state.js";
 import { counted, percent } from "report/values.js";
 
 const CASES_A_PAGE = 50;
@@ -71,7 +71,7 @@ function item(one) {
     "li",
     { "aria-current": String(one === current) },
     button(label, () => open(one), { className: "open" }),
-    button("vs", () => update({ case: current.key, vs: isSecond ? null : one.key }), {
+    button("vs", () => player.compare(isSecond ? null : one.key), {
       className: "versus",
       title: "Show beside the open case",
       "aria-label": `Compare with ${one.id}`,
@@ -131,6 +131,5 @@ export function showExplorer() {
     showFilters();
   });
   watch([...FILTERS, "sort", "case", "vs", "t", "point"], showSelection);
-  player.onRest = (time) => record({ case: current.key, t: time.toFixed(3), point: null, view: "explorer" });
   addEventListener("keydown", onKey);
 }

@@ -1,10 +1,9 @@
 // One rollout in the player: its cameras, curve, live readout, events and metrics.
 import { Camera } from "report/camera.js";
 import { drawChart } from "report/chart.js";
-import { OUTCOMES, metrics, run, sets } from "report/data.js";
-import { $, button, element, facts, fill, span } from "report/dom.js";
+import { OUTCOMES, metrics, rivalsOf, run, sets } from "report/data.js";
+import { $, button, element, facts, fill, select, span } from "report/dom.js";
 import { explanation } from "report/figures.js";
-import { update } from "report/state.js";
 import { Timeline, trendOf } from "report/timeline.js";
 import { counted, format, percent, quantile, seconds } from "report/values.js";
 
@@ -60,10 +59,21 @@ export class Lane {
       outcomeChip(one),
       one.label && span("chip", `label: ${one.label}`),
       one.curve && run.reviewPages.includes("label") && element("a", { href: correction }, one.label ? "Correct the label" : "Label"),
-      this.isSecond && button("×", () => update({ vs: null }), { className: "close", "aria-label": "Close the second case" }),
+      this.isSecond
+        ? button("×", () => this.player.compare(null), { className: "close", "aria-label": "Close the second case" })
+        : this.rivalMenu(),
       element("p", { className: "instruction" }, one.instruction),
       element("p", { className: "muted" }, [model, task, benchmark, ...(one.trial == null ? [] : [`trial ${one.trial}`])].join(" · ")),
     );
+  }
+
+  rivalMenu() {
+    const rivals = rivalsOf(this.case).map((one) => [one.key, `${one.group.model}: ${OUTCOMES.get(one.outcome).name}`]);
+    const menu = select("Compare with another policy", [["", "Same trial, other policy…"], ...rivals], "", (key) => {
+      menu.value = "";
+      this.player.compare(key);
+    });
+    return rivals.length > 0 && menu;
   }
 
   /** Place the curve on the clock, which a video's length may have changed. Gives the length. */
@@ -118,7 +128,8 @@ export class Lane {
       playhead: this.player.time,
       level: this.timeline.valueAt(this.player.time),
     });
-    return { name: "playback", datasets, series: [lines.at(-1), ...lines.slice(0, -1)], height: 220, parameters };
+    const threshold = run.config.success_threshold == null ? [] : [{ name: "threshold", color: "#8a929c" }];
+    return { name: "playback", datasets, series: [lines.at(-1), ...lines.slice(0, -1), ...threshold], height: 220, parameters };
   }
 
   eventButtons() {

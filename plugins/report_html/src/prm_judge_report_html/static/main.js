@@ -12,12 +12,8 @@ import { scrollToView, state, update, watch } from "report/state.js";
 import { showTasks } from "report/tasks.js";
 
 function showContents() {
-  const links = [...document.querySelectorAll("section[data-name]")].map(({ id, dataset }) => {
-    const link = element("a", { href: `#view=${id}` }, dataset.name);
-    link.onclick = () => (link.hash = new URLSearchParams({ ...state, view: id }));
-    return link;
-  });
-  fill($("#contents"), links);
+  const link = ({ id, dataset }) => element("a", { href: `#${new URLSearchParams({ view: id })}` }, dataset.name);
+  fill($("#contents"), Array.from(document.querySelectorAll("section[data-name]"), link));
 }
 
 function showScope() {

@@ -6,9 +6,13 @@ import { counted } from "report/values.js";
 
 const SHOWN_AT_FIRST = 8;
 
+/** Messages are written for the terminal, with commands in backticks. */
+const withCode = (text) =>
+  text.split(/(`[^`]+`|(?<!\S)--[a-z][\w-]*)/).map((part, place) => (place % 2 ? element("code", {}, part.replaceAll("`", "")) : part));
+
 function notice(kind, text, where, count, ...more) {
   const link = count > 0 && element("a", { href: linkTo(where) }, `See ${counted(count, "case")}`);
-  return element("li", { className: kind }, element("p", {}, text, " ", link), more);
+  return element("li", { className: kind }, element("p", {}, withCode(text), " ", link), more);
 }
 
 function unjudged(failed) {

@@ -1,7 +1,7 @@
 // The clock that every camera and curve of one or two rollouts follows.
 import { $, fill, select } from "report/dom.js";
 import { Lane } from "report/lane.js";
-import { state, update, watch } from "report/state.js";
+import { record, state, update, watch } from "report/state.js";
 import { clamp, seconds } from "report/values.js";
 
 const SPEEDS = [0.25, 0.5, 1, 1.5, 2, 4];
@@ -28,6 +28,15 @@ class Player {
 
   get cameras() {
     return this.lanes.flatMap((lane) => lane.cameras);
+  }
+
+  /** The open case and time, as the address holds them. */
+  get moment() {
+    return { case: this.lanes[0].case.key, t: this.time.toFixed(3), point: null, view: "explorer" };
+  }
+
+  compare(key) {
+    update({ ...this.moment, vs: key });
   }
 
   /** Open at a `time`, or at a sample's `point`, whose time may have to wait for the video. */
@@ -67,7 +76,7 @@ class Player {
     this.time = clamp(time, 0, this.duration);
     this.refresh();
     clearTimeout(this.resting);
-    this.resting = setTimeout(() => this.onRest(this.time), REST_MS);
+    this.resting = setTimeout(() => record(this.moment), REST_MS);
   }
 
   toggle() {

@@ -13,7 +13,7 @@ function milestones() {
   const series = leading(LINES);
   const rows = series.flatMap((policy) =>
     metricsNamed("M25", "M50", "M75", "SR").map((metric) => ({
-      column: metric.name === "SR" ? "Success" : metric.label,
+      column: metric.name === "SR" ? "Success" : `≥ ${metric.name.slice(1)}%`,
       value: figure(policy, metric).value,
       series: policy.name,
       tip: figureTip(policy.name, policy, metric),

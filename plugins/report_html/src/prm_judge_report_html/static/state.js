@@ -1,6 +1,6 @@
 // The page's state, which lives in its address so that a link restores it.
 
-const read = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const read = (address = location.hash) => Object.fromEntries(new URLSearchParams(address.slice(1)));
 export let state = read();
 const watchers = [];
 
@@ -16,8 +16,7 @@ function addressOf(values) {
 export const cleared = (keys) => Object.fromEntries(keys.map((key) => [key, null]));
 
 /** The address that shows just these cases in the explorer. */
-export const linkTo = (where) =>
-  addressOf({ ...state, ...cleared([...FILTERS, ...SELECTION]), ...where, view: "explorer" });
+export const linkTo = (where) => addressOf({ ...where, view: "explorer" });
 
 /** Call `react` now, and whenever one of `keys` changes. */
 export function watch(keys, react) {
@@ -32,14 +31,16 @@ function adopt(always = []) {
   for (const [keys, react] of watchers) if (keys.some(changed)) react();
 }
 
+const rewrite = (changes) => history.replaceState("visited", "", addressOf({ ...state, ...changes }));
+
 /** Write to the address what the page already shows. */
 export function record(changes) {
-  history.replaceState(null, "", addressOf({ ...state, ...changes }));
+  rewrite(changes);
   state = read();
 }
 
 export function update(changes) {
-  history.replaceState(null, "", addressOf({ ...state, ...changes }));
+  rewrite(changes);
   adopt();
 }
 
@@ -47,16 +48,21 @@ export function scrollToView() {
   if (state.view) document.getElementById(state.view)?.scrollIntoView();
 }
 
-/** Go to an address as a new step in the history, so that Back returns to the chart. */
+/** Follow a link, keeping the rest of the state, as a new step that Back undoes. */
 export function go(address) {
-  history.pushState(null, "", address);
-  adopt(SELECTION);
+  const changes = read(address);
+  const picking = [...FILTERS, ...SELECTION];
+  const replaced = picking.some((key) => key in changes) ? picking : [];
+  history.replaceState("visited", "");
+  history.pushState("visited", "", addressOf({ ...state, ...cleared(replaced), ...changes }));
+  adopt(replaced);
   scrollToView();
 }
 
 addEventListener("hashchange", () => {
   adopt();
-  scrollToView();
+  // Back and Forward restore the scroll position themselves.
+  if (!history.state) scrollToView();
 });
 
 addEventListener("click", (event) => {

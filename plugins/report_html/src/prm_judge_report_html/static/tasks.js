@@ -40,9 +40,10 @@ function heatMap(metric, tasks, rows) {
   const longest = Math.max(...columns.map((name) => name.length));
   return {
     name: "heatMap",
+    maxWidth: 300 + 220 * columns.length,
     datasets: { rows: cells },
     height: (tasks.length > 6 ? 30 : 44) * groupBy(cells, (cell) => cell.row).size,
-    parameters: (width) => ({ names: columns, labelTilt: columnWidth(width) < 6.5 * longest ? -40 : 0 }),
+    parameters: (width) => ({ names: columns, labelTilt: columnWidth(width) < 6.5 * longest ? 35 : 0 }),
   };
 }
 
