@@ -93,6 +93,12 @@ def test_summaries_sort_by_success_and_mark_the_places_in_each_benchmark(run):
     assert r"alone & 10 & 70.0" in latex(run)
 
 
+def test_values_that_print_alike_share_a_place(tmp_path):
+    peaks = {"one": 0.50001, "two": 0.5, "three": 0.2}
+    rows = [BROKEN | {"model": model, "progress": [peak]} for model, peak in peaks.items()]
+    assert latex(make_run(tmp_path, rows, latex_metrics="MP")).count(r"\textbf{50.0}") == 2
+
+
 def test_a_failed_case_is_named_and_never_scored(run):
     book = workbook(run)
     case = sheet_rows(book["Cases"])[0]

@@ -44,7 +44,7 @@ class Entry:
 
 def entries(run: Run) -> list[Entry]:
     """By benchmark, best first."""
-    marked = places(run.leaderboard, run.metrics, need_rival=True)
+    marked = places(run.leaderboard, run.metrics, for_reading=True)
     pooled = run.config.get("task_weighting") != "tasks"
     return [
         Entry(
@@ -70,23 +70,24 @@ def panels(run: Run, width: int) -> list[list[Metric]]:
     ]
 
 
-def places(rows: Sequence[Row], metrics: Sequence[Metric], *, need_rival: bool) -> _Places:
+def places(rows: Sequence[Row], metrics: Sequence[Metric], *, for_reading: bool) -> _Places:
     """The best and the runner-up, by benchmark, model and metric. Equal values share a place.
 
-    With `need_rival`, a place is given only to a value that beats another.
+    `for_reading` compares values as they are printed, and places only those that beat another.
     """
     contests: dict[tuple[str, str], dict[float, list[str]]] = defaultdict(dict)
     for row in rows:
         for metric in metrics:
             if (value := row[metric.name]) is not None:
-                merit = round(value if metric.better == "higher" else -value, 12)
+                printed = float(_number(value, metric)) if for_reading else round(value, 12)
+                merit = printed if metric.better == "higher" else -printed
                 contests[row["benchmark"], metric.name].setdefault(merit, []).append(row["model"])
     podium: tuple[Place, ...] = ("best", "second")
     return {
         (benchmark, model, name): place
         for (benchmark, name), models in contests.items()
         for place, merit in zip(
-            podium, sorted(models, reverse=True)[: -1 if need_rival else None], strict=False
+            podium, sorted(models, reverse=True)[: -1 if for_reading else None], strict=False
         )
         for model in models[merit]
     }
@@ -105,11 +106,11 @@ def method(run: Run) -> str:
     return " ".join(filter(None, [success, f"{weighted} are weighted equally."]))
 
 
-def _figure(row: Row, metric: Metric, marked: _Places, pooled: bool) -> Figure:
-    def number(value: float | None) -> str:
-        is_percent = value is not None and metric.is_percent
-        return format_value(value, metric.unit)[:-1] if is_percent else format_value(value)
+def _number(value: float | None, metric: Metric) -> str:
+    return format_value(value, metric.unit if metric.is_percent else "").removesuffix("%")
 
+
+def _figure(row: Row, metric: Metric, marked: _Places, pooled: bool) -> Figure:
     name = metric.name
     value, count = row[name], row["counts"][name]
     interval = row.get("intervals", {}).get(name)
@@ -117,10 +118,10 @@ def _figure(row: Row, metric: Metric, marked: _Places, pooled: bool) -> Figure:
     # A rate averaged over tasks is not a count of successes over a count of cases.
     is_ratio = metric.unit == "rate" and pooled and value is not None
     return Figure(
-        value=number(value),
+        value=_number(value, metric),
         count=count,
         successes=round(value * count) if is_ratio else None,
-        interval=(number(interval[0]), number(interval[1])) if interval else None,
+        interval=(_number(interval[0], metric), _number(interval[1], metric)) if interval else None,
         rank="–".join(map(str, dict.fromkeys(ranks))),
         letters=row.get("letters", {}).get(name) or "",
         place=marked.get((row["benchmark"], row["model"], name)),

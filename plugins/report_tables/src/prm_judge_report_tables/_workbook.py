@@ -89,7 +89,7 @@ class _Book:
         return sheet
 
     def mark_places(self, sheet: Any, table: Table, run: Run) -> None:
-        marked = places(table.rows, run.metrics, need_rival=False)
+        marked = places(table.rows, run.metrics, for_reading=False)
         for y, row in enumerate(table.rows, 1):
             for x, column in enumerate(table.columns):
                 if place := marked.get((row["benchmark"], row["model"], column.key)):

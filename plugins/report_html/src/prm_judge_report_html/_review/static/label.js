@@ -59,8 +59,10 @@ async function give(label) {
   }
 }
 
-byId("success").onclick = () => act(() => give("success"));
-byId("failure").onclick = () => act(() => give("failure"));
+for (const label of ["success", "failure"]) {
+  // The second half of a double click would label the next case unseen.
+  byId(label).onclick = (event) => event.detail < 2 && act(() => give(label));
+}
 byId("skip").onclick = () => act(() => next({ skip: offer.id }));
 byId("back").onclick = () => act(() => show(previous));
 byId("revisit").onclick = () => act(() => next({ revisit: true }));
