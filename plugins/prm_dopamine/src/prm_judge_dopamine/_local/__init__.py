@@ -1,0 +1,1 @@
+"""The model in this process. Only these modules import torch and transformers."""

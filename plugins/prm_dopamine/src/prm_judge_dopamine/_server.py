@@ -1,0 +1,169 @@
+"""Score pairs on an OpenAI-compatible server."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import io
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+from urllib.parse import urlsplit
+
+import attrs
+import openai
+from PIL import Image
+
+from prm_judge import CaseError, PrmJudgeError
+from prm_judge.frames import Frame
+from prm_judge_dopamine._episode import ImageKey, Pair
+from prm_judge_dopamine._options import DopamineOptions
+from prm_judge_dopamine._prompt import IMAGE, TASK
+from prm_judge_dopamine._replies import MAX_REPLY_TOKENS, parse_score, quoted
+
+
+@attrs.frozen
+class ServedModel:
+    name: str
+    root: str | None = None
+    """Where vLLM loaded it from, which tells apart two checkpoints served under one name."""
+
+    @property
+    def identity(self) -> str:
+        return self.name if self.root in (None, self.name) else f"{self.name} ({self.root})"
+
+
+def served_model(options: DopamineOptions) -> ServedModel:
+    with _client(options) as client, _explained(options):
+        try:
+            listed = {m.id: getattr(m, "root", None) for m in client.models.list().data}
+        except openai.NotFoundError:
+            if not options.dopamine_model:
+                raise
+            listed = {}
+    name = options.dopamine_model or (next(iter(listed)) if len(listed) == 1 else options.prm_path)
+    if name not in listed and not options.dopamine_model:
+        raise PrmJudgeError(
+            f"The server lists {', '.join(listed) or 'no model'}. Name one with --dopamine-model."
+        )
+    return ServedModel(name, listed.get(name))
+
+
+class ServerEngine:
+    def __init__(self, options: DopamineOptions, template: str) -> None:
+        self._options, self._template = options, template
+        self._model = served_model(options).name
+        self._client = _client(options)
+        self._pool = ThreadPoolExecutor(options.batch_size)
+        self.description = {"engine": "server", "served_model": self._model}
+
+    def open(
+        self, task: str, images: Iterable[tuple[ImageKey, Frame]], pairs: Sequence[Pair]
+    ) -> _ServerSession:
+        """Queues every request now, so that the server stays busy between batches and cases."""
+        urls = {key: _data_url(frame, self._options.dopamine_max_pixels) for key, frame in images}
+        # The server would read `<|im_end|>` in a task as the token; a zero-width space stops that.
+        task = task.replace("<|", "<\N{ZERO WIDTH SPACE}|")
+        texts = [text.replace(TASK, task) for text in self._template.split(IMAGE)]
+        requests = {
+            pair: self._pool.submit(self._reply, texts, [urls[key] for key in pair.slots])
+            for pair in pairs
+        }
+        return _ServerSession(requests, sum(map(len, urls.values())))
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._client.close()
+
+    def _reply(self, texts: list[str], urls: list[str]) -> str:
+        content: list[dict[str, Any]] = []
+        for text, url in zip(texts, [*urls, None], strict=True):
+            content += [{"type": "text", "text": text}] if text else []
+            content += [{"type": "image_url", "image_url": {"url": url}}] if url else []
+        reply = self._ask(content)
+        # A server's batches vary, so even a greedy reply may differ the second time.
+        return reply if parse_score(reply) is not None else self._ask(content)
+
+    def _ask(self, content: Any) -> str:
+        with _explained(self._options):
+            completion = self._client.chat.completions.create(
+                model=self._model,
+                messages=[{"role": "user", "content": content}],
+                temperature=0,
+                max_tokens=MAX_REPLY_TOKENS,
+            )
+            return _without_key(completion.choices[0].message.content or "", self._options)
+
+
+@attrs.define
+class _ServerSession:
+    _requests: dict[Pair, Future[str]]
+    nbytes: int
+
+    def replies(self, pairs: Sequence[Pair]) -> Mapping[Pair, str]:
+        try:
+            return {pair: self._requests[pair].result() for pair in pairs}
+        except CaseError:
+            for request in self._requests.values():
+                request.cancel()
+            raise
+
+
+def _base_url(options: DopamineOptions) -> str:
+    url = (options.dopamine_url or "").strip().rstrip("/").removesuffix("/chat/completions")
+    return url if urlsplit(url).path else f"{url}/v1"
+
+
+def _key(options: DopamineOptions) -> str:
+    return (options.dopamine_api_key or "").strip()
+
+
+def _without_key(text: str, options: DopamineOptions) -> str:
+    # A short placeholder, such as `0`, is no secret and would match inside a score.
+    return text.replace(_key(options), "[key]") if len(_key(options)) >= 4 else text
+
+
+def _client(options: DopamineOptions) -> openai.OpenAI:
+    return openai.OpenAI(
+        base_url=_base_url(options),
+        # Never empty, or the client would send OPENAI_API_KEY to a server that it isn't for.
+        api_key=_key(options) or "none",
+        timeout=options.dopamine_timeout,
+        max_retries=options.dopamine_retries,
+    )
+
+
+@contextlib.contextmanager
+def _explained(options: DopamineOptions) -> Iterator[None]:
+    server = f"The server at {_base_url(options)}"
+    try:
+        yield
+    except openai.APITimeoutError:
+        raise CaseError(
+            f"{server} gave no reply in {options.dopamine_timeout:g} s. "
+            "Raise --dopamine-timeout, or lower --batch-size."
+        ) from None
+    except openai.APIConnectionError:
+        raise CaseError(f"{server} can't be reached. Start it, or check --dopamine-url.") from None
+    except openai.APIStatusError as error:
+        remedy = {
+            400: "Check that it allows 8 images in a prompt, and a prompt this long.",
+            401: "Give its key in PRMJUDGE_DOPAMINE_API_KEY.",
+            404: "Check --dopamine-url and --dopamine-model.",
+        }.get(error.status_code, "See its log.")
+        body = quoted(_without_key(error.response.text, options))
+        raise CaseError(f"{server} answered {error.status_code}: {body}. {remedy}") from None
+    except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError):
+        # The client hands over whatever came with status 200, such as a proxy's login page.
+        raise CaseError(f"{server} is not OpenAI-compatible. Check --dopamine-url.") from None
+
+
+def _data_url(frame: Frame, max_pixels: int | None) -> str:
+    """PNG, so that the server sees the pixels that the local engine would."""
+    image = Image.fromarray(frame)
+    if max_pixels and (scale := math.sqrt(max_pixels / (image.width * image.height))) < 1:
+        width, height = (max(1, int(side * scale)) for side in image.size)
+        image = image.resize((width, height), Image.Resampling.BICUBIC)
+    image.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
