@@ -23,7 +23,9 @@ Scorer = Callable[[Sequence[Window]], list[list[Reading]]]
 
 
 class Backend(Protocol):
-    identity: Mapping[str, Any]
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        """The model's fingerprint."""
 
     def fit(self, frame: Frame) -> Frame:
         """The frame as `scorer` takes it."""

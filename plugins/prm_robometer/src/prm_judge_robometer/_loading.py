@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -29,14 +30,16 @@ def load_model(files: ModelFiles) -> RoboMeter:
     folder, dtype = files.weights.folder, getattr(torch, files.dtype)
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     tensors = _read_tensors(folder)
-    config = Qwen3VLConfig.from_dict(files.backbone_config)
-    backbone = _backbone(tensors, config, dtype, folder)
+    backbone = _backbone(tensors, files.backbone_config, dtype, folder)
     progress, success = (
         _head(tensors, name, backbone.language_model.config.hidden_size, folder).to(device, dtype)
         for name in ("progress_head", "success_head")
     )
     tokenizer = _tokenizer(files.tokenizer.folder, backbone.language_model.vocab_size)
-    backbone.to(device)  # type: ignore[arg-type]
+    try:
+        backbone.to(device)
+    except torch.OutOfMemoryError:
+        raise PrmJudgeError("The weights do not fit on the GPU. Free it, or use another.") from None
     return RoboMeter(backbone, progress, success, tokenizer, files.prompt.template)
 
 
@@ -54,13 +57,17 @@ def _read_tensors(folder: Path) -> dict[str, Tensor]:
 
 
 def _backbone(
-    tensors: dict[str, Tensor], config: Qwen3VLConfig, dtype: torch.dtype, folder: Path
+    tensors: dict[str, Tensor], settings: dict[str, Any], dtype: torch.dtype, folder: Path
 ) -> Qwen3VLModel:
     weights = {m[1]: tensor for k, tensor in tensors.items() if (m := _BACKBONE_KEY.fullmatch(k))}
     if "model.lm_head.weight" in tensors:  # LeRobot saves the tied embedding under this name only
         weights.setdefault(_EMBEDDING, tensors["model.lm_head.weight"])
-    with torch.device("meta"):
-        needed = Qwen3VLModel(config).state_dict()
+    try:
+        config = Qwen3VLConfig.from_dict(settings)
+        with torch.device("meta"):
+            needed = Qwen3VLModel(config).state_dict()
+    except Exception as error:  # transformers has a type of its own for each kind of mistake
+        raise PrmJudgeError(f"Correct {folder / 'config.json'}: {error}") from None
     _check_weights(needed, weights, "", folder)
     _refuse(weights.keys() - needed.keys(), "has weights that config.json has no place for", folder)
     return Qwen3VLModel.from_pretrained(

@@ -101,7 +101,7 @@ class RoboMeter:
         grid = torch.tensor([[1, 2 * rows, 2 * columns]] * count, device=pixels.device)
         output = self.backbone.visual(inputs, grid_thw=grid)
         levels = torch.stack([output.pooler_output, *output.deepstack_features])
-        return levels.unflatten(1, (count, rows, columns)).transpose(0, 1)
+        return levels.view(len(levels), count, rows, columns, -1).transpose(0, 1)
 
     def open(self, task: str) -> Prefix:
         piece = _Piece(0)
