@@ -30,7 +30,18 @@ AS_LATEX = {
 _dice = random.Random(0)
 TEXTS = [
     *AS_LATEX,
-    *("{=1+1}", "@SUM(A1)", "-2+3", "+1", "007", "<r><t>a & b</t></r>", "mailto:a", "1. a", "---"),
+    *(
+        "{=1+1}",
+        "@SUM(A1)",
+        "-2+3",
+        "+1",
+        "007",
+        "<r><t>a & b</t></r>",
+        "mailto:a",
+        "a\x01b_x0041_",
+        "1. a",
+        "---",
+    ),
     *dict.fromkeys("".join(_dice.choices(PIECES, k=8)).strip() for _ in range(60)),
 ]
 
@@ -63,7 +74,7 @@ def test_in_markdown(run):
     rendered = markdown_texts(run)
     for text in TEXTS:
         # As a heading and as a cell.
-        assert rendered.count(" ".join(text.split())) >= 2
+        assert rendered.count(" ".join(text.replace("\x01", " ").split())) >= 2
     kinds = {child.type for token in markdown_tokens(run) for child in token.children or ()}
     assert kinds <= {"text", "code_inline", "strong_open", "strong_close"}
 

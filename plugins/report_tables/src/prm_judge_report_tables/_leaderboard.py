@@ -12,7 +12,7 @@ from prm_judge.results import Metric, Row, Run, format_value
 from prm_judge_report_tables._data import metrics_of
 
 Place = Literal["best", "second"]
-_Places = dict[tuple[str, str, str], Place]
+Places = dict[tuple[str, str, str], Place]
 RANK_LEGEND = (
     "A rank is the range that the data allow; policies that share a letter are not resolved at "
     "this sample size."
@@ -70,7 +70,7 @@ def panels(run: Run, width: int) -> list[list[Metric]]:
     ]
 
 
-def places(rows: Sequence[Row], metrics: Sequence[Metric], *, for_reading: bool) -> _Places:
+def places(rows: Sequence[Row], metrics: Sequence[Metric], *, for_reading: bool) -> Places:
     """The best and the runner-up, by benchmark, model and metric. Equal values share a place.
 
     `for_reading` compares values as they are printed, and places only those that beat another.
@@ -110,7 +110,7 @@ def _number(value: float | None, metric: Metric) -> str:
     return format_value(value, metric.unit if metric.is_percent else "").removesuffix("%")
 
 
-def _figure(row: Row, metric: Metric, marked: _Places, pooled: bool) -> Figure:
+def _figure(row: Row, metric: Metric, marked: Places, pooled: bool) -> Figure:
     name = metric.name
     value, count = row[name], row["counts"][name]
     interval = row.get("intervals", {}).get(name)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import xlsxwriter
@@ -14,16 +13,21 @@ import xlsxwriter
 from prm_judge import PrmJudgeError
 from prm_judge.results import Column, Row, Run, Table
 from prm_judge_report_tables import _data
-from prm_judge_report_tables._leaderboard import places
+from prm_judge_report_tables._cells import Cells, fill
+from prm_judge_report_tables._leaderboard import Place, Places, places
 from prm_judge_report_tables._values import one_line, plain
 
 _MAX_ROWS = 1_048_575
 _MAX_NAME = 31
-_MAX_TEXT = 32_767
 _MAX_WIDTH = 52
 _ROWS_MEASURED = 200
 _NUMBER_FORMATS = {"rate": "0.00%", "fraction": "0.00%", "points": "+0.00%;-0.00%;0.00%"}
 _HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#335C9F"}
+_EMPHASIS: dict[Place | None, dict[str, bool]] = {
+    None: {},
+    "best": {"bold": True},
+    "second": {"underline": True},
+}
 _PROSE = ("message", "meaning")
 _SUCCESS_SCALE = {
     "type": "3_color_scale",
@@ -40,8 +44,8 @@ _SUCCESS_SCALE = {
 
 
 def to_workbook(run: Run) -> bytes:
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
+    layout = io.BytesIO()
+    with xlsxwriter.Workbook(layout, {"in_memory": True}) as workbook:
         book = _Book(workbook)
         book.add(_data.cases(run), frozen=4)
         book.add(
@@ -49,12 +53,12 @@ def to_workbook(run: Run) -> bytes:
         )
         for title, rows in (("Mean", run.leaderboard), ("Median", run.medians)):
             table = _data.summary(run, f"Model Summary {title}", _by_success(rows))
-            book.mark_places(book.add(table, frozen=2), table, run)
+            book.add(table, frozen=2, marked=places(rows, run.metrics, for_reading=False))
         if (notes := _data.notes(run)).rows:
             book.add(notes)
         for table in (_data.definitions(run), *run.tables):
             book.add(table)
-    return content.getvalue()
+    return fill(layout, book.sheets)
 
 
 def _by_success(rows: Sequence[Row]) -> list[Row]:
@@ -63,59 +67,51 @@ def _by_success(rows: Sequence[Row]) -> list[Row]:
 
 class _Book:
     def __init__(self, workbook: Any) -> None:
+        self.sheets: list[list[Cells]] = []
         self._workbook = workbook
-        self._style = functools.cache(lambda **properties: workbook.add_format(properties))
+        self._styles: list[Mapping[str, Any]] = [_HEADER]
         self._names = {"history"}  # Reserved by Excel.
 
-    def add(self, table: Table, frozen: int = 0) -> Any:
+    def add(self, table: Table, frozen: int = 0, marked: Places | None = None) -> None:
         if len(table.rows) > _MAX_ROWS:
             raise PrmJudgeError(
                 f"{table.title} has more rows than a sheet holds ({_MAX_ROWS:,}). Use CSV."
             )
         sheet = self._workbook.add_worksheet(self._free_name(table.title))
-        for x, column in enumerate(table.columns):
-            _write_text(sheet, 0, x, column.label, self._style(**_HEADER))
-            self._write_column(sheet, x, column, [plain(row.get(column.key)) for row in table.rows])
+        columns = [self._cells(table.rows, column, marked) for column in table.columns]
+        self.sheets.append(columns)
+        for x, style in enumerate(self._styles if columns else ()):
+            sheet.write_blank(0, x, None, self._workbook.add_format(style))
+        for x, (column, cells) in enumerate(zip(table.columns, columns, strict=True)):
+            sheet.set_column(x, x, _width(column, cells))
             if column.key == "SR" and table.rows:
                 sheet.conditional_format(1, x, len(table.rows), x, _SUCCESS_SCALE)
-        if table.columns:
-            sheet.autofilter(0, 0, len(table.rows), len(table.columns) - 1)
+        if columns:
+            sheet.autofilter(0, 0, len(table.rows), len(columns) - 1)
         if table.description:
             # Beside the table, so that a program reads the sheet from its first row.
-            sheet.insert_textbox(
-                1, len(table.columns) + 1, f"{table.title}\n{table.description}", {"width": 480}
-            )
+            caption = f"{one_line(table.title)}\n{one_line(table.description)}"
+            sheet.insert_textbox(1, len(columns) + 1, caption, {"width": 480})
         sheet.freeze_panes(1, frozen)
-        return sheet
 
-    def mark_places(self, sheet: Any, table: Table, run: Run) -> None:
-        marked = places(table.rows, run.metrics, for_reading=False)
-        for y, row in enumerate(table.rows, 1):
-            for x, column in enumerate(table.columns):
-                if place := marked.get((row["benchmark"], row["model"], column.key)):
-                    style = self._number_style(
-                        column, bold=place == "best", underline=place != "best"
-                    )
-                    sheet.write_number(y, x, row[column.key], style)
-
-    def _write_column(
-        self, sheet: Any, x: int, column: Column, values: list[str | float | None]
-    ) -> None:
-        is_prose = column.key in _PROSE
-        text_style = self._style(text_wrap=True) if is_prose else None
-        number_style = self._number_style(column)
-        for y, value in enumerate(values, 1):
-            if isinstance(value, str):
-                _write_text(sheet, y, x, value, text_style)
-            elif value is not None:
-                sheet.write_number(y, x, value, number_style)
-        texts = [value for value in values[:_ROWS_MEASURED] if isinstance(value, str)]
-        width = min(max(10, len(column.label) + 4, *(len(t) + 2 for t in texts)), _MAX_WIDTH)
-        sheet.set_column(x, x, 2 * _MAX_WIDTH if is_prose else width)
-
-    def _number_style(self, column: Column, **font: bool) -> Any:
+    def _cells(self, rows: list[Row], column: Column, marked: Places | None) -> Cells:
         usual = "#,##0" if column.key.startswith("num_") else "General"
-        return self._style(num_format=_NUMBER_FORMATS.get(column.unit, usual), **font)
+        base = {
+            "num_format": _NUMBER_FORMATS.get(column.unit, usual),
+            "text_wrap": column.key in _PROSE,
+            "valign": "top",
+        }
+        styles = [self._style(base)] * len(rows)
+        if marked:
+            earned = (marked.get((row["benchmark"], row["model"], column.key)) for row in rows)
+            styles = [self._style(base | _EMPHASIS[place]) for place in earned]
+        values = [plain(row.get(column.key)) for row in rows]
+        return Cells([column.label, *values], [self._style(_HEADER), *styles])
+
+    def _style(self, properties: Mapping[str, Any]) -> int:
+        if properties not in self._styles:
+            self._styles.append(properties)
+        return self._styles.index(properties)
 
     def _free_name(self, title: str) -> str:
         base = one_line(re.sub(r"[\[\]:*?/\\']", " ", title)) or "Table"
@@ -127,10 +123,8 @@ class _Book:
         return name
 
 
-def _write_text(sheet: Any, y: int, x: int, text: str, style: Any) -> None:
-    if text.startswith("<r>"):
-        # XlsxWriter takes such a string for its own XML. In pieces, it is escaped like any other.
-        pieces = text[:1], text[1:2], text[2:_MAX_TEXT]
-        sheet.write_rich_string(y, x, *pieces, *([style] if style else []))
-    else:
-        sheet.write_string(y, x, text, style)
+def _width(column: Column, cells: Cells) -> int:
+    if column.key in _PROSE:
+        return 2 * _MAX_WIDTH
+    lengths = [len(value) for value in cells.values[:_ROWS_MEASURED] if isinstance(value, str)]
+    return min(max(6, *lengths) + 4, _MAX_WIDTH)
