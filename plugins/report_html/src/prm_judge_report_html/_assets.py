@@ -1,7 +1,7 @@
 """The page's fixed parts: styles, scripts, the chart library and the chart specifications.
 
-The last two take seconds to build and depend only on installed code, so they are kept as
-bytecode is: in `__pycache__`, or in the user's cache where the installation is read-only.
+The last two take seconds to build and depend only on installed code, so they are kept with
+the Python environment, or in the user's cache where that is read-only.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ def chart_specifications() -> str:
 
 
 def _built(name: str, make: Callable[[Path], None]) -> str:
-    path = _PACKAGE / "__pycache__" / name
-    if not path.is_file() and not os.access(_PACKAGE, os.W_OK):
+    path = Path(sys.prefix, "share", "prm-judge", name)
+    if not path.is_file() and not os.access(sys.prefix, os.W_OK):
         path = user_cache() / name
     return made_once(path, make).read_text("utf-8")

@@ -22,7 +22,9 @@ def made_once(path: Path, make: Callable[[Path], object]) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = path.with_name(f".{path.name}.lock")
         with filelock.FileLock(lock):
-            if not path.is_file():
-                make(path)
-            lock.unlink(missing_ok=True)
+            try:
+                if not path.is_file():
+                    make(path)
+            finally:
+                lock.unlink(missing_ok=True)
     return path

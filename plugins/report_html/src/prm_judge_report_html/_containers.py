@@ -1,4 +1,4 @@
-"""Tell from its header whether browsers play a video. Starting ffmpeg costs 500 times as much."""
+"""Tell from its header whether browsers play a video. Asking ffmpeg would take far longer."""
 
 from __future__ import annotations
 
@@ -15,12 +15,15 @@ _MAX_BOXES_BEFORE_INDEX = 16
 _H264_8_BIT_420_PROFILES = (66, 77, 100)
 _VIDEO_TRACK = re.compile(rb"hdlr.{8}vide", re.S)
 _WEBM = re.compile(rb"\x1aE\xdf\xa3.{0,64}webm.*V_(VP8|VP9|AV1)", re.S)
+_CLUSTER_AT_ZERO = re.compile(rb"\x1fC\xb6u.{1,14}\xe7\x81\x00", re.S)
 
 
 @attrs.frozen
 class Header:
     suffix: str
     """`.mp4` or `.webm`, by content."""
+    starts_at_zero: bool
+    """If not, or if the header can't tell, only the file's packets give its first frame's time."""
     fps: float | None = None
     """The mean frame rate, where the header tells."""
 
@@ -30,7 +33,9 @@ def playable_header(path: Path) -> Header | None:
     with open(path, "rb", buffering=0) as file:
         head = file.read(4096)
         if head[4:8] != b"ftyp":
-            return Header(".webm") if _WEBM.match(head) else None
+            return (
+                Header(".webm", bool(_CLUSTER_AT_ZERO.search(head))) if _WEBM.match(head) else None
+            )
         try:
             return _video_track(_index_box(file))
         except (struct.error, ValueError, IndexError, OverflowError):
@@ -63,5 +68,14 @@ def _video_track(index: bytes) -> Header | None:
     layout = ">20xIQ" if index[clock + 4] else ">12xII"
     ticks_per_second, ticks = struct.unpack_from(layout, index, clock + 4)
     (frames,) = struct.unpack_from(">8xI", index, index.index(b"stsz", description) + 4)
-    # A fragmented file keeps its frames out of the index.
-    return Header(".mp4", (frames * ticks_per_second / ticks or None) if ticks else None)
+    if (
+        not frames * ticks * ticks_per_second
+    ):  # A fragmented file keeps its frames out of the index.
+        return Header(".mp4", starts_at_zero=False)
+    edits = index.rfind(b"elst", index.rindex(b"trak", 0, clock), clock)
+    if edits < 0:  # Reordered frames start late, unless an edit list makes up for it.
+        starts_at_zero = b"ctts" not in index
+    else:  # An edit that starts at -1 is a pause before the first frame.
+        (first,) = struct.unpack_from(">16xq" if index[edits + 4] else ">12xi", index, edits + 4)
+        starts_at_zero = first >= 0
+    return Header(".mp4", starts_at_zero, frames * ticks_per_second / ticks)

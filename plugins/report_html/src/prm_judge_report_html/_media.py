@@ -31,7 +31,7 @@ class Playback:
     suffix: str = ".mp4"
     start: float = 0.0
     end: float | None = None
-    """The time of the episode's last frame, if the file holds more than the episode."""
+    """The time of the episode's last frame, or None if it fills the file."""
     rate: float = 1.0
     fps: float | None = None
     """Frames in a second of the episode, if that is known without decoding."""
@@ -59,9 +59,14 @@ class Playback:
     def file_name(self) -> str:
         """A name for a copy, which changes when the source does."""
         path = self.clip.path
-        sources = sorted(path.iterdir()) if path.is_dir() else [path]
-        versions = [(s.st_size, s.st_mtime_ns) for s in map(Path.lstat, sources)]
-        return _digest(f"{self.token()}{path.stat().st_mtime_ns}{versions}") + self.suffix
+        try:
+            sources = (
+                [path, *filter(Path.is_file, sorted(path.iterdir()))] if path.is_dir() else [path]
+            )
+            versions = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, sources)]
+        except OSError as error:
+            raise CaseError(f"Can't read {path}: {error.strerror}.") from None
+        return _digest(f"{self.token()}{versions}") + self.suffix
 
 
 def playback(clip: Clip) -> Playback:
@@ -81,7 +86,7 @@ def playback(clip: Clip) -> Playback:
             return Playback(clip, needs_copy=True, fps=clip.fps)
         raise CaseError(f"{path} is not a video, an array or a folder of images.")
     start, end, file_fps = 0.0, None, header.fps
-    if not clip.is_whole or (clip.fps and not file_fps):
+    if not (clip.is_whole and header.starts_at_zero) or (clip.fps and not file_fps):
         info = frames.probe(attrs.evolve(clip, fps=None))
         assert info.file_times is not None
         start, end, file_fps = float(info.file_times[0]), float(info.file_times[-1]), info.fps

@@ -32,7 +32,7 @@ function showTooltip(_, event, __, text) {
   const top = clamp(event.clientY + 16, 0, innerHeight - tooltip.offsetHeight - 4);
   tooltip.style.translate = `${left}px ${top}px`;
 }
-addEventListener("scroll", () => (tooltip.hidden = true), { passive: true });
+for (const kind of ["wheel", "click"]) addEventListener(kind, () => (tooltip.hidden = true), { passive: true });
 
 async function buildView({ name, datasets, series = [], height, maxWidth, parameters }, room, themeName) {
   const width = Math.min(room, maxWidth ?? room);
