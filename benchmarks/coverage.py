@@ -64,9 +64,9 @@ def _means_by_ease(outcome: Outcome) -> Array:
 Measure = Callable[[Outcome, list[int]], float]
 
 OUTCOMES = (
-    Outcome("rate, mid-range", "rate", lambda x: (x > 0) * 1.0),
-    Outcome("rate, near 0", "rate", lambda x: (x > 1.5) * 1.0),
-    Outcome("rate, near 1", "rate", lambda x: (x > -1.5) * 1.0),
+    Outcome("rate, mid-range", "rate", lambda x: np.where(x > 0, 1.0, 0.0)),
+    Outcome("rate, near 0", "rate", lambda x: np.where(x > 1.5, 1.0, 0.0)),
+    Outcome("rate, near 1", "rate", lambda x: np.where(x > -1.5, 1.0, 0.0)),
     Outcome("mean, bell-shaped", "fraction", lambda x: special.ndtr(0.4 * x)),
     Outcome("mean, two peaks", "fraction", lambda x: special.expit(5 * x)),
     Outcome("mean, skewed near 0", "fraction", lambda x: special.expit(1.5 * x - 3)),

@@ -57,7 +57,7 @@ def audit_judge(run: Run) -> None:
     else:
         agreed = len(results) - len(disagreements)
         run.findings.append(f"The judge agrees with {agreed:,} of {count(len(results), 'label')}.")
-    if unlike := [ranking["benchmark"] for ranking in audit["rankings"] if not ranking["alike"]]:
+    if unlike := [_with_tau(ranking) for ranking in audit["rankings"] if not ranking["alike"]]:
         run.findings.append(
             f"On the labelled cases of {listed(unlike)}, the judge and the labels rank the "
             "policies differently."
@@ -113,6 +113,11 @@ def _rankings(results: Sequence[CaseResult]) -> Iterator[Row]:
                 "by_labels": dict(zip(policies, labels, strict=True)),
                 "by_judge": dict(zip(policies, judge, strict=True)),
             }
+
+
+def _with_tau(ranking: Row) -> str:
+    tau = ranking["kendall_tau"]
+    return f"{ranking['benchmark']}" + ("" if tau is None else f" (Kendall tau {tau:.2f})")
 
 
 def _faults(confusion: dict[str, int]) -> list[str]:

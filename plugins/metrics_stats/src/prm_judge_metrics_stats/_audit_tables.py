@@ -127,7 +127,7 @@ def _disagreements(results: Sequence[CaseResult]) -> Table:
         Column("last", "Last point", "fraction"),
     ]
     description = (
-        "Either may be wrong: watch the video, and correct the label under `prmjudge serve`."
+        "Either may be wrong: watch the video, and correct the label under prmjudge serve."
     )
     if len(results) > len(rows):
         description += (

@@ -61,9 +61,9 @@ def median_interval(tasks: list[Array], *, bounded: bool) -> tuple[float, float]
         low, high = _order_statistics(np.sort([statistics.median(task) for task in tasks]))
     if not bounded:
         return (low, high) if -np.inf < low < high else (np.nan, np.nan)
-    if low == high:
+    if high - low < 1e-9:  # equal, but for rounding
         ends = _bounded(np.array(low), np.array(0.0), np.array(sum(map(len, tasks))))
-        low, high = map(float, ends)
+        low, high = float(ends[0]), max(float(ends[1]), high)
     return max(low, 0), min(high, 1)
 
 
