@@ -76,7 +76,7 @@ class World:
     @property
     def goal(self) -> Vector:
         """Where the item belongs."""
-        return np.add(self.data.body(self.task.target).xpos, (0, 0, self.task.rise))
+        return np.array(self.data.body(self.task.target).xpos + np.array([0, 0, self.task.rise]))
 
     @property
     def is_grasped(self) -> bool:

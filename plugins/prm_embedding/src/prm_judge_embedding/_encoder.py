@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -43,14 +44,14 @@ def _first_half_of_model(folder: Path) -> Dinov2Model:
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if config.model_type != "dinov2":
         raise ValueError(f"its model_type is {config.model_type}")
-    model: Dinov2Model
-    model, report = Dinov2Model.from_pretrained(
+    loaded = Dinov2Model.from_pretrained(
         folder,
         num_hidden_layers=max(1, config.num_hidden_layers // 2),
         dtype=torch.float32,
         use_safetensors=True,
         output_loading_info=True,
     )
+    model, report = cast(tuple[Dinov2Model, dict[str, set[str]]], loaded)
     if report["missing_keys"]:
         raise ValueError(f"it lacks the weights {min(report['missing_keys'])}")
     return model

@@ -98,7 +98,7 @@ class GoalLine:
 def _distances(a: Features, b: Features, weights: NDArray[np.float32]) -> NDArray[np.float32]:
     """For each pair of frames, the weighted mean of their patches' cosine distances."""
     similarity = np.tensordot(a, b * weights[:, None], axes=((1, 2), (1, 2)))
-    return np.maximum(1 - similarity, 0)
+    return np.asarray(np.maximum(1 - similarity, 0))
 
 
 def _soft_position(
