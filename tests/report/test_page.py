@@ -44,7 +44,7 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     expect(report.fact("Mean max progress", "#histogram")).to_have_text("80.0%")
     page.locator("#leaderboard-table").get_by_role("button", name="MP ↑").click()
     expect(best.first).to_have_text("clumsy")
-    page.get_by_label("Average").select_option(label="Medians")
+    page.get_by_label("Average", exact=True).select_option(label="Medians")
     expect(best.nth(3)).to_contain_text("100.0%")
 
 
@@ -69,7 +69,7 @@ def test_charts_export_light_from_a_dark_page_that_fits_a_phone(report, study, t
 
 def test_a_plugins_output_and_a_judges_extras_show_and_text_stays_text(report, tmp_path):
     encode_video(tmp_path / "a.mp4", numbered_frames(range(300)), fps=30)
-    names = {key: HOSTILE for key in ("case_id", "task", "model", "benchmark")}
+    names = dict.fromkeys(("case_id", "task", "model", "benchmark"), HOSTILE)
     rows = [{"case_id": "__proto__", "model": "constructor", "task": "toString"}, names]
     plugins = [str(RICH_PLUGIN), "metrics_default"]
     run = make_run(tmp_path, [row | {"video": "a.mp4"} for row in rows], prm=None, plugins=plugins)

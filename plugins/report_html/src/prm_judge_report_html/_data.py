@@ -106,7 +106,7 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
             "frames": (
                 frames.number(tuple(trace.frame_indices)) if trace and trace.frame_indices else None
             ),
-            "reasons": trace and trace.reasons and [texts.number(text) for text in trace.reasons],
+            "reasons": [*map(texts.number, trace.reasons)] if trace and trace.reasons else None,
             "gaps": trace
             and [[g.frame_index, g.timestamp, texts.number(g.reason)] for g in trace.gaps],
         }

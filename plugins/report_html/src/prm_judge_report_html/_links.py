@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 from collections.abc import Callable
@@ -23,15 +24,17 @@ Source = dict[str, Any]
 
 def video_sources(run: Run, address: Address) -> list[dict[str, Source]]:
     """For each case, each view's `url` and timing, or the `problem` with it."""
-    clips = [{view: r.case.clip(view) for view in r.case.videos} for r in run.results]
-    distinct = dict.fromkeys(clip for views in clips for clip in views.values())
+    source_of = functools.cache(functools.partial(_source, address=address))
+    cases = [result.case for result in run.results]
     # Episodes of one file go together, so that its frames are listed once.
-    shared = sorted((clip for clip in distinct if not clip.is_whole), key=lambda c: str(c.path))
-    sources = {c: _source(c, address) for c in (*filter(lambda c: c.is_whole, distinct), *shared)}
+    for clip in sorted(
+        (c for case in cases for c in case.clips.values()), key=lambda c: str(c.path)
+    ):
+        source_of(clip)
     return [
-        {view: sources[clip] for view, clip in views.items()}
-        | {view: _remote(url) for view, url in result.case.remote_videos.items()}
-        for result, views in zip(run.results, clips, strict=True)
+        {view: source_of(case.clip(view)) for view in case.videos}
+        | {view: _remote(url) for view, url in case.remote_videos.items()}
+        for case in cases
     ]
 
 

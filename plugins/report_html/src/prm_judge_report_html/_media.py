@@ -71,7 +71,7 @@ class Playback:
 
 def playback(clip: Clip) -> Playback:
     """Raises `CaseError` if the clip is missing or no media. Converts nothing."""
-    path, suffix = clip.path, clip.path.suffix.lower()
+    path = clip.path
     try:
         mode = path.stat().st_mode
         header = playable_header(path) if stat.S_ISREG(mode) else None
@@ -80,6 +80,7 @@ def playback(clip: Clip) -> Playback:
     except (OSError, ValueError) as error:
         raise CaseError(f"Can't read {path}: {getattr(error, 'strerror', error)}.") from None
     if header is None:
+        suffix = path.suffix.lower()
         if stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and suffix in _ARRAYS):
             return Playback(clip, needs_copy=True, fps=clip.fps or _CLOCKLESS_FPS)
         if stat.S_ISREG(mode) and suffix in _VIDEOS:
