@@ -8,7 +8,7 @@ SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runne
 .PHONY: demo install test lint wheels
 
 demo: .venv/.demo
-	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding
+	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding --success-threshold 0.95
 
 install: .venv/.all
 

@@ -10,7 +10,6 @@ from prm_judge._runner.traces import finite_numbers
 from prm_judge._store.folders import case_folder
 from prm_judge.schema import parse_label
 
-
 # Only these stated their scale truly: for other adapters `0_1` was an unused default.
 _JUDGES_OF_KNOWN_SCALE = ("dopamine", "robometer")
 

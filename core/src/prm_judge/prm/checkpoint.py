@@ -10,6 +10,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -45,11 +46,18 @@ def resolve_checkpoint(
         )
 
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class BarIfSlow(tqdm):
+        """A model that is already downloaded shows no bar."""
+
+        def __init__(self, *arguments: Any, **settings: Any) -> None:
+            super().__init__(*arguments, **{**settings, "delay": 2})  # type: ignore[no-untyped-call]
 
     repo, _, revision = path_or_id.partition("@")
     try:
-        folder = Path(
-            snapshot_download(repo, revision=revision or None, allow_patterns=list(patterns))
+        snapshot = snapshot_download(
+            repo, revision=revision or None, allow_patterns=list(patterns), tqdm_class=BarIfSlow
         )
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
         cause = describe(error).splitlines()[0]
@@ -57,7 +65,7 @@ def resolve_checkpoint(
             f"{flag} {path_or_id} is not a folder, and can't be had from the Hugging Face Hub "
             f"({cause}). Check the name, or download the checkpoint and give its folder."
         ) from None
-    return Checkpoint(folder, f"{repo}@{folder.name}")
+    return Checkpoint(Path(snapshot), f"{repo}@{Path(snapshot).name}")
 
 
 def _remembered_digest(file: Path) -> str:
