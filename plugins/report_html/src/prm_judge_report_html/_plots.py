@@ -61,6 +61,8 @@ def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None
     chart: dict[str, Any] = drawing["charts"]["timedPlot" if clock else "untimedPlot"]
     times = clock or list(range(len(curve)))
     series = _SERIES | ({} if threshold is None else {f"threshold ({threshold:g})": "#8a929c"})
+    if drawdowns := _largest_drawdown(result):
+        series["largest drawdown"] = "#eeb4ae"
     values = {
         "names": list(series),
         "duration": times[-1] or 1,
@@ -98,8 +100,8 @@ def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None
                 for name, index, offset in marked
             ],
             "events": [
-                {"t": times[start], "end": times[end], "kind": "drop", "text": "largest drawdown"}
-                for start, end in _largest_drawdown(result)
+                {"t": times[start], "end": times[end], "kind": "drop", "text": ""}
+                for start, end in drawdowns
             ],
             "gaps": [{"t": g.timestamp} for g in result.trace.gaps if clock and g.timestamp],
         },
