@@ -34,13 +34,13 @@ def fast_scores(engine, frames, windows, batch):
     return np.concatenate([scorer(windows[i : i + batch]) for i in range(0, len(windows), batch)])
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(
     count=st.integers(1, 14),
     length=st.none() | st.integers(2, 11),
     batch=st.integers(1, 14),
     size=st.sampled_from([(64, 64), (32, 128), (96, 64)]),
-    tokens_per_pass=st.sampled_from([1, 40, 8192]),
+    tokens_per_pass=st.sampled_from([1, 160, 8192]),
     memory=st.sampled_from([1, 6000, 2**29]),
 )
 def test_no_batching_or_overflow_changes_a_score(

@@ -54,7 +54,9 @@ class _Episode:
                 f"{length:,} frames in one prompt take about {block * length:,} tokens, over the "
                 f"model's {model.max_tokens:,}. Use frame steps, or fewer or smaller frames."
             )
-        self._frames_per_pass = max(1, _TOKENS_PER_PASS // block)
+        # Large passes keep a GPU busy, but overflow a CPU's caches.
+        budget = _TOKENS_PER_PASS // (4 if model.backbone.device.type == "cpu" else 1)
+        self._frames_per_pass = max(1, budget // block)
         # A pass adds one frame to each window, but holds the keys of all the frames before it.
         self._windows_per_pass = max(1, 4 * self._frames_per_pass // max(4, length))
         self._last_window = {frame: window for window in windows for frame in window}
