@@ -42,7 +42,7 @@ def place(nodes: Sequence[Resources], options: RayOptions, *, uses_gpu: bool) ->
             "--tensor-parallel-size or --ray-resources. If the cluster scales up on demand, give "
             "--workers."
         )
-    log.info("Ray: %d workers with %s each, on %d nodes.", workers, _in_words(needs), len(usable))
+    log.info("Ray workers: %d, each with %s. Nodes: %d.", workers, _in_words(needs), len(usable))
     if workers > sum(rooms):
         log.warning("The cluster has room for %d; the other workers wait for more.", sum(rooms))
     cores = [node.get("CPU", 1) for node in usable] or [1]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import ActorUnavailableError, RayError
 
 from prm_judge import PrmJudgeError
 from prm_judge.workers import OnExit, OnMessage, Slot
@@ -78,6 +78,8 @@ class RayWorker:
             fate = self._relay(on_message)
         except PrmJudgeError as error:
             fate = error
+        except ActorUnavailableError:
+            fate = "Ray can't reach it"
         except RayError as error:
             fate = f"Ray lost it: {str(error).strip().splitlines()[-1].strip().rstrip('.')}"
         self.is_running = False
