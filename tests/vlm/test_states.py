@@ -85,6 +85,7 @@ def test_states_that_do_not_fit_fail_their_case_before_any_request(tmp_path, ser
     (tmp_path / "cut.npz").write_bytes((tmp_path / "short.npz").read_bytes()[:500])
     write_jsonl(tmp_path / "long.jsonl", lines(62))
     write_jsonl(tmp_path / "backwards.jsonl", lines()[::-1])
+    write_jsonl(tmp_path / "null.jsonl", [{"world": [None, 0, 0, 1, 0, 0, 0, 1]}] * 61)
     write_jsonl(tmp_path / "empty.jsonl", [])
     write_jsonl(tmp_path / "deep.jsonl", [{"cube": json.loads("[" * 50 + "]" * 50)}] * 61)
     (tmp_path / "broken.jsonl").write_text('{"world": [1,\n')
@@ -98,6 +99,7 @@ def test_states_that_do_not_fit_fail_their_case_before_any_request(tmp_path, ser
         "cut.npz": "damaged",
         "long.jsonl": "62 rows",
         "backwards.jsonl": "frame does not rise at row 2",
+        "null.jsonl": "world holds null",
         "empty.jsonl": "no robot or object state",
         "deep.jsonl": "8 levels",
         "broken.jsonl": "broken.jsonl:1",

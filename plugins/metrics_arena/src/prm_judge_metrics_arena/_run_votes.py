@@ -168,7 +168,9 @@ def _ranking_table(rows: list[Row], measures: list[str], ties: Ties) -> Table:
         f"judge says that it got. Ties are {TIE_RULES[ties]}. Ranks count only the policies that "
         "the votes link."
     )
-    return Table("vote_ranking", "Votes beside progress", columns, rows, description, _SECTION)
+    fitted = ("log_ability", "ci_low", "ci_high")
+    shown = [row | {key: round(row[key], 2) for key in fitted if row["rank"]} for row in rows]
+    return Table("vote_ranking", "Votes beside progress", columns, shown, description, _SECTION)
 
 
 def _agreement_table(rows: list[Row]) -> Table:

@@ -70,6 +70,7 @@ class _Scene:
             size = _HAND_SIZE if name == _HAND else _OBJECT_SIZE
             vector = None if name.startswith(_ROBOT_PREFIXES) else _vector(column[index], size)
             if vector is None:
+                _refuse_holes(name, plain, size)
                 yield f"{name}: {json.dumps(plain, ensure_ascii=False)}"
                 continue
             facts = [f"position {_numbers(vector[:3])}", f"quaternion {_numbers(vector[3:7])}"]
@@ -102,6 +103,14 @@ def _vector(value: Any, size: int) -> Vector | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return vector if vector.shape == (size,) and np.isfinite(vector).all() else None
+
+
+def _refuse_holes(name: str, plain: Any, size: int) -> None:
+    """JSON writers turn NaN into null, which must not pass for some other kind of state."""
+    if isinstance(plain, list) and len(plain) == size:
+        holes = [item for item in plain if item is None or isinstance(item, str)]
+        if holes and (None in holes or len(holes) < size):
+            raise ValueError(f"{name} holds {json.dumps(holes[0])[:40]}, not a finite number")
 
 
 def _numbers(vector: Vector) -> str:
