@@ -60,7 +60,6 @@ def judge_on_server(tmp_path, server, manifest):
                 manifest(**case or {}),
                 prm=adapter,
                 run_root=tmp_path / f"run{next(numbers)}",
-                cache=False,
                 plugins="metrics_default,no:report_html,no:report_tables",
             )
         finally:

@@ -40,6 +40,18 @@ def test_a_key_that_the_server_repeats_is_not_recorded(judge_on_server, server):
     assert KEY not in error
 
 
+def test_other_weights_under_the_same_name_get_no_cached_scores(tmp_path, server, manifest):
+    options = {
+        "dopamine_url": server.url,
+        "dopamine_prompt": "builtin",
+        "plugins": "no:report_html",
+    }
+    prm_judge.run(manifest(), run_root=tmp_path / "old", **options)
+    server.answer = lambda request: "<score>+30%</score>"
+    run = prm_judge.run(manifest(), run_root=tmp_path / "new", **options)
+    assert run.results[0].trace.progress == [0.3]
+
+
 def test_the_key_for_openai_is_not_sent(judge_on_server, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     judge_on_server()

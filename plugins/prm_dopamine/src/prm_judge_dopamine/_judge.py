@@ -40,7 +40,8 @@ class DopamineJudge(BatchedAdapter[Step, list[str]]):
         self._options = options
         self._engine: Engine | None = None
         self.batch_size = options.batch_size
-        self.uses_gpu = not options.dopamine_url
+        # A server tells its model's name, which may stay while the weights change.
+        self.uses_gpu = self.cacheable = not options.dopamine_url
         if options.dopamine_prompt not in (None, "", "authors"):
             load_prompt(options.dopamine_prompt, None)  # a bad file stops even a dry run
 
