@@ -21,7 +21,6 @@ def quiet_environment(home):
         "RAY_TMPDIR": str(home),
         "RAY_ADDRESS": "",
         "RAY_AUTH_MODE": "token",
-        "RAY_raylet_start_wait_time_s": "180",  # for a busy machine
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",  # or the head reports that reporting is off
         # Otherwise Ray swaps 127.0.0.1 for the address that routes to a public DNS server.
