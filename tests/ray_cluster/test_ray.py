@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -171,6 +172,19 @@ def test_killing_the_run_outright_leaves_no_process(cluster, tmp_path):
         job.wait_until_started(1, run)
         assert len(job.processes_left()) == 2
     wait_for(lambda: not job.processes_left())
+
+
+def test_a_notebook_can_run_twice_and_keeps_its_own_connection(cluster, job):
+    arguments = [job([{}]).folder / "cases.jsonl", cluster.address, *PLUGINS[1:]]
+    done = subprocess.run(
+        [sys.executable, JUDGE.with_name("notebook.py"), *arguments],
+        env={**os.environ, **cluster.environment},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert "ours: 1 scored, connected: False" in done.stdout, done.stderr
+    assert "theirs: 1 scored, connected: True" in done.stdout, done.stderr
 
 
 def test_a_worker_that_fits_on_no_node_is_refused_at_once(job):

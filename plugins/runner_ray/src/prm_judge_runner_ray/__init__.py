@@ -5,7 +5,7 @@ from prm_judge.workers import WorkerPool
 from prm_judge_runner_ray._options import RayOptions
 
 
-def _pool(options: RayOptions) -> WorkerPool:
+def _make_pool(options: RayOptions) -> WorkerPool:
     from prm_judge_runner_ray._pool import RayPool
 
     return RayPool(options)
@@ -14,4 +14,4 @@ def _pool(options: RayOptions) -> WorkerPool:
 @hookimpl
 def prmjudge_executors() -> list[Executor]:
     summary = "A running Ray cluster whose machines share a file system."
-    return [Executor("ray", _pool, options=RayOptions, help=summary)]
+    return [Executor("ray", _make_pool, options=RayOptions, help=summary)]
