@@ -140,10 +140,12 @@ def test_cases_without_a_playable_video_are_counted_and_leave_no_gap(serve, tmp_
     assert last["tally"] == {"cases": 6, "random": 3, "waiting": 0, "skipped": 0, "unplayable": 3}
 
 
-def test_a_file_saved_by_an_editor_is_read_and_added_to(site):
+def test_a_file_saved_by_an_editor_is_read_and_added_to(serve, tmp_path, capfd):
+    site = serve(make_run(tmp_path))
     label_next(site)
     path = site.root / LABELS
     line = path.read_text().strip().replace('"success"', '" Success"').replace('"model"', '"Model"')
     path.write_bytes(f"\ufeff{line}\r\n\r\nnot JSON".encode())
     assert label_next(site)["tally"]["random"] == 1
     assert site.post("label/next")["tally"]["random"] == 2
+    assert capfd.readouterr().err.count("labels.jsonl:3: not valid JSON") == 1
