@@ -72,7 +72,7 @@ def write_checkpoint(folder):
 
 def _reply(before, after):
     hop = (after - before) / (_LEVELS - before if after > before else before or 1)
-    return f"<score>{100 * hop:+.1f}%</score>".replace("+0.0", "0.0")
+    return f"<score>{100 * hop:+.1f}%</score><|im_end|>".replace("+0.0", "0.0")
 
 
 def _train(model, tokenizer, processor):
