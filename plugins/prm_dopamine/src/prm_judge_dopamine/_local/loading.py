@@ -25,7 +25,7 @@ def load_model(folder: Path, gpu_count: int, dtype: str) -> Any:
         dtype = "bfloat16" if has_bfloat16 else "float32"
     remedy = "Download the checkpoint again, with all its safetensors files."
     try:
-        model, report = transformers.AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = transformers.AutoModelForImageTextToText.from_pretrained(
             folder,
             dtype=getattr(torch, dtype),
             device_map="balanced" if device == "cuda" and gpu_count > 1 else device,
@@ -35,6 +35,7 @@ def load_model(folder: Path, gpu_count: int, dtype: str) -> Any:
         )
     except (OSError, SafetensorError) as error:
         raise PrmJudgeError(f"Can't read the weights in {folder} ({error}). {remedy}") from None
+    model, report = loaded
     if lacking := sorted({*report["missing_keys"], *(m[0] for m in report["mismatched_keys"])}):
         raise PrmJudgeError(
             f"{folder} lacks {len(lacking)} of the weights that its config.json describes, such "

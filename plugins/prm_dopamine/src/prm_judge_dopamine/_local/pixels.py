@@ -31,8 +31,9 @@ class Pixels:
 
     def resized(self, frame: Frame) -> Frame:
         side = self._patch * self._merge
+        height, width = frame.shape[:2]
         try:
-            height, width = smart_resize(*frame.shape[:2], side, self._least, self._most)
+            height, width = smart_resize(height, width, side, self._least, self._most)
             if height * width > self._most and self._least == self._most:
                 # Growing to the least size rounds up, which must not undo a lower cap.
                 height, width = smart_resize(height, width, side, 0, self._most)
@@ -55,5 +56,7 @@ class Pixels:
         image = (torch.from_numpy(resized).to(device) * settings.rescale_factor - mean) / std
         _, rows, columns = self.grid(resized)
         blocks = image.reshape(rows // merge, merge, patch, columns // merge, merge, patch, 3)
-        still = blocks.permute(0, 3, 1, 4, 6, 2, 5).reshape(rows * columns, 3, 1, patch * patch)
+        still: Tensor = blocks.permute(0, 3, 1, 4, 6, 2, 5).reshape(
+            rows * columns, 3, 1, patch * patch
+        )
         return still.expand(-1, -1, settings.temporal_patch_size, -1).flatten(1)
