@@ -174,6 +174,7 @@ def ramp(*levels, steps=10):
         ((0, 0.5, 1, 1), [], None),
         ((0, 0, 0), ["stall"], "never_started"),
         ((0, 0.4, 0.4), ["stall"], "stalled"),
+        ((0, 0.95, 0.95), ["stall"], "stalled"),
         ((0, 0.6, 0.2), ["drop"], "regressed"),
         ((0, 0.5, 0.97, 0.5), ["drop"], "lost_goal"),
         ((0, 0.6, 0.2, 1, 1), ["drop", "recovery"], None),

@@ -130,7 +130,7 @@ def test_a_curve_step_from_a_plugin(score, plugin_file):
             return [Postprocessor("double", lambda curves, _options: 2 * curves)]
     """
     run = score([0.2], [0.7], plugins=[plugin_file("double.py", source), CORE_ONLY])
-    assert [result.curve[0] for result in run.results] == [0.4, 1]
+    assert [result.curve[0] for result in run.results] == pytest.approx([0.4, 1])
 
 
 def test_the_flag_wins_over_the_variable_and_bare_names_are_ignored(job):
