@@ -14,7 +14,7 @@ _STALL_BAND = 0.03
 _STALL_SHARE = 0.2
 _STALL_STEPS = 2
 # Judges rarely reach the success threshold even at the goal, and smoothing lowers a short peak.
-_NEAR_GOAL = 0.9
+_NEAR_GOAL = 0.85
 _NEVER_STARTED_BELOW = 0.1
 
 
@@ -22,7 +22,8 @@ def find_events(result: CaseResult, min_change: float, threshold: float) -> list
     """`start`, `point` and `end` index the curve; `point` is the moment to show."""
     curve: list[float] = result.curve.tolist()
     times = result.trace.timestamps if result.trace else None
-    spans = [("stall", *span) for span in _stalls(curve, min(threshold, _NEAR_GOAL))]
+    resting_level = min(threshold, _NEAR_GOAL) if result.success else threshold
+    spans = [("stall", *span) for span in _stalls(curve, resting_level)]
     events = []
     for kind, start, end in [*spans, *_swings(curve, min_change)]:
         point = start
