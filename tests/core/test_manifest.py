@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -169,6 +170,17 @@ def test_a_dry_run_of_videos_passes_counts_points_and_leaves_a_manifest(tmp_path
     (root,) = (tmp_path / "eval" / "results").iterdir()
     assert (root / "run_params.json").exists() and (root / "discovery_manifest.json").exists()
     assert prm_judge.load_cases(root / "cases.jsonl") == prm_judge.load_cases(manifest)
+
+
+def test_a_large_run_has_every_cases_record_in_its_folder_or_says_why_not(score):
+    run = score(*([i / 600] for i in range(600)))
+    for row in records(run.root).values():
+        assert json.loads(Path(row["output_dir"], "result_summary.json").read_text()) == row
+    blocked = Path(row["output_dir"])
+    shutil.rmtree(blocked)
+    blocked.touch()
+    with pytest.raises(prm_judge.PrmJudgeError, match="c599"):
+        prm_judge.report(run.root, plugins=CORE_ONLY)
 
 
 def test_every_id_gets_a_safe_folder_of_its_own(score, tmp_path):

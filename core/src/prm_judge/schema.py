@@ -46,6 +46,10 @@ def parse_label(value: object) -> str | None:
     raise ValueError(f'{value!r} is not an outcome. Use "success" or "failure", or leave it out.')
 
 
+def _as_path(path: str | os.PathLike[str]) -> Path:
+    return path if isinstance(path, Path) else Path(path)
+
+
 @attrs.frozen
 class Clip:
     """Frames [start_frame, end_frame) of a video, image folder or array.
@@ -53,7 +57,7 @@ class Clip:
     `fps` times a folder or an array, and overrides a video's own clock.
     """
 
-    path: Path = attrs.field(converter=Path)
+    path: Path = attrs.field(converter=_as_path)
     start_frame: int = 0
     end_frame: int | None = None
     fps: float | None = None

@@ -19,7 +19,8 @@ from prm_judge._options import Settings, recorded
 from prm_judge._plugins import Registry
 from prm_judge._run_options import OutputOptions, ScaleOptions
 from prm_judge._store import outputs
-from prm_judge._store.stored_run import StoredRun
+from prm_judge._store.case_files import writing_case_files
+from prm_judge._store.stored_run import PER_CASE, StoredRun
 from prm_judge.plugin import Analyser, MetricFamily, Postprocessor, Reporter
 from prm_judge.results import CaseResult, Metric, Run
 from prm_judge.schema import Notice
@@ -65,7 +66,8 @@ class Analysis:
         """Analyse the run, then write its records and reports."""
         run, scales = self._analyse(stored)
         outputs.write_records(run, stored, scales, self._curve_settings())
-        return self._write_reports(run)
+        with writing_case_files(str(run.root / PER_CASE), [r.folder for r in run.results]):
+            return self._write_reports(run)
 
     def export(self, stored: StoredRun, folder: Path | None) -> Run:
         """Write the summary and reports alone: to `folder`, or else to the report's folder."""

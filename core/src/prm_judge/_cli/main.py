@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib.metadata
 import logging
 import os
@@ -62,6 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     handler.setFormatter(_Formatter())
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.DEBUG if os.environ.get("PRMJUDGE_DEBUG") else logging.INFO)
+    # A run's millions of curve points all live to its end, so frequent collections only cost time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with logging_redirect_tqdm([log]):

@@ -84,7 +84,8 @@ def _attempt(task: Task, judge: Callable[..., object], *arguments: Any) -> Outco
 
 
 def _predict(adapter: BasePRMAdapter, task: Task) -> ProgressTrace:
-    task.output_dir.mkdir(parents=True, exist_ok=True)
+    if adapter.writes_files:
+        task.output_dir.mkdir(parents=True, exist_ok=True)
     case = task.case
     ranged = {view: clip for view, clip in case.clips.items() if not clip.is_whole}
     if adapter.reads_frame_ranges or not ranged:

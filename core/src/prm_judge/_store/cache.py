@@ -12,7 +12,7 @@ from typing import Any
 from prm_judge._digests import value_digest
 from prm_judge._errors import CaseError
 from prm_judge._runner.traces import checked_trace
-from prm_judge._store.outputs import RESULT
+from prm_judge._store.case_files import RESULT
 from prm_judge._store.records import trace_from_json
 from prm_judge.files import atomic_path, to_json
 from prm_judge.schema import ProgressTrace

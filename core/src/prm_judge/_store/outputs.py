@@ -15,8 +15,6 @@ from prm_judge._store.stored_run import DISCOVERY, PARAMS, PER_CASE, SUMMARY, St
 from prm_judge.files import atomic_path, to_json, write_json
 from prm_judge.results import CaseResult, Run
 
-RESULT = "result_summary.json"
-
 
 def write_plan(stored: StoredRun) -> None:
     """The settings and the selected cases."""
@@ -33,9 +31,7 @@ def write_records(
         for result in run.results:
             row = _full_record(result, stored.records[result.key], scales, curve_settings)
             row["output_dir"] = f"{run.root}/{result.folder}"
-            line = to_json(row)
-            _write_result(row["output_dir"], line)
-            yield line
+            yield to_json(row)
 
     # Judged cases outside today's selection wait in the journal, so that none is paid for twice.
     selected = {result.key for result in run.results}
@@ -96,14 +92,6 @@ def _full_record(
     row["postprocess"] = curve_settings
     row["metrics"] = result.metrics
     return row | {key: value for key, value in result.details.items() if key not in row}
-
-
-def _write_result(folder: str, line: bytes) -> None:
-    # Plain `os` calls: with a folder for each of thousands of cases, pathlib dominated the time.
-    os.makedirs(folder, exist_ok=True)
-    with open(f"{folder}/.{RESULT}", "wb", buffering=len(line) + 2) as file:
-        file.write(line + b"\n")
-    os.replace(f"{folder}/.{RESULT}", f"{folder}/{RESULT}")
 
 
 def _write_synced(path: Path, lines: Iterable[bytes]) -> None:

@@ -67,6 +67,8 @@ class BasePRMAdapter(ABC):
     reads_frame_ranges = False
     """Whether it reads views through `case.clip`. If not, a range is first cut to its own file."""
     uses_gpu = True
+    writes_files = True
+    """Whether `output_dir` is made before `predict`."""
     cacheable = True
     """False if the fingerprint, though worth recording, can't tell all models apart."""
 

@@ -25,6 +25,7 @@ class RecordedOptions:
 class RecordedJudge(BasePRMAdapter):
     reads_frame_ranges = True
     uses_gpu = False
+    writes_files = False
 
     def __init__(self, options: RecordedOptions) -> None:
         self._interval = options.frame_interval or _MODEL_JUDGES_INTERVAL
