@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,18 +13,21 @@ import httpx
 import pytest
 
 from tests import tiny_dopamine, tiny_robometer
-from tests.core.jobs import wait_until
-from tests.support import PRMJUDGE, REPOSITORY, outside_data, read_json, read_jsonl, write_jsonl
+from tests.support import (
+    PRMJUDGE,
+    REPOSITORY,
+    free_ports,
+    outside_data,
+    read_json,
+    read_jsonl,
+    wait_until,
+    write_jsonl,
+)
 
 
 def guide_commands():
     text = outside_data("sources/prm-as-a-judge-guide.txt").read_text().replace("\\\n", "")
     return re.findall(r"^(?:prm-judge |[A-Z_]+=\S+ .*run_eval\.sh).*$", text, re.M)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextlib.contextmanager
@@ -73,7 +75,7 @@ def test_the_guides_commands_run(clone, tmp_path_factory):
     commands = guide_commands()
     assert len(commands) == 19
     for written in commands:
-        port = free_port()
+        port = free_ports()
         command = re.sub(r"/path/to/prm|/models/\S+", str(dopamine), written)
         command = re.sub(r"(/path/to|/data/my_rollouts)/cases.jsonl", str(manifest), command)
         command = command.replace("8000", str(port))

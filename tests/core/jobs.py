@@ -1,12 +1,9 @@
 """Drive real runs of the scripted judge."""
 
 import subprocess
-import time
 from pathlib import Path
 
-import psutil
-
-from tests.support import CORE_ONLY, PRMJUDGE, prmjudge, read_jsonl, records, write_jsonl
+from tests.support import CORE_ONLY, PRMJUDGE, is_alive, prmjudge, read_jsonl, records, write_jsonl
 
 JUDGE_FILE = Path(__file__).with_name("scripted_judge.py")
 
@@ -54,18 +51,4 @@ class Job:
     def survivors(self):
         loads = self.events("load")
         pids = [pid for row in loads for pid in (row["pid"], row["child"]) if pid]
-        return [pid for pid in pids if _is_alive(pid)]
-
-
-def _is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.005)
+        return [pid for pid in pids if is_alive(pid)]

@@ -10,8 +10,15 @@ import time
 import pytest
 
 import prm_judge
-from tests.core.jobs import wait_until
-from tests.support import AWKWARD_VIDEOS, CORE_ONLY, prmjudge, read_json, records, warning_codes
+from tests.support import (
+    AWKWARD_VIDEOS,
+    CORE_ONLY,
+    prmjudge,
+    read_json,
+    records,
+    wait_until,
+    warning_codes,
+)
 
 
 def finished_on_disk(root):

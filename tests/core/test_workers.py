@@ -3,8 +3,7 @@ import signal
 
 import pytest
 
-from tests.core.jobs import wait_until
-from tests.support import records
+from tests.support import records, wait_until
 
 
 @pytest.fixture

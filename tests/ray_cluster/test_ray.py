@@ -4,14 +4,12 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.ray_cluster.cluster import LOOPBACK, quiet_environment, running_cluster
-from tests.support import PRMJUDGE, prmjudge, read_jsonl, records, write_jsonl
+from tests.support import PRMJUDGE, is_alive, prmjudge, read_jsonl, records, wait_until, write_jsonl
 
 JUDGE = Path(__file__).with_name("witness_judge.py")
 PLUGINS = ["--plugins", JUDGE, "metrics_default", "no:report_html", "no:report_tables"]
@@ -55,7 +53,7 @@ class Job:
         return read_jsonl(path) if path.exists() else []
 
     def wait_until_started(self, count, run):
-        wait_for(lambda: run.poll() is not None or len(self.log("started")) >= count)
+        wait_until(lambda: run.poll() is not None or len(self.log("started")) >= count)
         assert run.poll() is None, run.stderr.read()
 
     def release(self):
@@ -71,20 +69,6 @@ class Job:
 @pytest.fixture
 def job(cluster, tmp_path):
     return lambda metadata: Job(tmp_path, metadata, cluster.environment, cluster.address)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def finish(run, status=0):
@@ -115,7 +99,7 @@ def test_a_lost_node_costs_only_its_case_though_no_replacement_fits(cluster, job
         job.wait_until_started(2, run)
         cluster.kill_node("second")
         try:
-            wait_for(lambda: len(job.processes_left()) == 2)  # the head's worker and its child
+            wait_until(lambda: len(job.processes_left()) == 2)  # the head's worker and its child
             job.release()
             errors = finish(run)
         finally:
@@ -171,7 +155,7 @@ def test_killing_the_run_outright_leaves_no_process(cluster, tmp_path):
     with job.running() as run:
         job.wait_until_started(1, run)
         assert len(job.processes_left()) == 2
-    wait_for(lambda: not job.processes_left())
+    wait_until(lambda: not job.processes_left())
 
 
 def test_a_notebook_can_run_twice_and_keeps_its_own_connection(cluster, job):

@@ -44,8 +44,9 @@ def test_the_page_and_byte_ranges_of_its_videos(study, study_origin):
     for span, expected in parts.items():
         part = ask(study_origin, path, Range=f"bytes={span}")
         assert (part.status, part.body) == (206, expected)
-    beyond = ask(study_origin, path, Range=f"bytes={len(whole)}-")
-    assert (beyond.status, beyond.headers["Content-Range"]) == (416, f"bytes */{len(whole)}")
+    for span in (f"{len(whole)}-", "0-1,5-6", "a-b", "-", "9-2"):
+        refused = ask(study_origin, path, Range=f"bytes={span}")
+        assert (refused.status, refused.headers["Content-Range"]) == (416, f"bytes */{len(whole)}")
 
 
 def test_nothing_else_is_served(study, study_origin):

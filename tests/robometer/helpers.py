@@ -1,7 +1,5 @@
 import contextlib
-import socket
 import subprocess
-import time
 
 import numpy as np
 
@@ -61,23 +59,6 @@ def run_here(folder, clips, checkpoint, tasks=None, **options):
 
 def trace_values(result):
     return np.array([result.trace.progress, result.trace.success_probs]).T
-
-
-def free_ports(count=1):
-    """The first of `count` free ports in a row."""
-    while True:
-        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-            first = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for port in range(first + 1, first + count):
-                stack.enter_context(socket.create_server(("127.0.0.1", port)))
-            return first
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.05)
 
 
 @contextlib.contextmanager

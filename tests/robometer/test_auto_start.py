@@ -17,16 +17,14 @@ from tests.robometer.helpers import (
     TASK,
     adapter,
     array_manifest,
-    free_ports,
     judge,
     noise,
     refusal,
     run_arguments,
     values,
-    wait_until,
 )
 from tests.robometer.plain import plain_scores
-from tests.support import PRMJUDGE
+from tests.support import PRMJUDGE, free_ports, wait_until
 
 
 class Checkout:

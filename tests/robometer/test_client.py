@@ -6,16 +6,8 @@ import numpy as np
 import pytest
 
 from tests.robometer.fake_server import FakeServer
-from tests.robometer.helpers import (
-    TASK,
-    array_manifest,
-    free_ports,
-    judge,
-    refusal,
-    run_arguments,
-    values,
-)
-from tests.support import encode_video, prmjudge, read_json, write_jsonl
+from tests.robometer.helpers import TASK, array_manifest, judge, refusal, run_arguments, values
+from tests.support import encode_video, free_ports, prmjudge, read_json, write_jsonl
 
 
 @pytest.fixture

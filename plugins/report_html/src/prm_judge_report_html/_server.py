@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ipaddress
 import logging
+import re
 import socket
 import threading
 from pathlib import Path
@@ -30,6 +31,7 @@ from prm_judge_report_html._review import review_routes
 
 log = logging.getLogger("prm_judge")
 _REVIEW_FILES = ("labels.jsonl", "preferences.jsonl")
+_ONE_RANGE = re.compile(r"bytes=((?P<first>\d{1,18})-(?P<last>\d{0,18})|-\d{1,18})")
 _PRIVATE = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
 
 
@@ -130,6 +132,9 @@ class _Site:
             path = found.file()
         except CaseError as error:
             return PlainTextResponse(str(error), 404)
+        span = _ONE_RANGE.fullmatch(request.headers.get("range", "bytes=0-"))
+        if not span or (span["last"] and int(span["last"]) < int(span["first"])):
+            return Response(None, 416, {"Content-Range": f"bytes */{path.stat().st_size}"})
         return FileResponse(path, media_type=found.media_type, headers=_PRIVATE)
 
 
