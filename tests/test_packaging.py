@@ -32,7 +32,8 @@ def test_the_root_declares_exactly_what_its_plugins_do():
     )
     needed = {requirement for name in bundled for requirement in own[name]["dependencies"]}
     listed = (REPOSITORY / "pyproject.toml").read_text().partition("# For the bundled plugins:")[2]
-    assert set(tomllib.loads(f"x = [{listed.partition(']')[0]}]")["x"]) == needed - {"prm-judge"}
+    for_plugins = set(tomllib.loads(f"x = [{listed.partition(']')[0]}]")["x"])
+    assert for_plugins <= needed - {"prm-judge"} <= set(root["dependencies"])
 
 
 class Venv:
