@@ -18,9 +18,9 @@ from tests.report.helpers import file_url, make_run, serving
 from tests.support import AWKWARD_VIDEOS, encode_video, frame_number, numbered_frames, prmjudge
 
 ORDINARY = ["plain.mp4", "audio.mp4", "editlist.mp4", "fragmented.mp4", "vfr.mp4", "av1.mp4"]
-ORDINARY += ["start_offset.mp4", "vp9.webm", "vp9_live.webm"]
+ORDINARY += ["vp9.webm", "vp9_live.webm"]
 CONVERTED = ["opencv_mp4v.mp4", "hevc_10bit.mp4", "yuv444p.mp4", "mjpeg.avi", "anim.gif"]
-CONVERTED += ["start_offset.ts", "vfr.mkv"]
+CONVERTED += ["start_offset.mp4", "start_offset.ts", "vfr.mkv"]
 SAMPLES = [0, 7, 13]
 
 
@@ -78,7 +78,7 @@ def test_only_what_browsers_cannot_play_is_copied_and_only_once(report, footage)
         return {path: path.stat().st_mtime_ns for path in (run.report_dir / "media").iterdir()}
 
     before = copies()
-    assert len(before) == len(CONVERTED) + 3
+    assert len(before) == len(CONVERTED) + 4
     prm_judge.report(run.root)
     assert copies() == before
     chosen = {name: number for name, number in numbers.items() if "mp4v" in name}
@@ -104,7 +104,7 @@ def test_a_changed_source_gets_a_new_copy(report, tmp_path):
 
 
 def test_ordinary_videos_need_no_ffmpeg(tmp_path):
-    names = [name for name in ORDINARY if name not in ("start_offset.mp4", "fragmented.mp4")]
+    names = [name for name in ORDINARY if name != "fragmented.mp4"]
     rows = [{"case_id": n, "video": str(AWKWARD_VIDEOS / n), "progress": [0, 1]} for n in names]
     run = make_run(tmp_path, rows)
     prmjudge("report", "--run-root", run.root, env={"IMAGEIO_FFMPEG_EXE": "/no/such/ffmpeg"})

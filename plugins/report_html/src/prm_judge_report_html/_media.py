@@ -14,6 +14,8 @@ from prm_judge_report_html._cache import made_once, user_cache
 from prm_judge_report_html._containers import playable_header
 
 _CLOCKLESS_FPS = 10.0
+# Chromium can't seek to the end of a file whose clock starts later than reordered frames explain.
+_LATEST_START = 0.2
 _ARRAYS = {".npy", ".npz"}
 # A run may come from someone else, and ffmpeg would turn even a text file into a video.
 _VIDEOS = {
@@ -86,6 +88,8 @@ def playback(clip: Clip) -> Playback:
         if stat.S_ISREG(mode) and suffix in _VIDEOS:
             return Playback(clip, needs_copy=True, fps=clip.fps)
         raise CaseError(f"{path} is not a video, an array or a folder of images.")
+    if not header.starts_at_zero and _first_frame_time(path) > _LATEST_START:
+        return Playback(clip, needs_copy=True, fps=clip.fps)
     start, end, file_fps = 0.0, None, header.fps
     if not (clip.is_whole and header.starts_at_zero) or (clip.fps and not file_fps):
         info = frames.probe(attrs.evolve(clip, fps=None))
@@ -93,6 +97,12 @@ def playback(clip: Clip) -> Playback:
         start, end, file_fps = float(info.file_times[0]), float(info.file_times[-1]), info.fps
     rate = clip.fps / file_fps if clip.fps and file_fps else 1.0
     return Playback(clip, False, header.suffix, start, end, rate, clip.fps or file_fps)
+
+
+def _first_frame_time(path: Path) -> float:
+    times = frames.probe(Clip(path)).file_times
+    assert times is not None
+    return float(times[0])
 
 
 def _digest(text: str) -> str:
