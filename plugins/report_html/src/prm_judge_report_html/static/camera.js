@@ -34,6 +34,12 @@ export class Camera {
   load() {
     fill(this.message, "Loading…");
     this.video.src = this.url;
+    this.video.requestVideoFrameCallback?.(() => this.repaint());
+  }
+
+  /** Chromium may paint the first frame over an earlier seek, and skips a seek to the same time. */
+  repaint() {
+    if (this.video.paused && Number.isFinite(this.target)) this.video.currentTime = this.target + INTO_FRAME / 2;
   }
 
   fail(text) {
