@@ -7,7 +7,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -129,3 +131,24 @@ def frame_number(rgb):
     rgb = np.asarray(rgb)
     bits = [rgb[8:24, 16 * b + 4 : 16 * b + 12].mean() > 128 for b in range(10)]
     return sum(int(bit) << (9 - b) for b, bit in enumerate(bits))
+
+
+class LoopbackServer(ThreadingHTTPServer):
+    """Serves on a free port, from a thread, inside a `with` block."""
+
+    request_queue_size = 64
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()

@@ -18,9 +18,8 @@ def trained(tmp_path_factory):
 
 @pytest.fixture
 def server():
-    server = Server()
-    yield server
-    server.stop()
+    with Server() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

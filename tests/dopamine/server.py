@@ -4,14 +4,13 @@ import base64
 import contextlib
 import io
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import attrs
 import numpy as np
 from PIL import Image
 
-from tests.support import frame_number
+from tests.support import LoopbackServer, frame_number
 
 
 @attrs.frozen
@@ -66,19 +65,12 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class Server(ThreadingHTTPServer):
+class Server(LoopbackServer):
     """`answer` turns a request into a reply, or into a status and a body."""
 
-    request_queue_size = 64
-
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
+        self.url = self.origin
         self.models, self.pages = [{"id": "grm"}], {}
         self.requests, self.paths = [], []
         self.answer = lambda request: "<score>+10.0%</score>"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def stop(self):
-        self.shutdown()
-        self.server_close()

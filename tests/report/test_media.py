@@ -3,8 +3,7 @@
 import functools
 import os
 import shutil
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -15,7 +14,14 @@ import prm_judge
 from prm_judge import frames
 from prm_judge.schema import Clip
 from tests.report.helpers import file_url, make_run, serving
-from tests.support import AWKWARD_VIDEOS, encode_video, frame_number, numbered_frames, prmjudge
+from tests.support import (
+    AWKWARD_VIDEOS,
+    LoopbackServer,
+    encode_video,
+    frame_number,
+    numbered_frames,
+    prmjudge,
+)
 
 ORDINARY = ["plain.mp4", "audio.mp4", "editlist.mp4", "fragmented.mp4", "vfr.mp4", "av1.mp4"]
 ORDINARY += ["vp9.webm", "vp9_live.webm"]
@@ -146,9 +152,8 @@ def test_broken_footage_is_explained_and_never_bundled(report, tmp_path):
 def test_a_video_at_a_url_is_fetched_only_when_asked_for(report, tmp_path):
     encode_video(tmp_path / "site" / "a.mp4", numbered_frames(range(30, 40)))
     handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{site.server_port}/a.mp4"
+    with LoopbackServer(handler) as site:
+        url = f"{site.origin}/a.mp4"
         run = make_run(tmp_path, [{"case_id": "a", "video": url, "progress": [0, 1]}])
         page = report.open(file_url(run))
         assert report.faults == []
@@ -156,7 +161,6 @@ def test_a_video_at_a_url_is_fetched_only_when_asked_for(report, tmp_path):
         assert report.frames() == [30]
         assert set(report.faults) == {f"a request for {url}"}
         report.faults.clear()
-        site.shutdown()
 
 
 def test_no_damaged_header_stops_the_report(tmp_path):

@@ -4,13 +4,12 @@ import base64
 import io
 import json
 import re
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from PIL import Image
 
-from tests.support import frame_number
+from tests.support import LoopbackServer, frame_number
 
 
 class Seen:
@@ -52,23 +51,13 @@ def honest(seen):
     return says(seen.entries())
 
 
-class ChatServer(ThreadingHTTPServer):
+class ChatServer(LoopbackServer):
     """`scripts` maps a task's text to a function that gives a status, headers and a body."""
 
-    request_queue_size = 64
-
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler)
+        self.url = f"{self.origin}/v1"
         self.seen, self.scripts, self.default = [], {}, honest
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def about(self, task):
         return [seen for seen in self.seen if seen.task == task]
