@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import attrs
 
@@ -58,22 +58,20 @@ def start_judge(adapter: BasePRMAdapter, context: WorkerContext) -> None:
 
 
 def cases_at_once(adapter: BasePRMAdapter) -> int:
-    return (
-        adapter.cases_at_once if isinstance(adapter, BatchedAdapter) and _is_staged(adapter) else 1
-    )
+    return adapter.cases_at_once if _is_staged(adapter) else 1
 
 
 def outcomes(adapter: BasePRMAdapter, tasks: Iterable[Task]) -> Iterator[Outcome]:
     """One outcome for each task, in order."""
-    if isinstance(adapter, BatchedAdapter) and _is_staged(adapter):
+    if _is_staged(adapter):
         yield from _prefetching(adapter, tasks)
     else:
         for task in tasks:
             yield _attempt(task, _predict, adapter, task)
 
 
-def _is_staged(adapter: BasePRMAdapter) -> bool:
-    return type(adapter).predict is BatchedAdapter.predict
+def _is_staged(adapter: BasePRMAdapter) -> TypeGuard[BatchedAdapter[Any, Any]]:
+    return isinstance(adapter, BatchedAdapter) and type(adapter).predict is BatchedAdapter.predict
 
 
 def _attempt(task: Task, judge: Callable[..., object], *arguments: Any) -> Outcome:

@@ -30,7 +30,7 @@ def is_wrist(camera: str) -> bool:
 
 def choose_views(cameras: Sequence[str], choices: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Map views to cameras. A view may be chosen several times, for folders that differ."""
-    known = {name.lower(): camera for camera in cameras for name in (short_name(camera), camera)}
+    known = _by_name(cameras)
     chosen = {view: known[name] for view, name in reversed(choices) if name in known}
     free = [camera for camera in cameras if camera not in chosen.values()] or list(cameras)
     main = chosen.pop("video", None) or min(free, key=_rank_as_main)
@@ -45,7 +45,7 @@ def check_choices(cameras: Sequence[str], choices: Sequence[tuple[str, str]]) ->
     """Raise unless each chosen view is among a folder's cameras."""
     if list(cameras) == [ONLY_CAMERA]:
         return
-    known = {name.lower() for camera in cameras for name in (short_name(camera), camera)}
+    known = _by_name(cameras).keys()
     for view in dict(choices):
         names = [name for chosen_view, name in choices if chosen_view == view]
         if known.isdisjoint(names) and (view == "video" or _NO_CAMERA not in names):
@@ -54,6 +54,10 @@ def check_choices(cameras: Sequence[str], choices: Sequence[tuple[str, str]]) ->
     wrists = {view for view, name in choices if view != "video" and name in known}
     if wrists not in (set(), {"wrist_video"}, set(_WRIST_VIEWS[1:])):
         raise PrmJudgeError("--camera takes either wrist=CAMERA, or both left= and right=.")
+
+
+def _by_name(cameras: Sequence[str]) -> dict[str, str]:
+    return {name.lower(): camera for camera in cameras for name in (short_name(camera), camera)}
 
 
 def _rank_as_main(camera: str) -> tuple[bool, int]:

@@ -68,9 +68,8 @@ def _video_track(index: bytes) -> Header | None:
     layout = ">20xIQ" if index[clock + 4] else ">12xII"
     ticks_per_second, ticks = struct.unpack_from(layout, index, clock + 4)
     (frames,) = struct.unpack_from(">8xI", index, index.index(b"stsz", description) + 4)
-    if (
-        not frames * ticks * ticks_per_second
-    ):  # A fragmented file keeps its frames out of the index.
+    # A fragmented file keeps its frames out of the index.
+    if not (frames and ticks and ticks_per_second):
         return Header(".mp4", starts_at_zero=False)
     edits = index.rfind(b"elst", index.rindex(b"trak", 0, clock), clock)
     if edits < 0:  # Reordered frames start late, unless an edit list makes up for it.

@@ -34,6 +34,9 @@ function showTooltip(_, event, __, text) {
 }
 for (const kind of ["wheel", "click"]) addEventListener(kind, () => (tooltip.hidden = true), { passive: true });
 
+/** The most room that the row labels take in a chart of this width. */
+export const labelWidth = (width) => Math.min(300, width * 0.38);
+
 async function buildView({ name, datasets, series = [], height, maxWidth, parameters }, room, themeName) {
   const width = Math.min(room, maxWidth ?? room);
   const specification = run.drawing.charts[name];
@@ -42,7 +45,7 @@ async function buildView({ name, datasets, series = [], height, maxWidth, parame
   const values = {
     names: series.map((one) => one.name),
     legendColumns: Math.max(1, Math.floor((width - 60) / Math.min(320, 6.4 * longest + 36))),
-    labelWidth: Math.min(300, width * 0.38),
+    labelWidth: labelWidth(width),
     ink: config.text.color,
     ...parameters?.(width),
   };

@@ -1,5 +1,5 @@
 // Each policy on each task, as a heat map and as a table.
-import { drawChart } from "report/chart.js";
+import { drawChart, labelWidth } from "report/chart.js";
 import { benchmarks, groups, metricNamed, metrics, policies } from "report/data.js";
 import { $, fill, pageOf, pager, select, span } from "report/dom.js";
 import { figure, figureColumns, figureTip, inScope, linkColumn } from "report/figures.js";
@@ -21,7 +21,7 @@ function heatMap(metric, tasks, rows) {
   const ends = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const [low, high] = isPercent(metric.unit) ? [0, 1] : ends;
   const columns = [...new Set(inScope(policies).map((policy) => policy.model))];
-  const columnWidth = (width) => (width - Math.min(300, width * 0.38)) / columns.length;
+  const columnWidth = (width) => (width - labelWidth(width)) / columns.length;
   const room = columnWidth($("#heat-map .chart").clientWidth);
   const cells = tasks.flat().flatMap((row) => {
     const { value, basis } = figure(row, metric);
