@@ -27,13 +27,12 @@ def test_the_root_declares_exactly_what_its_plugins_do():
         for p in own.values()
         for name, module in p["entry-points"]["prm_judge"].items()
     }
-    assert all(
-        p["version"] == root["version"] and "prm-judge" in p["dependencies"] for p in own.values()
-    )
+    core = f"prm-judge~={root['version']}"
+    assert all(p["version"] == root["version"] and core in p["dependencies"] for p in own.values())
     needed = {requirement for name in bundled for requirement in own[name]["dependencies"]}
     listed = (REPOSITORY / "pyproject.toml").read_text().partition("# For the bundled plugins:")[2]
     for_plugins = set(tomllib.loads(f"x = [{listed.partition(']')[0]}]")["x"])
-    assert for_plugins <= needed - {"prm-judge"} <= set(root["dependencies"])
+    assert for_plugins <= needed - {core} <= set(root["dependencies"])
 
 
 class Venv:

@@ -56,11 +56,12 @@ def test_format_1_opens_whole_after_moving(tmp_path):
     assert sum(model["wins"] for model in prm_judge.rank(root / "preferences.jsonl")["models"]) == 2
 
 
-def test_a_newer_or_damaged_run_is_refused_clearly(tmp_path):
+def test_a_record_that_leads_outside_is_named_and_a_newer_run_is_refused(tmp_path):
     root = writable_copy(FORMAT_1, tmp_path / "moved") / "run"
     with (root / "per_case.jsonl").open("a") as file:
         file.write('{"case_id": "x", "folder": "../../outside"}\n')
-    assert "per_case.jsonl:5 is damaged" in prmjudge("report", "--run-root", root, status=2).stderr
+    assert "per_case.jsonl:5 is damaged" in prmjudge("visualize", "--run-root", root).stdout
+    assert not (tmp_path / "outside").exists()
     (root / "run_params.json").write_text('{"format_version": 999}')
     assert "newer prm-judge" in prmjudge("report", "--run-root", root, status=2).stderr
 

@@ -35,11 +35,16 @@ def plugin_file(tmp_path):
 def installed(tmp_path, plugin_file):
     """Install a one-file distribution for commands run with the returned environment."""
 
-    def install(name, source):
+    def install(name, source, target="", needs="prm-judge"):
         plugin_file(f"{name}.py", source)
         (tmp_path / f"{name}-1.0.dist-info").mkdir()
-        plugin_file(f"{name}-1.0.dist-info/METADATA", f"Name: {name}\nVersion: 1.0\n")
-        plugin_file(f"{name}-1.0.dist-info/entry_points.txt", f"[prm_judge]\n{name} = {name}\n")
+        plugin_file(
+            f"{name}-1.0.dist-info/METADATA",
+            f"Name: {name}\nVersion: 1.0\nRequires-Dist: {needs}\n",
+        )
+        plugin_file(
+            f"{name}-1.0.dist-info/entry_points.txt", f"[prm_judge]\n{name} = {name}{target}\n"
+        )
         return {"PYTHONPATH": str(tmp_path)}
 
     return install
@@ -105,6 +110,84 @@ def test_a_mistyped_hook_and_a_duplicate_name_are_errors(score, plugin_file):
         score([1], plugins=twins)
     with pytest.raises(prm_judge.PrmJudgeError, match="Both metrics_default and one"):
         score([1], plugins=[twins[0], CORE_ONLY])
+
+
+def test_a_file_adds_to_what_is_installed(score, plugin_file):
+    plugin = plugin_file("last.py", METRIC.format(name="LAST", value="r.curve[-1]"))
+    run = score({"progress": [1], "label": "success"}, plugins=plugin)
+    assert {"LAST", "SR", "TAIL"} <= run.leaderboard[0]["intervals"].keys()
+    assert {"audit", "comparisons"} <= run.summary.keys()
+
+
+def test_a_file_that_defines_an_installed_metric_takes_its_familys_place(
+    score, plugin_file, caplog
+):
+    caplog.set_level("INFO")
+    run = score([1], plugins=plugin_file("mine.py", METRIC.format(name="TAIL", value=0.5)))
+    assert (run.leaderboard[0]["TAIL"], run.leaderboard[0]["SR"]) == (0.5, 1)
+    assert "leaves out these metric families: arena" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["limit", "judge", "smoothing", "tail_fraction"])
+def test_an_option_named_like_another_is_never_mixed_up_with_it(job, plugin_file, name):
+    source = f"""
+        import attrs
+        from prm_judge.plugin import Reporter, hookimpl, option
+
+        @attrs.frozen
+        class Options:
+            {name}: int = option(1, "Mine.")
+
+        @hookimpl
+        def prmjudge_reporters():
+            return [Reporter("mine", lambda run, o: print("mine", o.{name}), options=Options)]
+    """
+    plugin = ["--plugins", plugin_file("clash.py", source)]
+    flag = "--" + name.replace("_", "-")
+    assert f"{flag} is used by both" in job.write(2).run(*plugin, flag, 1, status=2).stderr
+    assert f"{flag} is used by both" in job.run(*plugin).stderr
+    assert "mine 1" in prmjudge("report", "--run-root", job.root, *plugin).stdout
+    assert len(records(job.root)) == 2 and read_json(job.root / "run_params.json")[name] != 1
+
+
+@pytest.mark.parametrize("target", [":Hooks", ":hooks", ":Flat"])
+def test_an_entry_point_may_name_an_object(installed, target):
+    source = """
+        from prm_judge.plugin import Judge, hookimpl
+        from prm_judge.prm.base import BasePRMAdapter
+
+        class Flat(BasePRMAdapter):
+            def predict(self, case, output_dir): ...
+
+        class Hooks:
+            @hookimpl
+            def prmjudge_judges(self):
+                return [Judge("flat", Flat)]
+
+        hooks = Hooks()
+    """
+    listed = json.loads(prmjudge("plugins", "--json", env=installed("flat", source, target)).stdout)
+    [plugin] = [plugin for plugin in listed if plugin["name"] == "flat"]
+    assert [(part["kind"], part["name"]) for part in plugin["provides"]] == [("judge", "flat")]
+
+
+@pytest.mark.parametrize(
+    ("source", "needs", "cause"),
+    [
+        ("", "prm-judge", "no prmjudge_* hook"),
+        (METRIC.format(name="X", value=0), "prm-judge>=99", "it needs prm-judge>=99"),
+    ],
+)
+def test_an_installed_plugin_that_cannot_work_says_why(installed, source, needs, cause):
+    assert cause in prmjudge("plugins", env=installed("idle", source, needs=needs)).stderr
+
+
+def test_the_cores_commands_are_commands_like_any_other(score):
+    run = prm_judge.command("report", run_root=score([1]).root, success_threshold=0.5)
+    assert run.config["success_threshold"] == 0.5
+    assert {"kind": "command", "name": "run"}.items() <= next(
+        part for part in prm_judge.command("plugins")[0]["provides"] if part["name"] == "run"
+    ).items()
 
 
 def test_a_stored_metric_outlives_its_plugin_until_the_curves_change(score, plugin_file):

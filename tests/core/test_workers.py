@@ -3,7 +3,10 @@ import signal
 
 import pytest
 
-from tests.support import records, wait_until
+from prm_judge._app.context import Context
+from prm_judge._app.session import Session
+from tests.core.jobs import JUDGE_FILE
+from tests.support import CORE_ONLY, records, wait_until
 
 
 @pytest.fixture
@@ -116,3 +119,25 @@ def test_a_batch_that_runs_out_of_memory_is_halved(job):
 def test_a_crash_while_decoding_ahead_is_blamed_on_the_right_case(job):
     job.write([{"sleep": 0.3}, {"in_prepare": "die"}, {}]).run("--prm", "staged", status=1)
     assert [row["status"] for row in records(job.root).values()] == ["ok", "error", "ok"]
+
+
+def test_cases_are_judged_as_they_arrive_by_the_same_workers(job):
+    job.write([{"cost": 1}, {"cost": 1}, {"cost": 9}, {"do": "hang"}])
+    options = {"plugins": [JUDGE_FILE, CORE_ONLY], "prm": "scripted", "run_root": job.root}
+    session = Session(Context.of({"manifest": job.manifest, **options}))
+    with (
+        pytest.raises(KeyboardInterrupt),
+        session.opened() as stored,
+        session.judging(stored) as judging,
+    ):
+        first, second, third, stuck = stored.cases
+        folders = session.folders(stored)
+        judging.add([first], folders)
+        assert [record.case for record in judging.collect()] == [first]
+        judging.add([second], folders)
+        judging.add([third], folders)
+        assert [record.case for record in judging.collect()] == [second, third]
+        judging.add([stuck], folders)
+        assert list(judging.collect(timeout=0.2)) == []
+        raise KeyboardInterrupt
+    assert len(job.events("load")) == 1 and not job.survivors()

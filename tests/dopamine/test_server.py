@@ -55,7 +55,7 @@ def test_other_weights_under_the_same_name_get_no_cached_scores(tmp_path, server
 def test_the_key_for_openai_is_not_sent(judge_on_server, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     judge_on_server()
-    assert KEY not in server.requests[0].authorization
+    assert server.requests[0].authorization is None
 
 
 @pytest.mark.parametrize("url", ["http://me:{key}@{host}/v1", "http://{host}?key={key}", "{host}"])
@@ -95,10 +95,10 @@ def test_a_passing_failure_is_retried(judge_on_server, server):
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        ((500, b"engine died"), "answered 500: 'engine died'"),
+        ((500, b"engine died"), "answered 500: engine died"),
         ((400, b"At most 1 image"), "allows 8 images"),
-        ((200, b"<html>Sign in</html>"), "not OpenAI-compatible"),
-        ((200, b'{"choices": []}'), "not OpenAI-compatible"),
+        ((200, b"<html>Sign in</html>"), "not a chat completion"),
+        ((200, b'{"choices": []}'), "not a chat completion"),
     ],
 )
 def test_a_lasting_failure_is_an_error_not_a_gap(judge_on_server, server, answer, message):
@@ -116,7 +116,7 @@ def test_a_silent_server_times_out(judge_on_server, server):
 
 def test_a_server_that_is_down_stops_the_run(judge_on_server, server):
     server.stop()
-    with pytest.raises(prm_judge.PrmJudgeError, match="can't be reached"):
+    with pytest.raises(prm_judge.PrmJudgeError, match="Can't reach"):
         judge_on_server(dopamine_retries=0)
 
 

@@ -1,4 +1,5 @@
 import random
+import shutil
 from urllib.parse import quote
 
 import prm_judge
@@ -50,7 +51,10 @@ def test_labelling_by_keyboard_is_blind_and_leaves_the_manifest_alone(serve, tmp
     assert_blind(site, page, replies)
 
     last = site.lines(LABELS)[-1]
-    assert set(last) == {"benchmark", "model", "task_name", "case_id", "label", "drawn", "time"}
+    assert set(last) == {
+        *("benchmark", "model", "task_name", "case_id", "label", "drawn", "time"),
+        *("reviewer", "video_digest"),
+    }
     page.keyboard.press("u")
     ready(page)
     page.click(".review-choices [aria-pressed=false]")
@@ -149,3 +153,22 @@ def test_a_file_saved_by_an_editor_is_read_and_added_to(serve, tmp_path, capfd):
     assert label_next(site)["tally"]["random"] == 1
     assert site.post("label/next")["tally"]["random"] == 2
     assert capfd.readouterr().err.count("labels.jsonl:3: not valid JSON") == 1
+
+
+def test_the_page_reads_a_line_as_the_report_does(serve, tmp_path):
+    site = serve(make_run(tmp_path, edit=lambda rows: rows[0].update(case_id="only")))
+    (site.root / LABELS).write_text('{"case_id": "only", "label": "failure", "drawn": "random"}')
+    assert site.post("label/next")["tally"]["random"] == sample_as_analysed(site) == 1
+
+
+def test_a_label_from_the_page_does_not_outlive_its_video(serve, tmp_path):
+    site = serve(make_run(tmp_path))
+    site.post("label", id=site.post("label/case", key=KEY)["id"], label="failure", reviewer="r")
+    assert site.lines(LABELS)[0]["reviewer"] == "r"
+    site.stop()
+    shutil.copy(tmp_path / "secret_dark.mp4", tmp_path / "secret_mid.mp4")
+    assert serve(site.root).post("label/case", key=KEY)["rollouts"] == []
+    run = prm_judge.run(tmp_path / "cases.jsonl", prm="recorded", run_root=site.root)
+    assert not any(result.label for result in run.results)
+    assert [w.cases for w in run.warnings if w.code == "labels_outdated"] == [(KEY,)]
+    assert serve(site.root).post("label/case", key=KEY)["label"] is None

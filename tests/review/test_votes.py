@@ -74,6 +74,7 @@ def test_a_tie_by_mouse_and_the_shared_clock(site, page):
     assert set(line) == {
         *("id", "model_a", "model_b", "winner", "case_a", "case_b", "key_a", "key_b"),
         *("benchmark", "task", "trial", "reason", "time"),
+        *("reviewer", "video_digest_a", "video_digest_b"),
     }
 
 

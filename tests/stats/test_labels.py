@@ -76,6 +76,25 @@ def test_an_unreadable_file_does_not_cost_the_report(tmp_path):
     assert "Save it as UTF-8" in prmjudge("report", "--run-root", run.root).stdout
 
 
+def test_one_bad_byte_costs_only_its_line(tmp_path):
+    run = judged(tmp_path, policy("a", [1, 1, 1]))
+    lines = [
+        b'{"case_id": "a-stack-%d", "label": 1, "note": "%s"}' % pair
+        for pair in enumerate([b"", b"caf\xe9", b""])
+    ]
+    (run.root / "labels.jsonl").write_bytes(b"\n".join(lines))
+    again = prm_judge.open_run(run.root)
+    assert [result.label for result in again.results] == ["success", None, "success"]
+    assert "labels.jsonl:2: the line is not UTF-8" in warning(again, "labels_skipped").message
+
+
+def test_labels_count_whichever_plugins_are_loaded(tmp_path):
+    run = judged(tmp_path, policy("a", [1, 1]))
+    lines = [{"case_id": "a-stack-0", "label": "failure"}]
+    again = relabelled(run, lines, plugins="metrics_default", success_source="label")
+    assert again.leaderboard[0]["SR"] == 0.5
+
+
 def test_random_labels_correct_a_biased_judge(tmp_path):
     cases, lines = biased_judge()
     run = relabelled(judged(tmp_path, cases), lines[:80])

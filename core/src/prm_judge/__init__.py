@@ -1,6 +1,6 @@
 """Turn robot rollout videos into progress curves, metrics and reports."""
 
-from prm_judge._api import (
+from prm_judge._app.api import (
     check,
     command,
     compare,
@@ -13,7 +13,7 @@ from prm_judge._api import (
     run,
     serve,
 )
-from prm_judge._errors import CaseError, PrmJudgeError
+from prm_judge._base.errors import CaseError, PrmJudgeError
 
 __all__ = [
     "CaseError",

@@ -6,18 +6,20 @@ import contextlib
 import fcntl
 import json
 import os
-import threading
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from prm_judge._errors import PrmJudgeError
+from prm_judge._base import temporaries
+from prm_judge._base.errors import PrmJudgeError
 
 __all__ = ["append_jsonl", "atomic_path", "read_jsonl", "to_json", "write_json"]
 
 _MAX_LINE_CHARACTERS = 32 * 2**20
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read_jsonl(
@@ -36,7 +38,7 @@ def read_jsonl(
             row = _parse_object(line)
         except ValueError as error:
             message = f"{path}:{number}: {error}"
-            if on_problem is None or line == "[" or line == "{":
+            if on_problem is None or (number == 1 and line in ("[", "{")):
                 raise PrmJudgeError(message) from None
             on_problem(message)
             continue
@@ -45,22 +47,28 @@ def read_jsonl(
 
 def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
             lines = iter(lambda: file.readline(_MAX_LINE_CHARACTERS + 1), "")
             for number, line in enumerate(lines, 1):
                 if len(line) > _MAX_LINE_CHARACTERS:
                     raise PrmJudgeError(f"{path}:{number}: the line is over the limit of 32 MiB.")
+                if number == 1 and "\0" in line and not _is_utf8(line):  # UTF-16, or no text at all
+                    raise PrmJudgeError(f"{path} is not UTF-8 text. Save it as UTF-8.")
                 # Files joined with `cat` carry a BOM at the start of each part.
                 text = line.lstrip("\ufeff").strip()
                 if text and not text.startswith("#"):
                     yield number, text
-    except UnicodeDecodeError:
-        raise PrmJudgeError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise PrmJudgeError(f"Can't read {path}: {error.strerror}.") from None
 
 
+def _is_utf8(line: str) -> bool:
+    return line.isascii() or not _ESCAPED_BYTE.search(line)
+
+
 def _parse_object(line: str) -> dict[str, Any]:
+    if not _is_utf8(line):
+        raise ValueError("the line is not UTF-8 text. Save it as UTF-8.")
     remedy = "Write one whole JSON object on each line (JSON Lines)."
     try:
         row = json.loads(line)
@@ -91,7 +99,7 @@ def _plain(value: Any) -> Any:
 def atomic_path(path: Path) -> Iterator[Path]:
     """Give a temporary path that replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{os.getpid()}-{threading.get_native_id()}.{path.name}")
+    temporary = temporaries.beside(path)
     try:
         yield temporary
         os.replace(temporary, path)

@@ -47,3 +47,8 @@ def prmjudge_executors() -> Sequence[plugin.Executor]:
 @_hookspec
 def prmjudge_commands() -> Sequence[plugin.Command]:
     """Subcommands of `prmjudge`."""
+
+
+@_hookspec
+def prmjudge_routes() -> Sequence[plugin.Routes]:
+    """Pages that `prmjudge serve` offers beside the report."""

@@ -1,4 +1,4 @@
-"""An analysed run: what metric families fill in and reporters read."""
+"""An analysed run, as reporters, notebooks and an `Analyser` see it."""
 
 from __future__ import annotations
 
@@ -43,6 +43,8 @@ class CaseResult:
     key: str = attrs.field(
         init=False, default=attrs.Factory(lambda self: self.case.key, takes_self=True)
     )
+    video_digest: str | None = None
+    """Of the main view, when it was judged."""
 
     @property
     def status(self) -> Literal["ok", "error"]:
@@ -65,6 +67,9 @@ class Metric:
     )
     unit: str = "fraction"
     compute: Callable[[CaseResult], float | None] | None = None
+    # The default is for plugins that gave these three before a metric could say so.
+    headline: bool = attrs.Factory(lambda self: self.name in ("SR", "MP", "TAIL"), takes_self=True)
+    """Whether it is shown first, ranks the policies and is compared between them."""
 
     @property
     def is_percent(self) -> bool:
@@ -139,15 +144,20 @@ class Run:
     def failed(self) -> list[CaseResult]:
         return [result for result in self.results if result.error is not None]
 
+    @property
+    def headline(self) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.headline]
+
     def warn(self, code: str, message: str, results: Iterable[CaseResult] = ()) -> None:
         self.warnings.append(Notice(code, message, tuple(result.key for result in results)))
 
     def ranked(self, rows: Iterable[Row]) -> list[Row]:
-        """Rows by benchmark, best first: by SR, then MP, with undefined values last."""
+        """Rows by benchmark, best first: by the headline metrics, with undefined values last."""
+        signs = {metric.name: -1 if metric.better == "higher" else 1 for metric in self.headline}
 
         def rank(row: Row) -> tuple[Any, ...]:
-            figures = (row.get("SR"), row.get("MP"))
-            return (row["benchmark"], *(np.inf if value is None else -value for value in figures))
+            figures = (np.inf if row.get(n) is None else s * row[n] for n, s in signs.items())
+            return (row["benchmark"], *figures)
 
         return sorted(rows, key=rank)
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import attrs
 
-from prm_judge._errors import CaseError
-from prm_judge._store.folders import case_folder
+from prm_judge._base import codec
+from prm_judge._base.errors import CaseError
+from prm_judge._base.folders import case_folder
 
 __all__ = ["Clip", "EvalCase", "Gap", "Notice", "ProgressTrace", "parse_label", "view_name"]
 
@@ -70,7 +71,7 @@ class Clip:
         """The clip as a manifest writes it."""
         if self.is_whole and self.fps is None:
             return str(self.path)
-        return {**attrs.asdict(self, filter=lambda _, v: v is not None), "path": str(self.path)}
+        return _encode_clip(self)
 
 
 # The two records below are dataclasses, as in PRM-as-a-Judge 1.5, so that adapters which call
@@ -123,26 +124,9 @@ class EvalCase:
         return Path(run_root, case_folder(self.benchmark, self.model, self.task_name, self.case_id))
 
     def as_dict(self) -> dict[str, Any]:
-        optional = {
-            "trial": self.trial,
-            "reference_videos": [clip.as_json() for clip in self.reference_videos] or None,
-            "states": self.states and str(self.states),
-            "source_scale": self.source_scale,
-            "clips": {view: clip.as_json() for view, clip in self.clips.items()} or None,
-        }
-        return {
-            "case_id": self.case_id,
-            "task": self.task,
-            "task_name": self.task_name,
-            "videos": {view: str(path) for view, path in self.videos.items()} | self.remote_videos,
-            "goal_image": self.goal_image and str(self.goal_image),
-            "label": self.label,
-            "benchmark": self.benchmark,
-            "model": self.model,
-            "metadata": self.metadata,
-            "progress_path": self.progress_path and str(self.progress_path),
-            **{key: value for key, value in optional.items() if value is not None},
-        }
+        row = _encode_case(self)
+        row["videos"] |= self.remote_videos
+        return row
 
 
 def _as_keys(keys: Iterable[str]) -> tuple[str, ...]:
@@ -192,21 +176,18 @@ class ProgressTrace:
     """Counts, such as tokens, that the run adds up."""
 
     def as_dict(self) -> dict[str, Any]:
-        optional = {
-            "frame_indices": self.frame_indices,
-            "success_probs": self.success_probs,
-            "reasons": self.reasons,
-            "gaps": [attrs.asdict(gap) for gap in self.gaps],
-            "warnings": [{"code": w.code, "message": w.message} for w in self.warnings],
-            "usage": self.usage,
-        }
-        return {
-            "case_id": self.case_id,
-            "progress": self.progress,
-            "timestamps": self.timestamps,
-            "source_scale": self.source_scale,
-            "source_type": self.source_type,
-            "raw_output_path": self.raw_output_path and str(self.raw_output_path),
-            "metadata": self.metadata,
-            **{key: value for key, value in optional.items() if value},
-        }
+        return _encode_trace(self)
+
+
+_encode_clip = codec.stored_as(Clip, optional=("end_frame", "fps"))
+codec.encoded_by(Clip, Clip.as_json)
+codec.stored_as(Notice, optional=("cases",))
+_encode_case = codec.stored_as(
+    EvalCase,
+    optional=("trial", "reference_videos", "states", "source_scale", "clips"),
+    never=("progress", "timestamps", "remote_videos", "origin"),
+)
+_encode_trace = codec.stored_as(
+    ProgressTrace,
+    optional=("frame_indices", "success_probs", "reasons", "gaps", "warnings", "usage"),
+)

@@ -19,7 +19,7 @@ from typing import Protocol
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError
+from prm_judge._base.errors import PrmJudgeError
 
 __all__ = ["LocalWorker", "Slot", "Worker", "WorkerPool"]
 

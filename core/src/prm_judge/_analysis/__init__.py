@@ -1,0 +1,1 @@
+"""Everything after the raw traces. `pipeline.analyse` has the order."""

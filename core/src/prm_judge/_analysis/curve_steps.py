@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._options import option
+from prm_judge._base.options import option
 
 Curves = NDArray[np.float64]
 

@@ -1,64 +1,75 @@
-"""From raw traces to curves in [0, 1]: deltas, scale, clipping, then the plugins' steps."""
+"""Stage 2: curves in [0, 1], by way of deltas, scale, clipping, then the plugins' steps."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._errors import CaseError, PrmJudgeError
-from prm_judge._run_options import ScaleOptions
+from prm_judge._analysis.traces import trace_notes
+from prm_judge._base.errors import CaseError, PrmJudgeError
+from prm_judge._base.options import option
+from prm_judge._kit.curves import stacked
 from prm_judge.plugin import Postprocessor
-from prm_judge.results import CaseResult
+from prm_judge.records import Rollout, Study
 
+Curve = NDArray[np.float64]
+Steps = Sequence[tuple[Postprocessor, Any]]
 _PERCENT_ABOVE = 1.5
 _STATED_UNIT_LIMIT = 2.0
-_POINTS_AT_ONCE = 200_000
 
 
-def process_curves(
-    results: Sequence[CaseResult],
-    options: ScaleOptions,
-    steps: Sequence[tuple[Postprocessor, Any]],
-) -> dict[str, str]:
-    """Set each result's curves, or its error. Returns the scale applied, by case key."""
-    scales = _scale(results, options)
-    by_length: dict[int, list[CaseResult]] = defaultdict(list)
-    for result in results:
-        if result.error is None:
-            by_length[len(result.unsmoothed)].append(result)
-    for length, group in by_length.items():
-        size = max(1, _POINTS_AT_ONCE // length)
-        for start in range(0, len(group), size):
-            _apply_steps(group[start : start + size], steps)
-    return scales
+@attrs.frozen(kw_only=True)
+class ScaleOptions:
+    normalize: Literal["auto", "0_1", "0_100"] = option(
+        "auto", "The scale of the raw curves. auto follows the judge, or else the values."
+    )
+    source_type: Literal["absolute", "delta"] = option(
+        "absolute", "delta sums the raw values cumulatively."
+    )
 
 
-def _scale(results: Sequence[CaseResult], options: ScaleOptions) -> dict[str, str]:
+def with_curves(study: Study, options: ScaleOptions, steps: Steps) -> Study:
+    """A trace whose scale can't be told becomes its case's error."""
+    scaled, errors = _scaled(study.rollouts, options)
+    curves = _stepped({key: curve for key, (_, curve) in scaled.items()}, steps)
+
+    def finished(rollout: Rollout) -> Rollout:
+        if (key := rollout.key) in scaled:
+            scale, unsmoothed = scaled[key]
+            return attrs.evolve(rollout, scale=scale, unsmoothed=unsmoothed, curve=curves[key])
+        return attrs.evolve(rollout, error=errors.get(key, rollout.error))
+
+    study = study._with(rollouts=tuple(map(finished, study.rollouts)))
+    return study._with(trace_notes(study))
+
+
+def _scaled(
+    rollouts: Sequence[Rollout], options: ScaleOptions
+) -> tuple[dict[str, tuple[str, Curve]], dict[str, str]]:
+    """By case key: each scale with its curve, and the errors."""
     measured = []
-    for result in results:
-        if (trace := result.trace) is not None:
+    for rollout in rollouts:
+        if (trace := rollout.trace) is not None:
             values = np.array(trace.progress, np.float64)
             if "delta" in (options.source_type, trace.source_type):
                 values = values.cumsum()
-            stated = trace.source_scale or result.case.source_scale
-            measured.append((result, values, float(np.abs(values).max()), stated))
+            stated = trace.source_scale or rollout.case.source_scale
+            measured.append((rollout, values, float(np.abs(values).max()), stated))
     in_percent = [r for r, _, peak, stated in measured if not stated and peak > _PERCENT_ABOVE]
-    scales = {}
-    for result, values, peak, stated in measured:
+    scaled, errors = {}, {}
+    for rollout, values, peak, stated in measured:
         scale: str = options.normalize
         try:
             if scale == "auto":
                 scale = _checked(stated, peak) if stated else _inferred(peak, in_percent)
+            scaled[rollout.key] = scale, (values / 100 if scale == "0_100" else values).clip(0, 1)
         except CaseError as error:
-            result.error = str(error)
-            continue
-        scales[result.key] = scale
-        result.unsmoothed = (values / 100 if scale == "0_100" else values).clip(0, 1)
-    return scales
+            errors[rollout.key] = str(error)
+    return scaled, errors
 
 
 def _checked(stated: str, peak: float) -> str:
@@ -70,7 +81,7 @@ def _checked(stated: str, peak: float) -> str:
     return stated
 
 
-def _inferred(peak: float, in_percent: list[CaseResult]) -> str:
+def _inferred(peak: float, in_percent: list[Rollout]) -> str:
     if peak > _PERCENT_ABOVE:
         return "0_100"
     if in_percent and peak > 0:
@@ -82,12 +93,14 @@ def _inferred(peak: float, in_percent: list[CaseResult]) -> str:
     return "0_1"
 
 
-def _apply_steps(results: list[CaseResult], steps: Sequence[tuple[Postprocessor, Any]]) -> None:
-    curves: NDArray[np.float64] = np.stack([result.unsmoothed for result in results])
-    for step, options in steps:
-        stepped = np.asarray(step.apply(curves, options), np.float64)
-        if stepped.shape != curves.shape or not np.isfinite(stepped).all():
-            raise PrmJudgeError(f"The curve step {step.name} must keep the shape and give no NaN.")
-        curves = stepped
-    for result, curve in zip(results, curves.clip(0, 1), strict=True):
-        result.curve = curve
+def _stepped(unsmoothed: dict[str, Curve], steps: Steps) -> dict[str, Curve]:
+    done: dict[str, Curve] = {}
+    for keys, curves in stacked(unsmoothed):
+        for step, options in steps:
+            shape, curves = curves.shape, np.asarray(step.apply(curves, options), np.float64)
+            if curves.shape != shape or not np.isfinite(curves).all():
+                raise PrmJudgeError(
+                    f"The curve step {step.name} must keep the shape and give no NaN."
+                )
+        done.update(zip(keys, curves.clip(0, 1), strict=True))
+    return done

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError
-from prm_judge._install_hints import install_hint, separate_plugins
-from prm_judge._options import Settings
-from prm_judge._plugins import Registry
-from prm_judge._run_options import CaseOptions
+from prm_judge._base.errors import PrmJudgeError
+from prm_judge._base.options import Settings
+from prm_judge._cases.options import CaseOptions
+from prm_judge._plugins.install_hints import install_hint, separate_plugins
+from prm_judge._plugins.registry import Registry
 from prm_judge.plugin import CaseLoader, LoadedCases
 from prm_judge.schema import EvalCase, Notice
 

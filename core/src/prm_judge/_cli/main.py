@@ -9,54 +9,23 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-import attrs
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from prm_judge import _api
-from prm_judge._analysis.analysis import PLUGIN_FAILED, analysis_options
-from prm_judge._analysis.warnings import count
+from prm_judge._app import jobs
+from prm_judge._app.context import Context
+from prm_judge._base.errors import PrmJudgeError, did_you_mean
+from prm_judge._base.options import options_of
 from prm_judge._cli import terminal
 from prm_judge._cli.parser import Parser, peek
-from prm_judge._errors import PrmJudgeError, did_you_mean
-from prm_judge._install_hints import install_hint
-from prm_judge._options import Settings, option, options_of
-from prm_judge._plugins import Registry
-from prm_judge._run_options import OutputOptions, PluginOptions, RunOptions
+from prm_judge._compat import flags
+from prm_judge._plugins.install_hints import install_hint
+from prm_judge._runner.options import RunOptions
 from prm_judge._runner.selected_judge import choose_judge
-from prm_judge._runner.session import Session, run_options
-from prm_judge._store import stored_run
-from prm_judge.files import to_json
-from prm_judge.plugin import Command, Executor
-from prm_judge.results import Run
+from prm_judge.plugin import Command, Executor, Judge
 
 log = logging.getLogger("prm_judge")
-_SUMMARIES = {
-    "run": "Judge rollouts, and write the run folder and its reports. Also: eval.",
-    "report": "Rebuild a run's metrics and reports, with no model. Also: visualize.",
-    "merge": "Join runs or shards of one judge.",
-    "plugins": "List what is installed.",
-}
-
-
-@attrs.frozen(kw_only=True)
-class _ReportOptions:
-    run_root: Path = option(help="The run folder.")
-    export: Path | None = option(None, "Write every report here, and leave the run as it is.")
-
-
-@attrs.frozen(kw_only=True)
-class _MergeOptions:
-    runs: tuple[Path, ...] = option(help="The run folders to join.", positional=True)
-    run_root: Path = option(help="The new run folder.", aliases=("output",))
-
-
-@attrs.frozen(kw_only=True)
-class _ListOptions:
-    json: bool = option(False, "Print JSON, for programs.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -91,112 +60,53 @@ class _Formatter(logging.Formatter):
 def _dispatch(arguments: list[str]) -> int:
     if arguments == ["--version"]:
         return _print([f"prm-judge {importlib.metadata.version('prm-judge')}"])
-    registry = _api.registry_for(Settings(peek(arguments)))
+    context = Context.of(peek(arguments))
+    commands = context.registry.all(Command)
     if not arguments or arguments[0] in ("-h", "--help"):
-        return _print(_overview(registry))
+        return _print(_overview(commands))
     name = "run" if arguments[0].startswith("-") else arguments.pop(0)
-    if name in _COMMANDS:
-        return _COMMANDS[name](registry, arguments)
-    commands = {command.name: command for command in registry.all(Command)}
-    if name not in commands:
-        hint = install_hint(name.partition("-")[0])
-        advice = (
-            f" It needs a plugin. {hint}" if hint else did_you_mean(name, [*_COMMANDS, *commands])
-        )
-        raise PrmJudgeError(f"Unknown command {name}.{advice or ' See `prmjudge --help`.'}")
-    return _plugin_command(commands[name], arguments)
+    command = _command_named(name, commands)
+    judge = _chosen_judge(context, arguments) if Judge in command.uses else None
+    sections = [(command.name, command.options), *context.sections(command.uses, judge)]
+    given = Parser(command.name, command.help, sections).given(arguments)
+    if name == flags.VISUALIZE:
+        given = flags.as_visualize(given, {f.name for _, cls in sections for f in options_of(cls)})
+    result, options = jobs.call(command, context.given(given))
+    if command.render:
+        _print([command.render(result, options)])
+    return command.status(result, options) if command.status else 0
 
 
-def _overview(registry: Registry) -> Iterable[str]:
-    summaries = _SUMMARIES | {command.name: command.help for command in registry.all(Command)}
-    width = max(map(len, summaries))
-    yield "usage: prmjudge COMMAND [options]\n"
-    yield "Turn robot rollout videos into progress curves, metrics and reports.\n"
-    yield from (f"  {name:{width}}  {summary}" for name, summary in summaries.items())
-    yield "\nStart with: prmjudge run --manifest cases.jsonl --prm JUDGE"
-    yield "`prmjudge COMMAND --help` lists a command's flags, and `prmjudge plugins` the judges."
+def _command_named(name: str, commands: list[Command]) -> Command:
+    named = {name: c for c in reversed(commands) for name in (c.name, *c.aliases)}
+    if name in named:
+        return named[name]
+    hint = install_hint(name.partition("-")[0])
+    advice = f" It needs a plugin. {hint}" if hint else did_you_mean(name, named)
+    raise PrmJudgeError(f"Unknown command {name}.{advice or ' See `prmjudge --help`.'}")
 
 
-def _run(registry: Registry, arguments: list[str]) -> int:
-    # A missing plugin is named before its flags can be called unknown.
-    early, judge = Settings(peek(arguments)), None
+def _chosen_judge(context: Context, arguments: list[str]) -> Judge | None:
+    """A missing plugin is named before its flags can be called unknown."""
     try:
-        judge = choose_judge(registry, early)
-        registry.get(Executor, early.build(RunOptions).executor)
+        judge = choose_judge(context.registry, context.settings)
+        context.registry.get(Executor, context.settings.build(RunOptions).executor)
     except PrmJudgeError:
         if not {"-h", "--help"} & set(arguments):
             raise
-    parser = Parser("run", _SUMMARIES["run"], run_options(registry, judge))
-    settings = Settings(parser.given(arguments))
-    with _api.disk_errors_explained():
-        session = Session(registry, settings)
-        if not settings.build(RunOptions).dry_run:
-            return _conclude(session.run(), settings)
-        found = session.check()
-    _print(terminal.dry_run_lines(found))
-    if found.problems:
-        raise PrmJudgeError(
-            "\n  ".join([f"{count(len(found.problems), 'problem')}:", *found.problems])
-        )
-    return _print(["No problems found."])
+        return None
+    return judge
 
 
-def _report(registry: Registry, arguments: list[str], *, as_visualize: bool = False) -> int:
-    sections = [
-        ("the run", _ReportOptions),
-        ("the run", PluginOptions),
-        *analysis_options(registry),
-    ]
-    given = Parser("report", _SUMMARIES["report"], sections).given(arguments)
-    if as_visualize and any(f.name == "visualize" for _, cls in sections for f in options_of(cls)):
-        given.setdefault("visualize", True)
-    options = Settings(given).build(_ReportOptions)
-    # 1.5's `visualize` succeeded whatever the cases' status.
-    if as_visualize or stored_run.read_params(options.run_root).get("allow_partial"):
-        given.setdefault("allow_partial", True)
-    run = _api.rebuild(options.run_root, options.export, _without(given, _ReportOptions), registry)
-    return _conclude(run, Settings(given))
-
-
-def _merge(registry: Registry, arguments: list[str]) -> int:
-    sections = [
-        ("the runs", _MergeOptions),
-        ("the runs", PluginOptions),
-        *analysis_options(registry),
-    ]
-    given = Parser("merge", _SUMMARIES["merge"], sections).given(arguments)
-    options = Settings(given).build(_MergeOptions)
-    rest = _without(given, _MergeOptions)
-    return _conclude(_api.join(options.runs, options.run_root, rest, registry), Settings(rest))
-
-
-def _plugins(registry: Registry, arguments: list[str]) -> int:
-    sections = [("plugins", _ListOptions), ("plugins", PluginOptions)]
-    given = Parser("plugins", _SUMMARIES["plugins"], sections).given(arguments)
-    plugins = _api.describe_plugins(registry)
-    if Settings(given).build(_ListOptions).json:
-        return _print([to_json(plugins, indent=True).decode()])
-    return _print(terminal.plugin_lines(plugins))
-
-
-def _plugin_command(command: Command, arguments: list[str]) -> int:
-    sections = [(command.name, command.options), (command.name, PluginOptions)]
-    given = Parser(command.name, command.help, sections).given(arguments)
-    options: object = Settings(given).build(command.options)
-    with _api.disk_errors_explained():
-        result = command.run(options)
-    return _print([command.render(result, options)] if command.render else [])
-
-
-def _without(given: dict[str, Any], options: type) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if name not in attrs.fields_dict(options)}
-
-
-def _conclude(run: Run, settings: Settings) -> int:
-    _print(terminal.run_lines(run))
-    if run.failed and not settings.build(OutputOptions).allow_partial:
-        return 1
-    return int(any(warning.code == PLUGIN_FAILED for warning in run.warnings))
+def _overview(commands: list[Command]) -> Iterable[str]:
+    width = max(len(command.name) for command in commands)
+    yield "usage: prmjudge COMMAND [options]\n"
+    yield "Turn robot rollout videos into progress curves, metrics and reports.\n"
+    for command in commands:
+        also = f" Also: {', '.join(command.aliases)}." if command.aliases else ""
+        yield f"  {command.name:{width}}  {command.help}{also}"
+    yield "\nStart with: prmjudge run --manifest cases.jsonl --prm JUDGE"
+    yield "`prmjudge COMMAND --help` lists a command's flags, and `prmjudge plugins` the judges."
 
 
 def _print(lines: Iterable[str]) -> int:
@@ -205,13 +115,3 @@ def _print(lines: Iterable[str]) -> int:
     except BrokenPipeError:  # piped into `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
-
-
-_COMMANDS: dict[str, Callable[[Registry, list[str]], int]] = {
-    "run": _run,
-    "eval": _run,
-    "report": _report,
-    "visualize": lambda registry, arguments: _report(registry, arguments, as_visualize=True),
-    "merge": _merge,
-    "plugins": _plugins,
-}

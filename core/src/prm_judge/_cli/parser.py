@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError, did_you_mean
-from prm_judge._options import Option, choices_of, flag_of, options_of
+from prm_judge._base.errors import PrmJudgeError, did_you_mean
+from prm_judge._base.options import Option, choices_of, flag_of, options_of
 
 _EPILOG = "Every flag is also a variable: --frame-interval is PRMJUDGE_FRAME_INTERVAL."
 

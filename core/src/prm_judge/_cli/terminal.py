@@ -11,12 +11,11 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from prm_judge._analysis.warnings import count
+from prm_judge._kit.words import count
 from prm_judge._runner.dry_run import CaseCheck, DryRun
 from prm_judge.results import Metric, Row, Run, format_value
 from prm_judge.schema import Notice
 
-_HEADLINE = ("SR", "MP", "TAIL")
 _MOST_ERRORS, _MOST_FINDINGS, _MOST_ROWS = 10, 12, 40
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -53,6 +52,8 @@ def dry_run_lines(found: DryRun) -> Iterator[str]:
     yield f"\nChecked {count(len(found.cases), 'case')}: {count(points, 'point')}{totals}."
     if found.manifest:
         yield f"As a manifest to edit and run: {found.manifest}"
+    if not found.problems:
+        yield "No problems found."
 
 
 def plugin_lines(plugins: list[dict[str, Any]]) -> Iterator[str]:
@@ -81,7 +82,7 @@ def _warning_lines(warnings: Sequence[Notice]) -> Iterator[str]:
 
 
 def _leaderboard(run: Run) -> Iterator[str]:
-    metrics = [m for name in _HEADLINE for m in run.metrics if m.name == name] or run.metrics[:4]
+    metrics = run.headline or run.metrics[:4]
     has_intervals = any("intervals" in row for row in run.leaderboard)
     header = ["Benchmark", "Model", "Cases", *(f"{m.name} {m.arrow}" for m in metrics)]
     rows = []

@@ -1,0 +1,1 @@
+"""Get a raw trace for each case."""

@@ -9,10 +9,10 @@ from typing import Any
 import attrs
 
 from prm_judge import frames
-from prm_judge._analysis.warnings import MIN_POINTS, merged, short_curve_message
-from prm_judge._errors import CaseError, describe
-from prm_judge._runner.judging import map_over_files
-from prm_judge._runner.traces import checked_trace
+from prm_judge._base.errors import CaseError, describe
+from prm_judge._kit.notices import MIN_POINTS, merged, short_curve_message
+from prm_judge._kit.traces import checked_trace
+from prm_judge._runner.survey import map_over_files
 from prm_judge.prm.base import BasePRMAdapter, CasePlan
 from prm_judge.schema import Clip, EvalCase, Notice, ProgressTrace
 

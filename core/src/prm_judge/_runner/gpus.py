@@ -7,7 +7,7 @@ import subprocess
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError
+from prm_judge._base.errors import PrmJudgeError
 
 _IDLE_BELOW_MIB = 1024
 

@@ -1,127 +1,125 @@
-"""Get a record for every case: from the run folder, from the cache, or from the judge."""
+"""Get a record for each case as it arrives: from the run folder, the cache or the judge."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import sys
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NoReturn, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NoReturn
 
 import attrs
 from tqdm import tqdm
 
-from prm_judge import frames
-from prm_judge._analysis.warnings import count, merged
-from prm_judge._digests import inputs_digest
+from prm_judge import reviews
+from prm_judge._base.errors import PrmJudgeError
+from prm_judge._kit.notices import merged
+from prm_judge._kit.words import count
+from prm_judge._runner.in_process import InProcess
 from prm_judge._runner.messages import Start
-from prm_judge._runner.predict import Outcome, Task, outcomes, start_judge
+from prm_judge._runner.predict import Outcome, Task
 from prm_judge._runner.scheduler import Scheduler
 from prm_judge._runner.selected_judge import SelectedJudge
+from prm_judge._runner.survey import Survey, look, map_over_files
 from prm_judge._store.cache import PredictionCache
 from prm_judge._store.journal import Journal
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
-from prm_judge.prm.base import CaseInputs, WorkerContext
-from prm_judge.schema import EvalCase, Notice
+from prm_judge.prm.base import WorkerContext
+from prm_judge.schema import EvalCase
 from prm_judge.workers import Slot, WorkerPool
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 log = logging.getLogger("prm_judge")
-_FILE_THREADS = 8
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
+_NOT_JUDGED_AGAIN = "The run stopped before it judged this case again. Resume the run."
 
 
-@attrs.define
-class _Survey:
-    """A case before judging."""
-
-    task: Task
-    digest: str | None = None
-    cost: float = 1.0
-    warnings: Sequence[Notice] = ()
-    is_finished: bool = False
-    is_cached: bool = False
-    outcome: Outcome | None = None
-
-
-def map_over_files(work: Callable[[T], R], items: Sequence[T], *, threads: bool) -> Iterator[R]:
-    """Map work that mostly waits on files, with a progress bar if it turns out slow."""
-    pool = ThreadPoolExecutor(_FILE_THREADS)
-    try:
-        results = pool.map(work, items) if threads else map(work, items)
-        yield from tqdm(results, "Checking", len(items), leave=False, delay=2, disable=None)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-@attrs.define
+@attrs.define(slots=False)
 class Judging:
+    """Fills `stored.records`, inside a `with` block. Each record is durable before the next is
+    taken, and the workers stay from one `add` to the next."""
+
     stored: StoredRun
-    folders: dict[str, str]
     judge: SelectedJudge
     pool: WorkerPool
     cache: PredictionCache | None
     case_timeout: float | None
+    kept: dict[str, str] = attrs.Factory(dict)
+    """By case key, the errors that did not replace a finished record."""
+    _pending: dict[int, Survey] = attrs.Factory(dict)
 
-    def run(self) -> None:
-        """Fill `stored.records`. Each record is durable before the next is taken."""
-        threads = not self.judge.description.in_process
-        surveys = list(map_over_files(self._survey, self.stored.cases, threads=threads))
+    def __enter__(self) -> Judging:
+        self._journal = Journal(self.stored.root)
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with contextlib.closing(self.pool), contextlib.closing(self._journal):
+            if "_crew" in vars(self):
+                self._crew.close(gently=failure is None)
+
+    def add(self, cases: Sequence[EvalCase], folders: Mapping[str, str]) -> None:
+        """They are judged after those added earlier, and among themselves the longest first."""
+        root, records = self.stored.root.absolute(), self.stored.records
+
+        def survey(case: EvalCase) -> Survey:
+            folder = folders[key := case.key]
+            unseen = Survey(Task(case, root / folder), folder, records.get(key))
+            return look(unseen, self.judge, self.cache)
+
+        surveys = list(map_over_files(survey, cases, threads=not self.judge.description.in_process))
         waiting = [s for s in surveys if not s.is_finished and s.outcome is None]
         self._announce(surveys, len(waiting))
-        with contextlib.closing(Journal(self.stored.root)) as journal:
-            for survey in surveys:
-                key = survey.task.case.key
-                if survey.is_finished:
-                    record = self.stored.records[key]
-                    record.case, record.inputs_digest = survey.task.case, survey.digest
-                elif survey.outcome is not None:
-                    self._record(survey, survey.outcome, journal)
-                elif key in self.stored.records:
-                    # Withdrawn on disk too, or a kill would leave the old score under new inputs.
-                    self._record(survey, Outcome(error=_NOT_JUDGED_AGAIN), journal)
-                    del self.stored.records[key]
-            if waiting:
-                self._judge(sorted(waiting, key=lambda survey: -survey.cost), journal)
+        self._retire_labels(surveys)
+        for one in surveys:
+            if one.is_finished and one.finished:
+                records[one.task.case.key] = self._as_record(one, Outcome(one.finished.trace))
+            elif one.outcome is not None:
+                self._record(one, one.outcome)
+            elif one.stored and not self._still_holds(one):
+                # Withdrawn on disk too, or a kill would leave the old score under new inputs.
+                self._record(one, Outcome(error=_NOT_JUDGED_AGAIN))
+        if waiting:
+            self._pending |= {id(one.task): one for one in waiting}
+            self._crew.submit([one.task for one in sorted(waiting, key=lambda one: -one.cost)])
 
-    def _survey(self, case: EvalCase) -> _Survey:
-        key = case.key
-        survey = _Survey(Task(case, self.stored.root.absolute() / self.folders[key]))
-        try:
-            inputs = self.judge.planner.case_inputs(case)
-            survey.digest = inputs_digest(case.task, inputs)
-            survey.is_finished = self._is_current(self.stored.records.get(key), survey.digest)
-            if survey.is_finished:
-                return survey
-            if self.cache:
-                trace = self.cache.get(survey.digest, case.case_id, survey.task.output_dir)
-                if trace is not None:
-                    survey.outcome, survey.is_cached = Outcome(trace), True
-                    return survey
-            for image in inputs.images.values():
-                frames.read_image(image)
-            plan = self.judge.planner.plan_case(case)
-            survey.warnings = plan.warnings
-            survey.cost = plan.cost or plan.points or _size_in_bytes(inputs)
-        except Exception as error:
-            survey.outcome = Outcome.failure(error)
-        return survey
+    def collect(self, timeout: float | None = None) -> Iterator[Record]:
+        """The records as they come, until no case is left or the time is up."""
+        for task, outcome in self._crew.outcomes(timeout) if self._pending else ():
+            survey = self._pending.pop(id(task))
+            record = self._record(survey, outcome)
+            if self.cache and outcome.trace and survey.digest:
+                self.cache.put(survey.digest, outcome.trace, task.output_dir)
+            yield record
 
-    def _is_current(self, record: Record | None, digest: str) -> bool:
-        if record is None or record.trace is None:
-            return False
-        if any(gap.retryable for gap in record.trace.gaps):
-            return False
-        if record.inputs_digest is None:  # written by 1.5, so taken on trust unless it is free
-            return not self.judge.description.in_process
-        return record.inputs_digest == digest
+    def finish(self) -> None:
+        """Collect every record, with a progress bar."""
+        # The bar counts cost, not cases: longest first would otherwise skew the estimate.
+        costs = {survey.folder: survey.cost for survey in self._pending.values()}
+        total, errors = sum(costs.values()), 0
+        with _bar(total) as bar:
+            for done, record in enumerate(self.collect(), 1):
+                errors += record.error is not None
+                failed = f", {errors} failed" if errors else ""
+                bar.set_postfix_str(f"{done}/{len(costs)} cases{failed}", refresh=False)
+                bar.update(min(costs[record.folder], total - bar.n))
 
-    def _announce(self, surveys: list[_Survey], waiting: int) -> None:
+    @functools.cached_property
+    def _crew(self) -> Scheduler | InProcess:
+        root = self.stored.root.absolute()
+        cheap = self.judge.description.in_process and self.pool.in_process
+        if self.judge.is_object or (cheap and not self.case_timeout):
+            return InProcess(self.judge, root)
+        recipe = self.judge.recipe()
+
+        def start_message(slot: Slot) -> Start:
+            return Start(recipe, WorkerContext(index=slot.index, run_root=root, gpus=slot.gpus))
+
+        slots = self.pool.slots(uses_gpu=self.judge.planner.uses_gpu)
+        return Scheduler(self.pool, slots, start_message, self.case_timeout)
+
+    def _announce(self, surveys: list[Survey], waiting: int) -> None:
         states = Counter(
             "already finished" if s.is_finished else "cached" if s.is_cached else "unreadable"
             for s in surveys
@@ -137,61 +135,47 @@ class Judging:
         ):
             log.warning("%s: %s", count(len(warning.cases), "case"), warning.message)
 
-    def _judge(self, waiting: list[_Survey], journal: Journal) -> None:
-        surveys = {id(survey.task): survey for survey in waiting}
-        total, errors = sum(survey.cost for survey in waiting), 0
-        # The bar counts cost, not cases: longest first would otherwise skew the estimate.
-        with (
-            contextlib.closing(self._outcomes([survey.task for survey in waiting])) as results,
-            _bar(total) as bar,
-        ):
-            for done, (task, outcome) in enumerate(results, 1):
-                survey = surveys[id(task)]
-                self._record(survey, outcome, journal)
-                if self.cache and outcome.trace and survey.digest:
-                    self.cache.put(survey.digest, outcome.trace, task.output_dir)
-                errors += outcome.error is not None
-                failed = f", {errors} failed" if errors else ""
-                bar.set_postfix_str(f"{done}/{len(waiting)} cases{failed}", refresh=False)
-                bar.update(min(survey.cost, total - bar.n))
+    def _retire_labels(self, surveys: list[Survey]) -> None:
+        """A label typed by hand names no video, so the file is told which one it was for."""
+        root = self.stored.root
+        if replaced := [(s.task.case, old) for s in surveys if (old := s.replaced_video)]:
+            with contextlib.suppress(PrmJudgeError):  # no file, or one that the analysis names
+                path = root / reviews.LABELS
+                labels = reviews.read_labels(path, self.stored.cases, None, lambda _: None).current
+                for case, old in replaced:
+                    if case.key in labels:
+                        reviews._retire_labels(root, case, old)
 
-    def _outcomes(self, tasks: list[Task]) -> Generator[tuple[Task, Outcome]]:
-        """Not a generator itself, so that what the pool prints comes before the bar."""
-        cheap = self.judge.description.in_process and self.pool.in_process
-        if self.judge.is_object or (cheap and not self.case_timeout):
-            return self._in_this_process(tasks)
-        recipe, root = self.judge.recipe(), self.stored.root.absolute()
+    def _still_holds(self, survey: Survey) -> bool:
+        """Whether the finished record is of the case as it is now, as far as anyone can tell."""
+        if (finished := survey.finished) is None:
+            return False
+        is_same_judge = finished.code_digest in (None, self.judge.code_digest)
+        return is_same_judge and (finished.inputs_digest == survey.digest or survey.is_out_of_reach)
 
-        def start_message(slot: Slot) -> Start:
-            return Start(recipe, WorkerContext(index=slot.index, run_root=root, gpus=slot.gpus))
+    def _record(self, survey: Survey, outcome: Outcome) -> Record:
+        """Finished work is never replaced by an error."""
+        record = self._as_record(survey, outcome)
+        if outcome.error is not None and (finished := survey.finished):
+            record = attrs.evolve(record, earlier=finished)
+            if self._still_holds(survey):
+                record = attrs.evolve(finished, case=record.case, folder=record.folder)
+                self.kept[record.case.key] = outcome.error
+        self._journal.append(record.as_json())
+        self.stored.records[record.case.key] = record
+        return record
 
-        slots = self.pool.slots(uses_gpu=self.judge.planner.uses_gpu)
-        return Scheduler(self.pool, start_message, self.case_timeout).run(tasks, slots)
-
-    def _in_this_process(self, tasks: list[Task]) -> Generator[tuple[Task, Outcome]]:
-        adapter = self.judge.planner
-        try:
-            start_judge(adapter, WorkerContext(index=0, run_root=self.stored.root.absolute()))
-        except Exception as error:
-            raise self.judge.load_error(error) from error
-        yield from zip(tasks, outcomes(adapter, tasks), strict=True)
-
-    def _record(self, survey: _Survey, outcome: Outcome, journal: Journal) -> None:
-        case, key = survey.task.case, survey.task.case.key
-        record = Record(
-            case, self.folders[key], outcome.trace, outcome.error, outcome.traceback, survey.digest
+    def _as_record(self, survey: Survey, outcome: Outcome) -> Record:
+        return Record(
+            survey.task.case,
+            survey.folder,
+            outcome.trace,
+            outcome.error,
+            outcome.traceback,
+            survey.digest,
+            self.judge.code_digest,
+            survey.video_digest or (survey.stored.video_digest if survey.stored else None),
         )
-        journal.append(record.as_json())
-        self.stored.records[key] = record
-
-
-_NOT_JUDGED_AGAIN = "The run stopped before it judged this case again. Resume the run."
-
-
-def _size_in_bytes(inputs: CaseInputs) -> float:
-    with contextlib.suppress(OSError):
-        return max(1, sum(clip.path.stat().st_size for clip in inputs.clips.values()))
-    return 1
 
 
 def _bar(total: float) -> tqdm[NoReturn]:
@@ -199,6 +183,7 @@ def _bar(total: float) -> tqdm[NoReturn]:
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
         desc="Judging",
+        disable=not total,
         total=total,
         bar_format=_BAR,
         mininterval=interval,

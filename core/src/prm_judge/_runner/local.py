@@ -8,8 +8,8 @@ import re
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError
-from prm_judge._options import option
+from prm_judge._base.errors import PrmJudgeError
+from prm_judge._base.options import option
 from prm_judge._runner.gpus import choose_gpus, detect_gpus
 from prm_judge.workers import LocalWorker, OnExit, OnMessage, Slot, WorkerPool
 

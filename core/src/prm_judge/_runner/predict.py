@@ -17,8 +17,8 @@ from typing import Any, TypeGuard
 import attrs
 
 from prm_judge import frames
-from prm_judge._errors import PrmJudgeError, describe
-from prm_judge._runner.traces import checked_trace
+from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._kit.traces import checked_trace
 from prm_judge.prm.base import BasePRMAdapter, BatchedAdapter, Prepared, WorkerContext
 from prm_judge.schema import EvalCase, ProgressTrace
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import logging
+import math
 import pickle
 import queue
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError
+from prm_judge._base.errors import PrmJudgeError
 from prm_judge._runner.messages import Fatal, Ready, Start
 from prm_judge._runner.predict import Outcome, Task
 from prm_judge.workers import Slot, Worker, WorkerPool
@@ -45,39 +46,50 @@ class _Seat:
 
 
 class Scheduler:
+    """Workers start as there is work for them, and stay until `close`."""
+
     def __init__(
         self,
         pool: WorkerPool,
+        slots: Sequence[Slot],
         start_message: Callable[[Slot], Start],
         case_timeout: float | None,
     ) -> None:
         self._pool, self._start_message, self._timeout = pool, start_message, case_timeout
         self._events: queue.SimpleQueue[tuple[_Seat, _Event]] = queue.SimpleQueue()
         self._seats: list[_Seat] = []
+        self._empty_seats = deque(map(_Seat, slots))
         self._waiting: deque[_Job] = deque()
 
-    def run(self, tasks: Sequence[Task], slots: Sequence[Slot]) -> Generator[tuple[Task, Outcome]]:
+    def submit(self, tasks: Sequence[Task]) -> None:
         self._waiting.extend(map(_Job, tasks))
+
+    def outcomes(self, timeout: float | None) -> Iterator[tuple[Task, Outcome]]:
+        """As they come, until no task is left or the time is up."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while unfinished := len(self._waiting) + sum(len(seat.jobs) for seat in self._seats):
+            while self._empty_seats and self._waiting and len(self._seats) < unfinished:
+                self._start(self._empty_seats.popleft())
+            self._deal()
+            if time.monotonic() > deadline and self._events.empty():
+                return
+            yield from self._next_event(deadline)
+
+    def close(self, *, gently: bool) -> None:
         try:
-            for slot in slots[: len(tasks)]:
-                self._start(slot)
-            while self._waiting or any(seat.jobs for seat in self._seats):
-                self._deal()
-                yield from self._next_event()
-            self._let_workers_close()
+            if gently:
+                self._let_workers_close()
         finally:
             for seat in self._seats:
                 seat.worker.stop()
 
-    def _start(self, slot: Slot, deaths_while_loading: int = 0) -> None:
-        seat = _Seat(slot, deaths_while_loading)
-
+    def _start(self, seat: _Seat) -> None:
         def post(event: _Event) -> None:
             self._events.put((seat, event))
 
-        seat.worker = self._pool.start(slot, post, post)
+        seat.worker = self._pool.start(seat.slot, post, post)
         self._seats.append(seat)
-        seat.worker.send(pickle.dumps(self._start_message(slot)))
+        seat.worker.send(pickle.dumps(self._start_message(seat.slot)))
 
     def _deal(self) -> None:
         for held in range(max(seat.capacity for seat in self._seats)):
@@ -96,17 +108,17 @@ class Scheduler:
         enough_left = len(self._waiting) > (len(self._seats) - 1) * len(seat.jobs)
         return enough_left and not seat.jobs[0].runs_alone and not self._waiting[0].runs_alone
 
-    def _next_event(self) -> Iterator[tuple[Task, Outcome]]:
+    def _next_event(self, deadline: float) -> Iterator[tuple[Task, Outcome]]:
         busy = [seat for seat in self._seats if seat.jobs]
         slowest = min(busy, key=lambda seat: seat.busy_since, default=None)
-        wait = None
-        if slowest and self._timeout:
-            wait = max(0.0, slowest.busy_since + self._timeout - time.monotonic())
+        overdue = slowest.busy_since + self._timeout if slowest and self._timeout else math.inf
+        wait = min(deadline, overdue) - time.monotonic()
         try:
-            seat, event = self._events.get(timeout=wait)
+            seat, event = self._events.get(timeout=None if wait == math.inf else max(0, wait))
         except queue.Empty:
-            assert slowest is not None
-            yield from self._replace(slowest, f"timed out after --case-timeout {self._timeout:g} s")
+            if slowest and time.monotonic() >= overdue:
+                fate = f"timed out after --case-timeout {self._timeout:g} s"
+                yield from self._replace(slowest, fate)
             return
         if seat not in self._seats:
             return
@@ -143,8 +155,7 @@ class Scheduler:
         for job in reversed(seat.jobs):
             job.runs_alone = True
             self._waiting.appendleft(job)
-        if self._waiting:
-            self._start(seat.slot, deaths)
+        self._empty_seats.appendleft(_Seat(seat.slot, deaths))
 
     def _let_workers_close(self) -> None:
         closing = {seat for seat in self._seats if seat.capacity}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import inspect
 import json
 import os
 import sys
@@ -11,12 +13,14 @@ from typing import Any
 
 import attrs
 
-from prm_judge._adapters import ClassFactory
-from prm_judge._errors import PrmJudgeError, describe
-from prm_judge._options import Settings, recorded
-from prm_judge._plugins import Registry
-from prm_judge._run_options import DEFAULT_JUDGE, JudgeChoice
+from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._base.options import Settings, recorded
+from prm_judge._compat.adapters import ClassFactory
+from prm_judge._kit.digests import value_digest
+from prm_judge._plugins.registry import Registry
+from prm_judge._runner.digests import code_digest
 from prm_judge._runner.messages import JudgeRecipe
+from prm_judge._runner.options import DEFAULT_JUDGE, JudgeChoice
 from prm_judge.files import to_json
 from prm_judge.plugin import Judge
 from prm_judge.prm.base import BasePRMAdapter
@@ -80,7 +84,19 @@ class SelectedJudge:
         except Exception as error:
             raise self.load_error(error) from error
         settings = recorded(self.options, results_only=True)
-        return {"name": self.name, "settings": settings, "fingerprint": fingerprint}
+        code = {"code": self.code_digest} if self.code_digest else {}
+        return {"name": self.name, "settings": settings, "fingerprint": fingerprint, **code}
+
+    @functools.cached_property
+    def code_digest(self) -> str | None:
+        """For a judge that is not installed, and so has no version to go by."""
+        if self.is_object:
+            with contextlib.suppress(OSError, TypeError):  # a notebook's class may have no source
+                return value_digest(inspect.getsource(type(self.planner)))
+            return None
+        plugin = self._registry.plugin_of(self.description)
+        is_source = plugin.file and plugin.file.suffix == ".py" and not plugin.distribution
+        return code_digest(plugin.file) if plugin.file and is_source else None
 
     def recipe(self) -> JudgeRecipe:
         plugins = [p.module for p in self._registry.plugins if p.requested]

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError, describe
-from prm_judge._plugins import Registry
+from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._plugins.registry import Registry
 from prm_judge._runner.messages import Fatal, JudgeRecipe, Ready, Start
 from prm_judge._runner.predict import cases_at_once, outcomes, start_judge
 from prm_judge.plugin import Judge

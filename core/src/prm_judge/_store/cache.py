@@ -9,11 +9,11 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from prm_judge._digests import value_digest
-from prm_judge._errors import CaseError
-from prm_judge._runner.traces import checked_trace
+from prm_judge._base import codec
+from prm_judge._base.errors import CaseError
+from prm_judge._kit.digests import value_digest
+from prm_judge._kit.traces import checked_trace
 from prm_judge._store.case_files import RESULT
-from prm_judge._store.records import trace_from_json
 from prm_judge.files import atomic_path, to_json
 from prm_judge.schema import ProgressTrace
 
@@ -33,7 +33,9 @@ class PredictionCache:
         try:
             with zipfile.ZipFile(self._entry(inputs_digest)) as entry:
                 files = {Path(name).name: entry.read(name) for name in entry.namelist()}
-            trace = checked_trace(trace_from_json(json.loads(files.pop(_TRACE))), case_id)
+            trace = checked_trace(
+                codec.decode(json.loads(files.pop(_TRACE)), ProgressTrace), case_id
+            )
         except _DAMAGE:
             return None
         for name, content in files.items():

@@ -6,14 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from prm_judge._options import flag_of
-
-
-def identity_of(params: Mapping[str, Any]) -> dict[str, Any]:
-    if "judge" in params:
-        return dict(params["judge"])
-    # 1.5 recorded every flag, and no fingerprint.
-    return {"name": params.get("prm"), "settings": dict(params), "legacy": True}
+from prm_judge._base.options import flag_of
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -24,7 +17,7 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     found = [
         _change(flag_of(name), old["settings"][name], value)
         for name, value in new["settings"].items()
-        if old["settings"].get(name, value) != value and _is_comparable(name, old, new)
+        if old["settings"].get(name, value) != value
     ]
     if not old.get("legacy") and not new.get("legacy"):
         before, after = (_as_mapping(side["fingerprint"]) for side in (old, new))
@@ -33,14 +26,9 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
             for name in {**before, **after}
             if before.get(name) != after.get(name)
         ]
+    if len({old.get("code"), new.get("code")} - {None}) > 1:
+        found.append("the judge's file was edited")
     return found
-
-
-def _is_comparable(name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """Of all the flags that 1.5 recorded, only the judge's own count."""
-    if not (old.get("legacy") and new.get("legacy")):
-        return True
-    return name in ("prm_path", "eval_mode", "frame_interval") or name.endswith(("_fps", "_view"))
 
 
 def _as_mapping(fingerprint: Any) -> Mapping[str, Any]:

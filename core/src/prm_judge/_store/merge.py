@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import logging
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
 
-from prm_judge._errors import PrmJudgeError
+from prm_judge._base.errors import PrmJudgeError
 from prm_judge._store.folders import assign_folders
-from prm_judge._store.identity import differences, identity_of
+from prm_judge._store.identity import differences
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
 from prm_judge.files import append_jsonl, read_jsonl
 from prm_judge.schema import EvalCase
 
+log = logging.getLogger("prm_judge")
 _OWN_FILES = {"per_case.jsonl", "journal.jsonl", "cases.jsonl"}
 
 
@@ -23,7 +25,7 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
     first = runs[0]
     owners: dict[str, StoredRun] = {}
     for run in runs:
-        if changes := differences(identity_of(first.params), identity_of(run.params)):
+        if changes := differences(first.params["judge"], run.params["judge"]):
             raise PrmJudgeError(
                 f"{first.root} and {run.root} have different judges: {'; '.join(changes)}. "
                 "To set them side by side, use `prmjudge compare`."
@@ -45,7 +47,6 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
     warnings = [w for run in runs for w in run.params.get("source_warnings", ())]
     params = first.params | {
         "format_version": FORMAT_VERSION,
-        "judge": identity_of(first.params),
         "run_root": str(root.absolute()),
         "merged_from": [str(run.root.absolute()) for run in runs],
         "shard_index": None,
@@ -53,7 +54,9 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
         "source_warnings": [w for i, w in enumerate(warnings) if w not in warnings[:i]]
         + _missing_shards(runs),
     }
-    return StoredRun(root, params, cases, records, first.metric_definitions)
+    return StoredRun(
+        root, params, cases, records, first.metrics, [p for run in runs for p in run.damage]
+    )
 
 
 def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
@@ -66,8 +69,12 @@ def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
                 shutil.copytree(run.root / record.folder, target, dirs_exist_ok=True)
         for file in sorted(run.root.glob("[!.]*.jsonl")):
             if file.name not in _OWN_FILES:
-                for _, row in read_jsonl(file, fold_keys=False):
+                for _, row in read_jsonl(file, fold_keys=False, on_problem=_passed_over):
                     append_jsonl(merged.root / file.name, row)
+
+
+def _passed_over(problem: str) -> None:
+    log.warning("Not copied: %s", problem)
 
 
 def _in_manifest_order(runs: Sequence[StoredRun]) -> list[EvalCase]:

@@ -9,23 +9,26 @@ from typing import Any
 
 import attrs
 
+from prm_judge._base import codec
 from prm_judge._store.journal import JOURNAL
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import DISCOVERY, PARAMS, PER_CASE, SUMMARY, StoredRun
 from prm_judge.files import atomic_path, to_json, write_json
-from prm_judge.results import CaseResult, Run
+from prm_judge.results import CaseResult, Metric, Run
+
+_encode_metric = codec.stored_as(Metric, never=("compute",))
 
 
 def write_plan(stored: StoredRun) -> None:
     """The settings and the selected cases."""
+    _write_synced(stored.root / PARAMS, [to_json(stored.params, indent=True)])
     _write_synced(
         stored.root / DISCOVERY, [to_json([c.as_dict() for c in stored.cases], indent=True)]
     )
-    _write_synced(stored.root / PARAMS, [to_json(stored.params, indent=True)])
 
 
 def write_records(
-    run: Run, stored: StoredRun, scales: Mapping[str, str], curve_settings: Mapping[str, Any]
+    run: Run, stored: StoredRun, scales: Mapping[str, str | None], curve_settings: Mapping[str, Any]
 ) -> None:
     def lines() -> Iterable[bytes]:
         for result in run.results:
@@ -35,7 +38,7 @@ def write_records(
 
     # Judged cases outside today's selection wait in the journal, so that none is paid for twice.
     selected = {result.key for result in run.results}
-    set_aside = [r for key, r in stored.records.items() if key not in selected and r.trace]
+    set_aside = [r for key, r in stored.records.items() if key not in selected and r.finished]
     if set_aside:
         _write_synced(run.root / JOURNAL, (to_json(r.as_json()) for r in stored.records.values()))
     _write_synced(run.root / PER_CASE, lines())
@@ -57,11 +60,7 @@ def write_summary(run: Run, providers: Mapping[str, str]) -> None:
         }
         for warning in run.warnings
     ]
-    definitions = [
-        attrs.asdict(metric, filter=attrs.filters.exclude("compute"))
-        | {"plugin": providers[metric.name]}
-        for metric in run.metrics
-    ]
+    definitions = [_encode_metric(m) | {"plugin": providers.get(m.name)} for m in run.metrics]
     summary = {
         "total_cases": len(run.results) + run.unfinished,
         "processed_ok": len(run.scored),
@@ -81,9 +80,14 @@ def write_summary(run: Run, providers: Mapping[str, str]) -> None:
 
 
 def _full_record(
-    result: CaseResult, record: Record, scales: Mapping[str, str], curve_settings: Mapping[str, Any]
+    result: CaseResult,
+    record: Record,
+    scales: Mapping[str, str | None],
+    curve_settings: Mapping[str, Any],
 ) -> dict[str, Any]:
-    row = record.as_json()
+    row = (
+        record if record.case is result.case else attrs.evolve(record, case=result.case)
+    ).as_json()
     if result.error is not None:
         return {**row, "status": "error", "error": result.error}
     row["trace"]["source_scale"] = row["trace"]["source_scale"] or scales[result.key]

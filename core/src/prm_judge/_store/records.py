@@ -8,12 +8,13 @@ from typing import Any
 
 import attrs
 
-from prm_judge.schema import Clip, EvalCase, Gap, Notice, ProgressTrace, parse_label, view_name
+from prm_judge._base import codec
+from prm_judge.schema import EvalCase, ProgressTrace, parse_label, view_name
 
 Locate = Callable[[str], Path]
 
 
-@attrs.define
+@attrs.frozen
 class Record:
     """What judging left: a raw trace or an error. All else is derived from it."""
 
@@ -23,74 +24,75 @@ class Record:
     error: str | None = None
     traceback: str | None = None
     inputs_digest: str | None = None
-    metrics: dict[str, float | None] = attrs.Factory(dict)
+    code_digest: str | None = None
+    """Of the judge's source, where no version stands for it."""
+    video_digest: str | None = None
+    earlier: Record | None = None
+    """Beside an error: the finished record of the case's earlier inputs, should they return."""
+    metrics: dict[str, Any] = attrs.Factory(dict)
     """As last stored."""
 
+    @property
+    def finished(self) -> Record | None:
+        return self if self.trace else self.earlier
+
     def as_json(self) -> dict[str, Any]:
-        row = {
-            **self.case.as_dict(),
-            "case_task": self.case.task,
-            "status": "ok" if self.error is None else "error",
-            "folder": self.folder,
-            "inputs_digest": self.inputs_digest,
-        }
+        status = "ok" if self.error is None else "error"
+        row = self.case.as_dict() | {"case_task": self.case.task, "status": status} | _encode(self)
         if self.trace is not None:
-            row["trace"] = self.trace.as_dict()
             row["scale_stated"] = self.trace.source_scale is not None
-        failure = {"error": self.error, "traceback": self.traceback}
-        return row | {key: text for key, text in failure.items() if text is not None}
+        return row | ({"earlier": self.earlier.as_json()} if self.earlier else {})
+
+
+_encode = codec.stored_as(
+    Record,
+    optional=("trace", "error", "traceback", "code_digest", "video_digest"),
+    never=("case", "earlier", "metrics"),
+)
 
 
 def record_from_json(row: dict[str, Any], locate: Locate) -> Record:
-    trace = trace_from_json(row["trace"]) if row.get("trace") else None
-    if trace is not None and not row.get("scale_stated"):
-        trace.source_scale = None  # the stored scale was inferred, and may be inferred anew
-    folder = row["folder"]
-    if folder.startswith("/") or ".." in folder.split("/"):
-        raise ValueError(f"the case folder {folder} lies outside the run")
-    return Record(
-        case=case_from_json(row, locate),
-        folder=folder,
-        trace=trace,
-        # An error beside a trace came from the curve settings, so it is decided again.
-        error=None if trace else row["error"],
-        traceback=row.get("traceback"),
-        inputs_digest=row.get("inputs_digest"),
-        metrics=row.get("metrics") or {},
-    )
-
-
-def trace_from_json(data: dict[str, Any]) -> ProgressTrace:
-    gaps = [Gap(**gap) for gap in data.get("gaps", ())]
-    warnings = [Notice(**warning) for warning in data.get("warnings", ())]
-    return ProgressTrace(**{**data, "gaps": gaps, "warnings": warnings})
+    return codec.decode(_record_fields(row), Record, locate)
 
 
 def case_from_json(row: dict[str, Any], locate: Locate) -> EvalCase:
-    def clip(value: str | dict[str, Any]) -> Clip:
-        fields: dict[str, Any] = {"path": value} if isinstance(value, str) else value
-        return Clip(**{**fields, "path": locate(fields["path"])})
+    return codec.decode(_case_fields(row), EvalCase, locate)
 
-    def optional_path(key: str) -> Path | None:
-        return locate(row[key]) if row.get(key) else None
+
+def _record_fields(row: dict[str, Any]) -> dict[str, Any]:
+    folder, trace, earlier = row["folder"], row.get("trace"), row.get("earlier")
+    if folder.startswith("/") or ".." in folder.split("/"):
+        raise ValueError(f"the case folder {folder} lies outside the run")
+    if trace and not row.get("scale_stated"):
+        trace = trace | {"source_scale": None}  # it was inferred, and may be inferred anew
+    return row | {
+        "case": _case_fields(row),
+        "trace": trace or None,
+        # An error beside a trace came from the curve settings, so it is decided again.
+        "error": None if trace else row["error"],
+        "earlier": _record_fields(earlier) if earlier and not trace else None,
+        "metrics": row.get("metrics") or {},
+    }
+
+
+def _case_fields(row: dict[str, Any]) -> dict[str, Any]:
+    def clip(value: str | dict[str, Any]) -> dict[str, Any]:
+        return {"path": value} if isinstance(value, str) else value
 
     views = {view_name(view): path for view, path in row["videos"].items() if path}
     remote = {view: url for view, url in views.items() if url.startswith(("http://", "https://"))}
-    return EvalCase(
-        case_id=row["case_id"],
-        task=row["task"],
-        task_name=row["task_name"],
-        videos={view: locate(path) for view, path in views.items() if view not in remote},
-        remote_videos=remote,
-        clips={view: clip(value) for view, value in row.get("clips", {}).items()},
-        goal_image=optional_path("goal_image"),
-        label=parse_label(row["label"]),
-        benchmark=row["benchmark"],
-        model=row["model"],
-        metadata=row["metadata"],
-        progress_path=optional_path("progress_path"),
-        trial=row.get("trial"),
-        reference_videos=[clip(value) for value in row.get("reference_videos", ())],
-        states=optional_path("states"),
-        source_scale=row.get("source_scale"),
-    )
+    return {key: row[key] for key in _CASE_KEYS if row.get(key) not in (None, "")} | {
+        "task": row["task"],
+        "label": parse_label(row["label"]),
+        "videos": {view: path for view, path in views.items() if view not in remote},
+        "remote_videos": remote,
+        "clips": {view: clip(value) for view, value in row.get("clips", {}).items()},
+        "reference_videos": [clip(value) for value in row.get("reference_videos", ())],
+    }
+
+
+# A plugin's details lie in the same row, and may be named like a field that is never stored.
+_CASE_KEYS = (
+    *("case_id", "task_name", "benchmark", "model", "metadata", "trial"),
+    *("goal_image", "progress_path", "states", "source_scale"),
+)

@@ -6,16 +6,20 @@ import contextlib
 import functools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import filelock
 
-from prm_judge._errors import PrmJudgeError, describe
-from prm_judge._store import legacy
-from prm_judge._store.journal import read_journal
+from prm_judge._base import codec, temporaries
+from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._compat import runs as legacy
+from prm_judge._kit.words import listed
+from prm_judge._store.case_files import RESULT
+from prm_judge._store.folders import assign_folders
+from prm_judge._store.journal import JOURNAL, read_journal
 from prm_judge._store.records import Locate, Record, case_from_json, record_from_json
 from prm_judge.files import read_jsonl
 from prm_judge.schema import EvalCase
@@ -24,6 +28,20 @@ FORMAT_VERSION = 1
 PARAMS, DISCOVERY = "run_params.json", "discovery_manifest.json"
 PER_CASE, SUMMARY = "per_case.jsonl", "run_summary.json"
 _LOCK = ".run.lock"
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+
+
+@attrs.frozen
+class StoredMetric:
+    """A metric as a run's summary describes it."""
+
+    name: str
+    label: str
+    meaning: str
+    better: Literal["higher", "lower"]
+    unit: str
+    plugin: str
+    headline: bool = False
 
 
 @attrs.define
@@ -34,7 +52,9 @@ class StoredRun:
     """The selected cases, in manifest order."""
     records: dict[str, Record]
     """By case key. Cases that a narrower selection left out are kept here too."""
-    metric_definitions: list[dict[str, Any]] = attrs.Factory(list)
+    metrics: list[StoredMetric] = attrs.Factory(list)
+    damage: list[str] = attrs.Factory(list)
+    """What could not be read."""
 
     @property
     def is_legacy(self) -> bool:
@@ -50,42 +70,58 @@ def read_params(root: Path) -> dict[str, Any]:
         inside = sorted(path.parent for path in root.glob(f"*/{PARAMS}"))
         hint = f" Did you mean {inside[-1]}?" if inside else ""
         raise PrmJudgeError(f"{root} is not a run folder: it has no {PARAMS}.{hint}")
-    with _damage_reported(root / PARAMS):
+    try:
         params: dict[str, Any] = _read_json(root / PARAMS)
         if params.get("format_version", 0) > FORMAT_VERSION:
             raise PrmJudgeError(f"{root} was written by a newer prm-judge. Upgrade to open it.")
-    return params
+        return legacy.upgrade_params(params)
+    except _DAMAGE as error:
+        raise PrmJudgeError(
+            f"{root / PARAMS} is damaged ({describe(error)}). Restore it, or run again in a new "
+            "folder."
+        ) from None
 
 
 def read_run(root: Path) -> StoredRun:
+    """A damaged part costs only itself: each record is stored twice, and so is each case."""
     stored = StoredRun(root, read_params(root), [], {})
     locate = _locator(root, stored.params)
-    shards = sorted(root.glob("shards/*"))
-    folders = [root] if (root / PER_CASE).is_file() or not shards else shards
     # The journal is read first: a run that is ending removes it after writing the records.
     journal = list(read_journal(root))
-    for file in (folder / PER_CASE for folder in folders):
-        for number, row in read_jsonl(file, fold_keys=False) if file.is_file() else ():
-            with _damage_reported(f"{file}:{number}"):
-                _add_record(stored, row, locate)
-    with _damage_reported(root):
-        for row in journal:
+    for file in (folder / PER_CASE for folder in legacy.folders_holding(root, PER_CASE)):
+        with _damage_noted(stored, file):
+            for number, row in read_jsonl(file, fold_keys=False, on_problem=stored.damage.append):
+                with _damage_noted(stored, f"{file}:{number}"):
+                    _add_record(stored, row, locate)
+    for row in journal:
+        with _damage_noted(stored, root / JOURNAL):
             _add_record(stored, row, locate)
-    lists = [root / DISCOVERY] if (root / DISCOVERY).is_file() else [s / DISCOVERY for s in shards]
-    for file in lists:
-        with _damage_reported(file):
-            rows = (
-                map(legacy.upgrade_row, _read_json(file)) if stored.is_legacy else _read_json(file)
-            )
+    for file in (folder / DISCOVERY for folder in legacy.folders_holding(root, DISCOVERY)):
+        with _damage_noted(stored, file):
+            rows = [legacy.upgrade_row(r) if stored.is_legacy else r for r in _read_json(file)]
             stored.cases += [case_from_json(row, locate) for row in rows]
-    listed = {case.key: case for case in stored.cases}
-    stored.cases = list(listed.values()) or [record.case for record in stored.records.values()]
-    for key in listed.keys() & stored.records.keys():
-        stored.records[key].case = listed[key]
-    if not stored.is_legacy and (root / SUMMARY).is_file():
-        with contextlib.suppress(ValueError, KeyError):  # derived, and about to be rebuilt
-            stored.metric_definitions = _read_json(root / SUMMARY)["metrics"]["definitions"]
+    by_key = {case.key: case for case in stored.cases}
+    stored.cases = list(by_key.values()) or [record.case for record in stored.records.values()]
+    if missing := by_key.keys() - stored.records.keys():
+        folders = assign_folders(stored.cases, {k: r.folder for k, r in stored.records.items()})
+        for key in missing:
+            with contextlib.suppress(OSError, *_DAMAGE):
+                _add_record(stored, _read_json(root / folders[key] / RESULT), locate, only=key)
+    with contextlib.suppress(OSError, *_DAMAGE):  # derived, and about to be rebuilt
+        definitions = _read_json(root / SUMMARY)["metrics"]["definitions"]
+        stored.metrics = codec.decode(definitions, list[StoredMetric])
     return stored
+
+
+def refuse_foreign_files(folder: Path, names: Iterable[str], flag: str) -> None:
+    """Files of these names are the user's own, unless the folder holds a run or its export."""
+    if is_run(folder) or (folder / SUMMARY).is_file():
+        return
+    if taken := [name for name in (PER_CASE, DISCOVERY, *names) if (folder / name).exists()]:
+        raise PrmJudgeError(
+            f"{folder} is not a run folder, and its {listed(taken)} would be overwritten. "
+            f"Choose a new or empty {flag}."
+        )
 
 
 @contextlib.contextmanager
@@ -100,16 +136,19 @@ def locked(root: Path) -> Iterator[None]:
             f"Another run is writing to {root}. Wait for it, or choose another --run-root."
         ) from None
     try:
+        if is_run(root):
+            temporaries.remove_all(root)
         yield
     finally:
         lock.release()
 
 
-def _add_record(stored: StoredRun, row: dict[str, Any], locate: Locate) -> None:
+def _add_record(stored: StoredRun, row: dict[str, Any], locate: Locate, only: str = "") -> None:
     if "folder" not in row:
         row = legacy.upgrade_row(row, stored.params.get("prm"))
     record = record_from_json(row, locate)
-    stored.records[record.case.key] = record
+    if only in ("", key := record.case.key):
+        stored.records[key] = record
 
 
 def _read_json(path: Path) -> Any:
@@ -117,13 +156,13 @@ def _read_json(path: Path) -> Any:
 
 
 @contextlib.contextmanager
-def _damage_reported(place: object) -> Iterator[None]:
+def _damage_noted(stored: StoredRun, place: object) -> Iterator[None]:
     try:
         yield
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise PrmJudgeError(
-            f"{place} is damaged ({describe(error)}). Restore it, or run again in a new folder."
-        ) from None
+    except PrmJudgeError as error:
+        stored.damage.append(str(error))
+    except (FileNotFoundError, *_DAMAGE) as error:
+        stored.damage.append(f"{place} is damaged ({describe(error)}).")
 
 
 def _locator(root: Path, params: dict[str, Any]) -> Locate:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from prm_judge._errors import CaseError
+from prm_judge._base.errors import CaseError
 
 _CHANNELS = (1, 3, 4)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +13,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._errors import CaseError
+from prm_judge._base.errors import CaseError
 from prm_judge.frames._arrays import ArrayFile
-from prm_judge.frames._images import ImageFolder
+from prm_judge.frames._images import ImageFolder, image_files
 from prm_judge.frames._video import VideoFile
 from prm_judge.schema import Clip
 
@@ -22,6 +23,7 @@ Frame = NDArray[np.uint8]
 ClipLike = Clip | str | os.PathLike[str]
 _Source = VideoFile | ImageFolder | ArrayFile
 _STREAMING_CHUNK_BYTES = 128 * 2**20
+_SAMPLE_BYTES = 64 * 2**10
 
 
 @attrs.frozen
@@ -94,6 +96,34 @@ def iter_frames(clip: ClipLike, indices: Iterable[int]) -> Iterator[Frame]:
 def sample_indices(frame_count: int, interval: int) -> list[int]:
     """0, interval, 2 * interval, ... and the last frame."""
     return [*range(0, frame_count - 1, interval), frame_count - 1]
+
+
+def footage_digest(clip: Clip) -> str | None:
+    """Tells one recording from another, without reading all of it. None if it can't be read."""
+    try:
+        source, span = (None, range(0)) if clip.is_whole else _open(clip)
+        if isinstance(source, VideoFile):
+            # The episode's own packets: its file grows while later episodes are recorded.
+            packets = source.packets
+            content = packets.checksums[packets.frame_packets[span.start : span.stop]].tobytes()
+        else:
+            files = image_files(clip.path) if os.path.isdir(clip.path) else [clip.path]
+            files = files[span.start : span.stop or None] if len(files) > 1 else files
+            ends = files[:1] + files[1:][-1:]
+            content = b"".join(map(_samples, ends)) + f"{len(files)} {span}".encode()
+    except (OSError, ValueError, CaseError):
+        return None
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _samples(path: Path) -> bytes:
+    """The size, and blocks from the start, the middle and the end."""
+    size = os.stat(path).st_size
+    if not size:  # or a pipe, whose opening would wait
+        return b""
+    starts = (0, size // 2, max(0, size - _SAMPLE_BYTES))
+    with open(path, "rb", buffering=0) as file:
+        return b"%d" % size + b"".join(os.pread(file.fileno(), _SAMPLE_BYTES, at) for at in starts)
 
 
 def as_clip(clip: ClipLike) -> Clip:

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from prm_judge._errors import CaseError
+from prm_judge._base.errors import CaseError
 from prm_judge.files import atomic_path
 from prm_judge.frames import _ffmpeg
 from prm_judge.frames._clips import ClipLike, as_clip, iter_frames, probe

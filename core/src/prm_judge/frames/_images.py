@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from prm_judge._errors import CaseError
-
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm"}
+from prm_judge._base.errors import CaseError
+from prm_judge._kit.media import IMAGE_SUFFIXES
 
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
@@ -31,7 +30,7 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
 
 
 def image_files(folder: Path) -> list[Path]:
-    files = [p for p in folder.iterdir() if p.suffix.lower() in _SUFFIXES and p.name[0] != "."]
+    files = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != "."]
     return sorted(files, key=lambda path: (_numeric_order(path.stem), path.name))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import struct
 import subprocess
 from fractions import Fraction
 from pathlib import Path
@@ -13,12 +12,13 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._errors import CaseError
+from prm_judge._base.errors import CaseError
+from prm_judge._kit.media import mp4_boxes
 from prm_judge.frames import _ffmpeg
 
 _KEYFRAME, _DISCARD = 0x1, 0x4
 _NO_TIMESTAMP = -(2**63)
-_PACKET = re.compile(r"^0, *(-?\d+), *(-?\d+), *(-?\d+), *\d+, 0x\w+(?:, F=0x(\w+))?", re.M)
+_PACKET = re.compile(r"^0, *(-?\d+), *(-?\d+), *(-?\d+), *\d+, 0x(\w+)(?:, F=0x(\w+))?", re.M)
 
 
 @attrs.frozen
@@ -27,6 +27,7 @@ class Packets:
 
     codec: str
     pts: NDArray[np.int64]
+    checksums: NDArray[np.int64]
     keyframes: NDArray[np.intp]
     frame_packets: NDArray[np.intp]
     times: NDArray[np.float64]
@@ -47,10 +48,10 @@ def list_packets(path: Path) -> Packets:
     listing = done.stdout.decode(errors="replace")
     header = dict(re.findall(r"^#(\w+) 0: (.+)$", listing, re.M))
     rows = [
-        (int(dts), int(pts), int(duration), int(flags or "1", 16))
-        for dts, pts, duration, flags in _PACKET.findall(listing)
+        (int(dts), int(pts), int(duration), int(checksum, 16), int(flags or "1", 16))
+        for dts, pts, duration, checksum, flags in _PACKET.findall(listing)
     ]
-    dts, pts, durations, flags = np.array(rows, np.int64).reshape(-1, 4).T
+    dts, pts, durations, checksums, flags = np.array(rows, np.int64).reshape(-1, 5).T
     keyframes = np.flatnonzero(flags & _KEYFRAME)
     if not keyframes.size:
         raise CaseError(f"{path} has no frames. Record or export it again.")
@@ -67,6 +68,7 @@ def list_packets(path: Path) -> Packets:
     return Packets(
         codec=header["codec_id"],
         pts=pts.copy(),
+        checksums=checksums.copy(),
         keyframes=keyframes,
         frame_packets=shown,
         times=clock[shown].astype(np.float64) * tick,
@@ -94,17 +96,11 @@ def _check_container(path: Path) -> bool:
 
 
 def _check_mp4_boxes(path: Path, file: BinaryIO, size: int) -> None:
-    offset, has_index, is_cut = 0, False, False
-    while offset + 8 <= size:
-        file.seek(offset)
-        length, kind, long_length = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
-        length = long_length if length == 1 else length
+    has_index = is_cut = False
+    for kind, _, end in mp4_boxes(file):
         has_index |= kind == b"moov"
-        if length < 8:  # 0 means "to the end of the file"
-            break
-        offset += length
         # Some cameras append bytes that are no box; only a cut media box loses frames.
-        is_cut = offset > size and kind in (b"mdat", b"moov", b"moof")
+        is_cut = end > size and kind in (b"mdat", b"moov", b"moof")
     if not has_index:
         raise CaseError(
             f"{path} is missing its index (the moov box): the recording was not closed, "
@@ -112,5 +108,5 @@ def _check_mp4_boxes(path: Path, file: BinaryIO, size: int) -> None:
         )
     if is_cut:
         raise CaseError(
-            f"{path} is truncated: it has {size} of at least {offset} bytes. Copy it again."
+            f"{path} is truncated: it has {size} of at least {end} bytes. Copy it again."
         )

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._errors import CaseError
+from prm_judge._base.errors import CaseError
 from prm_judge.frames import _ffmpeg
 from prm_judge.frames._packets import list_packets
 

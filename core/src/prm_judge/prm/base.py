@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import attrs
 
-from prm_judge._errors import CaseError
+from prm_judge._base.errors import CaseError
 from prm_judge.schema import Clip, EvalCase, Notice, ProgressTrace
 
 __all__ = [
@@ -57,6 +57,16 @@ class WorkerContext:
     """The devices in this worker's `CUDA_VISIBLE_DEVICES`."""
 
 
+def _all_inputs(case: EvalCase) -> CaseInputs:
+    references = {f"reference_videos[{i}]": c for i, c in enumerate(case.reference_videos)}
+    return CaseInputs(
+        clips={view: case.clip(view) for view in case.videos} | references,
+        images={"goal_image": case.goal_image} if case.goal_image else {},
+        files={"states": case.states} if case.states else {},
+        values=[case.key, case.trial, case.metadata, repr(case.progress), case.remote_videos],
+    )
+
+
 class BasePRMAdapter(ABC):
     """A judge.
 
@@ -94,13 +104,7 @@ class BasePRMAdapter(ABC):
 
     def case_inputs(self, case: EvalCase) -> CaseInputs:
         """What `predict` reads. By default, everything that the case has."""
-        references = {f"reference_videos[{i}]": c for i, c in enumerate(case.reference_videos)}
-        return CaseInputs(
-            clips={view: case.clip(view) for view in case.videos} | references,
-            images={"goal_image": case.goal_image} if case.goal_image else {},
-            files={"states": case.states} if case.states else {},
-            values=[case.key, case.trial, case.metadata, repr(case.progress), case.remote_videos],
-        )
+        return _all_inputs(case)
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         """Check a case before any model loads. `CaseError` fails it there."""

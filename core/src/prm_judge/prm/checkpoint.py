@@ -14,8 +14,8 @@ from typing import Any
 
 import attrs
 
-from prm_judge._digests import cache_root, file_digest, value_digest
-from prm_judge._errors import PrmJudgeError, describe
+from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._kit.digests import cache_root, file_digest, value_digest
 from prm_judge.files import atomic_path
 
 __all__ = ["AuthorsPrompt", "Checkpoint", "Prompt", "resolve_checkpoint", "resolve_prompt"]

@@ -8,6 +8,7 @@ import json
 import re
 from pathlib import Path
 
+from prm_judge._kit.media import IMAGE_SUFFIXES
 from prm_judge.schema import Clip
 from prm_judge_cases_folders._instructions import read_instructions, task_key
 from prm_judge_cases_folders._rollouts import (
@@ -16,7 +17,7 @@ from prm_judge_cases_folders._rollouts import (
     Rollout,
     guess_instruction,
 )
-from prm_judge_cases_folders._tree import IMAGE_SUFFIXES, Tree, natural_order
+from prm_judge_cases_folders._tree import Tree, natural_order
 
 _SIMPLERENV = re.compile(
     r"/(?P<policy>[^/]+)/(?P<scene>[^/]+)/(?P<control>[^/]+)"

@@ -8,6 +8,7 @@ from pathlib import Path
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.words import count
 from prm_judge.plugin import LoadedCases
 from prm_judge.schema import EvalCase, Notice
 from prm_judge_cases_folders._cameras import check_choices, choose_views, is_wrist, short_name
@@ -15,7 +16,7 @@ from prm_judge_cases_folders._instructions import task_key
 from prm_judge_cases_folders._labels import settle
 from prm_judge_cases_folders._layouts import name_policies, read_folder
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
-from prm_judge_cases_folders._rollouts import Caveat, Rollout, counted, some
+from prm_judge_cases_folders._rollouts import Caveat, Rollout, some
 from prm_judge_cases_folders._supplied import Supplied
 
 _INSTRUCTION_FLAGS = "--task-instruction TASK=TEXT or --instructions-file"
@@ -150,7 +151,7 @@ class _Source:
         if unsettled:
             example = cases[unsettled[0]]
             message = (
-                f"the outcome is conflicting or unclear in {counted(len(unsettled), 'rollout')}, "
+                f"the outcome is conflicting or unclear in {count(len(unsettled), 'rollout')}, "
                 f"left without a label. In {example.case_id}, {example.metadata['label_source']}."
             )
             self._caveats.append(Caveat("label_conflict", message, unsettled))
@@ -163,9 +164,9 @@ def _tasks(rollouts: list[Rollout]) -> list[str]:
 def _describe(layout: str, cases: list[EvalCase], views: dict[Rollout, dict[str, str]]) -> str:
     labels = [case.label for case in cases if case.label]
     counts = [
-        counted(len(cases), "rollout"),
-        counted(len({case.task_name for case in cases}), "task"),
-        counted(len({case.model for case in cases}), "policy", "policies"),
+        count(len(cases), "rollout"),
+        count(len({case.task_name for case in cases}), "task"),
+        count(len({case.model for case in cases}), "policy", "policies"),
         f"{len(labels)} labelled, {labels.count('success')} as success" if labels else "no labels",
     ]
     mappings = dict.fromkeys(

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.words import count
 from prm_judge_cases_folders import _benchmarks, _lerobot, _lerobot_eval, _libero, _plain
 from prm_judge_cases_folders._labels import read_sidecar
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
-from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, counted
+from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout
 from prm_judge_cases_folders._tree import Tree, absolute, scan
 
 # Folder names that say nothing of the policy.
@@ -25,7 +26,7 @@ def read_folder(folder: Path, options: FolderOptions) -> Found:
     used = {clip.path for rollout in found.rollouts for clip in rollout.cameras.values()}
     if ignored := [video for video in tree.videos if video not in used]:
         message = (
-            f"left out {counted(len(ignored), 'video')} not named as in {found.layout}, such as "
+            f"left out {count(len(ignored), 'video')} not named as in {found.layout}, such as "
             f"{tree.name_of(ignored[0])}. If the layout is another, give --layout."
         )
         found.caveats.append(Caveat("ignored_videos", message))

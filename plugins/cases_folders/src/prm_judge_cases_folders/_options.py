@@ -76,4 +76,4 @@ class FolderOptions:
         None, "The benchmark of a folder's rollouts. Default: from the layout.", metavar="NAME"
     )
     # The core's own flag, read here to give folders of one name different policy names.
-    manifest: tuple[str, ...] = _option((), "")
+    manifest: tuple[str, ...] = _option((), "", shared=True)

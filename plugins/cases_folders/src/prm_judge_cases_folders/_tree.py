@@ -9,8 +9,8 @@ from pathlib import Path
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.media import IMAGE_SUFFIXES
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm")
 _VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
 _MAX_DEPTH = 32
 

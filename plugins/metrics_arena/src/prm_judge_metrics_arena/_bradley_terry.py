@@ -19,8 +19,8 @@ from scipy.sparse import csgraph
 
 from prm_judge import PrmJudgeError
 from prm_judge_metrics_arena._options import Errors
-from prm_judge_metrics_arena._votes import A_WINS, TIE
 
+A_WINS, B_WINS, TIE = range(3)
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 _HALF_LEAD = np.array([0.5, -0.5, 0.0])

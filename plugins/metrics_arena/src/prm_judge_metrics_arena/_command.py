@@ -9,8 +9,8 @@ from typing import Any
 from prm_judge import PrmJudgeError
 from prm_judge.files import to_json
 from prm_judge.results import Row
+from prm_judge.reviews import VOTES, read_votes
 from prm_judge_metrics_arena._options import TIE_RULES, RankOptions
-from prm_judge_metrics_arena._votes import PREFERENCES, read_votes
 
 _ERRORS = {
     "sandwich": "sandwich errors",
@@ -22,14 +22,14 @@ _ERRORS = {
 def rank(options: RankOptions) -> dict[str, Any]:
     from prm_judge_metrics_arena._ranking import rank_votes
 
-    path = options.file / PREFERENCES if options.file.is_dir() else options.file
+    path = options.file / VOTES if options.file.is_dir() else options.file
     if path != options.file and not path.exists():
         raise PrmJudgeError(
-            f"{options.file} has no {PREFERENCES}. Collect votes with `prmjudge serve --vote`."
+            f"{options.file} has no {VOTES}. Collect votes with `prmjudge serve --vote`."
         )
     votes = read_votes(path)
     if options.benchmark is not None:
-        votes = (vote for vote in votes if vote.text("benchmark") == options.benchmark)
+        votes = (vote for vote in votes if vote.benchmark == options.benchmark)
     ranking = rank_votes(votes, options)
     if not ranking["num_votes"]:
         scope = "" if options.benchmark is None else f" on the benchmark {options.benchmark}"

@@ -6,7 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from prm_judge.results import CaseResult, Column, Row, Run, Table
+from prm_judge.records import Notes, Rollout, Study
+from prm_judge.results import Column, Row, Table
 from prm_judge_metrics_arena._orders import leads, places
 
 _SECTION = "Final window"
@@ -20,35 +21,35 @@ _FIGURES = [
 ]
 
 
-def add_disagreements(run: Run, least_gap: float) -> None:
+def disagreements(study: Study, least_gap: float) -> Notes:
     benchmarks: dict[str, list[Row]] = defaultdict(list)
-    for row in run.leaderboard:
+    for figures in study.estimates.leaderboard:
+        row: Row = {"benchmark": figures.benchmark, "model": figures.model, **figures.values}
         if row.get("MP") is not None and row.get("TAIL") is not None:
             benchmarks[row["benchmark"]].append(row)
     if not benchmarks:
-        return
-    cases = [found for result in run.scored if (found := _case_row(result, least_gap))]
+        return Notes()
+    cases = [found for rollout in study.scored if (found := _case_row(rollout, least_gap))]
     cases.sort(key=lambda row: -abs(row["gap"]))
     keys: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in cases:
         keys[row["benchmark"], row["model"]] += row["cases"]
     policies = [row for rows in benchmarks.values() for row in _policy_rows(rows, keys)]
     reversals = [text for rows in benchmarks.values() if (text := _reversal(rows))]
-    run.findings += reversals
-    if reversals or cases:
-        run.tables.append(_policy_table(policies, least_gap))
-    if cases:
-        run.findings.append(_case_finding(cases, len(run.scored), least_gap))
-        run.tables.append(_case_table(cases, least_gap))
+    notes = Notes(findings=reversals, tables=[_policy_table(policies, least_gap)])
+    if not cases:
+        return notes if reversals else Notes()
+    finding = _case_finding(cases, len(study.scored), least_gap)
+    return notes + Notes(findings=[finding], tables=[_case_table(cases, least_gap)])
 
 
-def _case_row(result: CaseResult, least_gap: float) -> Row | None:
-    peak, tail = result.metrics.get("MP"), result.metrics["TAIL"]
+def _case_row(rollout: Rollout, least_gap: float) -> Row | None:
+    peak, tail = rollout.metrics.get("MP"), rollout.metrics["TAIL"]
     if peak is None or tail is None or round(abs(peak - tail), 9) < least_gap:
         return None
     # A curve that ends nearer its peak than its window's mean was still climbing in the window.
-    ends_high = result.unsmoothed[-1] >= (peak + tail) / 2
-    case = result.case
+    ends_high = rollout.unsmoothed[-1] >= (peak + tail) / 2
+    case = rollout.case
     return {
         "benchmark": case.benchmark,
         "model": case.model,
@@ -57,9 +58,9 @@ def _case_row(result: CaseResult, least_gap: float) -> Row | None:
         "MP": peak,
         "TAIL": tail,
         "gap": peak - tail,
-        "window": result.details["tail_window"],
+        "window": rollout.details["tail_window"],
         "cause": _SMOOTHED if tail > peak else _LATE if ends_high else _LOST,
-        "cases": [result.key],
+        "cases": [rollout.key],
     }
 
 

@@ -5,46 +5,45 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 
-from prm_judge.plugin import Analyser
-from prm_judge.results import CaseResult, Metric, Run
-from prm_judge_metrics_arena._disagreement import add_disagreements
+from prm_judge.plugin import Stages
+from prm_judge.records import Measures, Notes, Rollout, Study
+from prm_judge.results import Metric
+from prm_judge_metrics_arena._disagreement import disagreements
 from prm_judge_metrics_arena._options import ArenaOptions
-from prm_judge_metrics_arena._run_votes import add_votes
+from prm_judge_metrics_arena._run_votes import vote_notes
 
 
-class ArenaMetrics(Analyser):
+class ArenaMetrics(Stages):
     def __init__(self, options: ArenaOptions) -> None:
         self._options = options
         meaning = (
             f"Mean progress over the last {100 * options.tail_fraction:g}% of a rollout's points, "
             "before smoothing: how it ended, where MP gives its best moment."
         )
-        self.metrics = (Metric("TAIL", "Final-window progress", meaning),)
+        self.metrics = (Metric("TAIL", "Final-window progress", meaning, headline=True),)
 
-    def measure(self, run: Run) -> None:
+    def measure(self, study: Study) -> Measures:
         # As typed, not as a float: 0.29 * 100 is 28.999..., whose floor would lose a point.
         numerator, denominator = Fraction(str(self._options.tail_fraction)).as_integer_ratio()
-        for result in run.scored:
-            window = max(1, len(result.unsmoothed) * numerator // denominator)
-            result.metrics["TAIL"] = math.fsum(result.unsmoothed[-window:].tolist()) / window
-            result.details["tail_window"] = window
-        run.config["tail_fraction"] = self._options.tail_fraction
-        if gapped := [result for result in run.scored if _has_gap_in_window(result)]:
-            run.warn(
+        windows = {r: max(1, len(r.unsmoothed) * numerator // denominator) for r in study.scored}
+        tails = [math.fsum(r.unsmoothed[-size:].tolist()) / size for r, size in windows.items()]
+        notes = Notes(config={"tail_fraction": self._options.tail_fraction})
+        if gapped := [r for r, size in windows.items() if _has_gap_in_window(r, size)]:
+            notes += Notes.warning(
                 "tail_gaps",
-                f"In {len(gapped):,} of {len(run.scored):,} cases the judge gave no score for part "
+                f"In {len(gapped):,} of {len(windows):,} cases the judge gave no score for part "
                 "of the final window, so TAIL averages earlier points and may miss the ending.",
                 gapped,
             )
+        return Measures({"TAIL": tails}, {"tail_window": list(windows.values())}, notes)
 
-    def summarize(self, run: Run) -> None:
-        add_disagreements(run, self._options.tail_gap)
-        add_votes(run, self._options.ties)
+    def conclude(self, study: Study) -> Notes:
+        return disagreements(study, self._options.tail_gap) + vote_notes(study, self._options.ties)
 
 
-def _has_gap_in_window(result: CaseResult) -> bool:
-    trace = result.trace
+def _has_gap_in_window(rollout: Rollout, window: int) -> bool:
+    trace = rollout.trace
     if trace is None or not trace.gaps or not trace.frame_indices:
         return False
-    start = trace.frame_indices[-result.details["tail_window"]]
+    start = trace.frame_indices[-window]
     return any(gap.frame_index > start for gap in trace.gaps)

@@ -12,12 +12,14 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.words import listed
 from prm_judge.results import Row
-from prm_judge_metrics_arena._bradley_terry import Fit, Integers, Tally, fit
+from prm_judge.reviews import Vote
+from prm_judge_metrics_arena._bradley_terry import A_WINS, B_WINS, TIE, Fit, Integers, Tally, fit
 from prm_judge_metrics_arena._options import FitOptions
 from prm_judge_metrics_arena._orders import places
-from prm_judge_metrics_arena._votes import TIE, Vote
 
+_OUTCOMES = {"a": A_WINS, "b": B_WINS, "tie": TIE}
 _MOST_POLICIES = 2000
 _FEW_TASKS = 20
 _Z95 = 1.959963984540054
@@ -53,7 +55,7 @@ def rank_votes(votes: Iterable[Vote], options: FitOptions) -> dict[str, Any]:
 
 def _count(votes: Iterable[Vote], *, by_task: bool) -> tuple[list[str], Tally]:
     counts = Counter(
-        (v.model_a, v.model_b, v.outcome, _task(v) if by_task else None) for v in votes
+        (v.model_a, v.model_b, _OUTCOMES[v.winner], _task(v) if by_task else None) for v in votes
     )
     names = sorted({name for entry in counts for name in entry[:2]})
     if len(names) > _MOST_POLICIES:
@@ -71,12 +73,12 @@ def _count(votes: Iterable[Vote], *, by_task: bool) -> tuple[list[str], Tally]:
 
 
 def _task(vote: Vote) -> tuple[str, str]:
-    if not (task := vote.text("task")):
+    if not vote.task:
         raise PrmJudgeError(
             f"A vote between {vote.model_a} and {vote.model_b} has no task. Give every vote one, "
             "or leave out --errors task."
         )
-    return vote.text("benchmark"), task
+    return vote.benchmark, vote.task
 
 
 def _records(names: list[str], tally: Tally) -> list[Row]:
@@ -127,10 +129,6 @@ def _warning(code: str, message: str, models: Sequence[str] = ()) -> Row:
     return {"code": code, "message": message, "models": list(models)}
 
 
-def _listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
-
-
 def _input_warnings(names: list[str], self_votes: int) -> Iterator[Row]:
     if self_votes:
         message = f"Votes that set a policy against itself are left out: {self_votes:,}."
@@ -140,7 +138,7 @@ def _input_warnings(names: list[str], self_votes: int) -> Iterator[Row]:
         spellings[name.casefold()].append(name)
     if alike := [name for same in spellings.values() if len(same) > 1 for name in same]:
         message = (
-            f"Names that differ only in letter case count as different policies: {_listed(alike)}. "
+            f"Names that differ only in letter case count as different policies: {listed(alike)}. "
             "If they are one policy, spell them alike."
         )
         yield _warning("similar_names", message, alike)
@@ -148,10 +146,10 @@ def _input_warnings(names: list[str], self_votes: int) -> Iterator[Row]:
 
 def _fit_warnings(rows: list[Row], groups: list[Row], options: FitOptions) -> Iterator[Row]:
     if unranked := [row["model"] for row in rows if row["group"] is None]:
-        message = f"No decisive vote involves {_listed(unranked)}, so there is no rank to give."
+        message = f"No decisive vote involves {listed(unranked)}, so there is no rank to give."
         yield _warning("unranked", message, unranked)
     if len(groups) > 1:
-        members = _listed([f"({_listed(group['models'], 3)})" for group in groups])
+        members = listed([f"({listed(group['models'], 3)})" for group in groups])
         message = (
             f"The policies form {len(groups)} disconnected groups, which no fitted vote links: "
             f"{members}. Each is ranked and centred alone, so don't compare abilities across "
@@ -169,7 +167,7 @@ def _fit_warnings(rows: list[Row], groups: list[Row], options: FitOptions) -> It
             yield _warning("penalised_fit", message, names)
         elif group["errors"] != options.errors:
             message = (
-                f"The votes on {_listed(names)} vary too little for --errors {options.errors}, "
+                f"The votes on {listed(names)} vary too little for --errors {options.errors}, "
                 "which would give an error of 0. Fisher errors are shown instead."
             )
             yield _warning("fisher_errors", message, names)
@@ -187,9 +185,9 @@ def _why_unbounded(rows: list[Row]) -> str:
         "winless": [row["model"] for row in rows if row["losses"] and not row["wins"]],
     }
     causes = [
-        f"{_listed(names)} {'is' if len(names) == 1 else 'are'} {kind}"
+        f"{listed(names)} {'is' if len(names) == 1 else 'are'} {kind}"
         for kind, names in kinds.items()
         if names
     ]
-    everyone = _listed([row["model"] for row in rows])
+    everyone = listed([row["model"] for row in rows])
     return " and ".join(causes) or f"Some of {everyone} are undefeated by the rest"

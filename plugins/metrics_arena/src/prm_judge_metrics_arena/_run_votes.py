@@ -4,44 +4,49 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from prm_judge import PrmJudgeError
-from prm_judge.results import CaseResult, Column, Row, Run, Table
+from prm_judge.records import Notes, Rollout, Study
+from prm_judge.results import Column, Row, Table
+from prm_judge.reviews import VOTES, Vote
 from prm_judge_metrics_arena._options import TIE_RULES, FitOptions, Ties
 from prm_judge_metrics_arena._orders import leads, places
-from prm_judge_metrics_arena._votes import A_WINS, PREFERENCES, TIE, Vote, read_votes
 
 _SECTION = "Votes"
-_MEASURES = ("SR", "MP", "TAIL")
 _MOST_REASONS, _LONGEST_REASON = 500, 2000
 _BENCHMARK = Column("benchmark", "Benchmark")
 
 
-def add_votes(run: Run, ties: Ties) -> None:
-    if not (votes := _read(run)):
-        return
+def vote_notes(study: Study, ties: Ties) -> Notes:
+    if not (votes := study.votes):
+        return Notes()
     from prm_judge_metrics_arena._ranking import rank_votes
 
-    benchmarks = {row["benchmark"] for row in run.leaderboard}
+    benchmarks = {figures.benchmark for figures in study.estimates.leaderboard}
     unstated = benchmarks.pop() if len(benchmarks) == 1 else "(not stated)"
     by_benchmark = defaultdict(list)
     for vote in votes:
-        by_benchmark[vote.text("benchmark") or unstated].append(vote)
-    results = {result.key: result for result in run.results}
-    measures = [metric.name for metric in run.metrics if metric.name in _MEASURES]
-    summary, standings, agreements = {}, [], []
+        by_benchmark[vote.benchmark or unstated].append(vote)
+    results = {result.key: result for result in study.rollouts}
+    measures = [metric.name for metric in study.metrics if metric.headline]
+    notes, summary, standings, agreements = Notes(), {}, [], []
     for benchmark, own in sorted(by_benchmark.items()):
         try:
             ranking = rank_votes(own, FitOptions(ties=ties))
         except PrmJudgeError as error:
-            run.warn("votes_unreadable", f"The votes on {benchmark} are left out. {error}")
+            notes += Notes.warning(
+                "votes_unreadable", f"The votes on {benchmark} are left out. {error}"
+            )
             continue
         for warning in ranking["warnings"]:
-            run.warn(f"votes_{warning['code']}", f"Votes on {benchmark}: {warning['message']}")
-        groups = _beside_progress(run, benchmark, ranking, measures)
+            notes += Notes.warning(
+                f"votes_{warning['code']}", f"Votes on {benchmark}: {warning['message']}"
+            )
+        groups = _beside_progress(study, benchmark, ranking, measures)
         agreement = [
             {"measure": name}
             | _policy_agreement(groups, name)
@@ -51,40 +56,20 @@ def add_votes(run: Run, ties: Ties) -> None:
         summary[benchmark] = ranking | {"agreement": agreement}
         standings += [row for rows in groups.values() for row in rows]
         agreements += [{"benchmark": benchmark} | row for row in agreement]
-        run.findings += _finding(benchmark, ranking, agreement)
-    run.summary["votes"] = summary
+        notes += Notes(findings=_finding(benchmark, ranking, agreement))
     tables = (
         _ranking_table(standings, measures, ties),
         _agreement_table(agreements),
         _reason_table(votes, results),
     )
-    run.tables += [table for table in tables if table.rows]
-
-
-def _read(run: Run) -> list[Vote]:
-    path = run.root / PREFERENCES
-    if not path.exists():
-        return []
-    problems: list[str] = []
-    try:
-        votes = list(read_votes(path, problems.append))
-    except PrmJudgeError as error:
-        run.warn("votes_unreadable", f"The votes are left out. {error}")
-        return []
-    if problems:
-        run.warn(
-            "votes_unreadable",
-            f"The votes' ranking leaves out {len(problems):,} of {len(problems) + len(votes):,} "
-            f"lines, which are damaged. The first is {problems[0]}",
-        )
-    return votes
+    return notes + Notes(tables=[t for t in tables if t.rows], summary={"votes": summary})
 
 
 def _beside_progress(
-    run: Run, benchmark: str, ranking: dict[str, Any], measures: list[str]
+    study: Study, benchmark: str, ranking: dict[str, Any], measures: list[str]
 ) -> dict[int | None, list[Row]]:
     """The ranked policies by group, each with its progress figures and their ranks in the group."""
-    progress = {row["model"]: row for row in run.leaderboard if row["benchmark"] == benchmark}
+    progress = {f.model: f.values for f in study.estimates.leaderboard if f.benchmark == benchmark}
     groups: dict[int | None, list[Row]] = defaultdict(list)
     for row in ranking["models"]:
         figures = {name: progress.get(row["model"], {}).get(name) for name in measures}
@@ -118,14 +103,14 @@ def _policy_agreement(groups: dict[int | None, list[Row]], measure: str) -> Row:
     return {"pairs": pairs, "pairs_alike": alike, "pairs_opposite": opposite, "kendall_tau": tau}
 
 
-def _vote_agreement(votes: list[Vote], results: dict[str, CaseResult], measure: str) -> Row:
+def _vote_agreement(votes: list[Vote], results: dict[str, Rollout], measure: str) -> Row:
     """How often the rollout that won a vote is the one that the measure puts higher."""
     agreed = []
     for vote in votes:
-        pair = [results.get(vote.text(key)) for key in ("key_a", "key_b")]
+        pair = [results.get(key) for key in (vote.key_a, vote.key_b)]
         a, b = (result.metrics.get(measure) if result else None for result in pair)
-        if vote.outcome != TIE and a is not None and b is not None and round(a - b, 9):
-            agreed.append((a > b) == (vote.outcome == A_WINS))
+        if vote.winner != "tie" and a is not None and b is not None and round(a - b, 9):
+            agreed.append((a > b) == (vote.winner == "a"))
     share = sum(agreed) / len(agreed) if agreed else None
     return {"votes_compared": len(agreed), "votes_agreeing": share}
 
@@ -192,16 +177,18 @@ def _agreement_table(rows: list[Row]) -> Table:
     return Table("vote_agreement", title, columns, rows, description, _SECTION)
 
 
-def _reason_table(votes: list[Vote], results: dict[str, CaseResult]) -> Table:
-    explained = [vote for vote in votes if vote.text("reason")]
+def _reason_table(votes: Sequence[Vote], results: dict[str, Rollout]) -> Table:
+    explained = [vote for vote in votes if vote.reason]
     rows = [
-        {key: vote.text(key) for key in ("benchmark", "task", "trial")}
-        | {
+        {
+            "benchmark": vote.benchmark,
+            "task": vote.task,
+            "trial": vote.trial or "",
             "model_a": vote.model_a,
             "model_b": vote.model_b,
-            "preferred": (vote.model_a, vote.model_b, "(tie)")[vote.outcome],
-            "reason": vote.text("reason")[:_LONGEST_REASON],
-            "cases": [key for side in "ab" if (key := vote.text(f"key_{side}")) in results],
+            "preferred": {"a": vote.model_a, "b": vote.model_b, "tie": "(tie)"}[vote.winner],
+            "reason": vote.reason[:_LONGEST_REASON],
+            "cases": [key for key in (vote.key_a, vote.key_b) if key in results],
         }
         for vote in reversed(explained[-_MOST_REASONS:])
     ]
@@ -212,6 +199,6 @@ def _reason_table(votes: list[Vote], results: dict[str, CaseResult]) -> Table:
         Column("preferred", "Preferred"),
         Column("reason", "Reason"),
     ]
-    cut = f" These are the last {_MOST_REASONS} of {len(explained):,}; {PREFERENCES} has them all."
+    cut = f" These are the last {_MOST_REASONS} of {len(explained):,}; {VOTES} has them all."
     description = "Newest first." + cut * (len(explained) > _MOST_REASONS)
     return Table("vote_reasons", "Written reasons", columns, rows, description, _SECTION)

@@ -12,8 +12,14 @@ METRICS = (
     _milestone(25),
     _milestone(50),
     _milestone(75),
-    Metric("SR", "Success rate", "Share of rollouts that count as a success.", unit="rate"),
-    Metric("MP", "Max progress", "The highest progress that a rollout reached."),
+    Metric(
+        "SR",
+        "Success rate",
+        "Share of rollouts that count as a success.",
+        unit="rate",
+        headline=True,
+    ),
+    Metric("MP", "Max progress", "The highest progress that a rollout reached.", headline=True),
     Metric(
         "PPL",
         "Path-weighted progress",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from prm_judge.results import CaseResult
+from prm_judge.records import Rollout
 
 FAILURE_KINDS = ("never_started", "stalled", "regressed", "lost_goal")
 _STALL_BAND = 0.03
@@ -18,18 +18,18 @@ _NEAR_GOAL = 0.85
 _NEVER_STARTED_BELOW = 0.1
 
 
-def find_events(result: CaseResult, min_change: float, threshold: float) -> list[dict[str, Any]]:
+def find_events(rollout: Rollout, min_change: float, threshold: float) -> list[dict[str, Any]]:
     """`start`, `point` and `end` index the curve; `point` is the moment to show."""
-    curve: list[float] = result.curve.tolist()
-    times = result.trace.timestamps if result.trace else None
-    resting_level = min(threshold, _NEAR_GOAL) if result.success else threshold
+    curve: list[float] = rollout.curve.tolist()
+    times = rollout.trace.timestamps if rollout.trace else None
+    resting_level = min(threshold, _NEAR_GOAL) if rollout.success else threshold
     spans = [("stall", *span) for span in _stalls(curve, resting_level)]
     events = []
     for kind, start, end in [*spans, *_swings(curve, min_change)]:
         point = start
         if kind != "stall":
             # The steepest step before smoothing, which spreads it over its neighbours.
-            steps = np.diff(result.unsmoothed[start : end + 1])
+            steps = np.diff(rollout.unsmoothed[start : end + 1])
             point = start + 1 + int(steps.argmin() if kind == "drop" else steps.argmax())
         event: dict[str, Any] = {"kind": kind, "start": start, "point": point, "end": end}
         for key, index in (("start_time", start), ("time", point), ("end_time", end)):
@@ -38,8 +38,8 @@ def find_events(result: CaseResult, min_change: float, threshold: float) -> list
     return sorted(events, key=lambda event: event["point"])
 
 
-def failure_kind(result: CaseResult, min_change: float, threshold: float) -> str:
-    peak, last = float(result.curve.max()), float(result.curve[-1])
+def failure_kind(rollout: Rollout, min_change: float, threshold: float) -> str:
+    peak, last = float(rollout.curve.max()), float(rollout.curve[-1])
     if peak - last >= min_change:
         return "lost_goal" if peak >= min(threshold, _NEAR_GOAL) else "regressed"
     return "never_started" if peak < _NEVER_STARTED_BELOW else "stalled"

@@ -2,7 +2,6 @@
 
 from prm_judge.plugin import Command, MetricFamily, hookimpl
 from prm_judge_metrics_stats._family import Statistics, StatisticsOptions
-from prm_judge_metrics_stats._labels import ReviewedLabels
 from prm_judge_metrics_stats._two_runs import CompareOptions, compare_runs
 from prm_judge_metrics_stats._two_runs_text import render
 
@@ -10,7 +9,6 @@ from prm_judge_metrics_stats._two_runs_text import render
 @hookimpl
 def prmjudge_metrics() -> list[MetricFamily]:
     return [
-        MetricFamily("labels", ReviewedLabels, help="Applies the run's labels.jsonl.", order=0),
         MetricFamily(
             "stats",
             Statistics,

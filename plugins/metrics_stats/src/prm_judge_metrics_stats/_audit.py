@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from prm_judge._kit.words import count, listed
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge.schema import Notice
 from prm_judge_metrics_stats import _thresholds
 from prm_judge_metrics_stats._audit_tables import audit_tables
 from prm_judge_metrics_stats._estimates import wilson
 from prm_judge_metrics_stats._ranks import kendall, rank_violation, ranks_alike
-from prm_judge_metrics_stats._words import count, listed
 
 _TOLERATED = 0.2
 _LEAST_ERRORS = 2

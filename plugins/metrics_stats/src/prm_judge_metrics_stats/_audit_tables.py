@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from prm_judge._kit.words import count
 from prm_judge.results import CaseResult, Column, Row, Table
-from prm_judge_metrics_stats._words import count, ranking
+from prm_judge_metrics_stats._words import ranking
 
 SECTION = "Judge audit"
 _MOST_LISTED = 500

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from prm_judge._kit.words import count, listed
 from prm_judge.results import CaseResult, Column, Row, Run, Table
 from prm_judge_metrics_stats._moments import Mask
 from prm_judge_metrics_stats._pairing import Pairing, Policy
-from prm_judge_metrics_stats._words import count, listed
 
 SECTION = "Comparisons"
 

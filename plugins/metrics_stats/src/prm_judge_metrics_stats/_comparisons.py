@@ -18,7 +18,6 @@ from prm_judge_metrics_stats._difference import Difference, difference
 from prm_judge_metrics_stats._moments import ALPHA, Scales, matrix
 from prm_judge_metrics_stats._pairing import Benchmark, Pairing
 from prm_judge_metrics_stats._ranks import holm, letters
-from prm_judge_metrics_stats._words import HEADLINE
 
 MOST_POLICIES = 100
 _POWER = 0.8
@@ -27,7 +26,7 @@ _MOST_ROLLOUTS = 100_000
 
 def compare_policies(run: Run, names: Sequence[str]) -> None:
     run.summary["comparisons"] = []
-    if not (metrics := _chosen_metrics(run, names)):
+    if not (metrics := _chosen_metrics(run, names) if names else run.headline):
         return
     benchmarks: dict[str, list[CaseResult]] = defaultdict(list)
     for result in run.results:
@@ -59,7 +58,7 @@ def _chosen_metrics(run: Run, names: Sequence[str]) -> list[Metric]:
     for name in names:
         if metric := known.get(name) or folded.get(name.lower()):
             chosen[metric.name] = metric
-        elif tuple(names) != HEADLINE:
+        else:
             close = difflib.get_close_matches(name.lower(), folded, 1)
             hint = f" Did you mean {folded[close[0]].name}?" if close else ""
             run.warn(

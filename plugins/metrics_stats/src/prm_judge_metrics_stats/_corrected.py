@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from prm_judge._kit.words import count, listed
 from prm_judge.results import CaseResult, Column, Row, Run, Table
 from prm_judge_metrics_stats._audit import peak
 from prm_judge_metrics_stats._audit_tables import SECTION
 from prm_judge_metrics_stats._estimates import corrected_rate, wilson
 from prm_judge_metrics_stats._ranks import correlation
-from prm_judge_metrics_stats._words import count, listed
 
 _ENOUGH_LABELS = 30
 _SCORES: dict[str, Callable[[CaseResult], float]] = {

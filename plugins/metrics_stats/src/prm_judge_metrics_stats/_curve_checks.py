@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from prm_judge._kit.words import count, listed
 from prm_judge.results import CaseResult, Run
-from prm_judge_metrics_stats._words import count, listed
 
 _SWING = 0.4
 _REVERSALS = 3

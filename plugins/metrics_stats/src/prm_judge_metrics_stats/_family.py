@@ -6,13 +6,15 @@ import attrs
 
 from prm_judge.plugin import Analyser, option
 from prm_judge.results import Run
-from prm_judge_metrics_stats._words import HEADLINE
 
 
 @attrs.frozen(kw_only=True)
 class StatisticsOptions:
     compare_metrics: tuple[str, ...] = option(
-        HEADLINE, "The metrics on which policies are compared.", separator=",", metavar="METRIC"
+        (),
+        "The metrics on which policies are compared. Default: the headline ones.",
+        separator=",",
+        metavar="METRIC",
     )
     random_labels: bool = option(
         False, "The manifest's labels are a random subset, so they can correct success rates."

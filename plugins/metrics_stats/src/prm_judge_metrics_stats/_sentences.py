@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import attrs
 
+from prm_judge._kit.words import count, listed
 from prm_judge.results import Metric, Row, format_value
 from prm_judge_metrics_stats._moments import ALPHA
-from prm_judge_metrics_stats._words import count, listed
 
 _MOST_FINDINGS = 6
 

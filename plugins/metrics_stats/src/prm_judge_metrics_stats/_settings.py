@@ -6,11 +6,6 @@ from typing import Any
 
 from prm_judge.results import Row, Run
 
-# 1.5 recorded every flag, whichever judge ran. These are the ones that change its scores.
-_JUDGE_FLAGS = (
-    *("prm_path", "eval_mode", "frame_interval"),
-    *("robometer_fps", "robometer_view", "robometer_use_frame_steps"),
-)
 _CURVE_FLAGS = (
     *("normalize", "source_type", "outlier_method", "outlier_threshold"),
     *("smoothing", "smoothing_weights", "event_min_change"),
@@ -18,14 +13,14 @@ _CURVE_FLAGS = (
 
 
 def judge_name(run: Run) -> str:
-    return str(run.params.get("judge", {}).get("name") or run.params.get("prm"))
+    return str(run.params["judge"]["name"])
 
 
 def differing_settings(a: Run, b: Run) -> list[Row]:
     """A setting that only one run knows is listed with None for the other."""
     one, other = _settings(a), _settings(b)
     names = list(one | other)
-    if "judge" not in a.params or "judge" not in b.params:
+    if a.params["judge"].get("legacy") or b.params["judge"].get("legacy"):
         # What 1.5 never recorded can't be said to differ.
         names = [name for name in names if name in one and name in other]
     return [
@@ -36,14 +31,13 @@ def differing_settings(a: Run, b: Run) -> list[Row]:
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    params, judge = run.params, run.params.get("judge", {})
+    params, judge = run.params, run.params["judge"]
     fingerprint = judge.get("fingerprint")
     parts = fingerprint.items() if isinstance(fingerprint, dict) else [("", fingerprint)]
     return {
         "prm": judge_name(run),
-        **{name: params[name] for name in _JUDGE_FLAGS if params.get(name) is not None},
-        **judge.get("settings", {}),
-        **{f"fingerprint {name}".strip(): value for name, value in parts if judge},
+        **judge["settings"],
+        **{f"fingerprint {name}".strip(): value for name, value in parts if value is not None},
         **{name: params[name] for name in _CURVE_FLAGS if name in params},
         **run.config,
     }

@@ -17,7 +17,6 @@ from prm_judge.results import CaseResult, Row, Run
 from prm_judge_metrics_stats._moments import Array
 from prm_judge_metrics_stats._ranks import correlation, kendall, midranks, ranks_alike
 from prm_judge_metrics_stats._settings import differing_settings, judge_name
-from prm_judge_metrics_stats._words import HEADLINE
 
 _Pair = tuple[CaseResult, CaseResult]
 
@@ -45,6 +44,7 @@ def compare_runs(options: CompareOptions) -> Row:
             f"Every case that {a.root} and {b.root} share failed in one of them. Judge them again."
         )
     cases = sorted(map(_case, pairs), key=lambda row: (-row["mean_difference"], row["key"]))
+    headline = [metric.name for metric in a.headline]
     shared_keys = {first.key for first, _ in shared}
     return {
         "run_a": _side(a, shared_keys),
@@ -57,8 +57,10 @@ def compare_runs(options: CompareOptions) -> Row:
             "sampled_differently": sum(not _same_samples(*pair) for pair in pairs),
         },
         "verdicts": _verdicts(pairs),
-        "metrics": {name: _metric(pairs, name) for name in HEADLINE if _defined(pairs, name)},
-        "rankings": list(_rankings(pairs, equal_tasks=a.config["task_weighting"] == "tasks")),
+        "metrics": {name: _metric(pairs, name) for name in headline if _defined(pairs, name)},
+        "rankings": list(
+            _rankings(pairs, headline, equal_tasks=a.config["task_weighting"] == "tasks")
+        ),
         "largest_differences": cases[: options.top],
     }
 
@@ -138,9 +140,9 @@ def _metric(pairs: Sequence[_Pair], name: str) -> Row:
     }
 
 
-def _rankings(pairs: Sequence[_Pair], *, equal_tasks: bool) -> Iterator[Row]:
+def _rankings(pairs: Sequence[_Pair], headline: list[str], *, equal_tasks: bool) -> Iterator[Row]:
     """From the shared cases alone, so that only the judges differ."""
-    for name in HEADLINE:
+    for name in headline:
         benchmarks: dict[str, dict[str, dict[str, list[Any]]]] = defaultdict(dict)
         for a, b in _defined(pairs, name):
             strata = benchmarks[a.case.benchmark].setdefault(a.case.model, defaultdict(list))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from prm_judge._kit.words import count, listed
 from prm_judge.files import to_json
 from prm_judge.results import Row
 from prm_judge_metrics_stats._two_runs import CompareOptions
-from prm_judge_metrics_stats._words import count, listed, ranking
+from prm_judge_metrics_stats._words import ranking
 
 
 def render(found: Row, options: CompareOptions) -> str:

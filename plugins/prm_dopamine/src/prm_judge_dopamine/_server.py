@@ -6,21 +6,21 @@ import base64
 import contextlib
 import io
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlsplit
 
 import attrs
-import openai
 from PIL import Image
 
 from prm_judge import CaseError, PrmJudgeError
+from prm_judge._kit.chat import ChatClient, ServerError
 from prm_judge.frames import Frame
 from prm_judge_dopamine._episode import ImageKey, Pair
 from prm_judge_dopamine._options import DopamineOptions
 from prm_judge_dopamine._prompt import IMAGE, TASK
-from prm_judge_dopamine._replies import MAX_REPLY_TOKENS, parse_score, quoted
+from prm_judge_dopamine._replies import MAX_REPLY_TOKENS, parse_score
 
 
 @attrs.frozen
@@ -35,11 +35,11 @@ class ServedModel:
 
 
 def served_model(options: DopamineOptions) -> ServedModel:
-    with _client(options) as client, _explained(options):
+    with contextlib.closing(_client(options)) as client:
         try:
-            listed = {m.id: getattr(m, "root", None) for m in client.models.list().data}
-        except openai.NotFoundError:
-            if not options.dopamine_model:
+            listed = {name: model.get("root") for name, model in client.models().items()}
+        except ServerError as error:
+            if error.status != 404 or not options.dopamine_model:
                 raise
             listed = {}
     name = options.dopamine_model or (next(iter(listed)) if len(listed) == 1 else options.prm_path)
@@ -86,14 +86,10 @@ class ServerEngine:
         return reply if parse_score(reply) is not None else self._ask(content)
 
     def _ask(self, content: Any) -> str:
-        with _explained(self._options):
-            completion = self._client.chat.completions.create(
-                model=self._model,
-                messages=[{"role": "user", "content": content}],
-                temperature=0,
-                max_tokens=MAX_REPLY_TOKENS,
-            )
-            return _without_key(completion.choices[0].message.content or "", self._options)
+        messages = [{"role": "user", "content": content}]
+        return self._client.complete(
+            model=self._model, messages=messages, temperature=0, max_tokens=MAX_REPLY_TOKENS
+        ).text
 
 
 @attrs.define
@@ -110,53 +106,19 @@ class _ServerSession:
             raise
 
 
-def _base_url(options: DopamineOptions) -> str:
+def _client(options: DopamineOptions) -> ChatClient:
     url = (options.dopamine_url or "").strip().rstrip("/").removesuffix("/chat/completions")
-    return url if urlsplit(url).path else f"{url}/v1"
-
-
-def _key(options: DopamineOptions) -> str:
-    return (options.dopamine_api_key or "").strip()
-
-
-def _without_key(text: str, options: DopamineOptions) -> str:
-    # A short placeholder, such as `0`, is no secret and would match inside a score.
-    return text.replace(_key(options), "[key]") if len(_key(options)) >= 4 else text
-
-
-def _client(options: DopamineOptions) -> openai.OpenAI:
-    return openai.OpenAI(
-        base_url=_base_url(options),
-        # Never empty, or the client would send OPENAI_API_KEY to a server that it isn't for.
-        api_key=_key(options) or "none",
+    return ChatClient(
+        url=url if urlsplit(url).path else f"{url}/v1",
+        key=(options.dopamine_api_key or "").strip(),
         timeout=options.dopamine_timeout,
-        max_retries=options.dopamine_retries,
-    )
-
-
-@contextlib.contextmanager
-def _explained(options: DopamineOptions) -> Iterator[None]:
-    server = f"The server at {_base_url(options)}"
-    try:
-        yield
-    except openai.APITimeoutError:
-        raise CaseError(
-            f"{server} gave no reply in {options.dopamine_timeout:g} s. "
-            "Raise --dopamine-timeout, or lower --batch-size."
-        ) from None
-    except openai.APIConnectionError:
-        raise CaseError(f"{server} can't be reached. Start it, or check --dopamine-url.") from None
-    except openai.APIStatusError as error:
-        remedy = {
+        retries=options.dopamine_retries,
+        flag="--dopamine",
+        remedies={
             400: "Check that it allows 8 images in a prompt, and a prompt this long.",
             401: "Give its key in PRMJUDGE_DOPAMINE_API_KEY.",
-            404: "Check --dopamine-url and --dopamine-model.",
-        }.get(error.status_code, "See its log.")
-        body = quoted(_without_key(error.response.text, options))
-        raise CaseError(f"{server} answered {error.status_code}: {body}. {remedy}") from None
-    except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError):
-        # The client hands over whatever came with status 200, such as a proxy's login page.
-        raise CaseError(f"{server} is not OpenAI-compatible. Check --dopamine-url.") from None
+        },
+    )
 
 
 def _data_url(frame: Frame, max_pixels: int | None) -> str:

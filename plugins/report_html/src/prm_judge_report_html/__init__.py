@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from prm_judge.plugin import Command, Reporter, hookimpl
+from prm_judge.plugin import Command, Context, Reporter, Routes, hookimpl
 from prm_judge.results import Run
 from prm_judge_report_html._options import ReportOptions, ServeOptions
 
@@ -18,7 +18,7 @@ def prmjudge_reporters() -> list[Reporter]:
 @hookimpl
 def prmjudge_commands() -> list[Command]:
     summary = "Serve a run's report, and pages to label and vote on its rollouts."
-    return [Command("serve", _serve, options=ServeOptions, help=summary)]
+    return [Command("serve", _serve, options=ServeOptions, help=summary, uses=(Routes,))]
 
 
 def _write(run: Run, options: ReportOptions) -> list[Path]:
@@ -27,7 +27,7 @@ def _write(run: Run, options: ReportOptions) -> list[Path]:
     return write_reports(run, options)
 
 
-def _serve(options: ServeOptions) -> None:
+def _serve(options: ServeOptions, context: Context) -> None:
     from prm_judge_report_html._server import serve
 
-    serve(options)
+    serve(options, context)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 import filelock
-import platformdirs
+
+from prm_judge._kit.digests import cache_root
 
 
 def user_cache() -> Path:
-    chosen = os.environ.get("PRMJUDGE_CACHE_DIR", "").strip()
-    root = Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("prm-judge")
-    return root / "report"
+    return cache_root() / "report"
 
 
 def made_once(path: Path, make: Callable[[Path], object]) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import struct
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 import attrs
+
+from prm_judge._kit.media import mp4_boxes
 
 _MAX_INDEX_BYTES = 16 * 2**20
 _MAX_BOXES_BEFORE_INDEX = 16
@@ -43,13 +46,9 @@ def playable_header(path: Path) -> Header | None:
 
 
 def _index_box(file: BinaryIO) -> bytes:
-    offset = 0
-    for _ in range(_MAX_BOXES_BEFORE_INDEX):
-        length, kind, long_length = struct.unpack(">I4sQ", os.pread(file.fileno(), 16, offset))
-        length = long_length if length == 1 else length
+    for kind, start, end in itertools.islice(mp4_boxes(file), _MAX_BOXES_BEFORE_INDEX):
         if kind == b"moov":
-            return os.pread(file.fileno(), min(length, _MAX_INDEX_BYTES), offset)
-        offset += length
+            return os.pread(file.fileno(), min(end - start, _MAX_INDEX_BYTES), start)
     return b""
 
 

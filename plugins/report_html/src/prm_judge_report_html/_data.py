@@ -14,13 +14,10 @@ from prm_judge.schema import ProgressTrace
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._packing import Pool, pack
 
-_HEADLINE = ("SR", "MP", "TAIL")
-
 
 def shown_metrics(run: Run) -> list[Metric]:
     """The headline metrics first, then the rest in the run's order."""
-    places = {name: place for place, name in enumerate(_HEADLINE)}
-    return sorted(run.metrics, key=lambda metric: places.get(metric.name, len(places)))
+    return sorted(run.metrics, key=lambda metric: not metric.headline)
 
 
 def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
@@ -34,7 +31,7 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
         "config": run.config,
         "metrics": [
             attrs.asdict(metric, filter=lambda field, _: field.name != "compute")
-            | {"arrow": metric.arrow, "headline": metric.name in _HEADLINE}
+            | {"arrow": metric.arrow}
             for metric in metrics
         ],
         "leaderboard": [_aggregate(row, metrics) for row in run.ranked(run.leaderboard)],

@@ -33,7 +33,3 @@ class ServeOptions:
     allow_host: tuple[str, ...] = option(
         (), "Further names by which browsers may reach the server.", separator=",", metavar="NAME"
     )
-    vote: bool = option(False, "Also offer blind votes between policies, at /vote.")
-    plugins: tuple[str, ...] = option(
-        (), "Plugin names, modules or .py files to use; no:NAME blocks one.", separator=","
-    )

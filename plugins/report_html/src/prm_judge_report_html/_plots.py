@@ -12,6 +12,7 @@ import orjson
 import vl_convert
 from tqdm import tqdm
 
+from prm_judge._kit.words import inert
 from prm_judge.files import atomic_path
 from prm_judge.results import CaseResult, Run, format_value
 from prm_judge_report_html import _assets
@@ -41,18 +42,13 @@ def write_plots(run: Run, max_cases: int) -> Path:
         atomic_path(run.report_dir / "case_plots.csv") as temporary,
         temporary.open("w", encoding="utf-8", newline="") as file,
     ):
-        csv.writer(file).writerows([map(_inert, row) for row in rows])
+        csv.writer(file).writerows([map(inert, row) for row in rows])
     summary = run.report_dir / "visualization_report.md"
     with atomic_path(summary) as temporary:
         successes = sum(result.success is True for result in run.scored)
         text = render_template(summary.name, run=run, plots=len(results), successes=successes)
         temporary.write_text(text, "utf-8")
     return summary
-
-
-def _inert(cell: str) -> str:
-    """Spreadsheets run a cell that starts like a formula, unless a quote leads it."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None) -> dict[str, Any]:

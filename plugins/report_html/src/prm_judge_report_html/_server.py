@@ -1,4 +1,4 @@
-"""`prmjudge serve`: the report, the media that its run lists, and the review pages."""
+"""`prmjudge serve`: the report, the media that its run lists, and other plugins' pages."""
 
 from __future__ import annotations
 
@@ -21,22 +21,25 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 import prm_judge
-from prm_judge import CaseError, PrmJudgeError
+from prm_judge import CaseError, PrmJudgeError, frames
+from prm_judge.plugin import Context, Routes
 from prm_judge.results import Run
+from prm_judge.reviews import LABELS, VOTES
+from prm_judge.schema import Clip
 from prm_judge_report_html._links import video_sources
 from prm_judge_report_html._media import Playback, playback
 from prm_judge_report_html._options import ServeOptions
 from prm_judge_report_html._page import render_page
-from prm_judge_report_html._review import review_routes
 
 log = logging.getLogger("prm_judge")
-_REVIEW_FILES = ("labels.jsonl", "preferences.jsonl")
 _ONE_RANGE = re.compile(r"bytes=((?P<first>\d{1,18})-(?P<last>\d{0,18})|-\d{1,18})")
 _PRIVATE = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
 
 
-def serve(options: ServeOptions) -> None:
-    site = _Site(options)
+def serve(options: ServeOptions, context: Context) -> None:
+    offered = context.components(Routes)
+    pages = tuple(page for routes, own in offered for page in routes.pages(own))
+    site = _Site(options.run_root, context.keywords.get("plugins"), pages)
     with _listen(options.host, options.port) as listener:
         site.page()
         address, port = listener.getsockname()[:2]
@@ -54,7 +57,7 @@ def serve(options: ServeOptions) -> None:
                 Route("/", site.report),
                 Route("/report.html", site.report),
                 Route("/media/{token}", site.media),
-                *review_routes(site.run, vote=options.vote),
+                *(route for routes, own in offered for route in routes.build(site, own)),
             ],
             middleware=[Middleware(_HostCheck, names, any_address=not bound.is_loopback)],
             exception_handlers={PrmJudgeError: _explain},
@@ -62,7 +65,7 @@ def serve(options: ServeOptions) -> None:
         host = "localhost" if bound.is_unspecified else options.host
         origin = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         lines = [f"Report: {origin}/report.html"]
-        lines += [f"{name.capitalize()}: {origin}/{name}" for name in site.review_pages]
+        lines += [f"{name.capitalize()}: {origin}/{name}" for name in pages]
         print(*lines, "Stop with Ctrl-C.", sep="\n", flush=True)
         # A browser holds a paused video's connection open, so shutdown can't wait for it.
         config = uvicorn.Config(
@@ -90,28 +93,37 @@ def _explain(_: Request, error: Exception) -> Response:
 class _Site:
     """The run and its page, made again whenever a label or a vote has been added."""
 
-    def __init__(self, options: ServeOptions) -> None:
-        self._options = options
-        self.review_pages = ("label", "vote") if options.vote else ("label",)
+    stylesheet = Path(__file__).parent / "static" / "base.css"
+
+    def __init__(self, root: Path, plugins: object, pages: tuple[str, ...]) -> None:
+        self._root, self._pages = root, pages
+        self._keywords = {} if plugins is None else {"plugins": plugins}
         self._lock = threading.RLock()
         self._opened: tuple[object, Run] | None = None
         self._rendered: tuple[Run, bytes] | None = None
         self._media: dict[str, Playback] = {}
 
     def run(self) -> Run:
-        root = self._options.run_root
+        root = self._root
         with self._lock:
-            versions = [_version(root / name) for name in _REVIEW_FILES]
+            versions = [_version(root / name) for name in (LABELS, VOTES)]
             if self._opened is None or self._opened[0] != versions:
-                self._opened = versions, prm_judge.open_run(root, plugins=self._options.plugins)
+                self._opened = versions, prm_judge.open_run(root, **self._keywords)
             return self._opened[1]
+
+    def check_playable(self, clip: Clip) -> None:
+        playback(clip)
+        frames.probe(clip)
+
+    def anonymous_copy(self, clip: Clip) -> Path:
+        return Playback(clip, needs_copy=True).file()
 
     def page(self) -> bytes:
         with self._lock:
             run = self.run()
             if self._rendered is None or self._rendered[0] is not run:
                 sources = video_sources(run, self._register)
-                self._rendered = run, render_page(run, sources, self.review_pages)
+                self._rendered = run, render_page(run, sources, self._pages)
             return self._rendered[1]
 
     def _register(self, found: Playback) -> str:

@@ -18,7 +18,8 @@ class _Options:
 @hookimpl
 def prmjudge_reporters() -> list[Reporter]:
     summary = "The workbook, and the leaderboard as Markdown, LaTeX and CSV."
-    return [Reporter("tables", _write, options=_Options, help=summary)]
+    files = ("report.md", "metrics.xlsx", "leaderboard.csv", "leaderboard.tex")
+    return [Reporter("tables", _write, options=_Options, help=summary, files=files)]
 
 
 def _write(run: Run, options: _Options) -> list[Path]:

@@ -6,9 +6,8 @@ import csv
 import io
 from typing import Any
 
+from prm_judge._kit.words import inert
 from prm_judge.results import Table
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def to_csv(table: Table) -> str:
@@ -21,9 +20,4 @@ def to_csv(table: Table) -> str:
 
 
 def _cell(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    # Python 3.10's writer refuses NUL.
-    text = value.replace("\0", " ")
-    # Quoting does not stop a spreadsheet from running a formula; an apostrophe does.
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return inert(value) if isinstance(value, str) else value

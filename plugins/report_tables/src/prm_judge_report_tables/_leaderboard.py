@@ -17,7 +17,7 @@ RANK_LEGEND = (
     "A rank is the range that the data allow; policies that share a letter are not resolved at "
     "this sample size."
 )
-_HEADLINE = ("SR", "MP", "TAIL")
+_LEADING_ACROSS = 3
 
 
 @attrs.frozen
@@ -60,12 +60,13 @@ def entries(run: Run) -> list[Entry]:
 
 def panels(run: Run, width: int) -> list[list[Metric]]:
     """The metrics in groups that fit a page, with the headline and compared ones first."""
-    leading = {*_HEADLINE, *(name for row in run.leaderboard for name in row.get("rank_range", ()))}
+    leading = {name for row in run.leaderboard for name in row.get("rank_range", ())}
+    leading |= {metric.name for metric in run.headline}
     first = [metric for metric in metrics_of(run) if metric.name in leading]
     rest = [metric for metric in metrics_of(run) if metric.name not in leading]
     return [
         group[start : start + size]
-        for group, size in ((first, len(_HEADLINE)), (rest, width))
+        for group, size in ((first, _LEADING_ACROSS), (rest, width))
         for start in range(0, len(group), size)
     ]
 

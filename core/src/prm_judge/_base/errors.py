@@ -1,0 +1,42 @@
+"""Expected errors: one message with the place, the cause and the remedy."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import errno
+from collections.abc import Iterable, Iterator
+
+
+class PrmJudgeError(Exception):
+    """A wrong call or unusable input. The command line prints it and exits with 2."""
+
+
+class CaseError(PrmJudgeError):
+    """One case can't be judged. It is recorded as an error and the run goes on."""
+
+
+def describe(error: BaseException) -> str:
+    """An expected error's own message; any other error with its type."""
+    if isinstance(error, PrmJudgeError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    matches = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {matches[0]}?" if matches else ""
+
+
+@contextlib.contextmanager
+def disk_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise PrmJudgeError(
+                f"The disk is full: {error.strerror}{place}. Finished cases are safe. Free some "
+                "space, then run the same command on the same --run-root."
+            ) from error
+        raise PrmJudgeError(f"{error.strerror or error}{place}. Check the path.") from error

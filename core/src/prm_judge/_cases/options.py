@@ -1,0 +1,35 @@
+"""Which cases to judge."""
+
+from __future__ import annotations
+
+import attrs
+
+from prm_judge._base.options import operational
+
+
+@attrs.frozen(kw_only=True)
+class CaseOptions:
+    manifest: tuple[str, ...] = operational(
+        attrs.NOTHING,
+        "A JSONL manifest or a folder of rollouts. Repeat it, as NAME=PATH, to compare policies.",
+        metavar="SOURCE",
+    )
+    benchmark: tuple[str, ...] = operational((), "Keep these benchmarks.", metavar="NAME")
+    task_filter: tuple[str, ...] = operational(
+        (), "Keep cases whose task contains any of these.", metavar="WORD"
+    )
+    model_filter: tuple[str, ...] = operational(
+        (), "Keep cases whose model contains any of these.", metavar="WORD"
+    )
+    case_filter: tuple[str, ...] = operational(
+        (), "Keep cases whose id contains any of these.", metavar="WORD", aliases=("sample_filter",)
+    )
+    limit: int | None = operational(None, "Keep the first N cases after filtering.", minimum=1)
+    shard_index: int | None = operational(None, "Judge only this shard, from 0.", minimum=0)
+    num_shards: int | None = operational(None, "Case j goes to shard j mod N.", minimum=1)
+
+    def __attrs_post_init__(self) -> None:
+        if (self.shard_index is None) != (self.num_shards is None):
+            raise ValueError("Give --shard-index and --num-shards together.")
+        if self.num_shards and (self.shard_index or 0) >= self.num_shards:
+            raise ValueError(f"--shard-index counts from 0, so it must be below {self.num_shards}.")

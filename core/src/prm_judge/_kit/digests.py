@@ -1,0 +1,36 @@
+"""Content hashes, and the cache that they name files in."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from prm_judge.files import to_json
+
+
+def cache_root(chosen: Path | None = None) -> Path:
+    chosen = chosen or Path(os.environ.get("PRMJUDGE_CACHE_DIR", "").strip()).expanduser()
+    return platformdirs.user_cache_path("prm-judge") if chosen == Path() else chosen
+
+
+def value_digest(value: Any) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    status = path.stat()
+    return _hash_file(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=4096)
+def _hash_file(path: Path, *_version: int) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Find and load plugins."""

@@ -1,0 +1,46 @@
+"""What a case's scores depend on beside the judge's settings: its inputs, and the judge's code."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+
+from prm_judge._kit.digests import file_digest, value_digest
+from prm_judge.frames._images import image_files
+from prm_judge.prm.base import CaseInputs
+
+
+def inputs_digest(task: str, inputs: CaseInputs) -> str:
+    clips = [
+        (role, _path_digest(clip.path), clip.start_frame, clip.end_frame, clip.fps)
+        for role, clip in sorted(inputs.clips.items())
+    ]
+    files = [(r, _path_digest(p)) for r, p in sorted({**inputs.images, **inputs.files}.items())]
+    return value_digest([task, clips, files, inputs.values])
+
+
+def _path_digest(path: Path) -> str | None:
+    """None for an unreadable path, which the judge then reports if it needs it."""
+    try:
+        if path.is_dir():
+            return value_digest([file_digest(file) for file in image_files(path)])
+        return file_digest(path) if path.is_file() else None
+    except OSError:
+        return None
+
+
+def code_digest(file: Path) -> str:
+    """Of a Python file and the neighbours that it imports. Comments and layout don't count."""
+    code: dict[Path, str] = {}
+    pending = [*file.parent.rglob("*.py")] if file.name == "__init__.py" else [file]
+    while pending:
+        if (path := pending.pop()) in code or not path.is_file():
+            continue
+        tree = ast.parse(path.read_bytes())
+        code[path] = ast.unparse(tree)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [getattr(node, "module", None) or alias.name for alias in node.names]
+                for top in (file.parent / name.partition(".")[0] for name in names):
+                    pending += [top.with_suffix(".py"), *top.glob("*.py")]
+    return value_digest(sorted(code.values()))

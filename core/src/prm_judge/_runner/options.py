@@ -1,0 +1,32 @@
+"""Which judge to run, and how."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import attrs
+
+from prm_judge._base.options import operational, option
+
+DEFAULT_JUDGE = "dopamine"
+
+
+@attrs.frozen(kw_only=True)
+class JudgeChoice:
+    prm: str | None = option(None, f"The judge. Default: {DEFAULT_JUDGE}.", metavar="JUDGE")
+
+
+@attrs.frozen(kw_only=True)
+class RunOptions:
+    run_root: Path | None = operational(None, "The run folder. An existing run is resumed.")
+    output_root: Path = operational(Path("eval/results"), "Where new run folders are made.")
+    skip_existing: bool = operational(
+        False, "Without --run-root, resume the latest run of this manifest and judge."
+    )
+    dry_run: bool = operational(False, "Check the cases and their files; load no model.")
+    executor: str = operational("local", "Where the workers run.", metavar="NAME")
+    case_timeout: float | None = operational(
+        None, "Replace a worker that spends longer on one case.", minimum=0.001, metavar="SECONDS"
+    )
+    cache: bool = operational(True, "Reuse predictions across runs; --no-cache turns it off.")
+    cache_dir: Path | None = operational(None, "The cache folder. Default: the user's own.")

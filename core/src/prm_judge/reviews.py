@@ -1,0 +1,258 @@
+"""Labels and votes: their records, and the one reader and writer of their files."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar, cast
+
+import attrs
+
+from prm_judge._base import codec
+from prm_judge._base.errors import PrmJudgeError
+from prm_judge.files import append_jsonl, read_jsonl
+from prm_judge.frames._clips import footage_digest
+from prm_judge.schema import EvalCase, parse_label
+
+__all__ = [
+    "LABELS",
+    "VOTES",
+    "Label",
+    "Labels",
+    "Vote",
+    "add_label",
+    "add_vote",
+    "read_labels",
+    "read_votes",
+    "video_digest",
+]
+
+T = TypeVar("T")
+OnProblem = Callable[[str], None]
+
+LABELS, VOTES = "labels.jsonl", "preferences.jsonl"
+_IDENTITY = ("benchmark", "model", "task_name", "case_id")
+_WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie"}
+
+
+@attrs.frozen
+class Label:
+    outcome: Literal["success", "failure"]
+    drawn: Literal["random", "chosen"] | None = None
+    """How its case came to be labelled, if that is known."""
+    waiting: bool = False
+    """Drawn at random, but past a case that is still open, so not yet in the sample."""
+    reviewer: str = ""
+    video_digest: str = ""
+    """Of the video that the reviewer saw. Without one, the label goes by the case's name."""
+    source: str = LABELS
+
+    @property
+    def is_success(self) -> bool:
+        return self.outcome == "success"
+
+
+@attrs.frozen
+class Labels:
+    """What a file says, by case key."""
+
+    current: Mapping[str, Label]
+    """A case's last label. Once drawn at random, a case stays so."""
+    outdated: Mapping[str, Label]
+    """Labels of a video that has since been replaced."""
+
+
+class Vote(NamedTuple):
+    """A tuple, because a file may hold a million. What a line leaves out is empty."""
+
+    model_a: str
+    model_b: str
+    winner: Literal["a", "b", "tie"]
+    id: str = ""
+    case_a: str = ""
+    case_b: str = ""
+    key_a: str = ""
+    key_b: str = ""
+    benchmark: str = ""
+    task: str = ""
+    trial: int | str | None = None
+    reason: str = ""
+    reviewer: str = ""
+    video_digest_a: str = ""
+    video_digest_b: str = ""
+
+
+def read_labels(
+    path: Path,
+    cases: Iterable[EvalCase],
+    video_digests: Mapping[str, str | None] | None = None,
+    on_problem: OnProblem | None = None,
+) -> Labels:
+    """`video_digests` are those of the judged videos, by case key.
+
+    A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
+    """
+    key_of = _CaseFinder(cases)
+    given: dict[str, list[Label]] = defaultdict(list)
+
+    def take(line: dict[str, Any]) -> None:
+        key = key_of(line)
+        if replaced := _text(line.get("replaced_video")):
+            given[key] = [
+                attrs.evolve(label, video_digest=label.video_digest or replaced)
+                for label in given[key]
+            ]
+        else:
+            given[key].append(_label(line, path.name))
+
+    for _ in _parsed(path, take, on_problem):
+        pass
+    current: dict[str, Label] = {}
+    outdated: dict[str, Label] = {}
+    for key, labels in given.items():
+        judged = (video_digests or {}).get(key)
+        for label in labels:
+            if judged and label.video_digest not in ("", judged):
+                outdated[key] = label
+            else:
+                current[key] = _following(current[key], label) if key in current else label
+    return Labels(current, {key: label for key, label in outdated.items() if key not in current})
+
+
+def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
+    """A label without a `video_digest` gets that of the case's video as it is now."""
+    label = attrs.evolve(label, video_digest=label.video_digest or video_digest(case) or "")
+    _append(run_root / LABELS, _identity(case) | codec.encode(label))
+
+
+def read_votes(path: Path, on_problem: OnProblem | None = None) -> Iterator[Vote]:
+    """A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped."""
+    ballots: set[str] = set()
+    for vote in _parsed(path, _vote, on_problem):
+        # Only the voting page's ids name one vote. Elsewhere an id may name a prompt or a pair.
+        if vote.key_a and vote.id:
+            if vote.id in ballots:
+                continue
+            ballots.add(vote.id)
+        yield vote
+
+
+def add_vote(run_root: Path, vote: Vote) -> None:
+    _append(run_root / VOTES, vote._asdict())
+
+
+def video_digest(case: EvalCase) -> str | None:
+    """Tells the case's main view from another recording. None if it has none that can be read."""
+    return footage_digest(case.clip()) if "video" in case.videos else None
+
+
+def _retire_labels(run_root: Path, case: EvalCase, old_digest: str) -> None:
+    """Say which video the case's labels so far were given to, for those that don't."""
+    _append(run_root / LABELS, _identity(case) | {"replaced_video": old_digest})
+
+
+def _identity(case: EvalCase) -> dict[str, Any]:
+    return {field: getattr(case, field) for field in _IDENTITY}
+
+
+def _append(path: Path, line: dict[str, Any]) -> None:
+    append_jsonl(path, line | {"time": datetime.now(timezone.utc).isoformat(timespec="seconds")})
+
+
+def _parsed(
+    path: Path, parse: Callable[[dict[str, Any]], T], on_problem: OnProblem | None
+) -> Iterator[T]:
+    for number, line in read_jsonl(path, on_problem=on_problem):
+        try:
+            yield parse(line)
+        except ValueError as error:
+            if on_problem is None:
+                raise PrmJudgeError(f"{path}:{number}: {error}") from None
+            on_problem(f"{path}:{number}: {error}")
+
+
+class _CaseFinder:
+    """Gives the key of the one case that a line names, by whichever fields the line has."""
+
+    def __init__(self, cases: Iterable[EvalCase]) -> None:
+        self._cases = list(cases)
+        self._index = functools.cache(self._indexed)
+        self._differing = functools.cache(self._fields_that_differ)
+
+    def __call__(self, line: dict[str, Any]) -> str:
+        given = {field: text for field in _IDENTITY if (text := _text(line.get(field)))}
+        if "case_id" not in given:
+            raise ValueError("the line has no case_id. Add one.")
+        fields, names = tuple(given), tuple(given.values())
+        matches = self._index(fields).get(names)
+        if not matches:
+            named = ", ".join(f"{field} {text[:80]!r}" for field, text in given.items())
+            raise ValueError(f"the run has no case with {named}. Correct the line, or remove it.")
+        if len(matches) > 1:
+            raise ValueError(
+                f"{len(matches)} cases have the case_id {given['case_id']!r}. "
+                f"Add {self._differing(fields, names)}."
+            )
+        return matches[0].key
+
+    def _indexed(self, fields: tuple[str, ...]) -> dict[tuple[str, ...], list[EvalCase]]:
+        index = defaultdict(list)
+        for case in self._cases:
+            index[tuple(getattr(case, field).strip() for field in fields)].append(case)
+        return index
+
+    def _fields_that_differ(self, fields: tuple[str, ...], names: tuple[str, ...]) -> str:
+        matches = self._index(fields)[names]
+        return " and ".join(
+            f for f in _IDENTITY if len({*map(operator.attrgetter(f), matches)}) > 1
+        )
+
+
+def _label(line: dict[str, Any], source: str) -> Label:
+    if (outcome := parse_label(line.get("label"))) is None:
+        raise ValueError('the line has no label. Add "success" or "failure".')
+    drawn = _text(line.get("drawn")).lower() or "random"
+    if drawn not in ("random", "chosen"):
+        raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
+    reviewer, digest = _text(line.get("reviewer")), _text(line.get("video_digest"))
+    waiting = drawn == "chosen" and bool(line.get("waiting"))
+    return Label(cast(Any, outcome), cast(Any, drawn), waiting, reviewer, digest, source)
+
+
+def _following(earlier: Label, label: Label) -> Label:
+    """A second look changes the label, but undoes no draw."""
+    if "random" in (earlier.drawn, label.drawn):
+        return attrs.evolve(label, drawn="random", waiting=False)
+    return attrs.evolve(label, waiting=earlier.waiting or label.waiting)
+
+
+def _vote(line: dict[str, Any]) -> Vote:
+    fields: dict[str, Any] = {key: _text(line[key]) for key in line.keys() & Vote._fields}
+    for key in ("model_a", "model_b"):
+        if type(line.get(key)) not in (str, int, float) or not fields[key]:
+            raise ValueError(f"{key} is {_shown(line.get(key))}. Give the policy's name.")
+    winner = fields.get("winner", "").lower()
+    fields["winner"] = _WINNERS.get(winner, winner)
+    if fields["winner"] not in ("a", "b", "tie"):
+        raise ValueError(f'winner is {_shown(line.get("winner"))}. Use "a", "b" or "tie".')
+    fields["trial"] = fields.get("trial") or None
+    return Vote(**fields)
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else str(value).strip()
+    # JSON can spell half of a surrogate pair, which no output file could hold.
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _shown(value: object) -> str:
+    return "missing" if value is None else repr(value)[:40]
+
+
+codec.stored_as(
+    Label, optional=("waiting", "reviewer", "video_digest"), never=("source",), outcome="label"
+)

@@ -1,0 +1,29 @@
+"""The pages on which reviewers label and vote, blind to the policy and to the judge."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from prm_judge.plugin import Routes, Site, hookimpl, option
+
+
+@attrs.frozen(kw_only=True)
+class _Options:
+    vote: bool = option(False, "Also offer blind votes between policies, at /vote.")
+
+
+@hookimpl
+def prmjudge_routes() -> list[Routes]:
+    summary = "Blind pages for labels and votes."
+    return [Routes("review", _build, options=_Options, help=summary, pages=_pages)]
+
+
+def _pages(options: _Options) -> Sequence[str]:
+    return ("label", "vote") if options.vote else ("label",)
+
+
+def _build(site: Site, options: _Options) -> Sequence[Any]:
+    from prm_judge_review._routes import review_routes
+
+    return review_routes(site, vote=options.vote)

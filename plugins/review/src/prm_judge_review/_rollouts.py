@@ -1,0 +1,69 @@
+"""The rollouts that can be shown blind."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from prm_judge import CaseError
+from prm_judge.plugin import Site
+from prm_judge.results import Run
+from prm_judge.reviews import video_digest
+from prm_judge.schema import EvalCase
+
+log = logging.getLogger("prm_judge")
+
+
+class Rollouts:
+    """Only local videos count: a URL would name the policy."""
+
+    def __init__(self, run: Run, site: Site) -> None:
+        self._site = site
+        self.cases = {result.key: result.case for result in run.results}
+        self.digests = {result.key: result.video_digest for result in run.results}
+        self.unplayable = {key for key, case in self.cases.items() if not case.videos}
+        self._checked: set[str] = set()
+
+    def can_play(self, key: str) -> bool:
+        if key not in self._checked and key not in self.unplayable:
+            case = self.cases[key]
+            try:
+                for clip in map(case.clip, case.videos):
+                    self._site.check_playable(clip)
+                self._check_unchanged(case)
+            except CaseError as error:
+                self._leave_out(case, error)
+            self._checked.add(key)
+        return key not in self.unplayable
+
+    def video(self, case: EvalCase, view: str) -> Path | None:
+        """Always a copy: the file's own tags, or its other episodes, could name the policy."""
+        try:
+            if self.can_play(case.key):
+                self._check_unchanged(case)
+                return self._site.anonymous_copy(case.clip(view))
+        except CaseError as error:
+            self._leave_out(case, error)
+        return None
+
+    def _check_unchanged(self, case: EvalCase) -> None:
+        if self.digests[case.key] not in (None, video_digest(case)):
+            raise CaseError(f"{case.clip().path} is not the video that was judged. Resume the run.")
+
+    def _leave_out(self, case: EvalCase, error: CaseError) -> None:
+        log.warning("Left out of reviewing: %s", error)
+        self.unplayable.add(case.key)
+
+
+def shared_views(cases: Sequence[EvalCase]) -> list[str]:
+    """A camera that only one policy has would give it away."""
+    views = [view for view in cases[0].videos if all(view in case.videos for case in cases)]
+    return sorted(views, key=lambda view: (view != "video", view))
+
+
+@functools.cache
+def passed_over(problem: str) -> None:
+    """A damaged line is named once, and does not stop the reviewing."""
+    log.warning("Passed over %s", problem)
