@@ -23,10 +23,10 @@ def measure(work: Callable[[], object]) -> Cost:
     return Cost(time.perf_counter() - wall, sum(os.times()[:4]) - cpu)
 
 
-def measure_python(*arguments: object) -> Cost:
+def measure_python(*arguments: object, python: str = sys.executable) -> Cost:
     start = time.perf_counter()
     quiet = subprocess.DEVNULL
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=quiet, stderr=quiet)
+    process = subprocess.Popen([python, *map(str, arguments)], stdout=quiet, stderr=quiet)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:

@@ -1,10 +1,13 @@
 """A whole run of recorded cases, with every output written, and how it grows.
 
-python -m benchmarks.recorded [CASES]
+python -m benchmarks.recorded [CASES] [--against PYTHON]
+
+PYTHON is the interpreter of an environment that holds an earlier release.
 """
 
 from __future__ import annotations
 
+import argparse
 import json
 import sys
 import tempfile
@@ -32,11 +35,11 @@ def write_manifest(path: Path, cases: int) -> Path:
     return path
 
 
-def run(cases: int, *flags: str) -> Cost:
+def run(cases: int, *flags: str, python: str = sys.executable) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         manifest = write_manifest(Path(folder, "cases.jsonl"), cases)
         arguments = ["--manifest", manifest, "--prm", "recorded", "--run-root", f"{folder}/run"]
-        return measure_python("-m", "prm_judge", "run", *arguments, *flags)
+        return measure_python("-m", "prm_judge", "run", *arguments, *flags, python=python)
 
 
 def median_run(cases: int, *flags: str) -> Cost:
@@ -44,7 +47,17 @@ def median_run(cases: int, *flags: str) -> Cost:
 
 
 def main() -> None:
-    cases = int(sys.argv[1]) if sys.argv[1:] else 10_000
+    parser = argparse.ArgumentParser()
+    parser.add_argument("cases", nargs="?", type=int, default=10_000)
+    parser.add_argument("--against", metavar="PYTHON")
+    cases, against = vars(parser.parse_args()).values()
+    if against:
+        # In turn, so that both meet the same noise.
+        turns = [(run(cases), run(cases, python=against)) for _ in range(5)]
+        for name in ("wall", "cpu", "peak_mib"):
+            ours, theirs = np.median([[getattr(c, name) for c in turn] for turn in turns], axis=0)
+            print(f"{name}: {ours:.1f} against {theirs:.1f}, {ours / theirs:.2f}x")
+        return
     whole = median_run(cases)
     print(f"{cases:,} cases: {whole.wall:.1f} s, {whole.peak_mib:.0f} MiB")
     if cases == 10_000:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, read_json
 
+TUTORIAL = REPOSITORY / "docs" / "plugins.md"
 PAGES = sorted(
     page
     for pattern in ("README.md", "docs/*.md", "plugins/*/README.md", "examples/README.md")
@@ -53,11 +54,22 @@ def test_commands_run(page, clone):
 
 
 def test_the_tutorial_quotes_the_example_plugin_and_its_notebook_runs(clone):
-    *quoted, notebook = blocks(REPOSITORY / "docs" / "plugins.md", "python")
+    _, _, *quoted, notebook = blocks(TUTORIAL, "python")
     source = "".join(file.read_text() for file in (REPOSITORY / "examples/plugin").rglob("*.py"))
     for block in quoted:
         assert block in source or textwrap.indent(block, "    ") in source, block
     assert len(execute([sys.executable, "-c", notebook], clone).splitlines()) > 3
+
+
+def test_the_tutorials_files_work_as_written(clone):
+    judge, metric, *_ = blocks(TUTORIAL, "python")
+    assert judge in (REPOSITORY / "examples/plugin/pixel_judge.py").read_text()
+    (clone / "half_time.py").write_text(metric)
+    [command] = [block for block in blocks(TUTORIAL, "sh") if "half_time.py" in block]
+    execute(["bash", "-c", command], clone)
+    [summary] = map(read_json, clone.glob("eval/results/*/run_summary.json"))
+    assert any(row["intervals"]["T50"] for row in summary["metrics"]["leaderboard"])
+    assert summary["comparisons"] and summary["audit"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
