@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 METADATA := pyproject.toml constraints.txt $(wildcard plugins/*/pyproject.toml)
 # The other plugins come with the core.
 SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runner_ray
 
-.PHONY: demo install test lint wheels
+.PHONY: demo install test quick lint wheels
 
 demo: .venv/.demo
 	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding --success-threshold 0.95
@@ -14,7 +15,10 @@ install: .venv/.all
 
 test: .venv/.dev
 	.ci/install-chromium
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+quick: .venv/.dev
+	$(PYTEST) -m "not slow and not browser"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

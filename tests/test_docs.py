@@ -11,6 +11,8 @@ import pytest
 
 from tests.support import REPOSITORY, read_json
 
+pytestmark = pytest.mark.slow
+
 TUTORIAL = REPOSITORY / "docs" / "plugins.md"
 PAGES = sorted(
     page

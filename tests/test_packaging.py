@@ -10,6 +10,8 @@ import pytest
 
 from tests.support import EXAMPLES, REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 tomllib = pytest.importorskip("tomllib", reason="reading pyproject.toml needs Python 3.11")
 PLUGINS = sorted(path.parent for path in REPOSITORY.glob("plugins/*/pyproject.toml"))
 

@@ -54,7 +54,7 @@ def test_the_report_holds_the_ranking_and_survives_a_damaged_line(root):
     expected = prm_judge.rank(root)["models"]
     path.write_text(path.read_text() + '{"model_a": "A", "mod\n{"model_a": "A"}\n')
     printed = prmjudge("report", "--run-root", root).stdout
-    assert "leaves out 2 of 13 lines" in printed
+    assert "2 lines of preferences.jsonl can't be used" in printed
     assert "preferences.jsonl:12" in printed
     assert read_json(root / "run_summary.json")["votes"]["manifest"]["models"] == expected
 

@@ -24,6 +24,8 @@ from tests.support import (
     write_jsonl,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def guide_commands():
     text = outside_data("sources/prm-as-a-judge-guide.txt").read_text().replace("\\\n", "")

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import AWKWARD_VIDEOS, read_json, records
 
+pytestmark = pytest.mark.slow
+
 
 def run_anew(job, *flags):
     shutil.rmtree(job.root, ignore_errors=True)

@@ -21,6 +21,8 @@ from tests.support import (
     write_jsonl,
 )
 
+pytestmark = pytest.mark.slow
+
 ONE_FILE_JUDGE = """
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.schema import ProgressTrace

@@ -20,6 +20,8 @@ from tests.support import (
     warning_codes,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def finished_on_disk(root):
     with contextlib.suppress(prm_judge.PrmJudgeError):

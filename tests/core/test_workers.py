@@ -8,6 +8,8 @@ from prm_judge._app.session import Session
 from tests.core.jobs import JUDGE_FILE
 from tests.support import CORE_ONLY, records, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def four_gpus(tmp_path, monkeypatch):

@@ -15,6 +15,8 @@ from prm_judge_dopamine._options import DopamineOptions
 from tests.dopamine import checkpoints
 from tests.support import read_json
 
+pytestmark = pytest.mark.slow
+
 # It opens with a line break, which merges with the chat template's, and its tail is longer than
 # one block of queries.
 PROMPT = "\nDo `{task}`: <image>, <image>\nB <image>l<image>r<image>\nA <image>l<image>r<image>"

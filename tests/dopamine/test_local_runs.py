@@ -16,6 +16,8 @@ from prm_judge_dopamine._options import DopamineOptions
 from tests import tiny_dopamine
 from tests.support import prmjudge, read_json, records
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def rollouts(tmp_path_factory):

@@ -17,6 +17,8 @@ from prm_judge.schema import Clip, EvalCase
 from prm_judge.testing import check_judge
 from tests.support import prmjudge, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 
 import prm_judge
 from prm_judge import frames
 from tests.embedding import truth
 from tests.support import encode_video, outside_data, prmjudge, write_jsonl
+
+pytestmark = pytest.mark.slow
 
 
 def test_follows_both_real_episodes(tmp_path):

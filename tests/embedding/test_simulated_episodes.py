@@ -9,6 +9,8 @@ from prm_judge import frames
 from tests.embedding import truth
 from tests.support import encode_video, numbered_frames, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 CLEAN, DROP, KNOCK, STALL = (
     f"stack_blocks-{name}" for name in ("steady-3", "clumsy-0", "clumsy-1", "hesitant-0")
 )

@@ -11,6 +11,8 @@ import pytest
 from tests.ray_cluster.cluster import LOOPBACK, quiet_environment, running_cluster
 from tests.support import PRMJUDGE, is_alive, prmjudge, read_jsonl, records, wait_until, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 JUDGE = Path(__file__).with_name("witness_judge.py")
 PLUGINS = ["--plugins", JUDGE, "metrics_default", "no:report_html", "no:report_tables"]
 

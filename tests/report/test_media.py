@@ -23,6 +23,8 @@ from tests.support import (
     prmjudge,
 )
 
+pytestmark = pytest.mark.slow
+
 ORDINARY = ["plain.mp4", "audio.mp4", "editlist.mp4", "fragmented.mp4", "vfr.mp4", "av1.mp4"]
 ORDINARY += ["vp9.webm", "vp9_live.webm"]
 CONVERTED = ["opencv_mp4v.mp4", "hevc_10bit.mp4", "yuv444p.mp4", "mjpeg.avi", "anim.gif"]

@@ -93,7 +93,7 @@ def test_only_real_media_is_served_and_new_labels_show(tmp_path):
     names = sorted(path.name for path in tmp_path.iterdir())
     run = make_run(tmp_path, [{"case_id": n, "video": n, "progress": [0, 0.4]} for n in names])
     shutil.rmtree(run.report_dir)
-    with serving(run.root, "--plugins", f"{RICH_PLUGIN},metrics_default,metrics_stats") as server:
+    with serving(run.root, "--plugins", RICH_PLUGIN) as server:
         assert ask(server.origin, media_path(tmp_path / "removed.mp4")).status == 200
         (tmp_path / "removed.mp4").unlink()
         shutil.copyfile(tmp_path / "notes.txt", tmp_path / "replaced.mp4")

@@ -3,6 +3,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 import prm_judge
 from prm_judge import frames
@@ -15,6 +16,8 @@ from tests.review.site import (
     record_traffic,
 )
 from tests.support import encode_video, frame_number, numbered_frames, prmjudge
+
+pytestmark = pytest.mark.slow
 
 VOTES = "preferences.jsonl"
 

@@ -26,6 +26,8 @@ from tests.robometer.helpers import (
 from tests.robometer.plain import plain_scores
 from tests.support import PRMJUDGE, free_ports, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 class Checkout:
     """A folder that passes for RoboMeter's repository."""

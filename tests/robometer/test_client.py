@@ -9,6 +9,8 @@ from tests.robometer.fake_server import FakeServer
 from tests.robometer.helpers import TASK, array_manifest, judge, refusal, run_arguments, values
 from tests.support import encode_video, free_ports, prmjudge, read_json, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server():

@@ -25,6 +25,8 @@ from tests.robometer.helpers import (
 from tests.robometer.plain import plain_scores
 from tests.support import warning_codes
 
+pytestmark = pytest.mark.slow
+
 
 def fast_scores(engine, frames, windows, batch):
     spool = _spool.Spool()

@@ -8,6 +8,8 @@ import pytest
 from tests.robometer.helpers import array_manifest, judge, own_server, values
 from tests.support import outside_data, read_json
 
+pytestmark = pytest.mark.slow
+
 MODES = {"frame_steps": "--robometer-use-frame-steps", "whole": "--no-robometer-use-frame-steps"}
 
 

@@ -13,6 +13,8 @@ from tests.robometer.helpers import TASK, array_manifest, judge, noise, own_serv
 from tests.robometer.plain import plain_scores
 from tests.support import prmjudge, read_json
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def http(checkpoint):

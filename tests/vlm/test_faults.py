@@ -11,6 +11,8 @@ from tests.support import prmjudge, read_jsonl, warning_codes
 from tests.vlm.conftest import SCORED, by_id
 from tests.vlm.server import ChatServer, honest, says
 
+pytestmark = pytest.mark.slow
+
 KEY = "made-up-key-0123456789"
 PROSE = "The robot seems to be about 40 percent done."
 

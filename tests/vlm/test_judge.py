@@ -10,6 +10,8 @@ from tests.support import numbered_frames, prmjudge, read_json, warning_codes
 from tests.vlm.conftest import NO_REPORTS, SCORED, by_id
 from tests.vlm.server import ChatServer, honest, says
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_judge_keeps_the_contract(server):
     def by_redness(seen):

@@ -44,8 +44,11 @@ class SmoothingOptions:
 def replace_outliers(curves: Curves, options: OutlierOptions) -> Curves:
     if options.outlier_method == "none" or curves.shape[1] < 5:
         return curves
-    neighbours = np.stack([curves[:, :-4], curves[:, 1:-3], curves[:, 3:-1], curves[:, 4:]])
-    median, inner = np.median(neighbours, axis=0), curves[:, 2:-2]
+    before, after = (curves[:, :-4], curves[:, 1:-3]), (curves[:, 3:-1], curves[:, 4:])
+    # Of four values, the middle two are the larger of the pairs' lows and the smaller of the highs.
+    low = np.maximum(np.minimum(*before), np.minimum(*after))
+    high = np.minimum(np.maximum(*before), np.maximum(*after))
+    median, inner = (low + high) / 2, curves[:, 2:-2]
     cleaned = curves.copy()
     cleaned[:, 2:-2] = np.where(np.abs(inner - median) > options.outlier_threshold, median, inner)
     return cleaned

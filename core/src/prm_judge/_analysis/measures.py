@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import attrs
 
@@ -23,10 +25,13 @@ def with_measures(study: Study, metrics: Sequence[Metric], measures: Measures) -
     measured = {
         rollout: attrs.evolve(
             rollout,
-            metrics={**rollout.metrics, **{name: v[i] for name, v in values.items()}},
-            details={**rollout.details, **{name: v[i] for name, v in measures.details.items()}},
+            metrics={**rollout.metrics, **own},
+            details={**rollout.details, **details},
         )
-        for i, rollout in enumerate(scored if values or measures.details else ())
+        for rollout, own, details in zip(
+            scored, _rows(values), _rows(measures.details), strict=False
+        )
+        if own or details
     }
     return study._with(
         measures.notes,
@@ -50,6 +55,12 @@ def with_stored_measures(study: Study, stored: StoredRun, plan: Plan) -> Study:
         values = [stored.records[rollout.key].metrics.get(old.name) for rollout in study.scored]
         study = with_measures(study, [metric], Measures({old.name: values}))
     return study
+
+
+def _rows(columns: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    """Endless if there are no columns."""
+    rows = zip(*columns.values(), strict=True) if columns else itertools.repeat(())
+    return (dict(zip(columns, row, strict=True)) for row in rows)
 
 
 def _settled(value: float | None) -> float | None:

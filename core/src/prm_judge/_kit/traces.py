@@ -50,7 +50,7 @@ def checked_trace(trace: object, case_id: str) -> ProgressTrace:
         **(absent | points),
     )
     try:
-        stored = orjson.loads(to_json(checked.as_dict() | {"progress": None}))
+        stored = orjson.loads(to_json(checked.as_dict() | dict.fromkeys(("progress", *points))))
     except (TypeError, AttributeError) as error:
         raise CaseError(f"The trace can't be stored as JSON: {error}.") from None
     checked.metadata, checked.raw_output_path = stored["metadata"] or {}, stored["raw_output_path"]

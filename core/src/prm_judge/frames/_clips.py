@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -107,7 +108,9 @@ def footage_digest(clip: Clip) -> str | None:
             packets = source.packets
             content = packets.checksums[packets.frame_packets[span.start : span.stop]].tobytes()
         else:
-            files = image_files(clip.path) if os.path.isdir(clip.path) else [clip.path]
+            files = (
+                image_files(clip.path) if stat.S_ISDIR(os.stat(clip.path).st_mode) else [clip.path]
+            )
             files = files[span.start : span.stop or None] if len(files) > 1 else files
             ends = files[:1] + files[1:][-1:]
             content = b"".join(map(_samples, ends)) + f"{len(files)} {span}".encode()

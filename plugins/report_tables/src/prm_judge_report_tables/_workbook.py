@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import xlsxwriter
@@ -13,6 +13,7 @@ import xlsxwriter
 from prm_judge import PrmJudgeError
 from prm_judge.results import Column, Row, Run, Table
 from prm_judge_report_tables import _data
+from prm_judge_report_tables._cells import Cells, fill
 from prm_judge_report_tables._leaderboard import Place, Places, places
 from prm_judge_report_tables._values import one_line, plain
 
@@ -43,8 +44,8 @@ _SUCCESS_SCALE = {
 
 
 def to_workbook(run: Run) -> bytes:
-    file = io.BytesIO()
-    with xlsxwriter.Workbook(file, {"constant_memory": True}) as workbook:
+    layout = io.BytesIO()
+    with xlsxwriter.Workbook(layout, {"in_memory": True}) as workbook:
         book = _Book(workbook)
         book.add(_data.cases(run), frozen=4)
         book.add(
@@ -57,7 +58,7 @@ def to_workbook(run: Run) -> bytes:
             book.add(notes)
         for table in (_data.definitions(run), *run.tables):
             book.add(table)
-    return file.getvalue()
+    return fill(layout, book.sheets)
 
 
 def _by_success(rows: Sequence[Row]) -> list[Row]:
@@ -66,8 +67,9 @@ def _by_success(rows: Sequence[Row]) -> list[Row]:
 
 class _Book:
     def __init__(self, workbook: Any) -> None:
+        self.sheets: list[list[Cells]] = []
         self._workbook = workbook
-        self._header = workbook.add_format(_HEADER)
+        self._styles: list[Mapping[str, Any]] = [_HEADER]
         self._names = {"history"}  # Reserved by Excel.
 
     def add(self, table: Table, frozen: int = 0, marked: Places | None = None) -> None:
@@ -76,36 +78,40 @@ class _Book:
                 f"{table.title} has more rows than a sheet holds ({_MAX_ROWS:,}). Use CSV."
             )
         sheet = self._workbook.add_worksheet(self._free_name(table.title))
-        columns, rows = table.columns, table.rows
-        styles = [self._styles(column) for column in columns]
-        for x, column in enumerate(columns):
-            sheet.set_column(x, x, _width(column, rows))
-            sheet.write_string(0, x, column.label, self._header)
-            if column.key == "SR" and rows:
-                sheet.conditional_format(1, x, len(rows), x, _SUCCESS_SCALE)
-        for y, row in enumerate(rows, 1):
-            for x, column in enumerate(columns):
-                if (value := plain(row.get(column.key))) is not None:
-                    place = marked and marked.get((row["benchmark"], row["model"], column.key))
-                    # Never `write`, which would turn users' text into formulas and links.
-                    write = sheet.write_string if isinstance(value, str) else sheet.write_number
-                    write(y, x, value, styles[x][place or None])
+        columns = [self._cells(table.rows, column, marked) for column in table.columns]
+        self.sheets.append(columns)
+        for x, style in enumerate(self._styles if columns else ()):
+            sheet.write_blank(0, x, None, self._workbook.add_format(style))
+        for x, (column, cells) in enumerate(zip(table.columns, columns, strict=True)):
+            sheet.set_column(x, x, _width(column, cells))
+            if column.key == "SR" and table.rows:
+                sheet.conditional_format(1, x, len(table.rows), x, _SUCCESS_SCALE)
         if columns:
-            sheet.autofilter(0, 0, len(rows), len(columns) - 1)
+            sheet.autofilter(0, 0, len(table.rows), len(columns) - 1)
         if table.description:
             # Beside the table, so that a program reads the sheet from its first row.
             caption = f"{one_line(table.title)}\n{one_line(table.description)}"
             sheet.insert_textbox(1, len(columns) + 1, caption, {"width": 480})
         sheet.freeze_panes(1, frozen)
 
-    def _styles(self, column: Column) -> dict[Place | None, Any]:
+    def _cells(self, rows: list[Row], column: Column, marked: Places | None) -> Cells:
         usual = "#,##0" if column.key.startswith("num_") else "General"
         base = {
             "num_format": _NUMBER_FORMATS.get(column.unit, usual),
             "text_wrap": column.key in _PROSE,
             "valign": "top",
         }
-        return {place: self._workbook.add_format(base | more) for place, more in _EMPHASIS.items()}
+        styles = [self._style(base)] * len(rows)
+        if marked:
+            earned = (marked.get((row["benchmark"], row["model"], column.key)) for row in rows)
+            styles = [self._style(base | _EMPHASIS[place]) for place in earned]
+        values = [plain(row.get(column.key)) for row in rows]
+        return Cells([column.label, *values], [self._style(_HEADER), *styles])
+
+    def _style(self, properties: Mapping[str, Any]) -> int:
+        if properties not in self._styles:
+            self._styles.append(properties)
+        return self._styles.index(properties)
 
     def _free_name(self, title: str) -> str:
         base = one_line(re.sub(r"[\[\]:*?/\\']", " ", title)) or "Table"
@@ -117,9 +123,8 @@ class _Book:
         return name
 
 
-def _width(column: Column, rows: list[Row]) -> int:
+def _width(column: Column, cells: Cells) -> int:
     if column.key in _PROSE:
         return 2 * _MAX_WIDTH
-    values = [column.label, *(plain(row.get(column.key)) for row in rows[:_ROWS_MEASURED])]
-    lengths = [len(value) for value in values if isinstance(value, str)]
+    lengths = [len(value) for value in cells.values[:_ROWS_MEASURED] if isinstance(value, str)]
     return min(max(6, *lengths) + 4, _MAX_WIDTH)
