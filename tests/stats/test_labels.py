@@ -16,7 +16,10 @@ def biased_judge(size=400, rate=0.6):
     rng = np.random.default_rng(0)
     truth = rng.random(size) < rate
     cases = policy("a", np.where(truth & (rng.random(size) < 0.75), 1, 0.5))
-    lines = [{"case_id": c["case_id"], "label": bool(t)} for c, t in zip(cases, truth, strict=True)]
+    lines = [
+        {"case_id": c["case_id"], "label": bool(t), "drawn": "random"}
+        for c, t in zip(cases, truth, strict=True)
+    ]
     return cases, lines
 
 
@@ -119,7 +122,9 @@ def test_chosen_labels_stay_out_of_the_correction(tmp_path):
 def test_a_manifests_labels_count_as_random_only_when_declared(tmp_path):
     cases, lines = biased_judge(100)
     run = judged(
-        tmp_path, [c | line for c, line in zip(cases, lines[:40], strict=False)] + cases[40:]
+        tmp_path,
+        [c | {"label": line["label"]} for c, line in zip(cases, lines[:40], strict=False)]
+        + cases[40:],
     )
     assert "corrected_rates" not in run.summary["audit"]
     assert any("--random-labels" in finding for finding in run.findings)
@@ -130,7 +135,10 @@ def test_a_manifests_labels_count_as_random_only_when_declared(tmp_path):
 def test_curves_still_help_when_the_threshold_passes_nothing(tmp_path):
     truth = np.random.default_rng(1).random(200) < 0.5
     cases = policy("a", np.where(truth, 0.9, 0.1))
-    lines = [{"case_id": c["case_id"], "label": bool(t)} for c, t in zip(cases, truth, strict=True)]
+    lines = [
+        {"case_id": c["case_id"], "label": bool(t), "drawn": "random"}
+        for c, t in zip(cases, truth, strict=True)
+    ]
     [row] = relabelled(judged(tmp_path, cases), lines[:40]).summary["audit"]["corrected_rates"]
     assert (row["score"], row["judge_rate"]) == ("MP", 0)
     assert row["ci_low"] < truth.mean() < row["ci_high"]
@@ -139,7 +147,7 @@ def test_curves_still_help_when_the_threshold_passes_nothing(tmp_path):
 
 def test_a_policy_without_random_labels_gets_no_corrected_rate(tmp_path):
     run = judged(tmp_path, policy("a", [1, 0.5, 1]) + policy("b", [1, 1]))
-    again = relabelled(run, [{"case_id": "a-stack-0", "label": "success"}])
+    again = relabelled(run, [{"case_id": "a-stack-0", "label": "success", "drawn": "random"}])
     [row] = again.summary["audit"]["corrected_rates"]
     assert row["model"] == "a" and row["ci_low"] < 0.25
     assert "1 policy has none" in warning(again, "few_labels").message

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from prm_judge._base.options import NoOptions, option
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.records import Estimates, Measures, Notes, Study
-from prm_judge.results import Metric, Run
+from prm_judge.results import Metric, Run, Verdict
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.workers import WorkerPool
 
@@ -70,6 +70,8 @@ class Judge(_Component):
     """Called with the options, in the main process and in each worker, so it loads no model."""
     in_process: bool = attrs.field(default=False, kw_only=True)
     """The judge is so cheap that a worker process would cost more than it does."""
+    defaults: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, hash=False)
+    """For the analysis of its runs, such as `{"success_source": "judge"}`."""
 
 
 @attrs.frozen
@@ -92,6 +94,10 @@ class Stages:
     def estimate(self, study: Study) -> Estimates:
         """`study.estimates`, with whatever this family adds to its figures."""
         return study.estimates
+
+    def decide(self, study: Study) -> Sequence[Verdict]:
+        """`study.verdicts`, with whatever this family adds to them."""
+        return study.verdicts
 
     def conclude(self, study: Study) -> Notes:
         """What the finished figures say."""

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge.results import Metric, Table
+from prm_judge.results import Metric, Table, Verdict
 from prm_judge.reviews import Label, Vote
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
@@ -25,7 +25,7 @@ _NO_CURVE: NDArray[np.float64] = np.empty(0)
 
 @attrs.frozen(eq=False, kw_only=True)
 class Rollout:
-    """One judged case. With an `error`, it has no curves, outcome or metrics."""
+    """One case. Unless `is_scored`, it has no curves, outcome or metrics."""
 
     case: EvalCase
     key: str
@@ -48,6 +48,10 @@ class Rollout:
     metrics: Mapping[str, float | None] = attrs.Factory(dict)
     details: Mapping[str, Any] = attrs.Factory(dict)
     """Further JSON values, stored as keys of the case's record."""
+
+    @property
+    def is_scored(self) -> bool:
+        return self.error is None and self.trace is not None
 
 
 @attrs.frozen(kw_only=True)
@@ -131,11 +135,12 @@ class Study:
     votes: Sequence[Vote] = ()
     metrics: Sequence[Metric] = ()
     estimates: Estimates = Estimates()
+    verdicts: Sequence[Verdict] = ()
     notes: Notes = Notes()
 
     @property
     def scored(self) -> list[Rollout]:
-        return [rollout for rollout in self.rollouts if rollout.error is None]
+        return [rollout for rollout in self.rollouts if rollout.is_scored]
 
     def _with(self, notes: Notes | None = None, **parts: Any) -> Study:
         return attrs.evolve(self, notes=self.notes + (notes or Notes()), **parts)

@@ -12,9 +12,21 @@ from numpy.typing import NDArray
 
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
-__all__ = ["CaseResult", "Column", "Metric", "Row", "Run", "Table", "format_value"]
+__all__ = [
+    "CaseResult",
+    "Column",
+    "Metric",
+    "Row",
+    "Run",
+    "Standing",
+    "Table",
+    "Verdict",
+    "format_value",
+]
 
 Row = dict[str, Any]
+Source = Literal["labels", "corrected", "judge"]
+"""Every rollout's label; random labels with the judge; or the judge alone, unchecked."""
 _NO_CURVE: NDArray[np.float64] = np.empty(0)
 
 
@@ -45,6 +57,8 @@ class CaseResult:
     )
     video_digest: str | None = None
     """Of the main view, when it was judged."""
+    judged: bool = True
+    """False in a run with no judge, whose cases have only their labels."""
 
     @property
     def status(self) -> Literal["ok", "error"]:
@@ -104,6 +118,37 @@ class Table:
     """Tables that share a section appear under one heading."""
 
 
+@attrs.frozen(kw_only=True)
+class Standing:
+    """A policy's success rate by the best source at hand, with its 95% interval."""
+
+    model: str
+    success: float | None
+    ci_low: float | None
+    ci_high: float | None
+    source: Source
+    rollouts: int
+    labelled: int
+    """The labels behind the figure."""
+
+
+@attrs.frozen(kw_only=True)
+class Verdict:
+    """One benchmark's answer."""
+
+    benchmark: str
+    leader: str | None
+    """The policy that leads every other."""
+    source: Source
+    """The weakest source behind the answer."""
+    sentence: str
+    basis: str
+    """What the answer rests on, in words."""
+    next_step: str
+    policies: tuple[Standing, ...]
+    """Best first."""
+
+
 @attrs.define(eq=False, repr=False)
 class Run:
     """A run's cases, figures and warnings.
@@ -135,10 +180,11 @@ class Run:
     summary: dict[str, Any] = attrs.Factory(dict)
     """Further keys of `run_summary.json`."""
     reports: list[Path] = attrs.Factory(list)
+    verdicts: list[Verdict] = attrs.Factory(list)
 
     @property
     def scored(self) -> list[CaseResult]:
-        return [result for result in self.results if result.error is None]
+        return [result for result in self.results if result.judged and result.error is None]
 
     @property
     def failed(self) -> list[CaseResult]:
@@ -152,12 +198,19 @@ class Run:
         self.warnings.append(Notice(code, message, tuple(result.key for result in results)))
 
     def ranked(self, rows: Iterable[Row]) -> list[Row]:
-        """Rows by benchmark, best first: by the headline metrics, with undefined values last."""
+        """Rows by benchmark, best first: as the verdicts have them, or else by the headline
+        metrics, with undefined values last."""
+        places = {
+            (verdict.benchmark, standing.model): place
+            for verdict in self.verdicts
+            for place, standing in enumerate(verdict.policies)
+        }
         signs = {metric.name: -1 if metric.better == "higher" else 1 for metric in self.headline}
 
         def rank(row: Row) -> tuple[Any, ...]:
             figures = (np.inf if row.get(n) is None else s * row[n] for n, s in signs.items())
-            return (row["benchmark"], *figures)
+            place = 0 if "task" in row else places.get((row["benchmark"], row.get("model", "")), 0)
+            return (row["benchmark"], place, *figures)
 
         return sorted(rows, key=rank)
 

@@ -125,8 +125,7 @@ def read_labels(
 
 def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
     """A label without a `video_digest` gets that of the case's video as it is now."""
-    label = attrs.evolve(label, video_digest=label.video_digest or video_digest(case) or "")
-    _append(run_root / LABELS, _identity(case) | codec.encode(label))
+    _append(run_root / LABELS, _line(case, label, label.video_digest or video_digest(case)))
 
 
 def read_votes(path: Path, on_problem: OnProblem | None = None) -> Iterator[Vote]:
@@ -153,6 +152,11 @@ def video_digest(case: EvalCase) -> str | None:
 def _retire_labels(run_root: Path, case: EvalCase, old_digest: str) -> None:
     """Say which video the case's labels so far were given to, for those that don't."""
     _append(run_root / LABELS, _identity(case) | {"replaced_video": old_digest})
+
+
+def _line(case: EvalCase, label: Label, digest: str | None) -> dict[str, Any]:
+    encoded: dict[str, Any] = codec.encode(attrs.evolve(label, video_digest=digest or ""))
+    return _identity(case) | encoded
 
 
 def _identity(case: EvalCase) -> dict[str, Any]:
@@ -215,8 +219,8 @@ class _CaseFinder:
 def _label(line: dict[str, Any], source: str) -> Label:
     if (outcome := parse_label(line.get("label"))) is None:
         raise ValueError('the line has no label. Add "success" or "failure".')
-    drawn = _text(line.get("drawn")).lower() or "random"
-    if drawn not in ("random", "chosen"):
+    drawn = _text(line.get("drawn")).lower() or None
+    if drawn not in ("random", "chosen", None):
         raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
     reviewer, digest = _text(line.get("reviewer")), _text(line.get("video_digest"))
     waiting = drawn == "chosen" and bool(line.get("waiting"))
@@ -227,7 +231,9 @@ def _following(earlier: Label, label: Label) -> Label:
     """A second look changes the label, but undoes no draw."""
     if "random" in (earlier.drawn, label.drawn):
         return attrs.evolve(label, drawn="random", waiting=False)
-    return attrs.evolve(label, waiting=earlier.waiting or label.waiting)
+    return attrs.evolve(
+        label, drawn=label.drawn or earlier.drawn, waiting=earlier.waiting or label.waiting
+    )
 
 
 def _vote(line: dict[str, Any]) -> Vote:

@@ -48,7 +48,7 @@ def with_outcomes(study: Study) -> Study:
 
 
 def _decided(rollout: Rollout, rule: SuccessRule) -> Rollout:
-    if rollout.error is not None:
+    if not rollout.is_scored:
         return rollout
     if rule.source == "judge":
         probabilities = rollout.trace.success_probs if rollout.trace else None

@@ -11,7 +11,7 @@ from prm_judge._analysis.estimates import AggregateOptions, with_estimates
 from prm_judge._analysis.measures import with_measures, with_stored_measures
 from prm_judge._analysis.outcomes import OutcomeOptions, with_outcomes
 from prm_judge._analysis.plan import Family, OutputOptions, Plan
-from prm_judge._analysis.reviews import with_reviews
+from prm_judge._analysis.reviews import LabelOptions, with_reviews
 from prm_judge._analysis.view import View
 from prm_judge._base import codec
 from prm_judge._base.errors import describe
@@ -33,7 +33,7 @@ def analyse(stored: StoredRun, plan: Plan) -> tuple[Study, Run]:
     early = [f for f in families if not isinstance(f.work, Stages) and f.order < _OUTCOMES_ORDER]
 
     study = _opened(stored, plan)
-    study = with_reviews(study)
+    study = with_reviews(study, plan.options(LabelOptions))
     study = with_curves(study, plan.options(ScaleOptions), plan.steps)
     study, early_done = _each(early, study, lambda s, work: _measure(s, work, view))
     study = with_outcomes(study)
@@ -42,6 +42,7 @@ def analyse(stored: StoredRun, plan: Plan) -> tuple[Study, Run]:
     study = with_stored_measures(study, stored, plan)
     study = with_estimates(study)
     study, families = _each(early_done + later_done, study, _estimate)
+    study, families = _each(families, study, _decide)
     study, families = _each(families, study, _conclude)
 
     run = view.show(study)
@@ -111,6 +112,10 @@ def _measure(study: Study, work: Stages | Analyser, view: View) -> Study:
 
 def _estimate(study: Study, work: Stages | Analyser) -> Study:
     return study._with(estimates=work.estimate(study)) if isinstance(work, Stages) else study
+
+
+def _decide(study: Study, work: Stages | Analyser) -> Study:
+    return study._with(verdicts=work.decide(study)) if isinstance(work, Stages) else study
 
 
 def _conclude(study: Study, work: Stages | Analyser) -> Study:

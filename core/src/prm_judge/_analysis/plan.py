@@ -12,6 +12,7 @@ import attrs
 from prm_judge._analysis.curves import ScaleOptions
 from prm_judge._analysis.estimates import AggregateOptions
 from prm_judge._analysis.outcomes import OutcomeOptions
+from prm_judge._analysis.reviews import LabelOptions
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings, operational
 from prm_judge._kit.words import listed
@@ -45,7 +46,7 @@ class Plan:
     def __init__(self, registry: Registry, settings: Settings) -> None:
         steps, reporters = registry.all(Postprocessor), registry.selected(Reporter)
         components = (*steps, *registry.all(MetricFamily), *registry.all(Reporter))
-        own = (ScaleOptions, OutcomeOptions, AggregateOptions, OutputOptions)
+        own = (LabelOptions, ScaleOptions, OutcomeOptions, AggregateOptions, OutputOptions)
         self._options: dict[type, Any] = {
             cls: settings.build(cls) for cls in (*own, *(c.options for c in components))
         }

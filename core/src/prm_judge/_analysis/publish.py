@@ -6,6 +6,7 @@ from pathlib import Path
 
 from prm_judge._analysis.pipeline import analyse, contained
 from prm_judge._analysis.plan import Plan
+from prm_judge._analysis.reviews import LabelOptions, import_labels
 from prm_judge._store import outputs
 from prm_judge._store.case_files import writing_case_files
 from prm_judge._store.stored_run import PER_CASE, StoredRun
@@ -14,6 +15,7 @@ from prm_judge.results import Run
 
 def publish(stored: StoredRun, plan: Plan) -> Run:
     study, run = analyse(stored, plan)
+    import_labels(stored, plan.options(LabelOptions))
     scales = {rollout.key: rollout.scale for rollout in study.rollouts}
     del study
     outputs.write_records(run, stored, scales, plan.curve_settings)

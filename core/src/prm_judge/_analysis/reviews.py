@@ -2,34 +2,58 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import attrs
 
+from prm_judge import reviews
 from prm_judge._base.errors import PrmJudgeError
+from prm_judge._base.options import operational, option
 from prm_judge._kit.words import count
+from prm_judge._store.stored_run import StoredRun
+from prm_judge.files import atomic_path, to_json
 from prm_judge.records import Notes, Rollout, Study
-from prm_judge.reviews import LABELS, VOTES, Label, Labels, OnProblem, Vote, read_labels, read_votes
+from prm_judge.reviews import LABELS, VOTES, Label, OnProblem, Vote, read_labels, read_votes
+from prm_judge.schema import EvalCase
 
 T = TypeVar("T")
+IMPORTED = "imported_labels.jsonl"
 _MOST_PROBLEMS = 5
 
 
-def with_reviews(study: Study) -> Study:
+@attrs.frozen(kw_only=True)
+class LabelOptions:
+    labels: Path | None = operational(
+        None,
+        "Outcomes by case_id. They overrule the source's, and stay with the run.",
+        metavar="FILE",
+    )
+    random_labels: bool = option(
+        False, "Labels that don't say how they were drawn are of a random subset."
+    )
+
+
+def with_reviews(study: Study, options: LabelOptions) -> Study:
     cases = [rollout.case for rollout in study.rollouts]
     digests = {rollout.key: rollout.video_digest for rollout in study.rollouts}
-    labels, label_notes = _read(
-        study,
-        LABELS,
-        "labels_skipped",
-        lambda p: read_labels(study.root / LABELS, cases, digests, p),
-    )
-    labels = labels or Labels({}, {})
+    files, label_notes = [], Notes()
+    for path in (options.labels or study.root / IMPORTED, study.root / LABELS):
+        read = functools.partial(read_labels, path, cases, digests)
+        file, notes = _read(path, "labels_skipped", read)
+        files += [file] if file else []
+        label_notes += notes
+    given = [[f.current[r.key] for f in files if r.key in f.current] for r in study.rollouts]
     votes, vote_notes = _read(
-        study, VOTES, "votes_unreadable", lambda p: [*read_votes(study.root / VOTES, p)]
+        study.root / VOTES, "votes_unreadable", lambda p: [*read_votes(study.root / VOTES, p)]
     )
-    if outdated := [rollout for rollout in study.rollouts if rollout.key in labels.outdated]:
+    if outdated := [
+        r
+        for r, own in zip(study.rollouts, given, strict=True)
+        if not own and any(r.key in f.outdated for f in files)
+    ]:
         label_notes += Notes.warning(
             "labels_outdated",
             f"{count(len(outdated), 'label was', 'labels were')} given to another video than the "
@@ -39,38 +63,66 @@ def with_reviews(study: Study) -> Study:
         )
     return study._with(
         label_notes + vote_notes,
-        rollouts=tuple(_labelled(r, labels.current.get(r.key)) for r in study.rollouts),
+        rollouts=tuple(
+            _labelled(*pair, options) for pair in zip(study.rollouts, given, strict=True)
+        ),
         votes=tuple(_linked(vote, digests) for vote in votes or ()),
     )
 
 
-def _read(
-    study: Study, name: str, code: str, read: Callable[[OnProblem], T]
-) -> tuple[T | None, Notes]:
+def checked_labels(
+    options: LabelOptions, cases: list[EvalCase], digests: dict[str, str | None] | None = None
+) -> dict[str, Label]:
+    """Those of `--labels`. A file with none that can be used is a mistake in the call."""
+    if options.labels is None:
+        return {}
+    problems: list[str] = []
+    if not (labels := read_labels(options.labels, cases, digests, problems.append).current):
+        cause = problems[0] if problems else "Give each row a case_id and a label."
+        raise PrmJudgeError(f"--labels {options.labels} has no label for this run. {cause}")
+    return dict(labels)
+
+
+def import_labels(stored: StoredRun, options: LabelOptions) -> None:
+    """Keep the labels of `--labels` in the run folder, in place of any given so before."""
+    digests = {key: record.video_digest for key, record in stored.records.items()}
+    if labels := checked_labels(options, stored.cases, digests):
+        labelled = (case for case in stored.cases if case.key in labels)
+        lines = (reviews._line(case, labels[case.key], digests.get(case.key)) for case in labelled)
+        with atomic_path(stored.root / IMPORTED) as temporary:
+            temporary.write_bytes(b"".join(to_json(line) + b"\n" for line in lines))
+
+
+def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | None, Notes]:
     """A damaged file of reviews never costs the report."""
-    if not (study.root / name).exists():
+    if not path.exists():
         return None, Notes()
     problems: list[str] = []
     try:
         content = read(problems.append)
     except PrmJudgeError as error:
-        return None, Notes.warning(code, f"No line of {name} counts. {error}")
+        return None, Notes.warning(code, f"No line of {path.name} counts. {error}")
     if not problems:
         return content, Notes()
-    opening = f"{count(len(problems), 'line')} of {name} can't be used; the others count."
+    opening = f"{count(len(problems), 'line')} of {path.name} can't be used; the others count."
     return content, Notes.warning(code, " ".join([opening, *problems[:_MOST_PROBLEMS]]))
 
 
-def _labelled(rollout: Rollout, reviewed: Label | None) -> Rollout:
-    case = rollout.case
-    if reviewed is not None:
-        review = {"label": reviewed.outcome, "drawn": reviewed.drawn}
-        details = {"label_source": reviewed.source, "review": review}
-        return attrs.evolve(rollout, label=reviewed, details=details)
-    if case.label is None:
+def _labelled(rollout: Rollout, reviewed: list[Label], options: LabelOptions) -> Rollout:
+    """The source's label, then those of `--labels`, then the reviewers': the last one wins."""
+    case, own = rollout.case, []
+    if case.label is not None:
+        source = str(case.metadata.get("label_source", "manifest"))
+        own = [Label(cast(Any, case.label), source=source)]
+    if not own and not reviewed:
         return rollout
-    label = Label(cast(Any, case.label), source=case.metadata.get("label_source", "manifest"))
-    return attrs.evolve(rollout, label=label, details={"label_source": label.source})
+    unstated: Any = "random" if options.random_labels else "chosen"
+    labels = [one if one.drawn else attrs.evolve(one, drawn=unstated) for one in own + reviewed]
+    label = functools.reduce(reviews._following, labels)
+    details: dict[str, Any] = {"label_source": label.source}
+    if reviewed:
+        details["review"] = {"label": label.outcome, "drawn": label.drawn}
+    return attrs.evolve(rollout, label=label, details=details)
 
 
 def _linked(vote: Vote, digests: dict[str, str | None]) -> Vote:

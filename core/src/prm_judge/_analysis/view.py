@@ -42,7 +42,7 @@ class View:
         )
         run.warnings, run.findings = list(notes.warnings), list(notes.findings)
         run.tables, run.config = list(notes.tables), dict(notes.config)
-        run.summary = dict(notes.summary)
+        run.summary, run.verdicts = dict(notes.summary), list(study.verdicts)
         return run
 
     def edited(self, study: Study) -> Study:
@@ -65,6 +65,7 @@ class View:
             result = self._results[rollout.key] = CaseResult(rollout.case)
         for name, value in zip(_SHARED, _shared_values(rollout), strict=True):
             setattr(result, name, value)
+        result.judged = rollout.trace is not None or rollout.error is not None
         result.label = rollout.label.outcome if rollout.label else None
         result.metrics, result.details = dict(rollout.metrics), dict(rollout.details)
         return result

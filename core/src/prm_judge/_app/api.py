@@ -56,7 +56,7 @@ def load_cases(manifest: Sources, **options: Any) -> list[EvalCase]:
 def open_run(run_root: PathLike, **options: Any) -> Run:
     """Analyse a run folder in memory, with its own settings or changed ones. Writes nothing."""
     stored = jobs.read_judged(Path(run_root).expanduser())
-    return analyse(stored, Context.of(options).plan(stored.params))[1]
+    return analyse(stored, Context.of(options).plan(stored))[1]
 
 
 def report(run_root: PathLike, *, export: PathLike | None = None, **options: Any) -> Run:

@@ -12,12 +12,14 @@ from prm_judge._analysis.curves import ScaleOptions
 from prm_judge._analysis.estimates import AggregateOptions
 from prm_judge._analysis.outcomes import OutcomeOptions
 from prm_judge._analysis.plan import OutputOptions, Plan
+from prm_judge._analysis.reviews import LabelOptions, checked_labels
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings, options_of
 from prm_judge._cases.options import CaseOptions
 from prm_judge._compat.flags import SharedJudgeFlags
 from prm_judge._plugins.registry import C, PluginOptions, Registry
 from prm_judge._runner.options import JudgeChoice, RunOptions
+from prm_judge._store.stored_run import StoredRun
 from prm_judge.plugin import (
     CaseLoader,
     Executor,
@@ -39,7 +41,7 @@ _SECTIONS: dict[type[_Component], tuple[str, tuple[type, ...]]] = {
     Judge: ("the run", (JudgeChoice, RunOptions)),
     Executor: ("workers", ()),
     Postprocessor: ("curves", (ScaleOptions,)),
-    MetricFamily: ("metrics", (OutcomeOptions, AggregateOptions)),
+    MetricFamily: ("metrics", (LabelOptions, OutcomeOptions, AggregateOptions)),
     Reporter: ("reports", (OutputOptions,)),
     Routes: ("pages", ()),
 }
@@ -88,10 +90,12 @@ class Context:
     def refuse_unknown(self, kinds: Kinds, *own: type) -> None:
         self.settings.refuse_unknown([*own, *(cls for _, cls in self.sections(kinds))])
 
-    def plan(self, stored_params: Mapping[str, Any]) -> Plan:
+    def plan(self, stored: StoredRun) -> Plan:
         """The analysis of a stored run, whose settings hold unless others are given."""
         self.refuse_unknown(ANALYSING)
-        return Plan(self.registry, attrs.evolve(self.settled(), stored=stored_params))
+        plan = Plan(self.registry, attrs.evolve(self.settled(), stored=stored.params))
+        checked_labels(plan.options(LabelOptions), stored.cases)
+        return plan
 
     def settled(self, judge: Judge | None = None) -> Settings:
         """The settings, with each option's name belonging to its first owner.

@@ -33,13 +33,13 @@ def rebuild(root: Path, export: Path | None, context: Context) -> Run:
     with disk_errors_explained():
         if export or "format_version" not in stored_run.read_params(root):
             stored = read_judged(root)
-            plan = context.plan(stored.params)
+            plan = context.plan(stored)
             if export:
                 stored_run.refuse_foreign_files(export, plan.files, "--export")
             return publish.export(stored, plan, export)
         with stored_run.locked(root):
             stored = read_judged(root)
-            plan = context.plan(stored.params)
+            plan = context.plan(stored)
             # Paths were found again on reading, so they now hold for where the run is today.
             stored.params |= {"run_root": str(root), "working_directory": os.getcwd()}
             outputs.write_plan(stored)
@@ -51,7 +51,7 @@ def join(roots: Sequence[str | os.PathLike[str]], root: Path, context: Context) 
     if not runs:
         raise PrmJudgeError("Name the run folders to merge.")
     merged = merge.merged_run(runs, root)
-    plan = context.plan(merged.params)
+    plan = context.plan(merged)
     with disk_errors_explained():
         stored_run.refuse_foreign_files(root, plan.files, "--run-root")
         with stored_run.locked(root):

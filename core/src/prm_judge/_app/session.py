@@ -17,6 +17,7 @@ import attrs
 
 from prm_judge._analysis.plan import Plan
 from prm_judge._analysis.publish import publish
+from prm_judge._analysis.reviews import LabelOptions, checked_labels
 from prm_judge._app.context import RUNNING, Context
 from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError
@@ -64,11 +65,13 @@ class Session:
         self._options = settings.build(RunOptions)
         self._executor = registry.get(Executor, self._options.executor)
         self._executor_options: Any = settings.build(self._executor.options)
-        self._plan = Plan(registry, settings)
+        self._plan = Plan(registry, attrs.evolve(settings, stored=self._judge.description.defaults))
         self._note_unused_judge_flags()
         self._loaded = sources.load_sources(self._case_options, registry, settings)
         self._all_shards = sources.filter_cases(self._loaded, self._case_options)
         self._cases = sources.own_shard(self._all_shards, self._case_options)
+        if not self._loaded.problems:
+            checked_labels(self._plan.options(LabelOptions), self._cases)
 
     def check(self) -> DryRun:
         with contextlib.closing(self._judge):

@@ -128,8 +128,12 @@ class _Line:
             except ValueError as error:
                 self._problem("videos", str(error))
         given = [view for view in _VIEWS if view in self.known]
-        if "video" not in given and (given or not {"progress", "progress_path"} & set(self.known)):
-            self._problem("video", "is missing. Give the main view, or a recorded progress curve.")
+        is_label_alone = "label" in self.known and "video" not in map(_near_miss, self.unknown)
+        needs_none = is_label_alone or {"progress", "progress_path"} & set(self.known)
+        if "video" not in given and (given or not needs_none):
+            self._problem(
+                "video", "is missing. Give the main view, a recorded progress curve or a label."
+            )
         bimanual = ("left_wrist_video" in given) + ("right_wrist_video" in given)
         if bimanual and "wrist_video" in given:
             self._problem("wrist_video", "can't be combined with left and right wrist views.")

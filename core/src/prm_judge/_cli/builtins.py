@@ -8,7 +8,8 @@ from prm_judge._analysis import curve_steps
 from prm_judge._cases.manifest import load_manifest
 from prm_judge._cli.commands import COMMANDS
 from prm_judge._runner.local import LocalOptions, LocalPool
-from prm_judge.plugin import CaseLoader, Command, Executor, Postprocessor, hookimpl
+from prm_judge._runner.no_judge import NO_JUDGE
+from prm_judge.plugin import CaseLoader, Command, Executor, Judge, Postprocessor, hookimpl
 
 
 def _is_not_a_folder(path: Path) -> bool:
@@ -22,6 +23,11 @@ def prmjudge_load_cases() -> list[CaseLoader]:
             "manifest", _is_not_a_folder, lambda path, _: load_manifest(path), help="JSON Lines."
         )
     ]
+
+
+@hookimpl
+def prmjudge_judges() -> list[Judge]:
+    return [NO_JUDGE]
 
 
 @hookimpl

@@ -25,6 +25,13 @@ from prm_judge.results import Run
 
 
 @attrs.frozen(kw_only=True)
+class _SourceOptions:
+    sources: tuple[str, ...] = option(
+        (), "Manifests or folders of rollouts, each as PATH or NAME=PATH.", positional=True
+    )
+
+
+@attrs.frozen(kw_only=True)
 class _ReportOptions:
     run_root: Path = option(help="The run folder.")
     export: Path | None = option(None, "Write every report here, and leave the run as it is.")
@@ -41,7 +48,10 @@ class _ListOptions:
     json: bool = option(False, "Print JSON, for programs.")
 
 
-def _run(_options: object, context: Context) -> Run | DryRun:
+def _run(options: _SourceOptions, context: Context) -> Run | DryRun:
+    if options.sources:
+        manifest = [*options.sources, *context.keywords.get("manifest", ())]
+        context = context.given({**context.keywords, "manifest": manifest})
     session = Session(context)
     return session.check() if context.settings.build(RunOptions).dry_run else session.run()
 
@@ -85,6 +95,7 @@ COMMANDS = [
     Command(
         "run",
         _run,
+        options=_SourceOptions,
         help="Judge rollouts, and write the run folder and its reports.",
         uses=RUNNING,
         render=_render,

@@ -37,7 +37,7 @@ class Parser(argparse.ArgumentParser):
                 self._add(groups[title], field)
 
     def given(self, arguments: Sequence[str]) -> dict[str, Any]:
-        values, rest = self.parse_known_args(arguments)
+        values, rest = self.parse_known_intermixed_args(arguments)
         if rest:
             word = rest[0].partition("=")[0]
             self.error(f"Unknown argument {word}.{did_you_mean(word, self._flags)}")
@@ -49,7 +49,7 @@ class Parser(argparse.ArgumentParser):
     def _add(self, group: Any, field: Option) -> None:
         described: dict[str, Any] = {"help": _help(field).replace("%", "%%")}
         if field.spec.positional:
-            nargs = "+" if field.is_list else None
+            nargs = ("+" if field.default is attrs.NOTHING else "*") if field.is_list else None
             group.add_argument(field.name, nargs=nargs, metavar=field.flag, **described)
             return
         if field.flag in self._flags:  # judges share flags such as --prm-path

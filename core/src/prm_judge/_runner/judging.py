@@ -123,10 +123,11 @@ class Judging:
         states = Counter(
             "already finished" if s.is_finished else "cached" if s.is_cached else "unreadable"
             for s in surveys
-            if s.is_finished or s.outcome is not None
+            if s.is_finished or s.is_cached or (s.outcome and s.outcome.error)
         )
         others = "".join(f", {number} {state}" for state, number in states.items())
-        log.info("Cases: %d to judge with %s%s.", waiting, self.judge.name, others)
+        if waiting or others:
+            log.info("Cases: %d to judge with %s%s.", waiting, self.judge.name, others)
         # Said now, while stopping still saves the GPU time.
         for warning in merged(
             attrs.evolve(warning, cases=(survey.task.case.key,))

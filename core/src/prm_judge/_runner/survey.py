@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from prm_judge import frames, reviews
 from prm_judge._runner.digests import inputs_digest
+from prm_judge._runner.no_judge import NO_JUDGE
 from prm_judge._runner.predict import Outcome, Task
 from prm_judge._runner.selected_judge import SelectedJudge
 from prm_judge._store.cache import PredictionCache
@@ -78,6 +79,9 @@ class Survey:
 def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) -> Survey:
     case = survey.task.case
     survey.video_digest = reviews.video_digest(case)
+    if judge.description is NO_JUDGE:
+        survey.outcome = Outcome()
+        return survey
     try:
         inputs = survey.inputs = judge.planner.case_inputs(case)
         survey.digest = inputs_digest(case.task, inputs)

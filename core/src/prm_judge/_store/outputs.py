@@ -63,9 +63,10 @@ def write_summary(run: Run, providers: Mapping[str, str]) -> None:
     definitions = [_encode_metric(m) | {"plugin": providers.get(m.name)} for m in run.metrics]
     summary = {
         "total_cases": len(run.results) + run.unfinished,
-        "processed_ok": len(run.scored),
+        "processed_ok": len(run.results) - len(run.failed),
         "processed_error": len(run.failed),
         "unfinished": run.unfinished,
+        "verdicts": codec.encode(run.verdicts),
         "warnings": warnings,
         "findings": run.findings,
         "metrics": {
@@ -90,6 +91,8 @@ def _full_record(
     ).as_json()
     if result.error is not None:
         return {**row, "status": "error", "error": result.error}
+    if not result.judged:
+        return result.details | row
     row["trace"]["source_scale"] = row["trace"]["source_scale"] or scales[result.key]
     row["progress_raw"] = row["trace"]["progress"]
     row["progress_processed"] = result.curve

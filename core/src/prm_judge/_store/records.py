@@ -16,7 +16,7 @@ Locate = Callable[[str], Path]
 
 @attrs.frozen
 class Record:
-    """What judging left: a raw trace or an error. All else is derived from it."""
+    """What judging left: a raw trace, an error or, with no judge, neither."""
 
     case: EvalCase
     folder: str
@@ -69,7 +69,7 @@ def _record_fields(row: dict[str, Any]) -> dict[str, Any]:
         "case": _case_fields(row),
         "trace": trace or None,
         # An error beside a trace came from the curve settings, so it is decided again.
-        "error": None if trace else row["error"],
+        "error": None if trace else row.get("error"),
         "earlier": _record_fields(earlier) if earlier and not trace else None,
         "metrics": row.get("metrics") or {},
     }

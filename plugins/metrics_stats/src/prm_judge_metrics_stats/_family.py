@@ -16,9 +16,6 @@ class StatisticsOptions:
         separator=",",
         metavar="METRIC",
     )
-    random_labels: bool = option(
-        False, "The manifest's labels are a random subset, so they can correct success rates."
-    )
 
 
 class Statistics(Analyser):
@@ -41,6 +38,6 @@ class Statistics(Analyser):
             check_curves(run)
             compare_policies(run, self._options.compare_metrics)
             audit_judge(run)
-            correct_rates(run, manifest_is_random=self._options.random_labels)
+            correct_rates(run, manifest_is_random=run.params["random_labels"])
         finally:
             run.findings += earlier

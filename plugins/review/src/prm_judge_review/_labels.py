@@ -25,10 +25,10 @@ class Labels:
     """Not thread-safe. The file is read at every step, so other servers' labels count too."""
 
     def __init__(self, run: Run, rollouts: Rollouts) -> None:
-        self._root = run.root
+        self._root, self._unstated_is_random = run.root, run.params["random_labels"]
         self._rollouts = rollouts
         self._order = sorted(
-            (result.key for result in run.scored),
+            (result.key for result in run.results if result.error is None),
             key=lambda key: hashlib.sha256(key.encode()).digest(),
         )
         self._skipped: dict[str, set[str]] = defaultdict(set)
@@ -103,7 +103,11 @@ class Labels:
         path, rollouts = self._root / LABELS, self._rollouts
         if not path.exists():
             return {}
-        return {**read_labels(path, rollouts.cases.values(), rollouts.digests, passed_over).current}
+        labels = read_labels(path, rollouts.cases.values(), rollouts.digests, passed_over).current
+        return {
+            k: _in_sample(v) if self._unstated_is_random and not v.drawn else v
+            for k, v in labels.items()
+        }
 
 
 def _drawn(given: dict[str, Label]) -> set[str]:
