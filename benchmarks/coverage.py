@@ -1,290 +1,236 @@
-"""Seeded simulations of the statistics: coverage, false winners and the corrected rate.
+"""Seeded simulations of the statistics, each against its target. Exits with 1 if one is missed.
 
-    python -m benchmarks.coverage
+    python -m benchmarks.coverage [METAWORLD_CURVES]
 
 Each simulated run is one column of the arrays that the plugin's own estimators take, so thousands
-of runs cost one call. Exits with 1 if a target is missed.
+of runs cost one call. Outcomes are independent draws on one task, paired by index, unless stated.
 """
 
 from __future__ import annotations
 
-import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from pathlib import Path
 
 import attrs
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
-from prm_judge_metrics_stats._difference import Difference, difference
-from prm_judge_metrics_stats._estimates import (
-    corrected_rate,
-    mean_intervals,
-    median_interval,
-    wilson,
-)
-from prm_judge_metrics_stats._moments import ALPHA, Array, Index, Moments, Scales
+import prm_judge
+from benchmarks._targets import Row, at_least, at_most, report
+from prm_judge._analysis.pipeline import analyse
+from prm_judge._app.context import Context
+from prm_judge._store.stored_run import read_run
+from prm_judge.reviews import Vote
+from prm_judge_metrics_arena._options import FitOptions
+from prm_judge_metrics_arena._ranking import rank_votes
+from prm_judge_metrics_stats._comparisons import units_needed
+from prm_judge_metrics_stats._corrected import Scores, corrected_difference, corrected_rate
+from prm_judge_metrics_stats._design import NO_TRIAL, Design, Pairing
+from prm_judge_metrics_stats._intervals import median_ends
+from prm_judge_metrics_stats._means import Sample, difference, mean, outscoring
+from prm_judge_metrics_stats._moments import ALPHA
 from prm_judge_metrics_stats._ranks import holm
+from prm_judge_metrics_stats._standings import benchmarks
+from prm_judge_metrics_stats._student import unbounded_difference
 
-RUNS = 4000
-ROLLOUTS = (5, 10, 50)
-TASKS = (1, 3, 10)
-LEAST_COVERAGE, MOST_FALSE_WINNERS = 0.93, 0.06
-_PAIRINGS = (("unpaired", False), ("paired", True))
-_SHARED_LUCK = 0.7
-_GRID = special.ndtri((np.arange(2000) + 0.5) / 2000)[:, None]
-_EASE = np.linspace(-4, 4, 801)
+RUNS = 5000
+_METAWORLD = Path(__file__).parents[2] / "shared/data/metaworld/embedding_curves.jsonl"
 
 
-@attrs.frozen
-class Outcome:
-    """Turns a rollout's luck (standard normal) plus its task's ease into a metric's value."""
-
-    name: str
-    unit: str
-    value: Callable[[Array], Array]
-
-    def scales(self, runs: int) -> Scales:
-        return Scales(
-            *(np.full(runs, is_so) for is_so in (self.unit == "rate", self.unit != "s", True))
-        )
-
-    def true_mean(self, ease: Array) -> Array:
-        means: Array = np.interp(ease, _EASE, _means_by_ease(self))
-        return means
+def design(size, *, paired=True, repeats=1, tasks=1, seeds=False):
+    trial, repeat = np.divmod(np.arange(size * repeats), repeats)
+    named = trial if paired else np.full_like(trial, NO_TRIAL)
+    return Design.of(tasks, trial % tasks, named, repeat if seeds else None)
 
 
-@functools.cache
-def _means_by_ease(outcome: Outcome) -> Array:
-    means: Array = outcome.value(_GRID + _EASE).mean(axis=0)
-    return means
+def sample(values, layout=None, unknown=None, **kind):
+    layout = layout or design(len(values), **kind)
+    unknown = np.zeros((1, 1), bool) if unknown is None else unknown
+    return Sample(layout, np.where(unknown, np.nan, values), unknown)
 
 
-Measure = Callable[[Outcome, list[int]], float]
-
-OUTCOMES = (
-    Outcome("rate, mid-range", "rate", lambda x: np.where(x > 0, 1.0, 0.0)),
-    Outcome("rate, near 0", "rate", lambda x: np.where(x > 1.5, 1.0, 0.0)),
-    Outcome("rate, near 1", "rate", lambda x: np.where(x > -1.5, 1.0, 0.0)),
-    Outcome("mean, bell-shaped", "fraction", lambda x: special.ndtr(0.4 * x)),
-    Outcome("mean, two peaks", "fraction", lambda x: special.expit(5 * x)),
-    Outcome("mean, skewed near 0", "fraction", lambda x: special.expit(1.5 * x - 3)),
-    Outcome(
-        "mean, near 1, rare falls",
-        "fraction",
-        lambda x: np.where(x > -1.3, 0.95, 0.1) + 0.04 * special.ndtr(x),
-    ),
-    Outcome("seconds, log-normal", "s", lambda x: 10 * np.exp(0.5 * x)),
-)
+def compared(a, b, how=difference):
+    return how(Pairing.of(a.design, b.design), a, b)
 
 
-@attrs.frozen
-class Experiment:
-    """Tasks whose ease is drawn anew for each run, and rollouts of them."""
-
-    outcome: Outcome
-    task: Index
-    ease: Array
-    rng: np.random.Generator
-
-    @classmethod
-    def draw(cls, outcome: Outcome, sizes: Sequence[int], runs: int) -> Experiment:
-        rng = np.random.default_rng([OUTCOMES.index(outcome), *sizes])
-        task = np.repeat(np.arange(len(sizes)), sizes)
-        return cls(outcome, task, rng.uniform(-0.8, 0.8, (len(sizes), runs)), rng)
-
-    @property
-    def scales(self) -> Scales:
-        return self.outcome.scales(self.ease.shape[1])
-
-    def rollouts(self, skills: Sequence[Array | float], *, paired: bool = False) -> list[Array]:
-        """Paired policies meet the same initial conditions, and so share most of their luck."""
-        shape, share = (len(self.task), self.ease.shape[1]), _SHARED_LUCK * paired
-        common = self.ease[self.task] + np.sqrt(share) * self.rng.standard_normal(shape)
-        return [
-            self.outcome.value(
-                common + skill + np.sqrt(1 - share) * self.rng.standard_normal(shape)
-            )
-            for skill in skills
-        ]
-
-    def moments(self, values: Array) -> Moments:
-        return Moments.of(values, self.task, len(self.ease))
-
-    def compare(self, a: Array, b: Array, *, paired: bool) -> Difference:
-        empty = Moments(*np.zeros((3, *self.ease.shape)))
-        if paired:
-            return difference(empty, empty, self.moments(a - b), self.scales)
-        return difference(self.moments(a), self.moments(b), empty, self.scales)
+def leads(found):
+    return float(np.mean(found.p < ALPHA))
 
 
-def mean_coverage(
-    outcome: Outcome, sizes: Sequence[int], runs: int, *, equal_tasks: bool = False
-) -> float:
-    trial = Experiment.draw(outcome, sizes, runs)
-    tasks, row = trial.moments(*trial.rollouts([0])), np.zeros(len(sizes), np.intp)
-    low, high = mean_intervals(tasks, row, 1, trial.scales, equal_tasks=equal_tasks)
-    truth = np.average(
-        outcome.true_mean(trial.ease), axis=0, weights=None if equal_tasks else sizes
-    )
-    return _covered(low, truth, high)
+def covers(found, truth):
+    return float(np.mean((found.low <= truth) & (truth <= found.high)))
 
 
-def median_coverage(
-    outcome: Outcome, sizes: Sequence[int], runs: int, *, equal_tasks: bool
-) -> float:
-    trial = Experiment.draw(outcome, sizes, runs)
-    [values] = trial.rollouts([0])
-    strata = np.split(values, np.cumsum(sizes)[:-1]) if equal_tasks else [values]
-    ends = [
-        median_interval([np.sort(s[:, run]) for s in strata], bounded=True) for run in range(runs)
-    ]
-    if equal_tasks:
-        truth = np.median(outcome.value(trial.ease), axis=0)
-    else:
-        below = special.ndtr(_EASE[:, None, None] - trial.ease).mean(axis=1)
-        truth = outcome.value(np.array([np.interp(0.5, column, _EASE) for column in below.T]))
-    low, high = np.transpose(ends)
-    return _covered(low, truth, high)
+def judged(rng, rate, auroc, runs, bias=0.0):
+    """300 rollouts with a judge's scores, 30 of them labelled at random."""
+    truth = (rng.random((300, runs)) < rate) * 1.0
+    logit = np.sqrt(2) * special.ndtri(auroc) * (truth - 0.5) + rng.normal(size=truth.shape)
+    drawn = rng.permuted(np.broadcast_to(np.arange(300)[:, None] < 30, truth.shape), axis=0)
+    return Scores(design(300), special.expit(logit + bias), np.where(drawn, truth, np.nan), drawn)
 
 
-def difference_coverage(
-    outcome: Outcome, sizes: Sequence[int], runs: int, *, paired: bool
-) -> float:
-    trial = Experiment.draw(outcome, sizes, runs)
-    skill = trial.rng.uniform(-1, 1, runs)
-    found = trial.compare(*trial.rollouts([skill, 0], paired=paired), paired=paired)
-    truth = (outcome.true_mean(trial.ease + skill) - outcome.true_mean(trial.ease)).mean(axis=0)
-    return _covered(found.low, truth, found.high)
+def rare_falls(rng, runs):
+    for size, target in ((10, 0), (20, 0), (50, 0.035)):
+        a = np.where(rng.random((size, runs)) < 0.1, 0.05, 0.95)
+        a, b = (sample(rng.normal(level, 0.01, a.shape)) for level in (a, 0.86))
+        yield at_most(f"False leads with rare falls, {size} pairs", leads(compared(a, b)), target)
 
 
-def false_winners(outcome: Outcome, sizes: Sequence[int], runs: int, *, paired: bool) -> float:
-    """The share of runs in which any of five equal policies is said to lead another."""
-    trial = Experiment.draw(outcome, sizes, runs)
-    pairs = itertools.combinations(trial.rollouts([0] * 5, paired=paired), 2)
-    p = np.array([trial.compare(a, b, paired=paired).p for a, b in pairs])
-    return float((holm(p) < ALPHA).any(axis=0).mean())
+def power(rng, runs):
+    def scores(size, **kind):
+        return [sample(rng.normal(m, 0.1, (size, runs)).clip(0, 1), **kind) for m in (0.6, 0.5)]
+
+    for size, target in ((20, 0.02), (30, 0.36), (50, 0.94)):
+        found = leads(compared(*scores(size)))
+        yield at_least(f"Power of the mean, 0.6 against 0.5, {size} pairs", found, target)
+    for paired, name, target in ((True, "paired", 0.6), (False, "unpaired", 0.8)):
+        found = leads(compared(*scores(20, paired=paired), outscoring))
+        yield at_least(f"Power of who gets further, 20 {name}", found, target)
+        same = (sample(rng.random((20, runs)), paired=paired) for _ in "ab")
+        found = leads(compared(*same, outscoring))
+        yield at_most(f"False leads of who gets further, 20 {name}", found, 0.05)
 
 
-def power(outcome: Outcome, sizes: Sequence[int], runs: int, *, paired: bool) -> float:
-    """The share of runs that resolve a true lead of half a standard deviation of luck."""
-    trial = Experiment.draw(outcome, sizes, runs)
-    found = trial.compare(*trial.rollouts([0.5, 0], paired=paired), paired=paired)
-    return float((found.p < ALPHA).mean())
-
-
-def correction(rate: float, labelled: int, runs: int, cases: int = 500) -> dict[str, float]:
-    """A judge that misses a fifth of the successes, and passes one failure in a hundred."""
-    rng = np.random.default_rng([labelled, round(100 * rate)])
-    labels = (rng.random((runs, cases)) < rate) * 1.0
-    verdicts = (rng.random((runs, cases)) < np.where(labels, 0.8, 0.01)) * 1.0
-    _, low, high = np.transpose(
-        [
-            corrected_rate(y[:labelled], f[:labelled], f[labelled:])
-            for y, f in zip(labels, verdicts, strict=True)
-        ]
-    )
-    judge_low, judge_high = wilson(verdicts.mean(axis=1), cases)
-    label_low, label_high = wilson(labels[:, :labelled].mean(axis=1), labelled)
-    return {
-        "corrected": _covered(low, rate, high),
-        "judge": _covered(judge_low, rate, judge_high),
-        "width": float((high - low).mean() / (label_high - label_low).mean()),
-    }
-
-
-def _covered(low: Array, truth: Array | float, high: Array) -> float:
-    return float(((low <= truth) & (truth <= high)).mean())
-
-
-def _designs(rollouts: int, *, uneven: bool = False) -> Iterator[list[int]]:
-    if uneven:
-        yield [rollouts, rollouts, 4 * rollouts]
-    else:
-        yield from ([rollouts] * tasks for tasks in TASKS)
-
-
-def _table(
-    title: str,
-    measure: Measure,
-    worst: Callable[[list[float]], float],
-    outcomes: Sequence[Outcome] = OUTCOMES,
-    *,
-    uneven: bool = False,
-) -> float:
-    designs = {f"{n} a task": list(_designs(n, uneven=uneven)) for n in ROLLOUTS}
-    if not uneven:
-        designs["1 a task"] = [[1] * 10, [1] * 50]
-    print(f"\n{title}\n{'':26}" + "".join(f"{name:>11}" for name in designs))
-    figures = []
-    for outcome in outcomes:
-        row = [worst([measure(outcome, sizes) for sizes in group]) for group in designs.values()]
-        print(f"{outcome.name:26}" + "".join(f"{figure:11.1%}" for figure in row))
-        figures += row
-    return worst(figures)
-
-
-def _coverage_tables() -> Iterator[float]:
-    def measuring(function: Callable[..., float], runs: int = RUNS, **how: bool) -> Measure:
-        return functools.partial(function, runs=runs, **how)
-
-    yield _table("Coverage: leaderboard", measuring(mean_coverage), min)
-    title = "Coverage: three tasks weighted equally, one run 4 times as often"
-    yield _table(title, measuring(mean_coverage, equal_tasks=True), min, uneven=True)
-    for name, equal_tasks in (("medians", False), ("medians of task medians", True)):
-        # Order statistics are blind to the outcome's shape, so one shape stands for all.
-        measure = measuring(median_coverage, 1000, equal_tasks=equal_tasks)
-        yield _table(f"Coverage: {name} (1,000 runs)", measure, min, OUTCOMES[3:4])
-    for name, paired in _PAIRINGS:
-        measure = measuring(difference_coverage, paired=paired)
-        yield _table(f"Coverage: {name} differences", measure, min)
-
-
-def _print_wilson_dips() -> None:
-    print("\nWilson's exact coverage at one fixed rate, over rates from 1% to 99%")
-    rates = np.arange(1, 100)[:, None] / 100
-    for size in ROLLOUTS:
+def rates(rng, runs):
+    true = np.arange(1, 100)[:, None] / 100
+    for size, target in ((5, 0.97), (10, 0.95), (50, 0.93)):
         successes = np.arange(size + 1)
-        low, high = wilson(successes / size, size)
-        chance = special.comb(size, successes) * rates**successes * (1 - rates) ** successes[::-1]
-        covers = (chance * ((low <= rates) & (rates <= high))).sum(axis=1)
-        print(f"{size:3} rollouts: mean {covers.mean():.1%}, lowest {covers.min():.1%}")
+        found = mean(sample(np.arange(size)[:, None] < successes), equal_tasks=False)
+        inside = (found.low <= true) & (true <= found.high)
+        lowest = (stats.binom.pmf(successes, size, true) * inside).sum(axis=1).min()
+        yield at_least(f"Lowest exact coverage of a rate, {size} rollouts", lowest, target)
+    outcomes = rng.random((50, runs)) < rng.random((10, runs)).repeat(5, axis=0)
+    found = mean(sample(outcomes, design(10, repeats=5)), equal_tasks=False)
+    yield at_least("Coverage, ten trials repeated five times", covers(found, 0.5), 0.98)
 
 
-def _print_power() -> None:
-    print(f"\nPower on 3 tasks, unpaired / paired, at {ROLLOUTS} rollouts a task")
-    for outcome in (OUTCOMES[0], OUTCOMES[3]):
-        cells = ([power(outcome, [n] * 3, RUNS, paired=p) for _, p in _PAIRINGS] for n in ROLLOUTS)
-        print(f"{outcome.name:26}" + "".join(f"{a:8.0%} /{b:5.0%}" for a, b in cells))
+def seeds(rng, runs):
+    layout = design(50, repeats=3, seeds=True)
+    sides = [rng.random((150, runs)) < rng.normal(0.5, 0.1, (3, runs))[layout.seed] for _ in "ab"]
+    found = compared(*(sample(side, layout) for side in sides))
+    yield at_most("False leads, three training seeds a side", leads(found), 0.03)
 
 
-def _corrections() -> Iterator[dict[str, float]]:
-    print("\nA biased judge on 500 cases")
-    print("True rate  Labels  Corrected covers  Judge covers  Width / labels alone")
-    for rate, labelled in itertools.product((0.2, 0.5, 0.8), (10, 30, 100)):
-        found = correction(rate, labelled, RUNS)
-        covers = f"{found['corrected']:18.1%}{found['judge']:14.1%}"
-        print(f"{rate:9.0%}{labelled:8}{covers}{found['width']:22.2f}")
-        yield found
+def corrected(rng, runs):
+    targets = ((0.8, 0.97, 38, 33), (0.9, 0.98, 51, 40), (0.97, 0.99, 77, 52))
+    for auroc, coverage, by_error, by_width in targets:
+        scores = judged(rng, 0.5, auroc, runs)
+        found = corrected_rate(scores, equal_tasks=False)
+        alone = mean(sample(scores.label), equal_tasks=False)
+        yield at_least(f"Coverage, corrected, AUROC {auroc}", covers(found, 0.5), coverage)
+        errors = [np.mean((side.value - 0.5) ** 2) for side in (alone, found)]
+        widths = [np.mean(side.high - side.low) ** 2 for side in (alone, found)]
+        yield at_least("  30 labels' worth, by squared error", 30 * errors[0] / errors[1], by_error)
+        yield at_least("  30 labels' worth, by width", 30 * widths[0] / widths[1], by_width)
+    sides = (judged(rng, 0.5, 0.9, runs, bias) for bias in (1, 0))
+    found = compared(*sides, corrected_difference)
+    yield at_most("False leads, a judge that favours one side", leads(found), 0.03)
+    sides = (judged(rng, rate, 0.9, runs) for rate in (0.7, 0.4))
+    found = compared(*sides, corrected_difference)
+    yield at_least("Power, corrected, 0.7 against 0.4", leads(found), 0.8)
 
 
-def main() -> int:
-    print(f"{RUNS:,} runs a design. The worst of 1, 3 and 10 tasks (at 1 a task: of 10 and 50).")
-    coverage = min(_coverage_tables())
-    false = max(
-        _table(f"False winners: {name}", functools.partial(false_winners, runs=RUNS, paired=p), max)
-        for name, p in _PAIRINGS
+def cross_fitted(rng, runs):
+    """The judge is fitted on the same 30 labels, which are the first 30 rollouts."""
+    truth, fold = (rng.random((300, runs)) < 0.5) * 1.0, np.arange(30) % 5
+    score = np.empty_like(truth)
+    for run in range(runs):
+        features = np.c_[rng.normal(size=(300, 20)), np.ones(300)]
+        features[:, 0] += 1.8 * truth[:, run]
+        fits = [
+            np.linalg.lstsq(features[:30][fold != k], truth[:30, run][fold != k])[0]
+            for k in range(5)
+        ]
+        predicted = (features @ np.transpose(fits)).clip(0, 1)
+        score[:, run] = np.r_[predicted[np.arange(30), fold], predicted[30:].mean(axis=1)]
+    drawn = np.arange(300)[:, None] < 30
+    scores = Scores(design(300), score, np.where(drawn, truth, np.nan), drawn)
+    found = corrected_rate(scores, equal_tasks=False)
+    yield at_least("Coverage, corrected by a cross-fitted judge", covers(found, 0.5), 0.96)
+
+
+def unjudged(rng, runs):
+    a, b = rng.random((2, 100, runs)) < 0.5
+    found = compared(sample(a, unknown=~a & (rng.random(a.shape) < 0.4)), sample(b))
+    yield at_most("False leads, 40% of one side's failures unjudged", leads(found), 0.02)
+
+
+def votes(rng, runs):
+    separated = []
+    for _ in range(runs // 2):
+        won = rng.random((10, 10)) < rng.random((10, 1))
+        cast = (Vote("a", "b", "ba"[int(w)], trial=t) for t, row in enumerate(won) for w in row)
+        separated.append(rank_votes(cast, FitOptions())["models"][0]["ci_low"] > 0)
+    yield at_most("False separation, ten votes on each of ten trials", np.mean(separated), 0.04)
+
+
+def advice(rng, runs):
+    a, b = (rng.random((1000, runs)) < rate for rate in (0.6, 0.5))
+    first = compared(sample(a[:30]), sample(b[:30]))
+    planned = np.where(first.p < ALPHA, 30, np.ceil(units_needed(first, 0.1)))
+    run = np.arange(1000)[:, None] < planned
+    found = compared(*(sample(np.where(run, side, np.nan)) for side in (a, b)))
+    yield at_least("Resolved after 30 pairs and the advice, 0.6 against 0.5", leads(found), 0.8)
+
+
+def other_figures(rng, runs):
+    """The worst over 5, 10 and 50 rollouts a task, on 1 and 3 tasks, paired or not."""
+    winners, times = [], []
+    for size, tasks, paired in itertools.product((5, 10, 50), (1, 3), (True, False)):
+        layout = design(size * tasks, paired=paired, tasks=tasks)
+        ease = rng.uniform(0.1, 0.9, (tasks, runs))[layout.task]
+        five = [sample(rng.random(ease.shape) < ease, layout) for _ in range(5)]
+        p = holm(np.array([compared(*pair).p for pair in itertools.combinations(five, 2)]))
+        winners.append(np.mean(p.min(axis=0) < ALPHA))
+        sides = (layout.units(rng.lognormal(ease, 0.4)) for _ in "ab")
+        times.append(covers(unbounded_difference(Pairing.of(layout, layout), *sides), 0))
+    yield at_most("A false winner among five equal policies", max(winners), 0.05)
+    yield at_least("Coverage of a difference of log-normal times", min(times), 0.95)
+    ends = np.array([median_ends([np.sort(rng.random(10))], bounded=True) for _ in range(runs)])
+    yield at_least(
+        "Coverage of a median of ten", np.mean((ends[:, 0] < 0.5) & (ends[:, 1] > 0.5)), 0.95
     )
-    _print_wilson_dips()
-    _print_power()
-    corrections = list(_corrections())
-    coverage = min(coverage, *(found["corrected"] for found in corrections))
-    is_narrower = all(found["width"] < 1 for found in corrections)
-    print(f"\nLowest coverage: {coverage:.1%} (target {LEAST_COVERAGE:.0%})")
-    print(f"Most false winners: {false:.1%} (target {MOST_FALSE_WINNERS:.0%})")
-    return int(coverage < LEAST_COVERAGE or false > MOST_FALSE_WINNERS or not is_narrower)
 
+
+def metaworld(curves, draws=1000):
+    """The whole path to the order of policies, with 30 random labels of each one's 100."""
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = "no:report_html,no:report_tables"
+        options = {"prm": "recorded", "success_threshold": 0.95, "plugins": quiet}
+        stored = read_run(prm_judge.run(curves, run_root=folder, **options).root)
+        study = analyse(stored, Context.of({"random_labels": True}).plan(stored))[0]
+    truth = {standing.model: standing.success for standing in study.verdicts[0].policies}
+    own = [[r for r in study.rollouts if r.case.model == model] for model in truth]
+    unlabelled = {rollout: attrs.evolve(rollout, label=None) for rollout in study.rollouts}
+    reversals, first, covered = [], [], []
+    for _ in range(draws):
+        drawn = {rollouts[i] for rollouts in own for i in rng.permutation(len(rollouts))[:30]}
+        rollouts = [r if r in drawn else unlabelled[r] for r in study.rollouts]
+        [found] = benchmarks(attrs.evolve(study, rollouts=rollouts), [], 0.1, None)
+        reversals.append(found.between("replay", "steady").leader == "replay")
+        first.append(found.standings[0].model == "steady")
+        covered.append(
+            [
+                found_one.ci_low <= truth[found_one.model] <= found_one.ci_high
+                for found_one in found.standings
+            ]
+        )
+    yield Row(
+        "Meta-World: replay is said to lead steady", np.mean(reversals), 0, not any(reversals)
+    )
+    yield at_least("Meta-World: steady is listed first", np.mean(first), 0.99, slack=0)
+    yield at_least("Meta-World: coverage of the full rates", np.mean(covered), 0.94, slack=0)
+
+
+SIMULATIONS = (
+    *(rare_falls, power, rates, seeds, corrected, cross_fitted),
+    *(unjudged, votes, advice, other_figures),
+)
 
 if __name__ == "__main__":
-    sys.exit(main())
+    rows = (row for simulate in SIMULATIONS for row in simulate(np.random.default_rng(0), RUNS))
+    curves = Path(sys.argv[1]) if sys.argv[1:] else _METAWORLD
+    sys.exit(report(itertools.chain(rows, metaworld(curves) if curves.exists() else ())))

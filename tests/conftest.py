@@ -23,6 +23,7 @@ def _isolated_environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("PRMJUDGE_")]:
             patch.delenv(name)
         patch.setenv("PRMJUDGE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("COLUMNS", "2000")  # so that no message is wrapped
         yield
 
 

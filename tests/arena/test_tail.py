@@ -28,9 +28,9 @@ def final_window(run):
 
 def test_the_peak_and_the_ending_rank_two_rollouts_in_opposite_orders(tmp_path):
     cases, root = manifest(tmp_path, {"A": KNOCKED_AWAY, "B": STEADY}), tmp_path / "run"
-    done = prmjudge("run", "--manifest", cases, "--prm", "recorded", "--run-root", root)
-    assert "A peaks higher than B" in done.stdout
-    assert "TAIL 20.0% against 80.0%" in done.stdout
+    prmjudge("run", "--manifest", cases, "--prm", "recorded", "--run-root", root)
+    assert "A peaks higher than B" in (root / "report.md").read_text()
+    assert "TAIL 20.0% against 80.0%" in (root / "report.md").read_text()
     assert [record["tail_window"] for record in records(root).values()] == [3, 3]
     assert read_json(root / "run_params.json")["tail_fraction"] == 0.3
     run = prm_judge.open_run(root)

@@ -71,7 +71,7 @@ def _parameters(thing):
 
 def flags(command):
     """Each flag, with a value if it takes one."""
-    lines = re.findall(r"^  (--\S.*?)(?:  |$)", prmjudge(command, "--help").stdout, re.M)
+    lines = re.findall(r"^  (--\S.*?)(?:  |$)", prmjudge(command, "--help-all").stdout, re.M)
     forms = [form.split() for line in lines for form in line.split(", ")]
     return sorted({form[0] + "=x" * (len(form) > 1) for form in forms if form[0].startswith("--")})
 

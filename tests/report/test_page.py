@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import prm_judge
 from tests.report.helpers import RICH_PLUGIN, file_url, make_run
-from tests.support import encode_video, numbered_frames, outside_data
+from tests.support import encode_video, numbered_frames, outside_data, write_jsonl
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--data--> =1+1 50%_a&b 抓取 {{7*7}} '\""
 
@@ -158,3 +158,22 @@ def test_a_run_of_the_older_tool_gets_the_same_report(report, tmp_path):
     page = report.open(file_url(run))
     expect(page.locator("#case-count")).to_have_text(f"{len(run.results)} cases")
     expect(page.locator(".sampling")).to_contain_text("spread over the video")
+
+
+def test_the_page_opens_with_the_verdict_and_orders_by_it(report, tmp_path):
+    rows = [
+        {"case_id": n, "model": model, "progress": [level] * 8, "label": label}
+        for model, level, label in (("fooling", 1, False), ("<b>true", 0.5, True))
+        for n in range(12)
+    ]
+    for judge in ("recorded", "none"):
+        run = prm_judge.run(
+            write_jsonl(tmp_path / "cases.jsonl", [row | {"task": "t"} for row in rows]),
+            prm=judge,
+            run_root=tmp_path / judge,
+        )
+        page = report.open(file_url(run))
+        assert page.inner_text(".answer").startswith("<b>true leads fooling")
+        first = page.locator("#leaderboard-table tbody tr").first.locator("td").all_inner_texts()
+        assert first[0] == "<b>true" and "100.0%" in first[1] and "by the labels" in first[1]
+        assert page.inner_text("#methods p") == run.summary["methods"]

@@ -30,9 +30,9 @@ def test_published_curves_open_with_the_missed_successes(tmp_path):
     shown = prmjudge("run", "--manifest", manifest, "--prm", "recorded", "--run-root", tmp_path)
     first = shown.stdout.strip().splitlines()[0]
     assert "default success threshold of 0.99, the judge misses 8 of 8 labelled successes" in first
-    assert "--success-source label" in first
+    assert "The verdict goes by the labels" in first
     summary = read_json(tmp_path / "run_summary.json")
-    assert summary["warnings"][0]["code"] == DISAGREES
+    assert DISAGREES in [warning["code"] for warning in summary["warnings"]]
     assert summary["audit"]["labelled"] == 16
     assert summary["audit"]["confusion"] == {"tp": 0, "fp": 0, "tn": 8, "fn": 8}
 
@@ -42,8 +42,11 @@ def test_the_advised_threshold_ends_the_warning(tmp_path):
     best = run.summary["audit"]["best_threshold"]
     assert (best["threshold"], best["cross_validated_accuracy"]) == (0.7, 1)
     [advice] = re.findall(r"`prmjudge (.*)`", warning(run, DISAGREES).message)
-    shown = prmjudge(*advice.split()).stdout
-    assert DISAGREES not in shown and "The judge agrees with 20 of 20 labels." in shown
+    prmjudge(*advice.split())
+    summary = read_json(run.root / "run_summary.json")
+    assert (
+        not summary["warnings"] and "The judge agrees with 20 of 20 labels." in summary["findings"]
+    )
 
 
 def test_a_threshold_fitted_to_noise_is_not_advised(tmp_path):
@@ -51,7 +54,7 @@ def test_a_threshold_fitted_to_noise_is_not_advised(tmp_path):
     run = judged(tmp_path, labelled(rng.uniform(0.1, 0.9, 15), rng.uniform(0.1, 0.9, 15)))
     best = run.summary["audit"]["best_threshold"]
     assert best["cross_validated_accuracy"] < best["accuracy"]
-    assert "--success-source label" in warning(run, DISAGREES).message
+    assert "No threshold mends it" in warning(run, DISAGREES).message
 
 
 def test_auroc_counts_ties_as_half(tmp_path):
@@ -91,7 +94,7 @@ def test_labels_of_one_outcome_leave_auroc_and_threshold_undefined(tmp_path):
 def test_labels_never_audit_themselves(tmp_path):
     run = judged(tmp_path, labelled([0.8, 0.9], [0.2, 1]), success_source="label")
     assert run.summary["audit"]["confusion"] == {"tp": 0, "fp": 1, "tn": 1, "fn": 2}
-    assert "SR follows the labels" in warning(run, DISAGREES).message
+    assert "The verdict goes by the labels" in warning(run, DISAGREES).message
 
 
 def test_a_disagreement_is_listed_with_its_case_and_the_labels_origin(tmp_path):

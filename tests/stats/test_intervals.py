@@ -6,14 +6,14 @@ from tests.stats.runs import case, judged, metric_plugin, policy
 from tests.support import prmjudge, read_json
 
 
-def test_nine_of_ten_has_its_count_and_wilson_interval_at_every_level(tmp_path):
+def test_nine_of_ten_has_its_count_and_its_interval_at_every_level(tmp_path):
     judged(tmp_path, policy("a", [1] * 9 + [0.3]))
     metrics = read_json(tmp_path / "run/run_summary.json")["metrics"]
     for level in ("groups", "leaderboard", "medians"):
         [row] = metrics[level]
         assert row["counts"]["SR"] == 10
-        assert row["intervals"]["SR"] == pytest.approx([0.596, 0.982], abs=5e-4)
-    assert "[60, 98]" in prmjudge("report", "--run-root", tmp_path / "run").stdout
+        assert row["intervals"]["SR"] == pytest.approx([0.59, 1], abs=5e-5)
+    assert "[59, 100]" in prmjudge("report", "--run-root", tmp_path / "run").stdout
 
 
 @pytest.mark.parametrize("weighting", ["episodes", "tasks"])
@@ -55,9 +55,8 @@ def test_the_interval_follows_the_task_weighting(tmp_path):
     cases = policy("a", [1] * 90, "easy") + policy("a", [0.2] * 10, "hard")
     [row] = judged(tmp_path, cases, task_weighting="tasks").leaderboard
     # Equal weights make 90 + 10 rollouts worth 4 / (1/90 + 1/10) = 36.
-    assert row["intervals"]["SR"] == pytest.approx(
-        stats.binomtest(18, 36).proportion_ci(method="wilson")
-    )
+    half = stats.t.ppf(0.975, 35) * np.sqrt(0.5) / 38
+    assert row["intervals"]["SR"] == pytest.approx([0.5 - half, 0.5 + half])
     assert row["intervals"]["MP"][1] < 0.7
 
 
@@ -80,12 +79,14 @@ def test_a_third_partys_metric_gets_an_interval_on_its_own_scale(tmp_path):
         assert one["intervals"][name] is None
 
 
-def test_a_run_where_every_case_failed_has_no_figures(tmp_path):
+def test_a_run_where_every_case_failed_has_only_its_labels(tmp_path):
     cases = [case(model, 0, 1, label="success") | {"progress": [0, "x"]} for model in "ab"]
     run = judged(tmp_path, cases)
     assert len(run.failed) == 2
     assert all(set(row["intervals"].values()) == {None} for row in run.leaderboard)
-    assert run.summary == {"comparisons": []}
+    assert [(row["metric"], row["source"]) for row in run.summary["comparisons"]] == [
+        ("SR", "labels")
+    ]
 
 
 def test_statistics_work_without_the_other_families(tmp_path):

@@ -105,7 +105,7 @@ def test_random_labels_correct_a_biased_judge(tmp_path):
     assert run.leaderboard[0]["intervals"]["SR"][1] < 0.6
     assert row["ci_low"] < 0.6 < row["ci_high"]
     assert row["ci_high"] - row["ci_low"] < np.ptp(row["label_interval"])
-    assert any(finding.startswith("Success rates corrected with 80") for finding in run.findings)
+    assert run.verdicts[0].basis.startswith("Based on 80 random labels and the judge")
     assert "few_labels" not in warning_codes(run)
 
 
@@ -116,7 +116,7 @@ def test_chosen_labels_stay_out_of_the_correction(tmp_path):
     assert "corrected_rates" not in relabelled(run, chosen).summary["audit"]
     alone, mixed = (relabelled(run, lines[:20] + more) for more in ([], chosen))
     assert mixed.summary["audit"]["corrected_rates"] == alone.summary["audit"]["corrected_rates"]
-    assert "a has 20" in warning(mixed, "few_labels").message
+    assert mixed.verdicts[0].policies == alone.verdicts[0].policies
 
 
 def test_a_manifests_labels_count_as_random_only_when_declared(tmp_path):
@@ -150,4 +150,4 @@ def test_a_policy_without_random_labels_gets_no_corrected_rate(tmp_path):
     again = relabelled(run, [{"case_id": "a-stack-0", "label": "success", "drawn": "random"}])
     [row] = again.summary["audit"]["corrected_rates"]
     assert row["model"] == "a" and row["ci_low"] < 0.25
-    assert "1 policy has none" in warning(again, "few_labels").message
+    assert "b has none" in warning(again, "few_labels").message

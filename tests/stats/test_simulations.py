@@ -5,42 +5,19 @@ import pytest
 
 from benchmarks import coverage
 from tests.stats.runs import judged, policy
-
-DESIGNS = [[5], [5] * 3, [10] * 3, [50], [1] * 10]
-RUNS = 2000
-each_outcome = pytest.mark.parametrize("outcome", coverage.OUTCOMES, ids=lambda o: o.name)
-both_ways = pytest.mark.parametrize("paired", [False, True])
+from tests.support import outside_data
 
 
-@each_outcome
-def test_leaderboard_intervals_cover(outcome):
-    assert min(coverage.mean_coverage(outcome, sizes, RUNS) for sizes in DESIGNS) >= 0.93
-    assert coverage.mean_coverage(outcome, [5, 5, 20], RUNS, equal_tasks=True) >= 0.93
-    assert coverage.mean_coverage(outcome, [50] * 10, RUNS) <= 0.98
+@pytest.mark.parametrize("simulate", coverage.SIMULATIONS, ids=lambda simulate: simulate.__name__)
+def test_the_targets_are_met(simulate):
+    runs = {coverage.votes: 600, coverage.cross_fitted: 1000}.get(simulate, 2000)
+    rows = list(simulate(np.random.default_rng(0), runs))
+    assert rows and [row for row in rows if not row.is_met] == []
 
 
-@pytest.mark.parametrize("equal_tasks", [False, True])
-def test_median_intervals_cover(equal_tasks):
-    outcome = coverage.OUTCOMES[3]
-    assert coverage.median_coverage(outcome, [10] * 3, 500, equal_tasks=equal_tasks) >= 0.93
-
-
-@each_outcome
-@both_ways
-def test_differences_cover_and_equal_policies_rarely_yield_a_winner(outcome, paired):
-    for sizes in DESIGNS:
-        assert coverage.difference_coverage(outcome, sizes, RUNS, paired=paired) >= 0.93
-        assert coverage.false_winners(outcome, sizes, RUNS, paired=paired) <= 0.06
-
-
-@both_ways
-def test_a_real_lead_is_found(paired):
-    assert coverage.power(coverage.OUTCOMES[0], [50] * 3, RUNS, paired=paired) > 0.85
-
-
-def test_the_corrected_rate_covers_where_the_judge_does_not():
-    found = coverage.correction(0.5, 50, 1000)
-    assert found["corrected"] >= 0.93 and found["judge"] < 0.1 and found["width"] < 0.8
+def test_thirty_labels_a_policy_overrule_a_fooled_judge():
+    rows = coverage.metaworld(outside_data("data/metaworld/embedding_curves.jsonl"), draws=100)
+    assert [row.is_met for row in rows] == [True] * 3
 
 
 def test_whole_runs_of_equal_policies_agree_with_the_simulations(tmp_path):

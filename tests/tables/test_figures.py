@@ -44,10 +44,10 @@ def test_nine_of_ten_shows_with_its_interval_in_every_output(run):
     tables = [sheet_rows(book[name]) for name in book.sheetnames[1:4]]
     for rows in (*tables, csv_rows(run.root / "leaderboard.csv")):
         figures = [float(rows[0][key]) for key in ("SR", "SR_n", "SR_ci_low", "SR_ci_high")]
-        assert figures == pytest.approx([0.9, 10, 0.596, 0.982], abs=5e-4)
-    assert "90.0% (59.6–98.2; 9/10)" in markdown_texts(run)
+        assert figures == pytest.approx([0.9, 10, 0.59, 1], abs=5e-4)
+    assert "90.0% (59.0–100.0; 9/10)" in markdown_texts(run)
     assert r"good & 10 & \textbf{90.0}" in latex(run)
-    assert "[59.6, 98.2]" in latex(run)
+    assert "[59.0, 100.0]" in latex(run)
 
 
 def test_every_figure_of_the_leaderboard_reaches_every_output(run):
@@ -78,18 +78,18 @@ def test_rank_ranges_and_letters(run):
     assert rf"{{\scriptsize {letters}}}" in latex(run)
 
 
-def test_summaries_sort_by_success_and_mark_the_places_in_each_benchmark(run):
+def test_summaries_follow_the_verdict_and_mark_the_places_in_each_benchmark(run):
     sheet = workbook(run)["Model Summary Mean"]
     assert [row["model"] for row in sheet_rows(sheet)] == [
         "good",
-        "alone",
         "fair",
         "weak",
         "broken",
+        "alone",
     ]
     for column in ("F", "I"):  # SR, where the highest wins, and CRA, where the lowest does.
         marks = ["B" * cell.font.b + "U" * bool(cell.font.u) for cell in sheet[column][1:]]
-        assert marks == ["B", "B", "U", "", ""]
+        assert marks == ["B", "U", "", "", "B"]
     assert r"alone & 10 & 70.0" in latex(run)
 
 
@@ -104,7 +104,7 @@ def test_a_failed_case_is_named_and_never_scored(run):
     case = sheet_rows(book["Cases"])[0]
     assert (case["status"], case["error"]) == ("error", run.failed[0].error)
     assert {case[name] for name in (*ELEVEN, "num_points")} == {None}
-    policy = sheet_rows(book["Model Summary Mean"])[-1]
+    policy = sheet_rows(book["Model Summary Mean"])[-2]
     assert (policy["num_errors"], policy["SR"], policy["SR_ci_low"]) == (1, None, None)
     assert csv_rows(run.report_dir / "curve_metrics.csv")[0]["MP"] == ""
     assert {"Errors: 1", case["error"]} <= set(markdown_texts(run))
@@ -119,7 +119,7 @@ def test_another_plugins_metric_tables_and_notes_appear(run):
     messages = {row["message"] for row in sheet_rows(book["Notes"])}
     assert {"A warning.", "A finding."} <= messages & set(texts)
     assert "% Warning: A warning." in latex(run)
-    assert len(book.sheetnames) == 6 + len(run.tables)
+    assert len(book.sheetnames) == 7 + len(run.tables)
     extra = book["History a b of a title that is"]
     assert list(extra.values)[1:3] == [(0.125, 3, "x, y"), (None, None, "yes")]
     assert {"Extras", TITLE, "What it shows.", "+12.5 points", "LEN ↓"} <= set(texts)
@@ -137,7 +137,7 @@ def test_latex_metrics_picks_the_columns_and_is_remembered(tmp_path):
     make_run(tmp_path, cases("one", 3), latex_metrics="cra,SR,nope")
     run = prm_judge.report(tmp_path / "run", plugins=["no:report_html"])
     assert latex(run).count(r"\begin{table}") == 1
-    assert r"Policy & $n$ & CRA\,$\downarrow$ & SR\,$\uparrow$" in latex(run)
+    assert r"Policy & $n$ & Success\,$\uparrow$ & CRA\,$\downarrow$ & SR\,$\uparrow$" in latex(run)
     assert "unknown_latex_metric" in warning_codes(run)
 
 

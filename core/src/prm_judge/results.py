@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from prm_judge._base import codec
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
 __all__ = [
@@ -147,6 +148,11 @@ class Verdict:
     next_step: str
     policies: tuple[Standing, ...]
     """Best first."""
+    covers: tuple[str, ...] = ()
+    """The codes of warnings that it makes needless to repeat beside it."""
+
+
+codec.stored_as(Verdict, never=("covers",))
 
 
 @attrs.define(eq=False, repr=False)
@@ -194,17 +200,18 @@ class Run:
     def headline(self) -> list[Metric]:
         return [metric for metric in self.metrics if metric.headline]
 
+    @property
+    def standings(self) -> dict[tuple[str, str], Standing]:
+        """By benchmark and model."""
+        return {(v.benchmark, s.model): s for v in self.verdicts for s in v.policies}
+
     def warn(self, code: str, message: str, results: Iterable[CaseResult] = ()) -> None:
         self.warnings.append(Notice(code, message, tuple(result.key for result in results)))
 
     def ranked(self, rows: Iterable[Row]) -> list[Row]:
         """Rows by benchmark, best first: as the verdicts have them, or else by the headline
         metrics, with undefined values last."""
-        places = {
-            (verdict.benchmark, standing.model): place
-            for verdict in self.verdicts
-            for place, standing in enumerate(verdict.policies)
-        }
+        places = {policy: place for place, policy in enumerate(self.standings)}
         signs = {metric.name: -1 if metric.better == "higher" else 1 for metric in self.headline}
 
         def rank(row: Row) -> tuple[Any, ...]:

@@ -12,7 +12,8 @@ from prm_judge._app import jobs
 from prm_judge._app.context import ANALYSING, RUNNING, Context
 from prm_judge._app.session import Session
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge._base.options import option
+from prm_judge._base.options import option, options_of
+from prm_judge._cases.options import CaseOptions
 from prm_judge._cli import terminal
 from prm_judge._compat import flags
 from prm_judge._kit.words import count
@@ -49,6 +50,8 @@ class _ListOptions:
 
 
 def _run(options: _SourceOptions, context: Context) -> Run | DryRun:
+    if not options.sources and not context.settings.is_set(options_of(CaseOptions)[0]):
+        raise PrmJudgeError("Name a manifest or a folder of rollouts. See `prmjudge run --help`.")
     if options.sources:
         manifest = [*options.sources, *context.keywords.get("manifest", ())]
         context = context.given({**context.keywords, "manifest": manifest})

@@ -18,7 +18,8 @@ from prm_judge._app.context import Context
 from prm_judge._base.errors import PrmJudgeError, did_you_mean
 from prm_judge._base.options import options_of
 from prm_judge._cli import terminal
-from prm_judge._cli.parser import Parser, peek
+from prm_judge._cli.parser import HELP_FLAGS, Parser, peek
+from prm_judge._cli.short_help import short_help
 from prm_judge._compat import flags
 from prm_judge._plugins.install_hints import install_hint
 from prm_judge._runner.options import RunOptions
@@ -68,6 +69,8 @@ def _dispatch(arguments: list[str]) -> int:
     command = _command_named(name, commands)
     judge = _chosen_judge(context, arguments) if Judge in command.uses else None
     sections = [(command.name, command.options), *context.sections(command.uses, judge)]
+    if Judge in command.uses and {"-h", "--help"} & set(arguments):
+        return _print(short_help(command, sections, judge, context.registry.all(Judge)))
     given = Parser(command.name, command.help, sections).given(arguments)
     if name == flags.VISUALIZE:
         given = flags.as_visualize(given, {f.name for _, cls in sections for f in options_of(cls)})
@@ -92,7 +95,7 @@ def _chosen_judge(context: Context, arguments: list[str]) -> Judge | None:
         judge = choose_judge(context.registry, context.settings)
         context.registry.get(Executor, context.settings.build(RunOptions).executor)
     except PrmJudgeError:
-        if not {"-h", "--help"} & set(arguments):
+        if set(arguments).isdisjoint(HELP_FLAGS):
             raise
         return None
     return judge
@@ -105,7 +108,7 @@ def _overview(commands: list[Command]) -> Iterable[str]:
     for command in commands:
         also = f" Also: {', '.join(command.aliases)}." if command.aliases else ""
         yield f"  {command.name:{width}}  {command.help}{also}"
-    yield "\nStart with: prmjudge run --manifest cases.jsonl --prm JUDGE"
+    yield "\nStart with: prmjudge run FOLDER_OR_MANIFEST --prm JUDGE"
     yield "`prmjudge COMMAND --help` lists a command's flags, and `prmjudge plugins` the judges."
 
 

@@ -12,6 +12,7 @@ import attrs
 from prm_judge._base.errors import PrmJudgeError, did_you_mean
 from prm_judge._base.options import Option, choices_of, flag_of, options_of
 
+HELP_FLAGS = ("-h", "--help", "--help-all")
 _EPILOG = "Every flag is also a variable: --frame-interval is PRMJUDGE_FRAME_INTERVAL."
 
 
@@ -28,6 +29,7 @@ class Parser(argparse.ArgumentParser):
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
+        self.add_argument("--help-all", action="help", help=argparse.SUPPRESS)
         self._flags: set[str] = set()
         groups: dict[str, Any] = {}
         for title, cls in sections:
@@ -47,10 +49,10 @@ class Parser(argparse.ArgumentParser):
         raise PrmJudgeError(f"{message.rstrip('.')}. See `{self.prog} --help`.".replace("?.", "?"))
 
     def _add(self, group: Any, field: Option) -> None:
-        described: dict[str, Any] = {"help": _help(field).replace("%", "%%")}
+        details: dict[str, Any] = {"help": described(field).replace("%", "%%")}
         if field.spec.positional:
             nargs = ("+" if field.default is attrs.NOTHING else "*") if field.is_list else None
-            group.add_argument(field.name, nargs=nargs, metavar=field.flag, **described)
+            group.add_argument(field.name, nargs=nargs, metavar=field.flag, **details)
             return
         if field.flag in self._flags:  # judges share flags such as --prm-path
             return
@@ -58,12 +60,12 @@ class Parser(argparse.ArgumentParser):
         self._flags.update(flags)
         if field.is_switch:
             self._flags.add(f"--no-{field.flag[2:]}")
-            described["action"] = argparse.BooleanOptionalAction
+            details["action"] = argparse.BooleanOptionalAction
         else:
-            described["metavar"] = _metavar(field)
+            details["metavar"] = metavar(field)
             if field.is_list:
-                described |= {"nargs": "+", "action": "extend"}
-        group.add_argument(*flags, dest=field.name, **described)
+                details |= {"nargs": "+", "action": "extend"}
+        group.add_argument(*flags, dest=field.name, **details)
 
 
 def peek(arguments: Sequence[str]) -> dict[str, Any]:
@@ -72,10 +74,10 @@ def peek(arguments: Sequence[str]) -> dict[str, Any]:
     parser.add_argument("--plugins", nargs="+", action="extend")
     parser.add_argument("--prm")
     parser.add_argument("--executor")
-    return vars(parser.parse_known_args([a for a in arguments if a not in ("-h", "--help")])[0])
+    return vars(parser.parse_known_args([a for a in arguments if a not in HELP_FLAGS])[0])
 
 
-def _metavar(field: Option) -> str:
+def metavar(field: Option) -> str:
     if choices := choices_of(field.type):
         return "|".join(choices)
     by_type = {int: "N", float: "X", Path: "PATH"}
@@ -83,7 +85,7 @@ def _metavar(field: Option) -> str:
     return field.spec.metavar or named or field.name.rpartition("_")[2].upper()
 
 
-def _help(field: Option) -> str:
+def described(field: Option) -> str:
     default = field.default
     if default is attrs.NOTHING or default is None or default is False or default in ((), ""):
         return field.spec.help

@@ -14,13 +14,14 @@ from typing import Any
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 from scipy.sparse import csgraph
 
 from prm_judge import PrmJudgeError
 from prm_judge_metrics_arena._options import Errors
 
 A_WINS, B_WINS, TIE = range(3)
+ALONE = -1
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 _HALF_LEAD = np.array([0.5, -0.5, 0.0])
@@ -29,13 +30,27 @@ _MOST_STEPS, _TOLERANCE = 200, 1e-9
 
 @attrs.frozen
 class Tally:
-    """Equal votes, counted together: one entry for each pair, outcome and task."""
+    """Equal votes, counted together: one entry for each pair, outcome, task and cluster."""
 
     first: Integers
     second: Integers
     outcome: Integers
     task: Integers
-    count: Integers
+    cluster: Integers
+    """Votes on the same start or rollouts share a number. `ALONE` marks independent ones."""
+    count: NDArray[Any]
+
+    @property
+    def clusters(self) -> int:
+        alone = self.cluster == ALONE
+        return int(self.count[alone].sum()) + len(np.unique(self.cluster[~alone]))
+
+    def once_per_cluster(self) -> Tally:
+        """A cluster's votes on one pair of policies together weigh as much as one."""
+        pairs = np.sort([self.first, self.second], axis=0)
+        group = np.unique([self.cluster, *pairs], axis=1, return_inverse=True)[1].ravel()
+        shared = np.where(self.cluster == ALONE, 1, np.bincount(group, self.count)[group])
+        return attrs.evolve(self, count=self.count / shared)
 
     def select(self, which: NDArray[Any]) -> Tally:
         return Tally(*(column[which] for column in attrs.astuple(self, recurse=False)))
@@ -54,27 +69,42 @@ class Fit:
     penalty: float
     """0 where the maximum-likelihood fit exists."""
     nu: float | None
+    reach: float
+    """The half-width of a 95% interval, in standard errors."""
 
 
 def fit(tally: Tally, size: int, *, davidson: bool, errors: Errors, penalty: float) -> Fit:
     is_tie = tally.outcome == TIE
     fits_nu = davidson and bool(is_tie.any())
     penalty = 0.0 if _has_maximum(tally, size, fits_nu) else penalty
-    model = _Likelihood(tally, size, fits_nu, penalty)
+    clusters = tally.clusters
+    has_repeats = clusters < tally.count.sum()
+    errors = "fisher" if penalty else errors
+    weighed = tally.once_per_cluster() if errors == "fisher" and has_repeats else tally
+    model = _Likelihood(weighed, size, fits_nu, penalty)
     parameters = model.maximise()
     residuals, curvature = model.derivatives(parameters)
     # The rows of the inverse that give the abilities, centred.
     inverse = np.linalg.inv(curvature)
     centred = inverse[:size] - inverse[:size].mean(axis=0)
-    variance = centred.diagonal() - centred[:, :size].mean(axis=1)
-    used: Errors = "fisher"
-    if errors != "fisher" and not penalty:
-        robust = np.sum(centred @ _score_products(tally, residuals, errors) * centred, axis=1)
+    variance, reach = centred.diagonal() - centred[:, :size].mean(axis=1), special.ndtri(0.975)
+
+    def sandwich(group: Integers) -> Floats:
+        products = _score_products(tally, residuals, group)
+        return np.asarray(np.sum(centred @ products * centred, axis=1))
+
+    if errors != "fisher":
+        robust = sandwich(tally.task if errors == "task" else np.full_like(tally.task, ALONE))
+        if has_repeats and errors == "sandwich":
+            clustered = sandwich(tally.cluster) * clusters / max(clusters - 1, 1)
+            robust = np.maximum(robust, clustered) * (clusters > 1)
+            reach = special.stdtrit(max(clusters - 1, 1), 0.975)
         # Where the fit leaves no residual, as with ties alone, the sandwich claims certainty.
-        if (robust > 1e-9 * variance).all():
-            variance, used = robust, errors
+        if not (robust > 1e-9 * variance).all():
+            return fit(tally, size, davidson=davidson, errors="fisher", penalty=0)
+        variance = robust
     nu = math.exp(parameters[-1]) / 2 if fits_nu else 0.0 if davidson else None
-    return Fit(parameters[:size], np.sqrt(variance), used, penalty, nu)
+    return Fit(parameters[:size], np.sqrt(variance), errors, penalty, nu, float(reach))
 
 
 def _has_maximum(tally: Tally, size: int, fits_nu: bool) -> bool:
@@ -98,13 +128,12 @@ def _strong_parts(arcs: NDArray[np.bool_]) -> int:
     return int(csgraph.connected_components(sparse.csr_array(arcs), connection="strong")[0])
 
 
-def _score_products(tally: Tally, residuals: Any, errors: Errors) -> Any:
-    """The sum of outer products of the scores of votes, or of whole tasks."""
-    if errors == "task":
-        entries = np.arange(len(tally.count))
-        scores = sparse.csr_array((tally.count, (tally.task, entries))) @ residuals
-    else:
-        scores = residuals * np.sqrt(tally.count)[:, None]
+def _score_products(tally: Tally, residuals: Any, group: Integers) -> Any:
+    """The sum of outer products of the scores of groups, where each lone vote is a group."""
+    entries, alone = np.arange(len(group)), group == ALONE
+    rows = np.where(alone, group.max() + 1 + entries, group)
+    weights = np.where(alone, np.sqrt(tally.count), tally.count)
+    scores = sparse.csr_array((weights, (rows, entries))) @ residuals
     return (scores.T @ scores).toarray()
 
 

@@ -15,14 +15,22 @@ from prm_judge import PrmJudgeError
 from prm_judge._kit.words import listed
 from prm_judge.results import Row
 from prm_judge.reviews import Vote
-from prm_judge_metrics_arena._bradley_terry import A_WINS, B_WINS, TIE, Fit, Integers, Tally, fit
+from prm_judge_metrics_arena._bradley_terry import (
+    A_WINS,
+    ALONE,
+    B_WINS,
+    TIE,
+    Fit,
+    Integers,
+    Tally,
+    fit,
+)
 from prm_judge_metrics_arena._options import FitOptions
 from prm_judge_metrics_arena._orders import places
 
 _OUTCOMES = {"a": A_WINS, "b": B_WINS, "tie": TIE}
 _MOST_POLICIES = 2000
 _FEW_TASKS = 20
-_Z95 = 1.959963984540054
 _UNRANKED = dict.fromkeys(("log_ability", "se", "ci_low", "ci_high", "rank", "group", "penalised"))
 
 
@@ -54,8 +62,16 @@ def rank_votes(votes: Iterable[Vote], options: FitOptions) -> dict[str, Any]:
 
 
 def _count(votes: Iterable[Vote], *, by_task: bool) -> tuple[list[str], Tally]:
+    clusters: dict[object, int] = {None: ALONE}
     counts = Counter(
-        (v.model_a, v.model_b, _OUTCOMES[v.winner], _task(v) if by_task else None) for v in votes
+        (
+            vote.model_a,
+            vote.model_b,
+            _OUTCOMES[vote.winner],
+            _task(vote) if by_task else None,
+            clusters.setdefault(_cluster(vote), len(clusters) - 1),
+        )
+        for vote in votes
     )
     names = sorted({name for entry in counts for name in entry[:2]})
     if len(names) > _MOST_POLICIES:
@@ -66,10 +82,17 @@ def _count(votes: Iterable[Vote], *, by_task: bool) -> tuple[list[str], Tally]:
     number = {name: index for index, name in enumerate(names)}
     tasks = {task: index for index, task in enumerate(dict.fromkeys(key[3] for key in counts))}
     entries = (
-        (number[a], number[b], outcome, tasks[task], count)
-        for (a, b, outcome, task), count in counts.items()
+        (number[a], number[b], outcome, tasks[task], cluster, count)
+        for (a, b, outcome, task, cluster), count in counts.items()
     )
-    return names, Tally(*np.fromiter(entries, np.dtype((np.int64, 5)), len(counts)).T)
+    return names, Tally(*np.fromiter(entries, np.dtype((np.int64, 6)), len(counts)).T)
+
+
+def _cluster(vote: Vote) -> object:
+    """Votes on one start, or else on the same two rollouts, are not independent."""
+    if vote.trial is not None:
+        return vote.benchmark, vote.task, vote.trial
+    return frozenset((vote.key_a, vote.key_b)) if vote.key_a and vote.key_b else None
 
 
 def _task(vote: Vote) -> tuple[str, str]:
@@ -113,7 +136,7 @@ def _describe(result: Fit, part: Tally, rows: list[Row], number: int) -> Row:
     figures = zip(result.ability.tolist(), result.se.tolist(), places(result.ability), strict=True)
     for row, (ability, se, place) in zip(rows, figures, strict=True):
         row |= {"log_ability": ability, "se": se, "rank": place, "group": number}
-        row |= {"ci_low": ability - _Z95 * se, "ci_high": ability + _Z95 * se}
+        row |= {"ci_low": ability - result.reach * se, "ci_high": ability + result.reach * se}
         row["penalised"] = result.penalty > 0
     return {
         "group": number,

@@ -1,7 +1,7 @@
 """Intervals, policy comparisons and the judge audit."""
 
 from prm_judge.plugin import Command, MetricFamily, hookimpl
-from prm_judge_metrics_stats._family import Statistics, StatisticsOptions
+from prm_judge_metrics_stats._family import StatisticsOptions, statistics
 from prm_judge_metrics_stats._two_runs import CompareOptions, compare_runs
 from prm_judge_metrics_stats._two_runs_text import render
 
@@ -11,9 +11,9 @@ def prmjudge_metrics() -> list[MetricFamily]:
     return [
         MetricFamily(
             "stats",
-            Statistics,
+            statistics,
             options=StatisticsOptions,
-            help="Intervals, policy comparisons and the judge audit.",
+            help="The verdict, intervals, comparisons and the judge audit.",
             order=90,
         ),
     ]

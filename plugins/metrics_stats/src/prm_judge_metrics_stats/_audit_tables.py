@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from prm_judge._kit.words import count
-from prm_judge.results import CaseResult, Column, Row, Table
+from prm_judge.records import Rollout
+from prm_judge.results import Column, Row, Table
 from prm_judge_metrics_stats._words import ranking
 
 SECTION = "Judge audit"
@@ -18,8 +19,11 @@ _SCORES = {
 }
 
 
-def audit_tables(audit: Row, disagreements: Sequence[CaseResult]) -> Iterator[Table]:
+def audit_tables(audit: Row, disagreements: Sequence[Rollout]) -> Iterator[Table]:
     yield _confusion(audit)
+    for key, name in (("by_task", "task"), ("by_policy", "model")):
+        if len(audit[key]) > 1:
+            yield _parts(audit[key], key, name)
     if scores := [
         {"score": _SCORES[k], "auroc": v} for k, v in audit["auroc"].items() if v is not None
     ]:
@@ -46,7 +50,7 @@ def _confusion(audit: Row) -> Table:
         f"{count(audit['labelled'], 'labelled case')}."
     )
     if corrected := audit["corrected_labels"]:
-        description += f" labels.jsonl overrules {count(len(corrected), 'label')} of the manifest."
+        description += f" Later labels overrule {count(len(corrected), 'label')} of the manifest."
     return Table(
         "audit_confusion",
         "The judge's verdicts against the labels",
@@ -62,6 +66,33 @@ def _confusion(audit: Row) -> Table:
         description,
         SECTION,
     )
+
+
+def _parts(parts: list[Row], key: str, name: str) -> Table:
+    columns = [
+        Column("benchmark", "Benchmark"),
+        Column(name, name.capitalize()),
+        Column("labelled", "Labels"),
+        Column("accuracy", "Judge is right", "fraction"),
+        Column("fn", "Successes missed"),
+        Column("fp", "Failures passed"),
+    ]
+    description = "The least accurate come first."
+    if name == "task":
+        columns += [
+            Column("threshold", "Own threshold"),
+            Column("held_out", "Right with it", "fraction"),
+        ]
+        description += " A task's own threshold is tested on labels that it was not fitted on."
+    rows = [
+        part
+        | part["confusion"]
+        | {"threshold": own.get("threshold"), "held_out": own.get("cross_validated_accuracy")}
+        for part in sorted(parts, key=lambda part: part["accuracy"])
+        for own in [part.get("best_threshold") or {}]
+    ]
+    title = f"Where the judge is wrong, {key.replace('_', ' ')}"
+    return Table(f"audit_{key}", title, columns, rows, description, SECTION)
 
 
 def _threshold(best: Row) -> Table:
@@ -99,23 +130,23 @@ def _rankings(rankings: list[Row]) -> Table:
     )
 
 
-def _disagreements(results: Sequence[CaseResult]) -> Table:
-    def surprise(result: CaseResult) -> float:
-        return abs((result.label == "success") - float(result.unsmoothed[-1]))
+def _disagreements(rollouts: Sequence[Rollout]) -> Table:
+    def surprise(rollout: Rollout) -> float:
+        return abs((not rollout.verdict) - float(rollout.unsmoothed[-1]))
 
     rows = [
         {
-            "benchmark": result.case.benchmark,
-            "model": result.case.model,
-            "case_id": result.case.case_id,
-            "label": result.label,
-            "label_source": str(result.details.get("label_source")),
-            "verdict": "success" if result.verdict else "failure",
-            "MP": result.metrics.get("MP"),
-            "last": float(result.unsmoothed[-1]),
-            "cases": [result.key],
+            "benchmark": rollout.case.benchmark,
+            "model": rollout.case.model,
+            "case_id": rollout.case.case_id,
+            "label": "failure" if rollout.verdict else "success",
+            "label_source": str(rollout.details.get("label_source")),
+            "verdict": "success" if rollout.verdict else "failure",
+            "MP": rollout.metrics.get("MP"),
+            "last": float(rollout.unsmoothed[-1]),
+            "cases": [rollout.key],
         }
-        for result in sorted(results, key=surprise, reverse=True)[:_MOST_LISTED]
+        for rollout in sorted(rollouts, key=surprise, reverse=True)[:_MOST_LISTED]
     ]
     columns = [
         Column("benchmark", "Benchmark"),
@@ -130,8 +161,8 @@ def _disagreements(results: Sequence[CaseResult]) -> Table:
     description = (
         "Either may be wrong: watch the video, and correct the label under prmjudge serve."
     )
-    if len(results) > len(rows):
+    if len(rollouts) > len(rows):
         description += (
-            f" These are the {len(rows)} starkest; run_summary.json has all {len(results):,}."
+            f" These are the {len(rows)} starkest; run_summary.json has all {len(rollouts):,}."
         )
     return Table("audit_disagreements", "Where they disagree", columns, rows, description, SECTION)

@@ -1,107 +1,135 @@
-"""What the comparisons had to leave out: unshared tasks, unmatched trials and failed cases."""
+"""The comparisons as tables, and what they had to leave out or can't vouch for."""
 
 from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
+import attrs
 
 from prm_judge._kit.words import count, listed
-from prm_judge.results import CaseResult, Column, Row, Run, Table
-from prm_judge_metrics_stats._moments import Mask
-from prm_judge_metrics_stats._pairing import Pairing, Policy
+from prm_judge.records import Notes, Rollout
+from prm_judge.results import Column, Metric, Table
+from prm_judge_metrics_stats import _sentences
+from prm_judge_metrics_stats._policies import SUCCESS
+from prm_judge_metrics_stats._standings import MOST_POLICIES, Benchmark
+from prm_judge_metrics_stats._verdicts import overridden
 
 SECTION = "Comparisons"
 
 
-class Caveats:
-    def __init__(self) -> None:
-        self._lacking: dict[tuple[str, str], set[str]] = defaultdict(set)
-        self._unmatched: dict[tuple[str, str], tuple[Policy, Mask]] = {}
-        self._failed: dict[tuple[str, str], int] = {}
-        self._some_paired = self._some_unpaired = False
-
-    def note(self, benchmark: str, tasks: Sequence[str], pairing: Pairing) -> Row:
-        """Remember one pair's gaps, and return them as keys of its comparisons."""
-        gaps: Row = {}
-        for side, policy, rival, lone in (
-            ("a", pairing.a, pairing.b, pairing.unmatched_a),
-            ("b", pairing.b, pairing.a, pairing.unmatched_b),
-        ):
-            key = benchmark, policy.name
-            unshared = (policy.cases_by_task > 0) & ~pairing.shared
-            own = list(itertools.compress(tasks, unshared.tolist()))
-            self._lacking[benchmark, rival.name].update(own)
-            self._failed[key] = policy.failed
-            _, unmatched = self._unmatched.setdefault(key, (policy, np.zeros_like(lone)))
-            unmatched |= lone
-            dropped = lone & pairing.paired[policy.task]
-            self._some_paired |= bool(dropped.any())
-            self._some_unpaired |= bool((lone & ~dropped).any())
-            gaps |= {
-                f"tasks_only_{side}": own,
-                f"unmatched_{side}": int(dropped.sum()),
-                f"failed_{side}": policy.failed,
-            }
-        return gaps
-
-    def report(self, run: Run) -> None:
-        several = len({benchmark for benchmark, _ in self._failed}) > 1
-        names = {key: f"{key[1]} ({key[0]})" if several else key[1] for key in self._failed}
-        if lacking := [
-            (names[key], sorted(tasks)) for key, tasks in self._lacking.items() if tasks
-        ]:
-            gaps = [f"{name} lacks {listed(tasks, 2)}" for name, tasks in sorted(lacking)]
-            rest = ["and so on"] if len(gaps) > 3 else []
-            run.warn(
-                "unequal_tasks",
-                f"The policies were not scored on the same tasks: {'; '.join(gaps[:3] + rest)}. "
-                "Each comparison uses only the tasks that both ran, but the leaderboard's figures "
-                "cover different tasks.",
-            )
-        self._report_unmatched(run)
-        if failed := [f"{number:,} of {names[k]}" for k, number in self._failed.items() if number]:
-            run.warn(
-                "failed_cases_not_compared",
-                f"The comparisons leave out cases that could not be judged: {listed(failed)}. If "
-                "those rollouts were unlike the rest, the differences are biased. Rerun them.",
-            )
-
-    def _report_unmatched(self, run: Run) -> None:
-        results = [
-            result
-            for policy, unmatched in self._unmatched.values()
-            for result in itertools.compress(policy.results, unmatched)
+def comparison_notes(benchmarks: Sequence[Benchmark], metrics: Sequence[Metric]) -> Notes:
+    rows = {
+        metric: [
+            attrs.asdict(row) for b in benchmarks for row in b.comparisons.get(metric.name, ())
         ]
-        if not results:
-            return
-        handling = " ".join(
-            ["Paired comparisons leave them out."] * self._some_paired
-            + ["Tasks where under half of the trials match are compared unpaired."]
-            * self._some_unpaired
+        for metric in metrics
+    }
+    everything = sorted(itertools.chain(*rows.values()), key=lambda row: row["benchmark"])
+    notes = Notes(
+        tables=[_table(metric, own) for metric, own in rows.items() if own],
+        summary={"comparisons": everything},
+    )
+    return sum(_warnings(benchmarks), notes)
+
+
+def _table(metric: Metric, rows: list[dict[str, object]]) -> Table:
+    unit = "points" if metric.is_percent else metric.unit
+    columns = [
+        Column("benchmark", "Benchmark"),
+        Column("model_a", "A"),
+        Column("model_b", "B"),
+        Column("difference", "A − B", unit),
+        Column("ci_low", "95% low", unit),
+        Column("ci_high", "95% high", unit),
+        Column("p_adjusted", "p (Holm)"),
+        Column("paired", "Paired"),
+        Column("num_tasks", "Tasks"),
+        Column("sentence", "Verdict"),
+    ]
+    subject = "success" if metric.name == SUCCESS else f"{metric.name} ({metric.label.lower()})"
+    description = (
+        "Over the tasks that both policies ran, weighted equally. Each interval is for its own "
+        "pair; the p-value and the verdict allow for all pairs of the benchmark."
+    )
+    title = f"Differences in {subject}"
+    return Table(f"comparisons_{metric.name}", title, columns, rows, description, SECTION)
+
+
+def _warnings(benchmarks: Sequence[Benchmark]) -> Iterator[Notes]:
+    lacking: dict[str, set[str]] = defaultdict(set)
+    failed: dict[str, int] = {}
+    for benchmark in benchmarks:
+        place = f" ({benchmark.name})" * (len(benchmarks) > 1)
+        if len(benchmark.policies) > MOST_POLICIES:
+            yield Notes.warning(
+                "too_many_policies",
+                f"{benchmark.name} has {len(benchmark.policies)} policies, and at most "
+                f"{MOST_POLICIES} are compared. Choose some with --model-filter.",
+            )
+        if doubted := [row for row in benchmark.comparisons[SUCCESS] if row.contradicts_judge]:
+            row = max(doubted, key=lambda row: abs(row.difference - (row.judge_difference or 0)))
+            more = f" They differ on {count(len(doubted) - 1, 'more pair')}." * (len(doubted) > 1)
+            yield Notes.warning(
+                "labels_contradict_judge", _sentences.contradiction(row) + more + place
+            )
+        if reason := overridden(benchmark):
+            yield Notes.warning("order_overridden", reason + place)
+        for a, b, pairing in benchmark.pairings:
+            for policy, rival in ((a, b), (b, a)):
+                own = (policy.design.rollouts_by_task > 0) & ~pairing.shared
+                lacking[rival.name + place].update(itertools.compress(benchmark.field.tasks, own))
+                failed[policy.name + place] = policy.failed
+    if gaps := [f"{name} lacks {listed(sorted(t), 2)}" for name, t in sorted(lacking.items()) if t]:
+        yield Notes.warning(
+            "unequal_tasks",
+            "The policies were not scored on the same tasks: "
+            f"{'; '.join(gaps[:3] + ['and so on'] * (len(gaps) > 3))}. Each comparison uses only "
+            "the tasks that both ran, but the leaderboard's figures cover different tasks.",
         )
-        run.warn(
-            "unmatched_trials",
-            f"For {count(len(results), 'rollout')}, another policy has no scored rollout with the "
-            f"same trial. {handling}",
-            results,
-        )
-        groups: dict[tuple[str, str, str], list[CaseResult]] = defaultdict(list)
-        for result in results:
-            groups[result.case.benchmark, result.case.model, result.case.task_name].append(result)
-        columns = [Column(key, key.title()) for key in ("benchmark", "model", "task", "trials")]
-        rows = [
-            {"benchmark": benchmark, "model": model, "task": task}
-            | {"trials": _trials(members), "cases": [result.key for result in members]}
-            for (benchmark, model, task), members in sorted(groups.items())
-        ]
-        run.tables.append(
-            Table("unmatched_trials", "Unmatched trials", columns, rows, handling, SECTION)
+    yield _unmatched(benchmarks)
+    if counts := [f"{number:,} of {name}" for name, number in failed.items() if number]:
+        yield Notes.warning(
+            "failed_cases_not_compared",
+            f"Some cases could not be judged: {listed(counts)}. The comparisons allow for their "
+            "best and their worst outcome, which widens the intervals. Rerun or label them.",
         )
 
 
-def _trials(results: list[CaseResult]) -> str:
-    trials = ("none given" if r.case.trial is None else str(r.case.trial) for r in results)
+def _unmatched(benchmarks: Sequence[Benchmark]) -> Notes:
+    unmatched: dict[Rollout, None] = {}
+    some_paired = some_unpaired = False
+    for a, b, pairing in (one for benchmark in benchmarks for one in benchmark.pairings):
+        for policy, lone in ((a, pairing.unmatched_a), (b, pairing.unmatched_b)):
+            if lone.any():
+                unmatched |= dict.fromkeys(itertools.compress(policy.rollouts, lone))
+                is_paired = pairing.paired[policy.design.task[lone]]
+                some_paired |= bool(is_paired.any())
+                some_unpaired |= not is_paired.all()
+    if not unmatched:
+        return Notes()
+    handling = " ".join(
+        ["Paired comparisons leave them out."] * some_paired
+        + ["Tasks where under half of the trials match are compared unpaired."] * some_unpaired
+    )
+    groups: dict[tuple[str, str, str], list[Rollout]] = defaultdict(list)
+    for rollout in unmatched:
+        groups[rollout.case.benchmark, rollout.case.model, rollout.case.task_name].append(rollout)
+    columns = [Column(key, key.title()) for key in ("benchmark", "model", "task", "trials")]
+    rows = [
+        {"benchmark": benchmark, "model": model, "task": task}
+        | {"trials": _trials(members), "cases": [rollout.key for rollout in members]}
+        for (benchmark, model, task), members in sorted(groups.items())
+    ]
+    message = (
+        f"For {count(len(unmatched), 'rollout')}, another policy has none with the same trial."
+    )
+    table = Table("unmatched_trials", "Unmatched trials", columns, rows, handling, SECTION)
+    warning = Notes.warning("unmatched_trials", f"{message} {handling}", unmatched)
+    return warning + Notes(tables=[table])
+
+
+def _trials(rollouts: list[Rollout]) -> str:
+    trials = ("none given" if r.case.trial is None else str(r.case.trial) for r in rollouts)
     return listed(list(dict.fromkeys(trials)), 20)

@@ -1,166 +1,246 @@
-"""Compare every pair of policies in each benchmark, and rank them."""
+"""Compare every pair of policies in a benchmark."""
 
 from __future__ import annotations
 
-import difflib
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import attrs
 import numpy as np
-from scipy import special
 
-from prm_judge.results import CaseResult, Column, Metric, Row, Run, Table
-from prm_judge_metrics_stats import _sentences
-from prm_judge_metrics_stats._caveats import SECTION, Caveats
-from prm_judge_metrics_stats._difference import Difference, difference
-from prm_judge_metrics_stats._moments import ALPHA, Scales, matrix
-from prm_judge_metrics_stats._pairing import Benchmark, Pairing
-from prm_judge_metrics_stats._ranks import holm, letters
+from prm_judge.results import Metric, Source
+from prm_judge_metrics_stats._design import Pairing
+from prm_judge_metrics_stats._means import Sample, difference, outscoring
+from prm_judge_metrics_stats._moments import ALPHA, Array, Scales
+from prm_judge_metrics_stats._padded import Interval
+from prm_judge_metrics_stats._policies import SUCCESS, Field, Policy, success_difference
+from prm_judge_metrics_stats._ranks import holm
+from prm_judge_metrics_stats._student import unbounded_difference
 
-MOST_POLICIES = 100
-_POWER = 0.8
-_MOST_ROLLOUTS = 100_000
+# (1.96 + 0.84)², for a test at 5% to find a true gap four times in five.
+_POWER_FACTOR = 7.85
 
 
-def compare_policies(run: Run, names: Sequence[str]) -> None:
-    run.summary["comparisons"] = []
-    if not (metrics := _chosen_metrics(run, names) if names else run.headline):
-        return
-    benchmarks: dict[str, list[CaseResult]] = defaultdict(list)
-    for result in run.results:
-        benchmarks[result.case.benchmark].append(result)
-    caveats, standings = Caveats(), []
-    for name, results in sorted(benchmarks.items()):
-        rows = [row for row in run.ranked(run.leaderboard) if row["benchmark"] == name]
-        if len(rows) > MOST_POLICIES:
-            run.warn(
-                "too_many_policies",
-                f"{name} has {len(rows)} policies, and at most {MOST_POLICIES} are compared. "
-                "Choose some with --model-filter.",
+@attrs.frozen(kw_only=True)
+class Further:
+    """Who usually gets further."""
+
+    chance: float
+    """That a's rollout outscores b's, ties counting half."""
+    ci_low: float
+    ci_high: float
+    p_value: float
+    p_adjusted: float = 1.0
+    leader: str | None = None
+    trials: int
+    wins_a: int
+    wins_b: int
+    """These three count the paired trials."""
+
+
+@attrs.frozen(kw_only=True)
+class Comparison:
+    benchmark: str
+    metric: str
+    model_a: str
+    model_b: str
+    source: Source
+    difference: float
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float
+    p_adjusted: float = 1.0
+    leader: str | None = None
+    paired: bool
+    num_tasks: int
+    paired_tasks: int
+    rollouts: int
+    more_rollouts: int | None
+    tasks_only_a: list[str]
+    tasks_only_b: list[str]
+    unmatched_a: int
+    unmatched_b: int
+    failed_a: int
+    failed_b: int
+    labels: int = 0
+    """Those behind a difference in success."""
+    judge_difference: float | None = None
+    further: Further | None = None
+    sentence: str = ""
+
+    @property
+    def pair(self) -> frozenset[str]:
+        return frozenset((self.model_a, self.model_b))
+
+    @property
+    def contradicts_judge(self) -> bool:
+        judged, low, high = self.judge_difference, self.ci_low, self.ci_high
+        return judged is not None and not (low or 0) <= judged <= (high or 0)
+
+
+@attrs.frozen
+class Contest:
+    """Compares policies of one field. `margin` is the gap that further rollouts are planned for."""
+
+    benchmark: str
+    field: Field
+    margin: float
+
+    def all_pairs(
+        self, policies: Sequence[Policy], metrics: Sequence[Metric]
+    ) -> tuple[dict[str, list[Comparison]], list[tuple[Policy, Policy, Pairing]]]:
+        """By metric, success among them whatever `metrics` are, and each pair's pairing."""
+        others = [metric for metric in metrics if metric.name != SUCCESS]
+        samples = {policy: policy.sample(others) for policy in policies}
+        scales = Scales.of(np.concatenate([s.values for s in samples.values()]), others)
+        found: dict[str, list[Comparison]] = {SUCCESS: [], **{m.name: [] for m in others}}
+        pairings = []
+        for a, b in itertools.combinations(policies, 2):
+            pairings.append((a, b, pairing := Pairing.of(a.design, b.design)))
+            if pairing.shared.any():
+                on_others = self._on_metrics(pairing, a, b, samples[a], samples[b], others, scales)
+                for comparison in (*self.on_success(pairing, a, b), *on_others):
+                    found[comparison.metric].append(comparison)
+        lower = {metric.name for metric in others if metric.better == "lower"}
+        return {name: decided(rows, name in lower) for name, rows in found.items()}, pairings
+
+    def on_success(self, pairing: Pairing, a: Policy, b: Policy) -> Iterator[Comparison]:
+        found, source = success_difference(pairing, a, b)
+        sides = [side.outcomes("labels" if source == "labels" else "judge") for side in (a, b)]
+        for comparison in self._described(pairing, a, b, sides, found, 0, SUCCESS, self.margin):
+            if source == "judge":
+                yield comparison
+                continue
+            by_judge = (Sample(s.design, s.verdicts, np.zeros_like(s.is_random)) for s in (a, b))
+            used = (
+                s.scores_on(pairing.shared).is_random[pairing.shared[s.design.task]] for s in (a, b)
             )
-        elif len(rows) > 1:
-            by_metric = _compare_benchmark(name, results, metrics, caveats)
-            for metric, comparisons in zip(metrics, by_metric, strict=True):
-                if comparisons:
-                    standings.append(_rank(rows, metric, comparisons))
-                    run.summary["comparisons"] += comparisons
-    run.findings += _sentences.findings(standings, name_benchmark=len(benchmarks) > 1)
-    run.tables += _tables(run.summary["comparisons"], metrics)
-    caveats.report(run)
-
-
-def _chosen_metrics(run: Run, names: Sequence[str]) -> list[Metric]:
-    known = {metric.name: metric for metric in run.metrics}
-    folded = {name.lower(): metric for name, metric in known.items()}
-    chosen: dict[str, Metric] = {}
-    for name in names:
-        if metric := known.get(name) or folded.get(name.lower()):
-            chosen[metric.name] = metric
-        else:
-            close = difflib.get_close_matches(name.lower(), folded, 1)
-            hint = f" Did you mean {folded[close[0]].name}?" if close else ""
-            run.warn(
-                "unknown_compare_metric",
-                f"--compare-metrics names {name}, which this run lacks.{hint} "
-                f"Its metrics: {', '.join(known) or 'none'}.",
+            yield attrs.evolve(
+                comparison,
+                source=source,
+                labels=sum(int(mask.sum()) for mask in used),
+                judge_difference=difference(pairing, *by_judge).ends()[0],
             )
-    return list(chosen.values())
+
+    def _on_metrics(
+        self,
+        pairing: Pairing,
+        a: Policy,
+        b: Policy,
+        one: Sample,
+        other: Sample,
+        metrics: Sequence[Metric],
+        scales: Scales,
+    ) -> Iterator[Comparison]:
+        if not metrics:
+            return
+        found, ahead = difference(pairing, one, other), outscoring(pairing, one, other)
+        units_a, units_b = one.units(), other.units()
+        if not scales.bounded.all():
+            found = found.where(scales.bounded, unbounded_difference(pairing, units_a, units_b))
+        signs = np.sign((units_a[pairing.in_a] - units_b[pairing.in_b]).round(9))
+        for i, metric in enumerate(metrics):
+            margin = self.margin if scales.bounded[i] else None
+            for row in self._described(pairing, a, b, [one, other], found, i, metric.name, margin):
+                is_fraction = scales.bounded[i] and metric.unit == "fraction"
+                yield (
+                    attrs.evolve(row, further=_further(ahead, signs[:, i], i))
+                    if is_fraction
+                    else row
+                )
+
+    def _described(
+        self,
+        pairing: Pairing,
+        a: Policy,
+        b: Policy,
+        sides: Sequence[Sample],
+        found: Interval,
+        column: int,
+        metric: str,
+        margin: float | None,
+    ) -> Iterator[Comparison]:
+        """Nothing, if no task has the metric on both sides."""
+        value, low, high = found.ends(column)
+        if value is None:
+            return
+        units = [side.design.units(side.values[:, [column]]) for side in sides]
+        one, other = pairing.sides(*units)
+        pairs = pairing.by_task(units[0][pairing.in_a] - units[1][pairing.in_b]).count
+        smaller = np.minimum(one.count, other.count) + pairs
+        more = margin and _rounded_up((units_needed(found, margin) - found.size)[column])
+        only_a, only_b = (
+            [*itertools.compress(self.field.tasks, (d.rollouts_by_task > 0) & ~pairing.shared)]
+            for d in (a.design, b.design)
+        )
+        yield Comparison(
+            benchmark=self.benchmark,
+            metric=metric,
+            model_a=a.name,
+            model_b=b.name,
+            source="judge",
+            difference=value,
+            ci_low=low,
+            ci_high=high,
+            p_value=float(found.p[column]),
+            paired=bool(np.count_nonzero(pairs) == np.count_nonzero(smaller)),
+            num_tasks=int(np.count_nonzero(smaller)),
+            paired_tasks=int(np.count_nonzero(pairs)),
+            rollouts=int(smaller.sum()),
+            more_rollouts=None if more is None else int(more),
+            tasks_only_a=only_a,
+            tasks_only_b=only_b,
+            unmatched_a=int((pairing.unmatched_a & pairing.paired[a.design.task]).sum()),
+            unmatched_b=int((pairing.unmatched_b & pairing.paired[b.design.task]).sum()),
+            failed_a=a.failed,
+            failed_b=b.failed,
+        )
 
 
-def _compare_benchmark(
-    name: str, results: list[CaseResult], metrics: list[Metric], caveats: Caveats
-) -> list[list[Row]]:
-    """Each metric's comparisons, which are one family for Holm's adjustment."""
-    benchmark = Benchmark(results, metrics)
-    scales = Scales.of(matrix(results, metrics), metrics)
-    families: list[list[tuple[Row, Difference]]] = [[] for _ in metrics]
-    for a, b in itertools.combinations(benchmark.policies, 2):
-        pairing = benchmark.pair(a, b)
-        left_out = caveats.note(name, benchmark.tasks, pairing)
-        side_a, side_b = (policy.by_task.only(pairing.unpaired) for policy in (a, b))
-        found = difference(side_a, side_b, pairing.differences, scales)
-        for i in np.flatnonzero(found.tasks).tolist():
-            names = {"benchmark": name, "metric": metrics[i].name}
-            families[i].append((names | _figures(pairing, found, i) | left_out, found))
-    for i, (metric, family) in enumerate(zip(metrics, families, strict=True)):
-        adjusted = holm(np.array([row["p_value"] for row, _ in family])).tolist()
-        for (row, found), p in zip(family, adjusted, strict=True):
-            a_is_ahead = (row["difference"] > 0) == (metric.better == "higher")
-            row["p_adjusted"] = p
-            row["leader"] = row["model_a" if a_is_ahead else "model_b"] if p < ALPHA else None
-            row["more_rollouts"] = None if p < ALPHA else _more_rollouts(found, i, len(family))
-            row["sentence"] = _sentences.sentence(row, metric, len(family))
-    return [[row for row, _ in family] for family in families]
+def units_needed(found: Interval, margin: float) -> Array:
+    """In all, to find a true gap of `margin`. The observed gap would promise too much."""
+    return _POWER_FACTOR * (found.size + 2) * found.error**2 / margin**2
 
 
-def _figures(pairing: Pairing, found: Difference, i: int) -> Row:
-    low, high = (float(e[i]) if np.isfinite(e[i]) else None for e in (found.low, found.high))
-    paired_tasks = int(np.count_nonzero(pairing.differences.count[:, i]))
-    return {
-        "model_a": pairing.a.name,
-        "model_b": pairing.b.name,
-        "difference": float(found.estimate[i]),
-        "ci_low": low,
-        "ci_high": high,
-        "p_value": float(found.p[i]),
-        "paired": paired_tasks == int(found.tasks[i]),
-        "num_tasks": int(found.tasks[i]),
-        "paired_tasks": paired_tasks,
-        "rollouts": int(found.size[i]),
-    }
+def decided(family: Sequence[Comparison], lower_is_better: bool = False) -> list[Comparison]:
+    """Name the leaders, with Holm's adjustment over the family."""
+
+    def leader(row: Comparison, lead: float, p: float) -> str | None:
+        ahead = row.model_a if (lead > 0) != lower_is_better else row.model_b
+        return ahead if p < ALPHA and lead else None
+
+    p_values = np.array([[r.p_value, r.further.p_value if r.further else 1] for r in family])
+    rows = []
+    for row, (p, p_further) in zip(family, holm(p_values).tolist() if family else (), strict=True):
+        further = row.further and attrs.evolve(
+            row.further,
+            p_adjusted=p_further,
+            leader=leader(row, row.further.chance - 0.5, p_further),
+        )
+        first = leader(row, row.difference, p)
+        more = None if first else row.more_rollouts
+        rows.append(
+            attrs.evolve(row, p_adjusted=p, leader=first, more_rollouts=more, further=further)
+        )
+    return rows
 
 
-def _more_rollouts(found: Difference, i: int, family: int) -> int | None:
-    """For each policy, to resolve the observed difference four times in five. None if too many."""
-    if not found.estimate[i]:
-        return None
-    reach = special.ndtri(1 - ALPHA / 2 / family) + special.ndtri(_POWER)
-    factor = (reach * found.error[i] / found.estimate[i]) ** 2
-    more = math.ceil(max(found.size[i] * (factor - 1), found.tasks[i]))
-    return round(more, 2 - len(str(more))) if more <= _MOST_ROLLOUTS else None
+def _further(ahead: Interval, signs: Array, column: int) -> Further:
+    chance, low, high = ((1 + float(e[column])) / 2 for e in (ahead.value, ahead.low, ahead.high))
+    return Further(
+        chance=chance,
+        ci_low=low,
+        ci_high=high,
+        p_value=float(ahead.p[column]),
+        trials=int((~np.isnan(signs)).sum()),
+        wins_a=int((signs > 0).sum()),
+        wins_b=int((signs < 0).sum()),
+    )
 
 
-def _rank(rows: list[Row], metric: Metric, comparisons: list[Row]) -> _sentences.Standing:
-    sign = -1 if metric.better == "higher" else 1
-    ranked = [row for row in rows if row[metric.name] is not None]
-    ranked.sort(key=lambda row: sign * row[metric.name])
-    place = {row["model"]: i for i, row in enumerate(ranked)}
-    wins = [
-        (place[c["leader"]], place[c["model_a"]] + place[c["model_b"]] - place[c["leader"]])
-        for c in comparisons
-        if c["leader"] is not None
-    ]
-    for i, (row, group) in enumerate(zip(ranked, letters(len(ranked), wins), strict=True)):
-        above, below = sum(loser == i for _, loser in wins), sum(winner == i for winner, _ in wins)
-        row.setdefault("rank_range", {})[metric.name] = [1 + above, len(ranked) - below]
-        row.setdefault("letters", {})[metric.name] = group
-    return _sentences.Standing(metric, list(place), comparisons)
-
-
-def _tables(comparisons: list[Row], metrics: list[Metric]) -> Iterator[Table]:
-    for metric in metrics:
-        unit = "points" if metric.is_percent else metric.unit
-        columns = [
-            Column("benchmark", "Benchmark"),
-            Column("model_a", "A"),
-            Column("model_b", "B"),
-            Column("difference", "A − B", unit),
-            Column("ci_low", "95% low", unit),
-            Column("ci_high", "95% high", unit),
-            Column("p_adjusted", "p (Holm)"),
-            Column("paired", "Paired"),
-            Column("num_tasks", "Tasks"),
-            Column("sentence", "Verdict"),
-        ]
-        if rows := [row for row in comparisons if row["metric"] == metric.name]:
-            yield Table(
-                f"comparisons_{metric.name}",
-                f"Differences in {metric.name} ({metric.label.lower()})",
-                columns,
-                rows,
-                "Over the tasks that both policies ran, weighted equally. Each interval is for its "
-                "own pair; the p-value and the verdict allow for all pairs of the benchmark.",
-                SECTION,
-            )
+def _rounded_up(number: float) -> int:
+    """To two digits, as it is only a plan."""
+    whole = max(0, math.ceil(number))
+    step = 10 ** max(0, len(str(whole)) - 2)
+    return int(math.ceil(whole / step) * step)

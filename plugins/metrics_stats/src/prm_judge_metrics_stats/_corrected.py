@@ -1,121 +1,107 @@
-"""Success rates corrected for the judge's bias, from a random labelled subset."""
+"""Success rates from the judge's scores, corrected by random labels (PPI++ as a regression)."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-
+import attrs
 import numpy as np
 
-from prm_judge._kit.words import count, listed
-from prm_judge.results import CaseResult, Column, Row, Run, Table
-from prm_judge_metrics_stats._audit import peak
-from prm_judge_metrics_stats._audit_tables import SECTION
-from prm_judge_metrics_stats._estimates import corrected_rate, wilson
-from prm_judge_metrics_stats._ranks import correlation
+from prm_judge_metrics_stats._design import Design, Pairing
+from prm_judge_metrics_stats._means import bounds, over_seeds, seed_means
+from prm_judge_metrics_stats._moments import ALPHA, Array, Mask, ratio, totals
+from prm_judge_metrics_stats._padded import Interval, padded
 
-_ENOUGH_LABELS = 30
-_SCORES: dict[str, Callable[[CaseResult], float]] = {
-    "verdict": lambda result: float(bool(result.verdict)),
-    "MP": peak,
-}
-_COLUMNS = [
-    Column("benchmark", "Benchmark"),
-    Column("model", "Model"),
-    Column("rate", "Corrected rate", "rate"),
-    Column("ci_low", "95% low", "rate"),
-    Column("ci_high", "95% high", "rate"),
-    Column("judge_rate", "Judge alone", "rate"),
-    Column("label_rate", "Labels alone", "rate"),
-    Column("labelled", "Random labels"),
-    Column("num_cases", "Cases"),
-]
+# The weight of the judge's errors that no label has shown yet.
+_UNSEEN = 1.5
 
 
-def correct_rates(run: Run, *, manifest_is_random: bool) -> None:
-    def is_random(result: CaseResult) -> bool:
-        drawn = result.details.get("review", {}).get("drawn")
-        return drawn == "random" or (manifest_is_random and result.case.label is not None)
+@attrs.frozen
+class Scores:
+    """One policy's rollouts. NaN marks what is absent."""
 
-    judged = [result for result in run.scored if result.verdict is not None]
-    if not (sample := [result for result in judged if is_random(result)]):
-        if 0 < sum(result.case.label is not None for result in judged) < len(judged):
-            run.findings.append(
-                "If the manifest's labels are a random subset, --random-labels corrects each "
-                "success rate for the judge's bias."
-            )
-        return
-    score = _best_score(sample)
-    policies: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
-    for result in judged:
-        policies[result.case.benchmark, result.case.model].append(result)
-    rows: list[Row] = []
-    for (benchmark, model), results in policies.items():
-        # When every case has a label, it no longer matters how they were drawn.
-        is_complete = all(result.label is not None for result in results)
-        drawn = [is_complete or is_random(result) for result in results]
-        if any(drawn):
-            rows.append({"benchmark": benchmark, "model": model} | _figures(results, drawn, score))
-    rows.sort(key=lambda row: (row["benchmark"], -row["rate"], row["model"]))
-    run.summary["audit"]["corrected_rates"] = rows
-    description = (
-        "The judge's scores on all cases, corrected by the labels of a random subset "
-        "(prediction-powered inference). Every episode weighs the same."
+    design: Design
+    score: Array
+    label: Array
+    is_random: Mask
+
+
+@attrs.frozen
+class _Fit:
+    rate: Array
+    """Among the judged rollouts."""
+    unjudged: Array
+    unlabelled: Array
+    known_successes: Array
+    """These three are weights of unjudged rollouts."""
+    influence: Array
+    """By unit."""
+    size: Array
+    unseen: Array
+    by_seed: Array
+
+    def filled(self, fill: float) -> Array:
+        """A fill of NaN leaves out the unjudged rollouts that have no label."""
+        known = (1 - self.unjudged) * self.rate + self.known_successes
+        return known / (1 - self.unlabelled) if np.isnan(fill) else known + self.unlabelled * fill
+
+
+def corrected_rate(scores: Scores, *, equal_tasks: bool, alpha: float = ALPHA) -> Interval:
+    fit = _fit(scores, scores.design.weights(equal_tasks=equal_tasks))
+    variance = (fit.influence**2).sum(axis=0) + fit.unseen
+    found = bounds(
+        lambda fill: padded(fit.filled(fill), variance, fit.size, 0, 1, alpha), fit.unlabelled.any()
     )
-    title = "Success rates corrected for the judge's bias"
-    run.tables.append(Table("corrected_rates", title, _COLUMNS, rows, description, SECTION))
-    _tell(run, rows, unlabelled=len(policies) - len(rows))
+    return over_seeds(found, fit.by_seed, alpha=alpha).clipped(0, 1)
 
 
-def _best_score(sample: Sequence[CaseResult]) -> str:
-    """A badly set threshold makes the verdict useless while MP still informs. The choice is made
-    once for the run, so that it adds little noise to any one policy."""
-    labels = np.array([result.label == "success" for result in sample], float)
-    return max(
-        _SCORES, key=lambda name: correlation(labels, np.array([*map(_SCORES[name], sample)])) or 0
+def corrected_difference(pairing: Pairing, a: Scores, b: Scores) -> Interval:
+    one, other = (_fit(s, s.design.weights(equal_tasks=True, tasks=pairing.shared)) for s in (a, b))
+    together = one.influence[pairing.in_a] * other.influence[pairing.in_b]
+    variance = sum((fit.influence**2).sum(axis=0) for fit in (one, other)) - 2 * together.sum(
+        axis=0
+    )
+    size = np.minimum(one.size, other.size)
+    found = bounds(
+        lambda fill: padded(one.filled(fill) - other.filled(1 - fill), variance, size, -1, 1),
+        one.unlabelled.any() or other.unlabelled.any(),
+    )
+    return over_seeds(found, one.by_seed, other.by_seed).clipped(-1, 1)
+
+
+def _fit(scores: Scores, weights: Array) -> _Fit:
+    design, judged = scores.design, ~np.isnan(scores.score)
+    score, label = np.nan_to_num(scores.score), np.nan_to_num(scores.label)
+    everyone = _shares(weights * judged)
+    sample = _shares(everyone * scores.is_random)
+    rollouts, labels = (np.count_nonzero(weight, axis=0) for weight in (everyone, sample))
+
+    overall, sampled, rate = _sum(everyone * score), _sum(sample * score), _sum(sample * label)
+    spread = _sum(sample * (score - sampled) ** 2).round(18)
+    slope = np.maximum(ratio(_sum(sample * (label - rate) * (score - sampled)), spread), 0)
+    residual = label - rate - slope * (score - sampled)
+    explained = slope * (score - overall)
+    inflation = np.sqrt(labels / np.maximum(labels - 2, 1))
+    units = len(design.unit_task)
+    size = np.maximum(ratio(1, _sum(totals(sample, design.unit, units) ** 2)), 1)
+    span = np.where(everyone > 0, score, 0).max(axis=0) - np.where(everyone > 0, score, 1).min(
+        axis=0
+    )
+    rate = (rate + slope * (overall - sampled)).clip(0, 1)
+    return _Fit(
+        rate=rate,
+        unjudged=_sum(weights * ~judged),
+        unlabelled=_sum(weights * (~judged & np.isnan(scores.label))),
+        known_successes=_sum(weights * ~judged * label),
+        influence=totals(everyone * explained + sample * residual * inflation, design.unit, units),
+        size=size,
+        unseen=_UNSEEN * (1 - labels / rollouts) * np.minimum(1, slope * span) ** 2 / size**2,
+        by_seed=seed_means(design, rate + explained + ratio(sample, everyone) * residual, everyone),
     )
 
 
-def _figures(results: list[CaseResult], drawn: list[bool], score: str) -> Row:
-    in_sample = np.array(drawn)
-    labels = np.array([result.label == "success" for result in results], float)[in_sample]
-    scores = np.array([*map(_SCORES[score], results)])
-    rate, low, high = corrected_rate(labels, scores[in_sample], scores[~in_sample])
-    return {
-        "rate": rate,
-        "ci_low": low,
-        "ci_high": high,
-        "judge_rate": sum(bool(result.verdict) for result in results) / len(results),
-        "label_rate": float(labels.mean()),
-        "label_interval": [float(end) for end in wilson(labels.mean(), len(labels))],
-        "labelled": len(labels),
-        "num_cases": len(results),
-        "score": score,
-    }
+def _sum(values: Array) -> Array:
+    total: Array = values.sum(axis=0)
+    return total
 
 
-def _tell(run: Run, rows: list[Row], unlabelled: int) -> None:
-    several = len({row["benchmark"] for row in run.leaderboard}) > 1
-
-    def name(row: Row) -> str:
-        return f"{row['model']} on {row['benchmark']}" if several else str(row["model"])
-
-    rates = [
-        f"{name(row)} {row['rate']:.0%} ({100 * row['ci_low']:.0f} to {100 * row['ci_high']:.0f})"
-        for row in rows
-    ]
-    labels = count(sum(row["labelled"] for row in rows), "label")
-    run.findings.append(f"Success rates corrected with {labels}: {listed(rates, 5)}.")
-    few = [
-        f"{name(row)} has {row['labelled']}"
-        for row in rows
-        if row["labelled"] < min(_ENOUGH_LABELS, row["num_cases"])
-    ]
-    if unlabelled:
-        few.insert(0, f"{count(unlabelled, 'policy has', 'policies have')} none")
-    if few:
-        run.warn(
-            "few_labels",
-            f"A corrected rate is rough below {_ENOUGH_LABELS} random labels: {listed(few)}. "
-            "Label more under `prmjudge serve`.",
-        )
+def _shares(weights: Array) -> Array:
+    return ratio(weights, _sum(weights))

@@ -1,54 +1,107 @@
-"""Signs of a failing judge that need no labels. Both read the curves before smoothing."""
+"""Signs of trouble that need no labels, in the curves before smoothing and in their clocks."""
 
 from __future__ import annotations
 
+import statistics
 from collections import defaultdict
 
 import numpy as np
 
 from prm_judge._kit.words import count, listed
-from prm_judge.results import CaseResult, Run
+from prm_judge.records import Notes, Rollout, Study
 
 _SWING = 0.4
 _REVERSALS = 3
 _FLAT = 0.05
+_OTHER_RATE, _UNEVEN = 1.25, 2
+_DEPENDENT = "Smoothing, stagnation (STR) and the other path metrics depend on the sampling"
 
 
-def check_curves(run: Run) -> None:
-    tasks: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
-    for result in run.scored:
-        tasks[result.case.benchmark, result.case.task_name].append(result)
-    flat = {task: results for task, results in tasks.items() if _is_flat_task(results)}
+def curve_notes(study: Study) -> Notes:
+    notes = Notes()
+    tasks: dict[tuple[str, str], list[Rollout]] = defaultdict(list)
+    for rollout in study.scored:
+        tasks[rollout.case.benchmark, rollout.case.task_name].append(rollout)
+    flat = {task: rollouts for task, rollouts in tasks.items() if _is_flat_task(rollouts)}
     if flat:
-        results = [result for members in flat.values() for result in members]
-        successes = sum(result.label == "success" for result in results)
+        rollouts = [rollout for members in flat.values() for rollout in members]
+        successes = sum(bool(rollout.label and rollout.label.is_success) for rollout in rollouts)
         despite = f", despite {count(successes, 'labelled success', 'labelled successes')}"
-        run.warn(
+        notes += Notes.warning(
             "flat_task",
             f"Every curve is flat on {listed([task for _, task in flat])} "
-            f"({count(len(results), 'case')}){despite if successes else ''}. The judge may not see "
+            f"({count(len(rollouts), 'case')}){despite * bool(successes)}. The judge may not see "
             "this task or robot at all, so watch a few videos before blaming the policies.",
-            results,
+            rollouts,
         )
-    if oscillating := [result for result in run.scored if _oscillates(result)]:
-        run.warn(
+    if oscillating := [rollout for rollout in study.scored if _oscillates(rollout)]:
+        notes += Notes.warning(
             "oscillating_curves",
             f"In {count(len(oscillating), 'case')} the curve jumps back and forth by "
             f"{_SWING:.0%} or more before smoothing. That is more often the judge than the robot: "
             "watch the videos, and check the judge's checkpoint and prompt.",
             oscillating,
         )
+    return notes + _sampling_notes(tasks)
 
 
-def _is_flat_task(results: list[CaseResult]) -> bool:
+def _is_flat_task(rollouts: list[Rollout]) -> bool:
     # One flat curve is just a rollout that did nothing, unless its label says otherwise.
-    is_telling = len(results) > 1 or results[0].label == "success"
+    is_telling = len(rollouts) > 1 or bool(rollouts[0].label and rollouts[0].label.is_success)
     return is_telling and all(
-        len(result.unsmoothed) > 1 and np.ptp(result.unsmoothed) < _FLAT for result in results
+        len(rollout.unsmoothed) > 1 and np.ptp(rollout.unsmoothed) < _FLAT for rollout in rollouts
     )
 
 
-def _oscillates(result: CaseResult) -> bool:
-    steps = result.unsmoothed[1:] - result.unsmoothed[:-1]
+def _oscillates(rollout: Rollout) -> bool:
+    steps = rollout.unsmoothed[1:] - rollout.unsmoothed[:-1]
     rises = steps[np.abs(steps) >= _SWING - 1e-9] > 0
     return int(np.count_nonzero(rises[1:] != rises[:-1])) >= _REVERSALS
+
+
+def _sampling_notes(tasks: dict[tuple[str, str], list[Rollout]]) -> Notes:
+    uneven: list[Rollout] = []
+    unlike: dict[str, list[Rollout]] = {}
+    for (_, task), rollouts in tasks.items():
+        if len({rollout.case.model for rollout in rollouts}) < 2:
+            continue
+        steps: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for rollout in rollouts:
+            if sampled := steps_of(rollout):
+                unit, ordered = sampled
+                steps[unit][rollout.case.model].append(usual := ordered[len(ordered) // 2])
+                if ordered[-1] > _UNEVEN * usual or _UNEVEN * ordered[0] < usual:
+                    uneven.append(rollout)
+        for unit, by_model in steps.items():
+            usual_steps = sorted((statistics.median(own), m) for m, own in by_model.items())
+            (short, fast), (long, slow) = usual_steps[0], usual_steps[-1]
+            if long > _OTHER_RATE * short:
+                example = f"on {task}, {fast} every {short:.3g} {unit} and {slow} every {long:.3g}"
+                unlike[example] = rollouts
+    notes = Notes()
+    if unlike:
+        notes += Notes.warning(
+            "sampling_rates_differ",
+            f"The policies were sampled at different rates: {next(iter(unlike))}. {_DEPENDENT}, so "
+            "judge them again at one rate in seconds.",
+            [rollout for rollouts in unlike.values() for rollout in rollouts],
+        )
+    if uneven:
+        notes += Notes.warning(
+            "uneven_sampling",
+            f"In {count(len(uneven), 'case')} the samples are unevenly spaced. {_DEPENDENT}, so "
+            "check the recordings for dropped frames.",
+            uneven,
+        )
+    return notes
+
+
+def steps_of(rollout: Rollout) -> tuple[str, list[float]] | None:
+    """The unit, and the steps between samples in order of size. The last step, which only reaches
+    the final frame, is left out, and so is a trace whose gaps have their own warning."""
+    trace = rollout.trace
+    clock = trace and not trace.gaps and (trace.timestamps or trace.frame_indices)
+    if not trace or not clock or len(clock) < 3:
+        return None
+    steps: list[float] = np.sort(np.diff(clock[:-1]).round(6)).tolist()
+    return "s" if trace.timestamps else "frames", steps

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import attrs
 
-from prm_judge.plugin import Analyser, option
-from prm_judge.results import Run
+from prm_judge.plugin import Stages, option
 
 
 @attrs.frozen(kw_only=True)
@@ -16,28 +15,16 @@ class StatisticsOptions:
         separator=",",
         metavar="METRIC",
     )
+    margin: float = option(
+        0.1, "The least gap in success that matters; 0.1 is 10 points.", minimum=0.001, maximum=1
+    )
+    replicate: str | None = option(
+        None, "The field that tells training runs apart, such as seed.", metavar="FIELD"
+    )
 
 
-class Statistics(Analyser):
-    def __init__(self, options: StatisticsOptions) -> None:
-        self._options = options
+def statistics(options: StatisticsOptions) -> Stages:
+    # It imports SciPy, which commands that analyse nothing should not wait for.
+    from prm_judge_metrics_stats._stages import Statistics
 
-    def summarize(self, run: Run) -> None:
-        # These import SciPy, which commands that analyse nothing should not wait for.
-        from prm_judge_metrics_stats._audit import audit_judge
-        from prm_judge_metrics_stats._comparisons import compare_policies
-        from prm_judge_metrics_stats._corrected import correct_rates
-        from prm_judge_metrics_stats._curve_checks import check_curves
-        from prm_judge_metrics_stats._intervals import add_intervals
-
-        add_intervals(run)
-        # The terminal shows only the first findings, and who leads matters most.
-        earlier = run.findings[:]
-        run.findings.clear()
-        try:
-            check_curves(run)
-            compare_policies(run, self._options.compare_metrics)
-            audit_judge(run)
-            correct_rates(run, manifest_is_random=run.params["random_labels"])
-        finally:
-            run.findings += earlier
+    return Statistics(options)

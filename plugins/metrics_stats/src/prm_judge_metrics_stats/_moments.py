@@ -1,4 +1,7 @@
-"""Sums by group, for all metrics at once: a row for each case, a column for each metric."""
+"""Sums by group, for all metrics at once: a row for each rollout, a column for each metric.
+
+In simulations, a column is a simulated run.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +11,14 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge.results import CaseResult, Metric
+from prm_judge.records import Rollout
+from prm_judge.results import Metric
 
 Array = NDArray[np.float64]
 Index = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 ALPHA = 0.05
-Z = 1.959963984540054
 
 
 @attrs.frozen
@@ -49,9 +52,8 @@ class Moments:
 class Scales:
     """What each metric's values can be. A metric is taken at its unit's word only if they fit."""
 
-    rate: Mask
     bounded: Mask
-    """Within [0, 1], as rates are too."""
+    """Within [0, 1]."""
     never_negative: Mask
 
     @classmethod
@@ -59,16 +61,14 @@ class Scales:
         never_negative = np.asarray(~(values < 0).any(axis=0))
         percent = np.array([metric.is_percent for metric in metrics], bool)
         bounded = percent & never_negative & ~(values > 1).any(axis=0)
-        called_rate = np.array([metric.unit == "rate" for metric in metrics], bool)
-        rate = bounded & called_rate & ~((values > 0) & (values < 1)).any(axis=0)
-        return cls(rate, bounded, never_negative)
+        return cls(bounded, never_negative)
 
 
-def matrix(results: Sequence[CaseResult], metrics: Sequence[Metric]) -> Array:
+def matrix(rollouts: Sequence[Rollout], metrics: Sequence[Metric]) -> Array:
     """NaN marks an undefined value."""
     names = [metric.name for metric in metrics]
-    rows = [list(map(result.metrics.get, names)) for result in results]
-    return np.array(rows, np.float64).reshape(len(results), len(names))
+    rows = [list(map(rollout.metrics.get, names)) for rollout in rollouts]
+    return np.array(rows, np.float64).reshape(len(rollouts), len(names))
 
 
 def totals(values: Array, group: Index, groups: int) -> Array:

@@ -1,110 +1,83 @@
-"""Comparisons in words, and the few of them that go under the leaderboard."""
+"""Comparisons in words."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import attrs
-
 from prm_judge._kit.words import count, listed
-from prm_judge.results import Metric, Row, format_value
+from prm_judge.results import Metric, format_value
+from prm_judge_metrics_stats._comparisons import Comparison, Further
 from prm_judge_metrics_stats._moments import ALPHA
 
-_MOST_FINDINGS = 6
+_DOING_BETTER = {"MP": "gets further", "TAIL": "ends further along"}
 
 
-@attrs.frozen
-class Standing:
-    """One benchmark's policies on one metric."""
-
-    metric: Metric
-    best_first: list[str]
-    comparisons: list[Row]
-
-
-def sentence(row: Row, metric: Metric, family: int) -> str:
-    """From the side of the policy that is ahead, so that the lead is positive."""
-    towards_a = 1 if metric.better == "higher" else -1
-    a_is_ahead = row["difference"] * towards_a >= 0
-    first, second = (row["model_a"], row["model_b"])[:: 1 if a_is_ahead else -1]
-    sign = towards_a if a_is_ahead else -towards_a
-    ends = sorted(sign * row[end] for end in ("ci_low", "ci_high") if row[end] is not None)
-    lead = _amount(abs(row["difference"]), ends, metric)
-    if row["leader"] is not None:
-        return f"{first} leads {second} by {lead}.{_left_out(row)}"
-    among = f", allowing for {family} comparisons" if row["p_value"] < ALPHA else ""
-    text = f"{first} against {second} is not resolved at this sample size{among}: {lead}."
-    if row["more_rollouts"] is not None:
-        text += f" About {count(row['more_rollouts'], 'more rollout')} each would resolve that gap."
-    elif row["difference"]:
-        text += " No practical number of rollouts would resolve that gap."
+def sentence(row: Comparison, metric: Metric, family: int, margin: float) -> str:
+    first, second, lead = sides(row, metric)
+    if row.leader is not None:
+        text = f"{first} leads {second} by {lead}."
+    else:
+        among = f", allowing for {family} comparisons" if row.p_value < ALPHA else ""
+        text = f"{first} against {second} is not resolved at this sample size{among}: {lead}."
+        if row.more_rollouts:
+            more = count(
+                row.more_rollouts, "more label" if row.source == "corrected" else "more rollout"
+            )
+            text += f" About {more} each would show a gap of {points(margin)}."
+    if row.further is not None:
+        text += f" {further(row, row.further, metric)}."
     return text + _left_out(row)
 
 
-def findings(standings: Sequence[Standing], *, name_benchmark: bool) -> list[str]:
-    """The top of every standing before the lower places of any."""
-    metrics = list(dict.fromkeys(standing.metric.name for standing in standings))
-    candidates = []
-    for position, standing in enumerate(standings):
-        name = standing.metric.name
-        place = f"{standing.comparisons[0]['benchmark']}, " if name_benchmark else ""
-        for depth, text in enumerate(_texts(standing)):
-            candidates.append((depth, metrics.index(name), position, f"{place}{name}: {text}"))
-    chosen = sorted(sorted(candidates)[:_MOST_FINDINGS], key=lambda c: (c[2], c[0]))
-    texts = [candidate[3] for candidate in chosen]
-    every = [row for standing in standings for row in standing.comparisons]
-    if len(every) > len(texts):
-        resolved = sum(row["leader"] is not None for row in every)
-        texts.append(
-            f"Resolved: {resolved:,} of {len(every):,} comparisons. Their tables give every pair."
-        )
-    return texts
-
-
-def _texts(standing: Standing) -> list[str]:
-    """The first against the second, then against the nearest that it leads, then neighbours."""
-    place = {model: i for i, model in enumerate(standing.best_first)}
-
-    def places(row: Row) -> list[int]:
-        return sorted((place[row["model_a"]], place[row["model_b"]]))
-
-    rows = sorted(standing.comparisons, key=places)
-    nearest_led = [row for row in rows if row["leader"] == standing.best_first[0]][:1]
-    neighbours = [row for row in rows if places(row)[1] - places(row)[0] == 1]
-    texts = list(dict.fromkeys(row["sentence"] for row in (rows[0], *nearest_led, *neighbours)))
-    if len(place) > 3:
-        texts.insert(1, _overview(standing.best_first, rows))
-    return texts
-
-
-def _overview(best_first: list[str], rows: list[Row]) -> str:
-    top, *others = best_first
-    beaten = {row[side] for row in rows if row["leader"] == top for side in ("model_a", "model_b")}
-    level = [model for model in others if model not in beaten]
-    if not level:
-        return f"{top} leads all {len(others)} other policies."
-    if len(level) == len(others):
-        return f"{top} comes first, but is not shown to lead any of the {len(others)} others."
-    led = len(others) - len(level)
-    return f"{top} leads {led} of the {len(others)} other policies, but not {listed(level)}."
-
-
-def _amount(lead: float, ends: list[float], metric: Metric) -> str:
-    if metric.is_percent:
-        # A decimal appears where rounding would turn a small figure into 0.
-        digits = 1 if any(0 < abs(value) <= 0.005 for value in (lead, *ends)) else 0
-        amount, *limits = (f"{round(100 * v, digits) + 0:.{digits}f}" for v in (lead, *ends))
-        amount += " point" if amount == "1" else " points"
+def sides(row: Comparison, metric: Metric | None = None) -> tuple[str, str, str]:
+    """The policy that is ahead, the other, and the lead with its interval."""
+    towards_a = -1 if metric and metric.better == "lower" else 1
+    a_is_ahead = row.difference * towards_a >= 0
+    sign = towards_a if a_is_ahead else -towards_a
+    ends = sorted(sign * end for end in (row.ci_low, row.ci_high) if end is not None)
+    if metric is None or metric.is_percent:
+        lead = points(abs(row.difference), *ends)
     else:
-        amount, limits = format_value(lead, metric.unit), [format_value(end + 0) for end in ends]
+        limits = " to ".join(format_value(end + 0) for end in ends)
+        lead = format_value(abs(row.difference), metric.unit) + f" ({limits})" * bool(ends)
+    return (row.model_a, row.model_b, lead) if a_is_ahead else (row.model_b, row.model_a, lead)
+
+
+def further(row: Comparison, found: Further, metric: Metric) -> str:
+    a_is_higher = found.chance >= 0.5
+    name = row.model_a if a_is_higher == (metric.better == "higher") else row.model_b
+    wins = found.wins_a if a_is_higher else found.wins_b
+    share = f"{max(found.chance, 1 - found.chance):.0%} of pairs of rollouts"
+    share = f"{wins:,} of {count(found.trials, 'trial')}" if row.paired else share
+    luck = "more than luck explains" if found.leader else "which may be luck"
+    return f"{name} {_DOING_BETTER.get(metric.name, 'does better')} in {share}, {luck}"
+
+
+def points(gap: float, *ends: float) -> str:
+    """`12 points (3 to 20)`. A decimal appears where rounding would turn a figure into 0."""
+    digits = 1 if any(0 < abs(value) <= 0.005 for value in (gap, *ends)) else 0
+    amount, *limits = (f"{round(100 * v, digits) + 0:.{digits}f}" for v in (gap, *ends))
+    amount += " point" if amount == "1" else " points"
     return f"{amount} ({' to '.join(limits)})" if limits else amount
 
 
-def _left_out(row: Row) -> str:
+def contradiction(row: Comparison) -> str:
+    first, second, lead = sides(row)
+    found = f"{first} leads {second} by" if row.leader else f"{first} is ahead of {second} by"
+    judged = row.judge_difference or 0
+    favourite = row.model_a if judged > 0 else row.model_b
+    view = f"{favourite} ahead by {points(abs(judged))}" if judged else "them level"
+    return (
+        f"By {count(row.labels, 'label')}, {found} {lead}. The judge alone has {view}; "
+        "don't publish its SR."
+    )
+
+
+def _left_out(row: Comparison) -> str:
     gaps = [
-        (len(row["tasks_only_a"]) + len(row["tasks_only_b"]), "unshared task"),
-        (row["unmatched_a"] + row["unmatched_b"], "unmatched rollout"),
-        (row["failed_a"] + row["failed_b"], "failed case"),
+        (len(row.tasks_only_a) + len(row.tasks_only_b), "unshared task"),
+        (row.unmatched_a + row.unmatched_b, "unmatched rollout"),
     ]
     parts = [count(number, noun) for number, noun in gaps if number]
-    return f" Left out: {listed(parts)}." if parts else ""
+    text = f" Left out: {listed(parts)}." if parts else ""
+    if (failed := row.failed_a + row.failed_b) and row.source != "labels":
+        text += f" {count(failed, 'failed case')} could not be judged."
+    return text

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 
+import attrs
 import numpy as np
 
-from prm_judge_metrics_stats._moments import Array, Mask
+from prm_judge_metrics_stats._means import across_tasks, placements
+from prm_judge_metrics_stats._moments import Array, Index, Mask, Moments
+from prm_judge_metrics_stats._padded import Interval
 from prm_judge_metrics_stats._ranks import midranks
 
-_FOLDS, _REPEATS = 5, 10
+_FOLDS = 5
 _SEED = 0
 
 
@@ -21,6 +24,18 @@ def auroc(scores: Array, success: Mask) -> float | None:
         return None
     wins = midranks(scores)[success].sum() - successes * (successes + 1) / 2
     return float(wins / (successes * failures))
+
+
+def auroc_difference(scores: Array, success: Mask) -> Interval:
+    """The first column's AUROC less the second's, with DeLong's variance, padded."""
+    sides = []
+    for own in (success, ~success):
+        here, there = (np.zeros(int(mask.sum()), np.intp) for mask in (own, ~own))
+        placed = placements(scores[own], here, scores[~own], there) / 2
+        sides.append(Moments.of(placed[:, :1] - placed[:, 1:], here, 1))
+    nothing = np.zeros((1, 1))
+    failures = attrs.evolve(sides[1], mean=nothing)
+    return across_tasks(sides[0], failures, Moments(nothing, nothing, nothing))
 
 
 def best_threshold(scores: Array, success: Mask) -> float:
@@ -40,13 +55,15 @@ def best_threshold(scores: Array, success: Mask) -> float:
     return round(middle, max(1, math.ceil(-math.log10((high - low) / 2))))
 
 
-def held_out_accuracy(scores: Array, success: Mask) -> float:
-    """Each case is judged by a threshold fitted without it, in repeated stratified folds."""
-    rng, right = np.random.default_rng(_SEED), 0
-    for _ in range(_REPEATS):
-        order = np.lexsort((rng.random(len(scores)), success))
-        for fold in range(min(_FOLDS, len(scores))):
-            held = order[fold::_FOLDS]
-            threshold = best_threshold(np.delete(scores, held), np.delete(success, held))
-            right += int(((scores[held] >= threshold) == success[held]).sum())
-    return right / (_REPEATS * len(scores))
+def held_out_verdicts(scores: Array, success: Mask, unit: Index, repeats: int) -> Array:
+    """How often each case is called rightly by a threshold fitted without its trial."""
+    rng, right = np.random.default_rng(_SEED), np.zeros(len(scores))
+    _, unit = np.unique(unit, return_inverse=True)
+    rate = np.bincount(unit, success) / np.bincount(unit)
+    for _ in range(repeats):
+        # Dealt in order of outcome, so that each fold gets its share of both.
+        fold = (np.argsort(np.lexsort((rng.random(len(rate)), rate))) % _FOLDS)[unit]
+        for held in (fold == number for number in np.unique(fold)):
+            threshold = best_threshold(scores[~held], success[~held])
+            right[held] += (scores[held] >= threshold) == success[held]
+    return right / repeats

@@ -14,7 +14,7 @@ import numpy as np
 import prm_judge
 from prm_judge.plugin import option
 from prm_judge.results import CaseResult, Row, Run
-from prm_judge_metrics_stats._moments import Array
+from prm_judge_metrics_stats._moments import ALPHA, Array
 from prm_judge_metrics_stats._ranks import correlation, kendall, midranks, ranks_alike
 from prm_judge_metrics_stats._settings import differing_settings, judge_name
 
@@ -25,15 +25,18 @@ _Pair = tuple[CaseResult, CaseResult]
 class CompareOptions:
     run_a: Path = option(help="A run folder.", positional=True)
     run_b: Path = option(help="A run folder with the same cases.", positional=True)
+    labels: Path | None = option(None, "Outcomes by case_id, for both runs.", metavar="FILE")
     top: int = option(10, "How many of the cases that differ most to list.", minimum=0)
     json: bool = option(False, "Print JSON, for programs.")
 
 
 def compare_runs(options: CompareOptions) -> Row:
-    a, b = prm_judge.open_run(options.run_a), prm_judge.open_run(options.run_b)
+    a, b = (
+        prm_judge.open_run(root, labels=options.labels) for root in (options.run_a, options.run_b)
+    )
     in_b = {result.key: result for result in b.results}
     shared = [(result, in_b[result.key]) for result in a.results if result.key in in_b]
-    pairs = [pair for pair in shared if pair[0].error is None and pair[1].error is None]
+    pairs = [pair for pair in shared if all(r.judged and r.error is None for r in pair)]
     if not shared:
         raise prm_judge.PrmJudgeError(
             f"{a.root} and {b.root} have no case in common: one has {a.results[0].key}, the other "
@@ -41,7 +44,7 @@ def compare_runs(options: CompareOptions) -> Row:
         )
     if not pairs:
         raise prm_judge.PrmJudgeError(
-            f"Every case that {a.root} and {b.root} share failed in one of them. Judge them again."
+            f"Every case that {a.root} and {b.root} share lacks a score in one of them. Judge them."
         )
     cases = sorted(map(_case, pairs), key=lambda row: (-row["mean_difference"], row["key"]))
     headline = [metric.name for metric in a.headline]
@@ -57,6 +60,7 @@ def compare_runs(options: CompareOptions) -> Row:
             "sampled_differently": sum(not _same_samples(*pair) for pair in pairs),
         },
         "verdicts": _verdicts(pairs),
+        "auroc": _aurocs(pairs, a, b),
         "metrics": {name: _metric(pairs, name) for name in headline if _defined(pairs, name)},
         "rankings": list(
             _rankings(pairs, headline, equal_tasks=a.config["task_weighting"] == "tasks")
@@ -111,13 +115,8 @@ def _same_samples(a: CaseResult, b: CaseResult) -> bool:
 
 
 def _verdicts(pairs: Sequence[_Pair]) -> Row:
-    """Where the runs disagree on a label, the case counts for neither."""
     decided = [(a, b) for a, b in pairs if a.verdict is not None and b.verdict is not None]
-    labelled = [
-        (a.verdict, b.verdict, labels == {"success"})
-        for a, b in decided
-        if len(labels := {a.label, b.label} - {None}) == 1
-    ]
+    labelled = [(a.verdict, b.verdict, y) for a, b in decided if (y := _label((a, b))) is not None]
     return {
         "compared": len(decided),
         "agree": sum(a.verdict == b.verdict for a, b in decided),
@@ -125,6 +124,37 @@ def _verdicts(pairs: Sequence[_Pair]) -> Row:
         "a_matches_labels": sum(a == label for a, _, label in labelled),
         "b_matches_labels": sum(b == label for _, b, label in labelled),
     }
+
+
+def _aurocs(pairs: Sequence[_Pair], a: Run, b: Run) -> Row | None:
+    """Which judge tells the labelled successes from the failures better, whatever its threshold."""
+    # These import SciPy, which other commands should not wait for.
+    from prm_judge_metrics_stats._policies import judges_score
+    from prm_judge_metrics_stats._thresholds import auroc, auroc_difference
+
+    labelled = [(pair, label) for pair in pairs if (label := _label(pair)) is not None]
+    success = np.array([label for _, label in labelled], bool)
+    if success.all() or not success.any():
+        return None
+    rules = [run.config["success_source"] for run in (a, b)]
+    scores = np.array([[*map(judges_score, pair, rules)] for pair, _ in labelled]).clip(0, 1)
+    found = auroc_difference(scores, success)
+    difference, low, high = found.ends()
+    return {
+        "a": auroc(scores[:, 0], success),
+        "b": auroc(scores[:, 1], success),
+        "difference": difference,
+        "ci_low": low,
+        "ci_high": high,
+        "labelled": len(labelled),
+        "better": ("a" if found.value[0] > 0 else "b") if found.p[0] < ALPHA else None,
+    }
+
+
+def _label(pair: _Pair) -> bool | None:
+    """Where the runs disagree on a label, the case counts for neither."""
+    labels = {result.label for result in pair} - {None}
+    return labels == {"success"} if len(labels) == 1 else None
 
 
 def _defined(pairs: Sequence[_Pair], name: str) -> list[_Pair]:

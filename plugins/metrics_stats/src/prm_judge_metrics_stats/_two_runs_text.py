@@ -14,8 +14,26 @@ from prm_judge_metrics_stats._words import ranking
 def render(found: Row, options: CompareOptions) -> str:
     if options.json:
         return to_json(found, indent=True).decode()
-    parts = (_runs, _settings, _agreement, _rankings, _cases)
+    parts = (_answer, _runs, _settings, _agreement, _rankings, _cases)
     return "\n\n".join(filter(None, ("\n".join(part(found)) for part in parts)))
+
+
+def _answer(found: Row) -> Iterator[str]:
+    if (auroc := found["auroc"]) is None:
+        yield "Which judge is better takes labels of both outcomes. Give them with --labels FILE."
+        return
+    sign = 1 if auroc["difference"] >= 0 else -1
+    first, second = ("a", "b")[::sign]
+    low, high = sorted(sign * auroc[end] for end in ("ci_low", "ci_high"))
+    if auroc["better"]:
+        yield f"{first.upper()} is the better judge, by {count(auroc['labelled'], 'label')}."
+    else:
+        yield f"{count(auroc['labelled'], 'label')} can't tell yet which judge is better."
+    yield (
+        f"{first.upper()} scores a success above a failure {auroc[first]:.0%} of the time (AUROC) "
+        f"and {second.upper()} {auroc[second]:.0%}: a gap of {100 * abs(auroc['difference']):.0f} "
+        f"points ({100 * low:.0f} to {100 * high:.0f})."
+    )
 
 
 def _runs(found: Row) -> Iterator[str]:
@@ -49,8 +67,8 @@ def _agreement(found: Row) -> Iterator[str]:
         yield f"Verdicts: the same in {verdicts['agree']:,} of {count(compared, 'case')}."
     if verdicts["labelled"]:
         yield (
-            f"Labels: A matches {verdicts['a_matches_labels']:,} and B "
-            f"{verdicts['b_matches_labels']:,} of {verdicts['labelled']:,}."
+            f"At their own thresholds: A matches {verdicts['a_matches_labels']:,} and B "
+            f"{verdicts['b_matches_labels']:,} of {verdicts['labelled']:,} labels."
         )
     for name, metric in found["metrics"].items():
         yield (

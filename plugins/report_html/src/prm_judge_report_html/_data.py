@@ -27,6 +27,13 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
     def cases(keys: Iterable[str]) -> list[int]:
         return [numbers[key] for key in keys if key in numbers]
 
+    def policies(rows: list[Row]) -> list[Row]:
+        standings = {policy: attrs.asdict(standing) for policy, standing in run.standings.items()}
+        return [
+            _aggregate(row, metrics) | {"standing": standings.get((row["benchmark"], row["model"]))}
+            for row in run.ranked(rows)
+        ]
+
     return {
         "config": run.config,
         "metrics": [
@@ -34,8 +41,8 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
             | {"arrow": metric.arrow}
             for metric in metrics
         ],
-        "leaderboard": [_aggregate(row, metrics) for row in run.ranked(run.leaderboard)],
-        "medians": [_aggregate(row, metrics) for row in run.ranked(run.medians)],
+        "leaderboard": policies(run.leaderboard),
+        "medians": policies(run.medians),
         "groups": [_aggregate(row, metrics) for row in run.groups],
         "warnings": [
             {"code": warning.code, "message": warning.message, "cases": cases(warning.cases)}

@@ -4,8 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+import attrs
+
 from prm_judge.results import CaseResult, Column, Metric, Row, Run, Table
 
+SOURCES = {
+    "labels": "the labels",
+    "corrected": "random labels with the judge",
+    "judge": "the judge alone (unchecked)",
+}
+_STANDING = {
+    "success": "rate",
+    "success_ci_low": "rate",
+    "success_ci_high": "rate",
+    "success_source": "",
+}
 _ELEVEN = ("M25", "M50", "M75", "SR", "MP", "PPL", "CRA", "STR", "DRR", "FNS", "SQS")
 
 
@@ -51,7 +64,26 @@ def summary(run: Run, title: str, rows: Sequence[Row], *, by_task: bool = False)
             for row in flat:
                 if (value := row.get(source, {}).get(metric.name)) is not None:
                     row.update(zip(keys, value if len(keys) > 1 else [value], strict=True))
+    if (standings := run.standings) and not by_task:
+        columns += [Column(key, key, unit) for key, unit in _STANDING.items()]
+        for row in flat:
+            if s := standings.get((row["benchmark"], row["model"])):
+                row.update(zip(_STANDING, (s.success, s.ci_low, s.ci_high, s.source), strict=True))
     return Table(title, title, columns, flat)
+
+
+def verdicts(run: Run) -> Table:
+    columns = [
+        *_plain(["benchmark", "model"]),
+        *(Column(key, key, "rate") for key in ("success", "ci_low", "ci_high")),
+        *_plain(["source", "rollouts", "labelled"]),
+    ]
+    rows = [
+        {"benchmark": benchmark} | attrs.asdict(standing) | {"source": SOURCES[standing.source]}
+        for (benchmark, _), standing in run.standings.items()
+    ]
+    answers = " ".join(f"{v.benchmark}: {v.sentence} {v.basis}" for v in run.verdicts[:5])
+    return Table("verdicts", "Verdict", columns, rows, answers)
 
 
 def notes(run: Run) -> Table:
@@ -62,6 +94,7 @@ def notes(run: Run) -> Table:
     if run.failed:
         message = "These cases could not be judged, and no figure counts them. See the Cases sheet."
         rows.append({"kind": "failed cases", "cases": len(run.failed), "message": message})
+    rows += [{"kind": "verdict", "code": v.benchmark, "message": v.sentence} for v in run.verdicts]
     rows += [{"kind": "finding", "message": finding} for finding in run.findings]
     return Table("notes", "Notes", _plain(["kind", "code", "cases", "message"]), rows)
 
@@ -87,7 +120,7 @@ def _case_row(result: CaseResult) -> Row:
         "label": result.label,
         "status": result.status,
         "error": result.error,
-        "num_points": len(result.curve) if result.error is None else None,
+        "num_points": len(result.curve) or None,
     }
 
 

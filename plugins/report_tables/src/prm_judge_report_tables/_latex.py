@@ -18,7 +18,11 @@ _EMPHASIS = {"best": r"\textbf", "second": r"\underline"}
 
 def to_latex(run: Run, chosen: list[Metric]) -> str:
     entries = _leaderboard.entries(run)
-    panels = [chosen] if chosen else _leaderboard.panels(run, _METRICS_ACROSS) or [[]]
+    panels = (
+        [[_leaderboard.SUCCESS] * bool(run.verdicts) + chosen]
+        if chosen
+        else _leaderboard.panels(run, _METRICS_ACROSS) or [[]]
+    )
     pages = [entries[i : i + _POLICIES_DOWN] for i in range(0, len(entries), _POLICIES_DOWN)]
     floats = "\n\n".join(
         "\n".join(_float(run, page, metrics, number))
@@ -27,6 +31,7 @@ def to_latex(run: Run, chosen: list[Metric]) -> str:
     comments = [r"Needs \usepackage{booktabs}."]
     if max(floats, default="") > _LAST_LATIN_LETTER:
         comments.append("Some names need XeLaTeX or LuaLaTeX, with a font that has their letters.")
+    comments += [f"Verdict: {text(f'{v.sentence} {v.basis}')}" for v in run.verdicts]
     comments += [f"Warning: {text(warning.message)}" for warning in run.warnings]
     comments += [f"Finding: {text(finding)}" for finding in run.findings]
     return "".join(f"% {comment}\n" for comment in comments) + f"\n{floats}\n"

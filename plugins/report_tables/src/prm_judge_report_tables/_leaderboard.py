@@ -8,8 +8,8 @@ from typing import Literal
 
 import attrs
 
-from prm_judge.results import Metric, Row, Run, format_value
-from prm_judge_report_tables._data import metrics_of
+from prm_judge.results import Metric, Row, Run, Standing, format_value
+from prm_judge_report_tables._data import SOURCES, metrics_of
 
 Place = Literal["best", "second"]
 Places = dict[tuple[str, str, str], Place]
@@ -17,7 +17,8 @@ RANK_LEGEND = (
     "A rank is the range that the data allow; policies that share a letter are not resolved at "
     "this sample size."
 )
-_LEADING_ACROSS = 3
+SUCCESS = Metric("Success", "Success rate by the best source at hand", "", unit="fraction")
+_LEADING_ACROSS = 4
 
 
 @attrs.frozen
@@ -40,11 +41,15 @@ class Entry:
     cases: int
     errors: int
     figures: dict[str, Figure]
+    source: str
+    """What its success goes by, in words."""
 
 
 def entries(run: Run) -> list[Entry]:
     """By benchmark, best first."""
-    marked = places(run.leaderboard, run.metrics, for_reading=True)
+    standings, metrics = run.standings, [SUCCESS, *run.metrics]
+    rows = [_with_success(row, standings.get(_policy(row))) for row in run.ranked(run.leaderboard)]
+    marked = places(rows, metrics, for_reading=True)
     pooled = run.config.get("task_weighting") != "tasks"
     return [
         Entry(
@@ -52,18 +57,46 @@ def entries(run: Run) -> list[Entry]:
             row["model"],
             row["num_cases"],
             row["num_errors"],
-            {metric.name: _figure(row, metric, marked, pooled) for metric in run.metrics},
+            {metric.name: _figure(row, metric, marked, pooled) for metric in metrics},
+            SOURCES[standing.source] if (standing := standings.get(_policy(row))) else "",
         )
-        for row in run.ranked(run.leaderboard)
+        for row in rows
     ]
+
+
+def _policy(row: Row) -> tuple[str, str]:
+    return row["benchmark"], row["model"]
+
+
+def _with_success(row: Row, standing: Standing | None) -> Row:
+    """The verdict's figure as one more metric. SR's ranks go with it, as they follow its source."""
+    name = SUCCESS.name
+    if standing is None:
+        return row | {name: None, "counts": row["counts"] | {name: 0}}
+    ends = None if standing.success is None else (standing.ci_low, standing.ci_high)
+    ranks = {
+        key: {name if metric == "SR" else metric: value for metric, value in row[key].items()}
+        for key in row.keys() & {"rank_range", "letters"}
+    }
+    counts = row["counts"] | {name: standing.labelled or row["num_cases"]}
+    return (
+        row
+        | ranks
+        | {
+            name: standing.success,
+            "counts": counts,
+            "intervals": row.get("intervals", {}) | {name: ends},
+        }
+    )
 
 
 def panels(run: Run, width: int) -> list[list[Metric]]:
     """The metrics in groups that fit a page, with the headline and compared ones first."""
     leading = {name for row in run.leaderboard for name in row.get("rank_range", ())}
     leading |= {metric.name for metric in run.headline}
-    first = [metric for metric in metrics_of(run) if metric.name in leading]
-    rest = [metric for metric in metrics_of(run) if metric.name not in leading]
+    metrics = [] if run.verdicts and not run.scored else metrics_of(run)
+    first = [SUCCESS] * bool(run.verdicts) + [m for m in metrics if m.name in leading]
+    rest = [metric for metric in metrics if metric.name not in leading]
     return [
         group[start : start + size]
         for group, size in ((first, _LEADING_ACROSS), (rest, width))
@@ -98,13 +131,20 @@ def method(run: Run) -> str:
     """How the figures were made, in a sentence or two."""
     threshold = format_value(run.config.get("success_threshold"))
     success = {
-        "progress": f"Success is a peak progress of at least {threshold}.",
-        "raw": f"Success is an unsmoothed peak progress of at least {threshold}.",
-        "label": "Success follows the labels, where there are any.",
-        "judge": "Success follows the judge's own success probability.",
+        "progress": f"SR counts a peak progress of at least {threshold}.",
+        "raw": f"SR counts an unsmoothed peak progress of at least {threshold}.",
+        "label": "SR follows the labels, where there are any.",
+        "judge": "SR follows the judge's own success probability.",
     }.get(run.config.get("success_source", ""))
     weighted = "Tasks" if run.config.get("task_weighting") == "tasks" else "Rollouts"
-    return " ".join(filter(None, [success, f"{weighted} are weighted equally."]))
+    sources = dict.fromkeys(SOURCES[standing.source] for standing in run.standings.values())
+    decided = sources and f"Success goes by {' or '.join(sources)}."
+    return " ".join(
+        filter(
+            None,
+            [decided or "", success if run.scored else "", f"{weighted} are weighted equally."],
+        )
+    )
 
 
 def _number(value: float | None, metric: Metric) -> str:

@@ -27,10 +27,14 @@ def to_markdown(run: Run) -> str:
 
 def _opening(run: Run) -> Iterator[str]:
     yield "# Evaluation report"
+    for verdict in run.verdicts:
+        place = f"{_text(verdict.benchmark)}: " * (len(run.verdicts) > 1)
+        yield f"{place}**{_text(verdict.sentence)}** {_text(verdict.basis)}"
+        yield f"Next: {_with_commands(verdict.next_step)}"
     yield _bullets(
         [
             f"Total cases: {len(run.results) + run.unfinished}",
-            f"Processed OK: {len(run.scored)}",
+            f"Processed OK: {len(run.results) - len(run.failed)}",
             f"Errors: {len(run.failed)}",
             f"Judge: {run.params.get('prm', 'unknown')}",
         ]
@@ -90,6 +94,8 @@ def _panel(entries: list[Entry], metrics: list[Metric], *, with_sizes: bool) -> 
         columns.append(("Cases", [str(entry.cases) for entry in entries]))
         if any(entry.errors for entry in entries):
             columns.append(("Not judged", [str(entry.errors) for entry in entries]))
+        if len({entry.source for entry in entries}) > 1:
+            columns.append(("Success goes by", [entry.source for entry in entries]))
     for metric in metrics:
         figures = [entry.figures[metric.name] for entry in entries]
         columns.append((f"{metric.name} {metric.arrow}", [_figure(f, metric) for f in figures]))
@@ -128,6 +134,9 @@ def _plugin_tables(run: Run) -> Iterator[str]:
 
 
 def _closing(run: Run) -> Iterator[str]:
+    if methods := run.summary.get("methods"):
+        yield "## Methods"
+        yield _text(methods)
     if run.metrics:
         yield "## Metrics"
         yield from _table(_data.definitions(run))
@@ -154,6 +163,14 @@ def _grid(labels: Sequence[str], escaped_rows: Iterable[Sequence[str]]) -> str:
 
 def _bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {_text(item)}" for item in items)
+
+
+def _with_commands(text: str) -> str:
+    """What stands in backticks is code, where no markup acts."""
+    *parts, last = one_line(text).split("`")
+    if len(parts) != 2:
+        return _text(text)
+    return f"{_text(parts[0])} `{parts[1]}` {_text(last)}".strip()
 
 
 def _text(text: str) -> str:

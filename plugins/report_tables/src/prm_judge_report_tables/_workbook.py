@@ -1,4 +1,4 @@
-"""metrics.xlsx: PRM-as-a-Judge 1.5's four sheets, then the notes and other plugins' tables."""
+"""metrics.xlsx: PRM-as-a-Judge 1.5's four sheets, then the verdict, notes and plugins' tables."""
 
 from __future__ import annotations
 
@@ -52,8 +52,13 @@ def to_workbook(run: Run) -> bytes:
             _data.summary(run, "Task Summary", _by_success(run.groups), by_task=True), frozen=3
         )
         for title, rows in (("Mean", run.leaderboard), ("Median", run.medians)):
-            table = _data.summary(run, f"Model Summary {title}", _by_success(rows))
+            ordered = run.ranked(rows) if run.verdicts else _by_success(rows)
+            table = _data.summary(run, f"Model Summary {title}", ordered)
             book.add(table, frozen=2, marked=places(rows, run.metrics, for_reading=False))
+        if run.verdicts:
+            # Programs find 1.5's sheets in their places, and a person opens on the answer.
+            book.add(_data.verdicts(run), frozen=2)
+            workbook.worksheets()[-1].activate()
         if (notes := _data.notes(run)).rows:
             book.add(notes)
         for table in (_data.definitions(run), *run.tables):

@@ -8,6 +8,7 @@ export const inScope = (rows) => rows.filter((row) => !state.scope || row.benchm
 export const explanation = (metric) => `${metric.label} (${metric.better} is better). ${metric.meaning}`;
 
 export function figure(row, metric) {
+  if (metric === SUCCESS) return success(row);
   const [value, count, low, high] = row.figures[metric.place];
   // A mean of task rates is no longer a count of rollouts.
   const isCount = metric.unit === "rate" && ("task" in row || run.config.task_weighting !== "tasks");
@@ -27,10 +28,31 @@ export function figureTip(heading, row, metric) {
   return [...lines, ...(range ? [`95% interval: ${range}`] : [])].join("\n");
 }
 
+const SOURCES = { labels: "by the labels", corrected: "by random labels", judge: "judge alone, unchecked" };
+
+/** The verdict's figure, which stands before the judge's own. */
+export const SUCCESS = { name: "SR", label: "Success", unit: "rate", headline: true };
+
+function success({ standing }) {
+  const { success: value, ci_low: low, ci_high: high, source } = standing;
+  return { value, low, high, basis: value == null ? "not judged" : SOURCES[source], range: interval(low, high, "rate") };
+}
+
+export const successColumn = {
+  label: ["Success ↑", element("small", {}, "Decides the order")],
+  title: "By all the labels; else by random labels with the judge; else by the judge alone.",
+  className: "number",
+  descending: true,
+  value: (row) => row.standing.success,
+  cell: (row) => figureCell(row, SUCCESS),
+};
+
 function figureCell(row, metric) {
   const { value, count, basis, range } = figure(row, metric);
-  const [best, worst] = row.rank_range?.[metric.name] ?? [];
-  const letters = row.letters?.[metric.name];
+  // The ranks on SR follow the verdict's source, so they go with its figure.
+  const ranked = row.standing && metric.name === "SR" && metric !== SUCCESS ? {} : row;
+  const [best, worst] = ranked.rank_range?.[metric.name] ?? [];
+  const letters = ranked.letters?.[metric.name];
   const bar = metric.headline && isPercent(metric.unit) && value != null && span("bar");
   if (bar) bar.style.setProperty("--share", value);
   const rank = best && `rank ${best === worst ? best : `${best}–${worst}`}`;

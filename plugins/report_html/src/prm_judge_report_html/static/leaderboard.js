@@ -2,12 +2,13 @@
 import { drawChart } from "report/chart.js";
 import { benchmarks, metrics, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
-import { figure, figureColumns, figureTip, inScope, linkColumn } from "report/figures.js";
+import { figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successColumn } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 
 const CHARTED = 12;
 const METRIC_COLORS = ["#3d6fb4", "#e08a1e", "#8a929c"];
+const hasVerdict = policies.length > 0 && policies.every((policy) => policy.standing);
 
 function showTable() {
   const isMedian = state.average === "median";
@@ -20,12 +21,13 @@ function showTable() {
     has((row) => row.figures.some((one) => one.length > 2)) && "Under each figure is its 95% interval.",
     has((row) => Object.keys(row.letters ?? {}).length) &&
       "Policies that share a letter are not told apart at this sample size; a rank range holds every place that the data allow.",
+    hasVerdict && "Every figure but Success is the judge’s.",
     run.config.task_weighting === "tasks" && "Tasks are weighted equally.",
     isMedian && "Rates stay rates.",
   ];
   fill(
     $("#leaderboard-table"),
-    table([linkColumn("Policy", (row) => row.model), ...figureColumns()], rows, {
+    table([linkColumn("Policy", (row) => row.model), ...(hasVerdict ? [successColumn] : []), ...figureColumns()], rows, {
       sectionOf: benchmarks.length > 1 ? (row) => row.benchmark : null,
     }),
     element("p", { className: "footnote" }, notes.filter(Boolean).join(" ")),
@@ -34,8 +36,8 @@ function showTable() {
 
 function ranking() {
   const shown = inScope(policies).slice(0, CHARTED);
-  const headline = metrics.filter((metric) => metric.headline);
-  const series = headline.map((metric, place) => ({ name: metric.label, color: METRIC_COLORS[place] }));
+  const headline = metrics.filter((metric) => metric.headline).map((metric) => (hasVerdict && metric.name === "SR" ? SUCCESS : metric));
+  const series = headline.map((metric, place) => ({ name: metric.label, color: METRIC_COLORS[place % METRIC_COLORS.length] }));
   const rows = shown.flatMap((policy) =>
     headline.map((metric) => ({
       ...figure(policy, metric),

@@ -1,0 +1,50 @@
+"""One screen of help for a command that runs a judge, which has over a hundred flags."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from prm_judge._base.options import Option, options_of
+from prm_judge._cli.parser import described, metavar
+from prm_judge.plugin import Command, Judge
+
+_EVERYDAY = (
+    *("prm", "run_root", "dry_run", "limit", "instruction", "reference_videos"),
+    *("labels", "random_labels", "success_threshold", "by", "over", "gpus", "plugins"),
+)
+_EXAMPLES = """examples:
+  prmjudge run act=eval/act pi0=eval/pi0 --dry-run        check a folder for each policy first
+  prmjudge run act=eval/act pi0=eval/pi0                  judge them, and say which is better
+  prmjudge run cases.jsonl --prm none --labels mine.csv   no judge: your labels decide"""
+_MOST_JUDGE_FLAGS, _WIDTH, _FLAG_WIDTH = 26, 120, 36
+
+
+def short_help(
+    command: Command, sections: Sequence[tuple[str, type]], judge: Judge | None, judges: list[Judge]
+) -> Iterator[str]:
+    own = options_of(command.options)
+    offered = {field.name: field for _, cls in reversed(sections) for field in options_of(cls)}
+    positional = "".join(f" [{field.flag}...]" for field in own if field.spec.positional)
+    yield f"usage: prmjudge {command.name}{positional} [options]\n\n{command.help}\n"
+    if command.name == "run":
+        yield f"{_EXAMPLES}\n"
+    yield "options:"
+    yield from _lines([*own, *(offered[name] for name in _EVERYDAY if name in offered)])
+    if judge and (fields := options_of(judge.options)):
+        yield f"\njudge {judge.name}:"
+        yield from _lines(fields[:_MOST_JUDGE_FLAGS])
+    names = ", ".join(sorted(one.name for one in judges))
+    yield f"\nJudges: {names}. `--prm NAME --help` shows one's flags."
+    yield "--help-all lists every flag in full."
+
+
+def _lines(fields: Iterable[Option]) -> Iterator[str]:
+    for field in fields:
+        is_bare = field.is_switch or field.spec.positional
+        flag = field.flag.replace("--", "--no-") if field.default is True else field.flag
+        usage = f"  {flag}" + ("" if is_bare else f" {metavar(field)}")
+        text = f"Turn off: {field.spec.help}" if field.default is True else described(field)
+        room = _WIDTH - max(len(usage) + 2, _FLAG_WIDTH)
+        text = textwrap.shorten(text, max(room, 20), placeholder=" ...")
+        yield f"{usage:{_FLAG_WIDTH - 2}}  {text}"
