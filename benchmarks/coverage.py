@@ -36,7 +36,7 @@ from prm_judge_metrics_stats._standings import benchmarks
 from prm_judge_metrics_stats._student import unbounded_difference
 
 RUNS = 5000
-_METAWORLD = Path(__file__).parents[2] / "shared/data/metaworld/embedding_curves.jsonl"
+METAWORLD = Path(__file__).parents[2] / "shared/data/metaworld/embedding_curves.jsonl"
 
 
 def design(size, *, paired=True, repeats=1, tasks=1, seeds=False):
@@ -232,5 +232,5 @@ SIMULATIONS = (
 
 if __name__ == "__main__":
     rows = (row for simulate in SIMULATIONS for row in simulate(np.random.default_rng(0), RUNS))
-    curves = Path(sys.argv[1]) if sys.argv[1:] else _METAWORLD
+    curves = Path(sys.argv[1]) if sys.argv[1:] else METAWORLD
     sys.exit(report(itertools.chain(rows, metaworld(curves) if curves.exists() else ())))

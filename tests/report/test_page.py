@@ -21,13 +21,19 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     expect(page.locator("#notices .error")).to_contain_text("no_curve (steady): The case has no")
     expect(page.locator("#leaderboard-table")).to_be_in_viewport()
     headers = page.locator("#leaderboard-table thead button").all_inner_texts()
-    assert [h.split("\n")[0] for h in headers[:5]] == ["Policy", "Cases", "SR ↑", "MP ↑", "TAIL ↑"]
+    assert [h.split("\n")[0] for h in headers[:5]] == [
+        "Policy",
+        "Success ↑",
+        "Cases",
+        "SR ↑",
+        "MP ↑",
+    ]
     assert "CRA ↓\nCumulative regret" in headers
     best = page.locator("#leaderboard-table tbody tr").first.locator("td")
     expect(best.first).to_have_text("steady")
-    for text in ("81.8%", "9/11", "52.3–94.9%", "rank 1–2"):
-        expect(best.nth(2)).to_contain_text(text)
-    expect(best.nth(2).locator("sup")).to_have_text("a")
+    for column, text in ((1, "unchecked · rank 1–2"), (3, "81.8%"), (3, "9/11"), (3, "55.8–98.1%")):
+        expect(best.nth(column)).to_contain_text(text)
+    expect(best.nth(1).locator("sup")).to_have_text("a")
 
     cell = report.mark("heat-map", "steady on stack")
     cell.hover(force=True)
@@ -177,3 +183,26 @@ def test_the_page_opens_with_the_verdict_and_orders_by_it(report, tmp_path):
         first = page.locator("#leaderboard-table tbody tr").first.locator("td").all_inner_texts()
         assert first[0] == "<b>true" and "100.0%" in first[1] and "by the labels" in first[1]
         assert page.inner_text("#methods p") == run.summary["methods"]
+
+
+def test_conditions_and_checkpoints_are_drawn_and_lead_to_their_rollouts(report, tmp_path):
+    rows = [
+        {"case_id": f"{light}-{step}-{n}", "task": "t", "light": light, "step": step}
+        | {"progress": [1 if light == "nominal" and step > 1 else 0.2] * 8}
+        for light in ("nominal", "<dim>")
+        for step in (1, 2, 10)
+        for n in range(10)
+    ]
+    manifest = write_jsonl(tmp_path / "cases.jsonl", rows)
+    run = prm_judge.run(
+        manifest, prm="recorded", run_root=tmp_path / "run", by="light", over="step"
+    )
+    page = report.open(file_url(run))
+    assert "<dim> costs default 67 points" in page.inner_text("#about-conditions .answer")
+    for section, words, rollouts in (
+        ("conditions", "light <dim>", 30),
+        ("checkpoints", "step 10", 20),
+    ):
+        page.locator(f'#about-{section} path[aria-label*="{words}"]').last.click(force=True)
+        expect(report.listed().first).to_contain_text(words.split()[1])
+        expect(page.locator("#explorer")).to_contain_text(f"{rollouts} ")

@@ -10,7 +10,9 @@ from tests.support import outside_data
 
 @pytest.mark.parametrize("simulate", coverage.SIMULATIONS, ids=lambda simulate: simulate.__name__)
 def test_the_targets_are_met(simulate):
-    runs = {coverage.votes: 600, coverage.cross_fitted: 1000}.get(simulate, 2000)
+    runs = {coverage.power: coverage.RUNS, coverage.votes: 600, coverage.cross_fitted: 1000}.get(
+        simulate, 2000
+    )
     rows = list(simulate(np.random.default_rng(0), runs))
     assert rows and [row for row in rows if not row.is_met] == []
 

@@ -117,6 +117,9 @@ class Table:
     description: str = ""
     section: str = ""
     """Tables that share a section appear under one heading."""
+    chart: Literal["heat_map", "curves"] | None = None
+    """Draws `success` by `model` and `value`, and puts the table first, with its `description` as
+    the answer. Its rows also have `benchmark`, `ci_low`, `ci_high`, `marked` and maybe `change`."""
 
 
 @attrs.frozen(kw_only=True)

@@ -15,7 +15,7 @@ from typing import Any
 from prm_judge._analysis.pipeline import PLUGIN_FAILED
 from prm_judge._kit.words import count, listed
 from prm_judge._runner.dry_run import CaseCheck, DryRun
-from prm_judge.results import Run, Verdict, format_value
+from prm_judge.results import Run, Table, Verdict, format_value
 from prm_judge.schema import Notice
 
 _SCREEN_LINES, _SCREEN_COLUMNS = 20, 120
@@ -32,6 +32,8 @@ def printable(text: str) -> str:
 def run_lines(run: Run) -> Iterator[str]:
     """One answer, what it rests on, one table and the next step. The rest is in the report."""
     answer = [*_answer(run), "", *_capped(list(_leaderboard(run)), _MOST_ROWS, "the report")]
+    if views := [table for table in run.tables if table.chart]:
+        answer = [*(line for table in views for line in (*_view(table), "")), *_answer(run)]
     pages = [path for path in run.reports if path.suffix == ".html"]
     others = [path.name for path in run.reports if path not in pages]
     closing = [""]
@@ -125,6 +127,28 @@ def _answer(run: Run) -> Iterator[str]:
         yield f"Scored {len(run.scored):,} of {count(len(run.results) + run.unfinished, 'case')}."
 
 
+def _view(table: Table) -> Iterator[str]:
+    """A row for each value, and a column for each policy."""
+    labels = {column.key: column.label for column in table.columns}
+    several = len({row["benchmark"] for row in table.rows}) > 1
+    cells: dict[str, dict[str, str]] = {}
+    for row in table.rows:
+        text = _figure(row["success"], "rate", row["ci_low"], row["ci_high"])
+        if table.chart == "heat_map":
+            change = "" if row["change"] is None else f"({100 * row['change']:+.0f})"
+            text = f"{_figure(row['success'], 'rate')} {change:>6}"
+        name = _shortened(row["model"] + f" ({row['benchmark']})" * several)
+        cells.setdefault(name, {})[_shortened(str(row["value"]))] = text + " *"[bool(row["marked"])]
+    values = list(dict.fromkeys(value for own in cells.values() for value in own))
+    columns = {labels["value"]: values} | {
+        f"{n} ": [own.get(v, "") for v in values] for n, own in cells.items()
+    }
+    yield from (*_wrapped(table.description), "")
+    yield from _capped(list(_fitted(columns, left=1)), _MOST_ROWS, "the report")
+    change = f" (in brackets: {labels['change'].lower()})" if "change" in labels else ""
+    yield from _wrapped(f"{table.title}{change}. * {labels['marked']}.")
+
+
 def _leaderboard(run: Run) -> Iterator[str]:
     standings, board = run.standings, run.ranked(run.leaderboard)
     metrics = [m for m in run.headline or run.metrics[:3] if not (standings and m.name == "SR")]
@@ -151,6 +175,10 @@ def _leaderboard(run: Run) -> Iterator[str]:
             columns["Commonest failure"] = [
                 mix[0][0].replace("_", " ") if mix else "-" for mix in mixes
             ]
+    return _fitted(columns, left=left)
+
+
+def _fitted(columns: dict[str, list[str]], *, left: int) -> Iterator[str]:
     cells = [[heading, *column] for heading, column in columns.items()]
     # The last columns matter least, so they give way on a narrow screen.
     ends = itertools.accumulate(2 + max(map(_width, column)) for column in cells)

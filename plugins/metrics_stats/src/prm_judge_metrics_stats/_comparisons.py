@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -87,20 +87,27 @@ class Contest:
     field: Field
     margin: float
 
-    def all_pairs(
-        self, policies: Sequence[Policy], metrics: Sequence[Metric]
+    def compare(
+        self,
+        pairs: Iterable[tuple[Policy, Policy]],
+        metrics: Sequence[Metric],
+        *,
+        with_success: bool = True,
     ) -> tuple[dict[str, list[Comparison]], list[tuple[Policy, Policy, Pairing]]]:
-        """By metric, success among them whatever `metrics` are, and each pair's pairing."""
+        """One family for each metric, and the pairings."""
         others = [metric for metric in metrics if metric.name != SUCCESS]
-        samples = {policy: policy.sample(others) for policy in policies}
-        scales = Scales.of(np.concatenate([s.values for s in samples.values()]), others)
+        pairings = [(a, b, Pairing.of(a.design, b.design)) for a, b in pairs]
+        samples = {p: p.sample(others) for p in {p for a, b, _ in pairings for p in (a, b)}}
+        values = [np.empty((0, len(others))), *(sample.values for sample in samples.values())]
+        scales = Scales.of(np.concatenate(values), others)
         found: dict[str, list[Comparison]] = {SUCCESS: [], **{m.name: [] for m in others}}
-        pairings = []
-        for a, b in itertools.combinations(policies, 2):
-            pairings.append((a, b, pairing := Pairing.of(a.design, b.design)))
+        for a, b, pairing in pairings:
             if pairing.shared.any():
                 on_others = self._on_metrics(pairing, a, b, samples[a], samples[b], others, scales)
-                for comparison in (*self.on_success(pairing, a, b), *on_others):
+                for comparison in (
+                    *(self.on_success(pairing, a, b) if with_success else ()),
+                    *on_others,
+                ):
                     found[comparison.metric].append(comparison)
         lower = {metric.name for metric in others if metric.better == "lower"}
         return {name: decided(rows, name in lower) for name, rows in found.items()}, pairings

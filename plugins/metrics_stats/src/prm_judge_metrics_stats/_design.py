@@ -82,6 +82,13 @@ class Pairing:
         unmatched = lone_a & expected[a.task], lone_b & expected[b.task]
         return cls(a, b, shared, paired, in_a[kept], in_b[kept], *unmatched)
 
+    def within(self, tasks: Mask) -> Pairing:
+        kept = tasks[self.a.unit_task[self.in_a]]
+        shared, paired = self.shared & tasks, self.paired & tasks
+        return attrs.evolve(
+            self, shared=shared, paired=paired, in_a=self.in_a[kept], in_b=self.in_b[kept]
+        )
+
     def sides(self, units_a: Array, units_b: Array) -> tuple[Moments, Moments]:
         """By task, for the shared tasks that are not paired."""
         unpaired = self.shared & ~self.paired

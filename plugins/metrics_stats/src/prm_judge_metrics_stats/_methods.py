@@ -12,6 +12,11 @@ from prm_judge_metrics_stats._policies import SUCCESS
 from prm_judge_metrics_stats._standings import Benchmark
 
 _ROLLOUTS_LOOKED_AT = 500
+_STOPPING = (
+    "Policies ran side by side in rounds of one trial a task, under a sequential stopping rule.",
+    "Intervals of success and of its differences are 95% confidence sequences by betting "
+    "(Waudby-Smith and Ramdas), which hold at any stopping time.",
+)
 _RULES = {
     "progress": "its processed progress reached {:g} at some point",
     "label": "its processed progress reached {:g} at some point",
@@ -30,9 +35,8 @@ def methods(study: Study, benchmarks: Sequence[Benchmark], replicate: str | None
         f"prm-judge{f' {version}' if version else ''}."
     )
     judging = _judging(study) if study.scored else ()
-    return " ".join(
-        [opening, *judging, *_success(study, benchmarks), *_tests(benchmarks, replicate)]
-    )
+    tests = _STOPPING if study.params.get("sequential") else _tests(benchmarks, replicate)
+    return " ".join([opening, *judging, *_success(study, benchmarks), *tests])
 
 
 def _judging(study: Study) -> Iterator[str]:

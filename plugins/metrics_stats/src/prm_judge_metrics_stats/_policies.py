@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,15 +50,21 @@ def judges_score(rollout: Any, success_source: object) -> float:
 class Field:
     """Numbers tasks and trials alike for policies that are to be compared."""
 
-    def __init__(self, study: Study, rollouts: Iterable[Rollout], replicate: str | None) -> None:
-        self.study, self._replicate = study, replicate
-        self.tasks = sorted({rollout.case.task_name for rollout in rollouts})
+    def __init__(
+        self,
+        study: Study,
+        rollouts: Iterable[Rollout],
+        replicate: str | None,
+        task_of: Callable[[EvalCase], str] = operator.attrgetter("task_name"),
+    ) -> None:
+        self.study, self._replicate, self._task_of = study, replicate, task_of
+        self.tasks = sorted({task_of(rollout.case) for rollout in rollouts})
         self._task_numbers = {task: i for i, task in enumerate(self.tasks)}
         self._trial_numbers: dict[Hashable, int] = {}
 
     def policy(self, name: str, rollouts: Sequence[Rollout]) -> Policy:
         cases = [rollout.case for rollout in rollouts]
-        task = [self._task_numbers[case.task_name] for case in cases]
+        task = [self._task_numbers[self._task_of(case)] for case in cases]
         trial = trial_numbers(task, cases, self._trial_numbers)
         seed = None
         if self._replicate:
@@ -99,6 +106,14 @@ class Policy:
             return corrected_rate(self.scores, equal_tasks=equal_tasks, alpha=alpha)
         return mean(self.outcomes(self.source), equal_tasks=equal_tasks, alpha=alpha)
 
+    def figures(self, metrics: Sequence[Metric]) -> dict[str, tuple[float | None, ...]]:
+        """Success and each bounded metric, with its ends."""
+        others = [metric for metric in metrics if metric.name != SUCCESS]
+        found = mean(self.sample(others), equal_tasks=self._study.equal_tasks)
+        return {SUCCESS: self.success().ends()} | {
+            m.name: found.ends(i) for i, m in enumerate(others)
+        }
+
     def outcomes(self, source: Source) -> Sample:
         """Where the judge gave no verdict, a label takes its place."""
         values = self.labels
@@ -127,10 +142,12 @@ class Policy:
         return Scores(self.design, score, self.labels, known)
 
 
-def success_difference(pairing: Pairing, a: Policy, b: Policy) -> tuple[Interval, Source]:
+def success_difference(
+    pairing: Pairing, a: Policy, b: Policy, at_best: Source = "labels"
+) -> tuple[Interval, Source]:
     """By the labels only if both sides have enough, or else judge against judge."""
     shared = pairing.shared
-    source = weakest(side.source_on(shared) for side in (a, b))
+    source = weakest([at_best, *(side.source_on(shared) for side in (a, b))])
     if source == "corrected":
         return corrected_difference(pairing, a.scores_on(shared), b.scores_on(shared)), source
     return difference(pairing, a.outcomes(source), b.outcomes(source)), source

@@ -7,6 +7,11 @@ from prm_judge.results import Metric, format_value
 from prm_judge_metrics_stats._comparisons import Comparison, Further
 from prm_judge_metrics_stats._moments import ALPHA
 
+SOURCES = {
+    "labels": " By the labels.",
+    "corrected": " By random labels with the judge.",
+    "judge": " By the judge alone, unchecked.",
+}
 _DOING_BETTER = {"MP": "gets further", "TAIL": "ends further along"}
 
 

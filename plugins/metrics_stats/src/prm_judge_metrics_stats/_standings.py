@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -64,8 +65,10 @@ def benchmarks(
     for name, by_model in sorted(grouped.items()):
         field = Field(study, (r for rollouts in by_model.values() for r in rollouts), replicate)
         policies = {model: field.policy(model, by_model[model]) for model in sorted(by_model)}
-        compared = list(policies.values())[: 1 if len(policies) > MOST_POLICIES else None]
-        found, pairings = Contest(name, field, margin).all_pairs(compared, metrics)
+        pairs = itertools.combinations(
+            policies.values() if len(policies) <= MOST_POLICIES else (), 2
+        )
+        found, pairings = Contest(name, field, margin).compare(pairs, metrics)
         standings = [_standing(policy) for policy in policies.values()]
 
         def merit(standing: Standing, name: str = name) -> list[float]:
@@ -114,16 +117,9 @@ def _in_words(
     def worded(row: Comparison) -> Comparison:
         text = _sentences.sentence(row, named[row.metric], len(found[row.metric]), margin)
         if row.metric == SUCCESS:
-            text += _SOURCES[row.source]
+            text += _sentences.SOURCES[row.source]
         elif row.pair in doubted:
             text += " The labels contradict the judge on this pair."
         return attrs.evolve(row, sentence=text)
 
     return {name: list(map(worded, rows)) for name, rows in found.items()}
-
-
-_SOURCES = {
-    "labels": " By the labels.",
-    "corrected": " By random labels with the judge.",
-    "judge": " By the judge alone, unchecked.",
-}

@@ -20,6 +20,7 @@ _PARAMETERS: dict[str, Any] = {
     "legendColumns": 4,
     "labelWidth": 180,
     "labelTilt": 0,
+    "across": "",
     "duration": 1,
     "threshold": -1,
     "playhead": 0,
@@ -34,6 +35,8 @@ def specifications() -> dict[str, Any]:
         "heatMap": _heat_map(),
         "milestones": _milestones(),
         "meanCurves": _mean_curves(),
+        "trend": _trend(alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=12))),
+        "namedTrend": _trend(alt.X("x:N", sort=None)),
         "profile": _profile(),
         "failureMix": _failure_mix(),
         "histogram": _histogram(),
@@ -152,6 +155,23 @@ def _mean_curves() -> Any:
     return alt.layer(
         base.mark_area(opacity=0.14).encode(y=_percent("low", "Progress"), y2="high:Q"),
         base.mark_line(strokeWidth=2.5, cursor="pointer").encode(y=_percent("value", "Progress")),
+    )
+
+
+def _trend(across: alt.X) -> Any:
+    axis = alt.Axis(grid=False, labelAngle=0, labelOverlap=True, tickCount=7, title=None)
+    base = _clickable().encode(across.axis(axis), _series())
+    success = _percent("value", "Success")
+    return alt.layer(
+        base.mark_area(opacity=0.14).encode(y=_percent("low", "Success"), y2="high:Q"),
+        base.mark_line(strokeWidth=2.5).encode(success),
+        base.mark_circle(opacity=1, cursor="pointer").encode(
+            success, size=alt.when("datum.marked").then(alt.value(170)).otherwise(alt.value(40))
+        ),
+        # An axis's own title can't come from a parameter.
+        alt.Chart({"values": [{}]}).mark_text(
+            text=alt.ExprRef("across"), x=alt.ExprRef("width / 2"), y=alt.ExprRef("height + 34")
+        ),
     )
 
 

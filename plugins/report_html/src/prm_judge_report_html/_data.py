@@ -13,11 +13,13 @@ from prm_judge.results import CaseResult, Metric, Row, Run, Table
 from prm_judge.schema import ProgressTrace
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._packing import Pool, pack
+from prm_judge_report_html._views import PALETTE, chart_of
 
 
 def shown_metrics(run: Run) -> list[Metric]:
     """The headline metrics first, then the rest in the run's order."""
-    return sorted(run.metrics, key=lambda metric: not metric.headline)
+    has_judge = any(result.judged for result in run.results)
+    return sorted(run.metrics if has_judge else [], key=lambda metric: not metric.headline)
 
 
 def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
@@ -36,6 +38,7 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
 
     return {
         "config": run.config,
+        "palette": PALETTE,
         "metrics": [
             attrs.asdict(metric, filter=lambda field, _: field.name != "compute")
             | {"arrow": metric.arrow}
@@ -78,6 +81,7 @@ def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:
         "columns": [attrs.asdict(column) for column in columns],
         "rows": [[row.get(column.key) for column in columns] for row in table.rows],
         "cases": cases,
+        "chart": table.chart and chart_of(table),
     }
 
 

@@ -9,10 +9,12 @@ from prm_judge.results import Run
 from prm_judge_report_html import _links
 from prm_judge_report_html._options import ReportOptions
 from prm_judge_report_html._page import render_page
+from prm_judge_report_html._views import write_figures
 
 
 def write_reports(run: Run, options: ReportOptions) -> list[Path]:
     paths = [_write_page(run, run.report_dir, _links.on_disk(run.report_dir))]
+    paths += write_figures(run)
     if options.bundle is not None:
         paths.append(_write_page(run, options.bundle, _links.in_bundle(options.bundle)))
     if options.visualize:

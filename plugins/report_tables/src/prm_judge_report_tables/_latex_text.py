@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from prm_judge_report_tables._values import one_line
+from prm_judge._kit.markup import one_line
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import html
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from prm_judge._kit.markup import markdown_text as _text
+from prm_judge._kit.markup import one_line
 from prm_judge.results import Column, Metric, Run, Table
 from prm_judge_report_tables import _data, _leaderboard
 from prm_judge_report_tables._leaderboard import Entry, Figure
-from prm_judge_report_tables._values import one_line, shown
+from prm_judge_report_tables._values import shown
 
 _MAX_ROWS = 50
 _METRICS_ACROSS = 5
-# An underscore inside a word is never markup, and names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
-_LIST_MARKER = re.compile(r"^(\d*)([-+](?=[- ]|$)|(?<=\d)[.)](?= |$))")
 
 
 def to_markdown(run: Run) -> str:
@@ -171,8 +168,3 @@ def _with_commands(text: str) -> str:
     if len(parts) != 2:
         return _text(text)
     return f"{_text(parts[0])} `{parts[1]}` {_text(last)}".strip()
-
-
-def _text(text: str) -> str:
-    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))
-    return _LIST_MARKER.sub(r"\1\\\2", escaped)

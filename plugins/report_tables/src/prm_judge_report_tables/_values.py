@@ -26,9 +26,3 @@ def shown(value: Any, unit: str = "") -> str:
     if unit == "points" and isinstance(value, int | float):
         return f"{100 * value:+.1f} points"
     return format_value(value, unit)
-
-
-def one_line(text: str) -> str:
-    """Line breaks and control characters would end a table's row."""
-    printable = (" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
-    return " ".join("".join(printable).split())

@@ -11,11 +11,12 @@ from typing import Any
 import xlsxwriter
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.markup import one_line
 from prm_judge.results import Column, Row, Run, Table
 from prm_judge_report_tables import _data
 from prm_judge_report_tables._cells import Cells, fill
 from prm_judge_report_tables._leaderboard import Place, Places, places
-from prm_judge_report_tables._values import one_line, plain
+from prm_judge_report_tables._values import plain
 
 _MAX_ROWS = 1_048_575
 _MAX_NAME = 31

@@ -37,7 +37,7 @@ for (const kind of ["wheel", "click"]) addEventListener(kind, () => (tooltip.hid
 /** The most room that the row labels take in a chart of this width. */
 export const labelWidth = (width) => Math.min(300, width * 0.38);
 
-async function buildView({ name, datasets, series = [], height, maxWidth, parameters }, room, themeName) {
+async function buildView({ name, datasets, series = [], height, maxWidth, values: given, parameters }, room, themeName) {
   const width = Math.min(room, maxWidth ?? room);
   const specification = run.drawing.charts[name];
   const config = run.drawing.themes[themeName];
@@ -47,6 +47,7 @@ async function buildView({ name, datasets, series = [], height, maxWidth, parame
     legendColumns: Math.max(1, Math.floor((width - 60) / Math.min(320, 6.4 * longest + 36))),
     labelWidth: labelWidth(width),
     ink: config.text.color,
+    ...given,
     ...parameters?.(width),
   };
   const copies = Object.entries(datasets).map(([key, rows]) => [key, rows.map((row) => ({ ...row }))]);
@@ -116,7 +117,7 @@ class Chart {
 }
 
 /**
- * `content()` gives the chart's `name`, `datasets`, `height`, and any `series`, `maxWidth` and
+ * `content()` gives the chart's `name`, `datasets`, `height`, and any `series`, `maxWidth`, `values` and
  * `parameters(width)`; or else `empty`, a sentence that says why there is no chart.
  * A click on a row with `where` opens those cases in the explorer.
  */

@@ -44,8 +44,6 @@ export const OUTCOMES = new Map([
   ["error", { name: "Not judged", color: "#c3c8cf", ink: "#1b1f24" }],
 ]);
 
-// Okabe and Ito's colours, which colour-blind readers can tell apart, then a few more.
-const PALETTE = "#0072b2 #e69f00 #009e73 #cc79a7 #d55e00 #56b4e9 #8a6fd1 #8c8c3a #8a929c #a5653f".split(" ");
 const distinct = (key) => new Set(run.leaderboard.map((row) => row[key]));
 export const benchmarks = [...distinct("benchmark")];
 const models = [...distinct("model")];
@@ -60,7 +58,7 @@ function policyName({ benchmark, model }) {
 export const policies = run.leaderboard.map((row, place) => ({
   ...row,
   name: policyName(row),
-  color: PALETTE[place % PALETTE.length],
+  color: run.palette[place % run.palette.length],
   where: { benchmark: row.benchmark, policy: row.model },
 }));
 const policiesByKey = new Map(policies.map((policy) => [policyKey(policy), policy]));

@@ -26,7 +26,7 @@ showNotices();
 showPluginTables();
 showContents();
 // Charts are drawn in the order asked for, so a link into the explorer puts it first.
-const parts = [showLeaderboard, showTasks, showProgress, showFailures];
+const parts = [showLeaderboard, ...($("#tasks") ? [showTasks, showProgress, showFailures] : [])];
 for (const show of state.view === "explorer" ? [showExplorer, ...parts] : [...parts, showExplorer]) show();
 scrollToView();
 document.body.dataset.state = "interactive";

@@ -1,4 +1,5 @@
 // The tables that other plugins add, under their sections.
+import { drawChart } from "report/chart.js";
 import { addSet, benchmarks, cases, run } from "report/data.js";
 import { $, element } from "report/dom.js";
 import { linkTo } from "report/state.js";
@@ -7,7 +8,7 @@ import { counted, format, groupBy } from "report/values.js";
 
 const PROSE_ABOVE = 50;
 
-function card({ name, title, description, columns, rows, cases: linked }) {
+function card({ name, title, description, columns, rows, cases: linked, chart }) {
   const records = rows.map((cells, place) => {
     const members = linked[place].map((number) => cases[number]);
     const set = members.length ? addSet(`${name}.${place + 1}`, `${title}, row ${place + 1}`, members) : null;
@@ -35,14 +36,22 @@ function card({ name, title, description, columns, rows, cases: linked }) {
     "div",
     { className: "card", "data-table": name },
     element("h3", {}, title),
-    element("p", { className: "muted" }, description),
+    element("p", { className: chart ? "answer" : "muted" }, description),
+    chart && drawn(title, chart, records),
     table(shown, records, { pageSize: 12 }),
   );
+}
+
+function drawn(title, chart, records) {
+  const container = element("div", { className: "chart", "data-title": title });
+  const rows = chart.datasets.rows.map((row) => ({ ...row, where: records[row.place].where }));
+  drawChart(container, () => (rows.length ? { ...chart, datasets: { rows } } : { empty: "No rollout has an outcome." }));
+  return element("figure", {}, element("p", { className: "muted" }, `${chart.note} Click to watch the rollouts.`), container);
 }
 
 export function showPluginTables() {
   for (const [name, tables] of groupBy(run.tables, (one) => one.section)) {
     const id = `about-${name.toLowerCase().replace(/\s+/g, "-")}`;
-    $("#glossary").before(element("section", { id, "data-name": name }, element("h2", {}, name), tables.map(card)));
+    $(tables.some((one) => one.chart) ? "#leaderboard" : "#glossary").before(element("section", { id, "data-name": name }, element("h2", {}, name), tables.map(card)));
   }
 }
