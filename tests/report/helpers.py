@@ -49,8 +49,13 @@ class Report:
     def __init__(self, page):
         self.page, self.faults = page, []
         page.on("pageerror", lambda error: self.faults.append(error.stack))
-        page.on("console", lambda m: m.type == "error" and self.faults.append(m.text))
+        page.on("console", self._note)
         page.on("request", self._check)
+
+    def _note(self, message):
+        # A served page goes on asking for the run's version after a test has stopped the server.
+        if message.type == "error" and not message.location["url"].endswith("/version"):
+            self.faults.append(message.text)
 
     def _check(self, request):
         if not request.url.startswith(("data:", "blob:", self.origin)):

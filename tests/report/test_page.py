@@ -18,8 +18,8 @@ HOSTILE = "</script><img src=x onerror=alert(1)><!--data--> =1+1 50%_a&b 抓取 
 def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report, study):
     page = report.open(file_url(study))
     expect(page.locator("#summary")).to_contain_text("13 of 14")
-    expect(page.locator("#notices .error")).to_contain_text("no_curve (steady): The case has no")
-    expect(page.locator("#leaderboard-table")).to_be_in_viewport()
+    expect(page.locator("#notices .error")).to_contain_text("no_curve (steady, stack): The case")
+    expect(page.locator("#success")).to_be_in_viewport()
     headers = page.locator("#leaderboard-table thead button").all_inner_texts()
     assert [h.split("\n")[0] for h in headers[:5]] == [
         "Policy",
@@ -59,7 +59,7 @@ def test_charts_export_light_from_a_dark_page_that_fits_a_phone(report, study, t
     report.page.set_viewport_size({"width": 380, "height": 800})
     page = report.open(file_url(study))
     assert page.evaluate("document.documentElement.scrollWidth") == 380
-    assert page.locator(".canvas svg").count() == 10
+    assert page.locator(".canvas svg").count() == 11
     for place, kind in [("#heat-map", "SVG"), (".lane", "SVG"), ("#mean-curves", "PNG")]:
         with page.expect_download() as download:
             page.locator(place).first.get_by_role("button", name=kind).click()

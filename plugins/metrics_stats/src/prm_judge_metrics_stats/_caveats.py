@@ -10,7 +10,7 @@ import attrs
 
 from prm_judge._kit.words import count, listed
 from prm_judge.records import Notes, Rollout
-from prm_judge.results import Column, Metric, Table
+from prm_judge.results import Column, Metric, Row, Table
 from prm_judge_metrics_stats import _sentences
 from prm_judge_metrics_stats._policies import SUCCESS
 from prm_judge_metrics_stats._standings import MOST_POLICIES, Benchmark
@@ -34,13 +34,13 @@ def comparison_notes(benchmarks: Sequence[Benchmark], metrics: Sequence[Metric])
     return sum(_warnings(benchmarks), notes)
 
 
-def _table(metric: Metric, rows: list[dict[str, object]]) -> Table:
+def _table(metric: Metric, rows: list[Row]) -> Table:
     unit = "points" if metric.is_percent else metric.unit
     columns = [
         Column("benchmark", "Benchmark"),
-        Column("model_a", "A"),
-        Column("model_b", "B"),
-        Column("difference", "A − B", unit),
+        Column("model_a", "Higher"),
+        Column("model_b", "Lower"),
+        Column("difference", "Gap", unit),
         Column("ci_low", "95% low", unit),
         Column("ci_high", "95% high", unit),
         Column("p_adjusted", "p (Holm)"),
@@ -54,7 +54,23 @@ def _table(metric: Metric, rows: list[dict[str, object]]) -> Table:
         "pair; the p-value and the verdict allow for all pairs of the benchmark."
     )
     title = f"Differences in {subject}"
-    return Table(f"comparisons_{metric.name}", title, columns, rows, description, SECTION)
+    return Table(
+        f"comparisons_{metric.name}",
+        title,
+        columns,
+        [*map(_higher_first, rows)],
+        description,
+        SECTION,
+    )
+
+
+def _higher_first(row: Row) -> Row:
+    """So that the figures have the sign that the sentence gives them."""
+    if row["difference"] >= 0:
+        return row
+    low, high = (end and -end for end in (row["ci_high"], row["ci_low"]))
+    names = {"model_a": row["model_b"], "model_b": row["model_a"]}
+    return row | names | {"difference": -row["difference"], "ci_low": low, "ci_high": high}
 
 
 def _warnings(benchmarks: Sequence[Benchmark]) -> Iterator[Notes]:

@@ -20,6 +20,10 @@ from prm_judge_report_html._cache import made_once, user_cache
 
 _PACKAGE = Path(__file__).parent
 VEGA_LITE = "6.4"
+NO_CHARTS = (
+    "The charts could not be built, as happens under `ulimit -v`. Run `prmjudge report` once "
+    "without that limit, such as on the login node; this installation then keeps them."
+)
 _BUNDLER = (
     "import sys, vl_convert; "
     f"sys.stdout.buffer.write(vl_convert.javascript_bundle(vl_version='{VEGA_LITE}').encode())"
@@ -43,13 +47,20 @@ def import_map() -> dict[str, dict[str, str]]:
 
 
 def chart_library() -> str:
+    """Empty if the bundler can't run."""
+
     def bundle(path: Path) -> None:
         # In a process of its own, because the bundler never gives back the 130 MB that it takes.
         with atomic_path(path) as temporary, temporary.open("wb") as file:
-            subprocess.run([sys.executable, "-c", _BUNDLER], stdout=file, check=True)
+            subprocess.run(
+                [sys.executable, "-c", _BUNDLER], stdout=file, stderr=subprocess.DEVNULL, check=True
+            )
 
     version = importlib.metadata.version("vl-convert-python")
-    return _built(f"vega-lite-{VEGA_LITE}-{version}.js", bundle)
+    try:
+        return _built(f"vega-lite-{VEGA_LITE}-{version}.js", bundle)
+    except subprocess.CalledProcessError:
+        return ""
 
 
 def chart_specifications() -> str:

@@ -32,6 +32,7 @@ _PARAMETERS: dict[str, Any] = {
 def specifications() -> dict[str, Any]:
     charts = {
         "ranking": _ranking(),
+        "success": _success(),
         "heatMap": _heat_map(),
         "milestones": _milestones(),
         "meanCurves": _mean_curves(),
@@ -79,7 +80,10 @@ def _clickable(name: str = "rows") -> alt.Chart:
 def _series(symbol: str = "circle", **look: Any) -> alt.Color:
     scale = alt.Scale(domain=alt.ExprRef("names"))
     columns = alt.ExprRef("legendColumns")
-    legend = alt.Legend(orient="bottom", columns=columns, symbolType=symbol, labelLimit=280, **look)
+    limit = alt.ExprRef("labelWidth && 280")
+    legend = alt.Legend(
+        orient="bottom", columns=columns, symbolType=symbol, labelLimit=limit, **look
+    )
     return alt.Color("series:N", scale=scale, legend=legend, title=None)
 
 
@@ -112,12 +116,25 @@ def _ranking() -> Any:
     )
 
 
+def _success() -> Any:
+    base = _clickable().encode(y=_row_labels())
+    title, blue = "Success, with its 95% interval", "#2f74c0"
+    return alt.layer(
+        base.mark_rule(strokeWidth=3, strokeCap="round", color=blue).encode(
+            x=_percent("low", title, alt.X), x2="high:Q"
+        ),
+        base.mark_circle(size=130, opacity=1, cursor="pointer", color=blue).encode(
+            x=_percent("value", title, alt.X)
+        ),
+    )
+
+
 def _heat_map() -> Any:
     axis = alt.Axis(
         orient="top",
         labelAngle=alt.ExprRef("labelTilt"),
         labelAlign=alt.ExprRef("labelTilt ? 'right' : 'center'"),
-        labelLimit=150,
+        labelLimit=alt.ExprRef("labelWidth && 150"),
     )
     base = _clickable().encode(
         alt.X("column:N", title=None, axis=axis).scale(

@@ -13,6 +13,7 @@ from prm_judge.results import CaseResult, Metric, Row, Run, Table
 from prm_judge.schema import ProgressTrace
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._packing import Pool, pack
+from prm_judge_report_html._strips import strips
 from prm_judge_report_html._views import PALETTE, chart_of
 
 
@@ -26,6 +27,8 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
     metrics = shown_metrics(run)
     numbers = {result.key: number for number, result in enumerate(run.results)}
 
+    said = run.verdicts[0].covers if len(run.verdicts) == 1 else ()
+
     def cases(keys: Iterable[str]) -> list[int]:
         return [numbers[key] for key in keys if key in numbers]
 
@@ -38,6 +41,7 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
 
     return {
         "config": run.config,
+        "strips": strips(run, sources),
         "palette": PALETTE,
         "metrics": [
             attrs.asdict(metric, filter=lambda field, _: field.name != "compute")
@@ -49,6 +53,7 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
         "groups": [_aggregate(row, metrics) for row in run.groups],
         "warnings": [
             {"code": warning.code, "message": warning.message, "cases": cases(warning.cases)}
+            | {"isSaid": warning.code in said}
             for warning in run.warnings
         ],
         "tables": [
@@ -66,9 +71,7 @@ def _aggregate(row: Row, metrics: Sequence[Metric]) -> Row:
     figures = [
         [row[m.name], row["counts"][m.name], *(intervals.get(m.name) or ())] for m in metrics
     ]
-    return {key: row[key] for key in kept if key in row} | {
-        "figures": [[value and round(value, 6) for value in figure] for figure in figures]
-    }
+    return {key: row[key] for key in kept if key in row} | {"figures": figures}
 
 
 def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:

@@ -29,11 +29,17 @@ def render_template(name: str, /, **values: Any) -> str:
 
 
 def render_page(
-    run: Run, sources: list[dict[str, Source]], review_pages: tuple[str, ...] = ()
+    run: Run,
+    sources: list[dict[str, Source]],
+    review_pages: tuple[str, ...] = (),
+    version: str = "",
 ) -> bytes:
-    """`review_pages` are those that a server offers beside the report: `label` and `vote`."""
+    """A server gives the pages that it offers beside the report, and the run's `version`."""
+    library = _assets.chart_library()
     data = page_data(run, sources) | {
         "reviewPages": review_pages,
+        "version": version,
+        "chartProblem": None if library else _assets.NO_CHARTS,
         "drawing": orjson.Fragment(_assets.chart_specifications()),
     }
     page = render_template(
@@ -46,7 +52,7 @@ def render_page(
         review_pages=review_pages,
         styles=Markup(_assets.styles()),
         import_map=_assets.import_map(),
-        chart_library=Markup(_assets.chart_library()),
+        chart_library=Markup(library),
     )
     # The data is most of the page, so it goes in as bytes, without the template's copies.
     before, _, after = page.encode(errors="replace").partition(b"<!--data-->")

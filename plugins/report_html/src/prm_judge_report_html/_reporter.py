@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
+from urllib.parse import urljoin
 
+from prm_judge._kit.words import count
 from prm_judge.files import atomic_path
 from prm_judge.results import Run
-from prm_judge_report_html import _links
+from prm_judge_report_html import _assets, _links
+from prm_judge_report_html._links import Source
 from prm_judge_report_html._options import ReportOptions
 from prm_judge_report_html._page import render_page
 from prm_judge_report_html._views import write_figures
 
+_COPY = re.compile(r"[0-9a-f]{32}\.(mp4|webm)")
+
 
 def write_reports(run: Run, options: ReportOptions) -> list[Path]:
-    paths = [_write_page(run, run.report_dir, _links.on_disk(run.report_dir))]
-    paths += write_figures(run)
+    if not _assets.chart_library():
+        run.warn("no_charts", _assets.NO_CHARTS)
+    # From where the folder really lies, which is what `..` means to the system.
+    folder = run.report_dir.resolve()
+    sources = _links.video_sources(run, _links.on_disk(folder))
+    for source in _local(sources) if folder != run.report_dir.absolute() else ():
+        source["whole"] = urljoin(f"{folder.as_uri()}/", source["url"])
+    paths = [_write_page(run, run.report_dir, sources), *write_figures(run)]
     if options.bundle is not None:
-        paths.append(_write_page(run, options.bundle, _links.in_bundle(options.bundle)))
+        paths += _write_bundle(run, options.bundle)
     if options.visualize:
         from prm_judge_report_html._plots import write_plots
 
@@ -24,9 +36,35 @@ def write_reports(run: Run, options: ReportOptions) -> list[Path]:
     return paths
 
 
-def _write_page(run: Run, folder: Path, address: _links.Address) -> Path:
+def _write_bundle(run: Run, folder: Path) -> list[Path]:
+    """It holds exactly this run's footage, and never loses footage that can't be copied again."""
+    sources = _links.video_sources(run, _links.in_bundle(folder))
+    wanted = {source["url"] for source in _local(sources)}
+    copies = (path for path in folder.glob("media/*") if _COPY.fullmatch(path.name))
+    others = [path for path in copies if f"media/{path.name}" not in wanted]
+    if lost := [
+        r
+        for r, views in zip(run.results, sources, strict=True)
+        if any("problem" in v for v in views.values())
+    ]:
+        lack = f"{count(len(lost), 'case lacks', 'cases lack')} a video that can be bundled"
+        if others:
+            remedy = "Restore the videos, or choose a new --bundle."
+            run.warn("plugin_failed", f"{lack}, so the page in {folder} was kept. {remedy}", lost)
+            return []
+        run.warn("bundle_incomplete", f"{lack}.", lost)
+    for path in others:
+        path.unlink()
+    return [_write_page(run, folder, sources)]
+
+
+def _local(sources: list[dict[str, Source]]) -> list[Source]:
+    return [s for views in sources for s in views.values() if "url" in s and "remote" not in s]
+
+
+def _write_page(run: Run, folder: Path, sources: list[dict[str, Source]]) -> Path:
     path = folder / "report.html"
-    page = render_page(run, _links.video_sources(run, address))
+    page = render_page(run, sources)
     with atomic_path(path) as temporary:
         temporary.write_bytes(page)
     return path

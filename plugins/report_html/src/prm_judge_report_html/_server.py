@@ -22,9 +22,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 import prm_judge
 from prm_judge import CaseError, PrmJudgeError, frames
+from prm_judge._kit.digests import value_digest
 from prm_judge.plugin import Context, Routes
 from prm_judge.results import Run
-from prm_judge.reviews import LABELS, VOTES
 from prm_judge.schema import Clip
 from prm_judge_report_html._links import video_sources
 from prm_judge_report_html._media import Playback, playback
@@ -34,6 +34,7 @@ from prm_judge_report_html._page import render_page
 log = logging.getLogger("prm_judge")
 _ONE_RANGE = re.compile(r"bytes=((?P<first>\d{1,18})-(?P<last>\d{0,18})|-\d{1,18})")
 _PRIVATE = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
+_FRESH = _PRIVATE | {"Cache-Control": "no-store"}
 
 
 def serve(options: ServeOptions, context: Context) -> None:
@@ -56,6 +57,7 @@ def serve(options: ServeOptions, context: Context) -> None:
             routes=[
                 Route("/", site.report),
                 Route("/report.html", site.report),
+                Route("/version", lambda _: PlainTextResponse(site.version(), headers=_FRESH)),
                 Route("/media/{token}", site.media),
                 *(route for routes, own in offered for route in routes.build(site, own)),
             ],
@@ -91,7 +93,7 @@ def _explain(_: Request, error: Exception) -> Response:
 
 
 class _Site:
-    """The run and its page, made again whenever a label or a vote has been added."""
+    """The run and its page, made again whenever the run folder changes."""
 
     stylesheet = Path(__file__).parent / "static" / "base.css"
 
@@ -99,17 +101,23 @@ class _Site:
         self._root, self._pages = root, pages
         self._keywords = {} if plugins is None else {"plugins": plugins}
         self._lock = threading.RLock()
-        self._opened: tuple[object, Run] | None = None
+        self._opened: tuple[str, Run] | None = None
         self._rendered: tuple[Run, bytes] | None = None
         self._media: dict[str, Playback] = {}
 
     def run(self) -> Run:
-        root = self._root
+        return self._current()[1]
+
+    def version(self) -> str:
+        files = sorted(self._root.glob("[!.]*.json*"))
+        return value_digest([(path.name, _version(path)) for path in files])
+
+    def _current(self) -> tuple[str, Run]:
         with self._lock:
-            versions = [_version(root / name) for name in (LABELS, VOTES)]
-            if self._opened is None or self._opened[0] != versions:
-                self._opened = versions, prm_judge.open_run(root, **self._keywords)
-            return self._opened[1]
+            version = self.version()
+            if self._opened is None or self._opened[0] != version:
+                self._opened = version, prm_judge.open_run(self._root, **self._keywords)
+            return self._opened
 
     def check_playable(self, clip: Clip) -> None:
         playback(clip)
@@ -120,10 +128,10 @@ class _Site:
 
     def page(self) -> bytes:
         with self._lock:
-            run = self.run()
+            version, run = self._current()
             if self._rendered is None or self._rendered[0] is not run:
                 sources = video_sources(run, self._register)
-                self._rendered = run, render_page(run, sources, self._pages)
+                self._rendered = run, render_page(run, sources, self._pages, version)
             return self._rendered[1]
 
     def _register(self, found: Playback) -> str:
@@ -132,7 +140,7 @@ class _Site:
         return f"media/{token}"
 
     def report(self, _: Request) -> Response:
-        return HTMLResponse(self.page(), headers=_PRIVATE | {"Cache-Control": "no-store"})
+        return HTMLResponse(self.page(), headers=_FRESH)
 
     def media(self, request: Request) -> Response:
         listed = self._media.get(request.path_params["token"])

@@ -1,4 +1,5 @@
 // One camera's video, driven by the episode's clock.
+import { run } from "report/data.js";
 import { button, element, fill } from "report/dom.js";
 import { clamp } from "report/values.js";
 
@@ -21,7 +22,13 @@ export class Camera {
       fill(this.message);
       onLoad();
     };
-    this.video.onerror = () => this.fail("The video is missing or damaged, or this browser can't play it.");
+    this.video.onerror = () => this.explain();
+    this.video.onseeked = () => {
+      const { seekable } = this.video;
+      if (this.target > 0.5 && !(seekable.length && seekable.end(0))) {
+        fill(this.message, "This host does not serve parts of a file (Range requests), so the video can't seek.");
+      }
+    };
     this.video.onseeking = () => {
       if (this.video.paused && Math.abs(this.video.currentTime - this.target) > 0.01) onSeek(this.time);
     };
@@ -40,6 +47,18 @@ export class Camera {
   /** Chromium may paint the first frame over an earlier seek, and skips a seek to the same time. */
   repaint() {
     if (this.video.paused && Number.isFinite(this.target)) this.video.currentTime = this.target + INTO_FRAME / 2;
+  }
+
+  async explain() {
+    // A folder that is reached through a link has other neighbours, so the whole path is tried too.
+    if (location.protocol === "file:" && this.whole && this.url !== this.whole) {
+      this.url = this.whole;
+      return this.load();
+    }
+    this.fail("The video is missing or damaged, or this browser can't play it.");
+    if (!run.version || this.remote) return;
+    const reply = await fetch(this.url, { headers: { Range: "bytes=0-0" } }).catch(() => null);
+    if (reply?.status === 404) this.fail(await reply.text());
   }
 
   fail(text) {

@@ -17,7 +17,7 @@ function inOrder(found, sort = "") {
   return metricNamed(name) ? sorted(found, (one) => valueOf(one, name), name !== sort) : found;
 }
 
-export function matchingCases({ q, benchmark, policy, task, outcome, bin, set, sort }) {
+export function matchingCases({ q, benchmark, policy, task, outcome, bin, reached, set, sort }) {
   const matches = matcher(q ?? "");
   const [place, bins] = (bin ?? "").split("/").map(Number);
   const found = cases.filter(
@@ -27,6 +27,7 @@ export function matchingCases({ q, benchmark, policy, task, outcome, bin, set, s
       (!task || one.group.task === task) &&
       (!outcome || hasOutcome(one, outcome)) &&
       (!bin || binOf(one, bins) === place) &&
+      (!reached || valueOf(one, `M${reached}`) === 1) &&
       (!set || sets.get(set)?.members.has(one)) &&
       (!q || matches([one.id, one.group.benchmark, one.group.model, one.group.task, one.instruction].join(" "))),
   );

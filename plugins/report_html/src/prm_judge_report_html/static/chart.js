@@ -1,6 +1,6 @@
 // Draw the specifications of _charts.py, keep them fitted to the page, and export them.
 import { run } from "report/data.js";
-import { $, button, element, fill } from "report/dom.js";
+import { $, button, download, element, fill } from "report/dom.js";
 import { go, linkTo } from "report/state.js";
 import { clamp } from "report/values.js";
 
@@ -37,25 +37,31 @@ for (const kind of ["wheel", "click"]) addEventListener(kind, () => (tooltip.hid
 /** The most room that the row labels take in a chart of this width. */
 export const labelWidth = (width) => Math.min(300, width * 0.38);
 
-async function buildView({ name, datasets, series = [], height, maxWidth, values: given, parameters }, room, themeName) {
-  const width = Math.min(room, maxWidth ?? room);
+// Vega keeps names as the keys of plain objects, where a few of them mean something else.
+const asName = (value) => (typeof value === "string" && value in Object.prototype ? `${value}\u200b` : value);
+const harmless = (row) => Object.fromEntries(Object.entries(row).map(([key, value]) => [key, asName(value)]));
+
+async function buildView({ name, datasets, series = [], height, maxWidth, leastWidth = 0, subtitle, values: given, parameters }, room, themeName, title) {
+  const width = Math.max(Math.min(room, maxWidth ?? room), title ? leastWidth : 0);
   const specification = run.drawing.charts[name];
   const config = run.drawing.themes[themeName];
   const longest = Math.max(1, ...series.map((one) => one.name.length));
   const values = {
     names: series.map((one) => one.name),
     legendColumns: Math.max(1, Math.floor((width - 60) / Math.min(320, 6.4 * longest + 36))),
-    labelWidth: labelWidth(width),
+    // A saved figure has its title, and grows to hold every name whole.
+    labelWidth: title ? 0 : labelWidth(width),
     ink: config.text.color,
     ...given,
     ...parameters?.(width),
   };
-  const copies = Object.entries(datasets).map(([key, rows]) => [key, rows.map((row) => ({ ...row }))]);
+  values.names = values.names.map(asName);
+  const copies = Object.entries(datasets).map(([key, rows]) => [key, rows.map(harmless)]);
   const filled = {
     ...specification,
     width,
     height,
-    autosize: { type: "fit-x", contains: "padding" },
+    ...(title ? { title: { text: title, subtitle }, padding: 14 } : { autosize: { type: "fit-x", contains: "padding" } }),
     background: null,
     config: { ...config, range: { category: series.map((one) => one.color) } },
     params: specification.params.map((p) => ({ ...p, value: values[p.name] ?? p.value })),
@@ -63,6 +69,22 @@ async function buildView({ name, datasets, series = [], height, maxWidth, values
   };
   const options = { renderer: "svg", actions: false, defaultStyle: false, tooltip: showTooltip };
   return (await vegaEmbed(element("div"), filled, options)).view;
+}
+
+/** A chart is one stop of the Tab key. The arrows move between its marks, and Enter opens one. */
+function reachByKeyboard(canvas) {
+  const marks = [...canvas.querySelectorAll("path")].filter((mark) => mark.__data__?.datum?.where);
+  marks.forEach((mark, place) => {
+    mark.tabIndex = place ? -1 : 0;
+    mark.onkeydown = (event) => {
+      const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+      if (step) marks.at((place + step) % marks.length).focus();
+      else if (event.key === "Enter") go(linkTo(mark.__data__.datum.where));
+      else return;
+      event.preventDefault();
+      event.stopPropagation();
+    };
+  });
 }
 
 class Chart {
@@ -93,7 +115,7 @@ class Chart {
     this.view?.finalize();
     this.view = null;
     this.width = this.container.clientWidth;
-    const content = this.content();
+    const content = globalThis.vegaEmbed ? this.content(false) : { empty: run.chartProblem };
     this.buttons.hidden = Boolean(content.empty);
     if (content.empty) return fill(this.canvas, element("p", { className: "empty" }, content.empty));
     const view = await buildView(content, this.width, theme());
@@ -102,23 +124,25 @@ class Chart {
       if (where) go(linkTo(where));
     });
     fill(this.canvas, view.container());
+    reachByKeyboard(this.canvas);
     this.view = view;
     this.onDrawn?.();
   }
 
   /** Files are light on white, as papers are, whatever the page's theme. */
   async save(kind) {
-    const view = await buildView(this.content(), Math.max(this.width, 560), "light");
+    const { title } = this.container.dataset;
+    const view = await buildView(this.content(true), Math.min(Math.max(this.width, 560), 760), "light", title);
     const href = await view.background("white").toImageURL(kind, kind === "png" ? 3 : 1);
-    const name = this.container.dataset.title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
-    element("a", { href, download: `${name}.${kind}` }).click();
+    download(href, title, kind);
     view.finalize();
   }
 }
 
 /**
- * `content()` gives the chart's `name`, `datasets`, `height`, and any `series`, `maxWidth`, `values` and
+ * `content(isWhole)` gives the chart's `name`, `datasets`, `height`, and any `series`, `maxWidth`, `values` and
  * `parameters(width)`; or else `empty`, a sentence that says why there is no chart.
+ * `isWhole` asks for every page of it, to be saved with its `subtitle` and `leastWidth`.
  * A click on a row with `where` opens those cases in the explorer.
  */
 export function drawChart(container, content) {

@@ -12,12 +12,28 @@ export function element(tag, properties = {}, ...children) {
   return fill(node, children);
 }
 
-/** Replace a node's children. Lists are flattened; null, false and "" are left out. */
+const CONTROLS = "a, button, input, select, summary, [tabindex]";
+const nameOf = (control) => control.ariaLabel ?? control.textContent;
+
+/**
+ * Replace a node's children. Lists are flattened; null, false and "" are left out.
+ * Focus passes to the new control of the same name or, failing that, to the node.
+ */
 export function fill(node, ...children) {
+  const focused = node.isConnected && node !== document.activeElement && node.contains(document.activeElement) && document.activeElement;
   node.replaceChildren();
   for (const child of children.flat(Infinity)) if (child || child === 0) node.append(child);
+  if (focused) focus([...node.querySelectorAll(CONTROLS)].find((one) => !one.disabled && nameOf(one) === nameOf(focused)) ?? node);
   return node;
 }
+
+export function focus(node) {
+  if (!node.matches(CONTROLS)) node.tabIndex = -1;
+  node.focus({ preventScroll: true });
+}
+
+export const download = (href, title, suffix) =>
+  element("a", { href, download: `${title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-")}.${suffix}` }).click();
 
 export const span = (className, ...children) => element("span", { className }, children);
 

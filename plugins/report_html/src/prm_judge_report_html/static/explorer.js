@@ -1,6 +1,6 @@
 // The explorer's filters and list of cases, and its keys.
 import { matchingCases } from "report/case-filter.js";
-import { OUTCOMES, benchmarks, caseWithKey, cases, failurePoint, groups, metrics, policies, sets, valueOf } from "report/data.js";
+import { OUTCOMES, benchmarks, caseWithKey, cases, failurePoint, groups, metrics, policies, rivalsOf, sets, valueOf } from "report/data.js";
 import { $, button, element, fill, pageOf, pager, searchBox, select, selectOrAll, span } from "report/dom.js";
 import { outcomeChip } from "report/lane.js";
 import { player } from "report/player.js";
@@ -28,19 +28,20 @@ function showFilters() {
   const [bin, bins] = (state.bin ?? "").split("/").map(Number);
   const removable = (key, text) => state[key] && button(`${text} ×`, () => filter({ [key]: null }), { className: "token" });
   if (search.value !== (state.q ?? "")) search.value = state.q ?? "";
-  const focused = menus.contains(document.activeElement) && document.activeElement.ariaLabel;
+  const inBenchmark = (rows) => rows.filter((row) => !state.benchmark || row.benchmark === state.benchmark);
+  const chooseBenchmark = (benchmark) => filter({ benchmark, policy: null, task: null });
   fill(
     menus,
-    benchmarks.length > 1 && selectOrAll("Benchmark", "All benchmarks", benchmarks, state.benchmark, setter("benchmark")),
-    selectOrAll("Policy", "All policies", policies.map((row) => row.model), state.policy, setter("policy")),
-    selectOrAll("Task", "All tasks", groups.map((row) => row.task), state.task, setter("task")),
+    benchmarks.length > 1 && selectOrAll("Benchmark", "All benchmarks", benchmarks, state.benchmark, chooseBenchmark),
+    selectOrAll("Policy", "All policies", inBenchmark(policies).map((row) => row.model), state.policy, setter("policy")),
+    selectOrAll("Task", "All tasks", inBenchmark(groups).map((row) => row.task), state.task, setter("task")),
     select("Outcome", outcomes, state.outcome ?? "", setter("outcome")),
     select("Order", [["", "Run order"], ["id", "By case id"], ...orders], state.sort ?? "", setter("sort")),
     removable("bin", `Max progress ${Math.round((100 * bin) / bins)}–${Math.round((100 * (bin + 1)) / bins)}%`),
+    removable("reached", `Reached ${state.reached}%`),
     removable("set", sets.get(state.set)?.label ?? state.set),
     FILTERS.some((key) => state[key]) && button("Clear", () => update(cleared(FILTERS))),
   );
-  if (focused) $(`[aria-label="${focused}"]`, menus)?.focus();
 }
 
 function sparkline({ curve, outcome }) {
@@ -56,7 +57,20 @@ function sparkline({ curve, outcome }) {
 }
 
 /** A list of failures is there to show them, so its cases open at the moment they fail. */
-const open = (one) => one && update({ case: one.key, t: null, point: state.outcome ? failurePoint(one) : null, view: "explorer" });
+function open(one) {
+  if (!one) return;
+  // Side by side, the second lane follows to the same policy's rollout of the new trial.
+  const second = caseWithKey(state.vs);
+  const followed = second && current && rivalsOf(current).includes(second);
+  const vs = followed ? rivalsOf(one).find((rival) => rival.group.model === second.group.model)?.key : state.vs;
+  update({ case: one.key, vs, t: null, point: state.outcome ? failurePoint(one) : null, view: "explorer" });
+}
+
+/** On a narrow screen the list lies below the player. */
+function openInSight(one) {
+  open(one);
+  if ($("#player").getBoundingClientRect().top < 0) $("#player").scrollIntoView();
+}
 
 function item(one) {
   const peak = valueOf(one, "MP");
@@ -70,7 +84,7 @@ function item(one) {
   return element(
     "li",
     { "aria-current": String(one === current) },
-    button(label, () => open(one), { className: "open" }),
+    button(label, () => openInSight(one), { className: "open" }),
     button("vs", () => player.compare(isSecond ? null : one.key), {
       className: "versus",
       title: "Show beside the open case",
@@ -92,7 +106,10 @@ function showList(page = Math.floor(Math.max(0, listed.indexOf(current)) / CASES
 
 function showSelection() {
   const named = caseWithKey(state.case);
-  current = named ?? listed[0];
+  const isLost = Boolean(state.case) && !named;
+  current = isLost ? null : (named ?? listed[0]);
+  $("#lost").hidden = !isLost;
+  fill($("#lost"), isLost && `This run has no case ${state.case}. Choose one from the list.`);
   const isDrilled = !named && FILTERS.some((key) => state[key]);
   const point = state.point ?? (isDrilled ? failurePoint(current) : null);
   const shown = [current, current && caseWithKey(state.vs)].filter(Boolean);
@@ -114,12 +131,17 @@ const KEYS = {
   "=": () => player.stepSpeed(1),
 };
 
-/** Keys work while the player is in sight, unless a control needs them. */
-function onKey(event) {
+/** Keys work while the player is in sight, unless text is being typed. Enter presses a button. */
+function takes(event) {
   const { top, bottom } = $("#player").getBoundingClientRect();
+  const isTyping = event.target.matches('textarea, input:is([type="search"], [type="checkbox"])');
+  const isInSight = current && top < innerHeight && bottom > 0;
+  return isInSight && !isTyping && !event.ctrlKey && !event.metaKey && !event.altKey;
+}
+
+function onKey(event) {
   const act = KEYS[event.key.toLowerCase()];
-  const isTaken = event.target.matches(`select, textarea, input[type="search"]${event.key === " " ? ", button, summary" : ""}`);
-  if (!act || isTaken || event.ctrlKey || event.metaKey || event.altKey || top > innerHeight || bottom < 0) return;
+  if (!act || !takes(event)) return;
   event.preventDefault();
   act();
 }
@@ -132,4 +154,6 @@ export function showExplorer() {
   });
   watch([...FILTERS, "sort", "case", "vs", "t", "point"], showSelection);
   addEventListener("keydown", onKey);
+  // Firefox presses a focused button when Space is let go, even if its keydown was taken.
+  addEventListener("keyup", (event) => event.key === " " && takes(event) && event.preventDefault());
 }

@@ -1,9 +1,9 @@
 // Where rollouts fail: the mix of outcomes, how far failures got, and every event.
 import { binOf } from "report/case-filter.js";
 import { drawChart } from "report/chart.js";
-import { OUTCOMES, groups, policies, scoredCases, valueOf } from "report/data.js";
+import { OUTCOMES, cases as allCases, groups, policies, scoredCases, valueOf } from "report/data.js";
 import { $, element, facts, fill, pageOf, pager, selectOrAll, span } from "report/dom.js";
-import { inScope } from "report/figures.js";
+import { inScope, meanOver, weightsOf } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 import { counted, format, groupBy, mean, percent, seconds, sorted } from "report/values.js";
@@ -26,16 +26,18 @@ function mix(bars, whereOf) {
   const present = new Set();
   const rows = bars.flatMap(([name, cases]) => {
     const byOutcome = groupBy(cases, (one) => one.outcome);
+    const weights = weightsOf(cases);
     let before = 0;
     return [...OUTCOMES].flatMap(([outcome, look]) => {
       const count = byOutcome.get(outcome)?.length;
       if (!count) return [];
       present.add(look);
-      before += count;
+      const share = cases.reduce((sum, one, at) => sum + (one.outcome === outcome) * weights[at], 0);
+      before += share;
       return {
         row: name,
-        low: (before - count) / cases.length,
-        high: before / cases.length,
+        low: before - share,
+        high: Math.min(1, before),
         series: look.name,
         ink: look.ink,
         text: String(count),
@@ -51,7 +53,7 @@ function mix(bars, whereOf) {
 
 function showMix(id, bars, whereOf, page = 0) {
   fill($(`${id} .controls`), pager(bars.length, page, BARS_A_PAGE, (next) => showMix(id, bars, whereOf, next)));
-  drawChart($(`${id} .chart`), () => mix(pageOf(bars, page, BARS_A_PAGE), whereOf));
+  drawChart($(`${id} .chart`), (isWhole) => mix(isWhole ? bars : pageOf(bars, page, BARS_A_PAGE), whereOf));
 }
 
 function histogram(failures, meanPeak) {
@@ -82,8 +84,17 @@ function histogram(failures, meanPeak) {
   return { name: "histogram", datasets, series: [FAILURES, RECOVERY], height: 230 };
 }
 
+/** Where nothing was judged there are not zero failures, but no figure at all. */
+function showUnjudged() {
+  const { policy, task } = chosen();
+  const lost = inScope(groups).filter((row) => (!policy || row.model === policy) && (!task || row.task === task));
+  const failed = allCases.filter((one) => lost.includes(one.group));
+  fill($("#histogram .facts"), facts([["Not judged", failed.length]]));
+  drawChart($("#histogram .chart"), () => ({ empty: failed[0]?.error ?? "No case matches." }));
+}
+
 function showHistogram(failures) {
-  const meanPeak = mean(failures.map((one) => valueOf(one, "MP")));
+  const meanPeak = meanOver(failures, (one) => valueOf(one, "MP"));
   const dropped = failures.filter((one) => valueOf(one, "DRR") != null).length;
   const pairs = [
     ["Failures", failures.length],
@@ -103,7 +114,7 @@ function eventTable(cases) {
     {
       label: "Case",
       value: ({ one }) => `${one.id} ${one.group.policy.name} ${one.group.task}`,
-      cell: (event) => [element("a", { href: link(event) }, event.one.id), " ", span("muted", event.one.group.policy.name)],
+      cell: (event) => [element("a", { href: link(event) }, event.one.id), " ", span("muted", `${event.one.group.policy.name} · ${event.one.group.task}`)],
     },
     {
       label: "At",
@@ -113,7 +124,7 @@ function eventTable(cases) {
     },
     { label: "Change", className: "number", value: (event) => event.change, cell: (event) => format(event.change, "points") },
   ];
-  return table(columns, sorted(events, (event) => event.change), { pageSize: 7 });
+  return table(columns, sorted(events, (event) => event.change), { title: "Stalls, drops and recoveries", pageSize: 7 });
 }
 
 function show() {
@@ -128,7 +139,8 @@ function show() {
   const tasks = sorted([...groupBy(cases, (one) => one.group.taskName)], failureRate, true);
   showMix("#mix-by-policy", [...groupBy(cases, (one) => one.group.policy.name)], (group) => group.policy.where);
   showMix("#mix-by-task", tasks, ({ benchmark, task: name }) => ({ benchmark, task: name }));
-  showHistogram(cases.filter((one) => one.success === false));
+  if (cases.length) showHistogram(cases.filter((one) => one.success === false));
+  else showUnjudged();
   fill($("#events"), eventTable(cases));
 }
 

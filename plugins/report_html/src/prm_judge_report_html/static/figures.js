@@ -1,8 +1,8 @@
 // An aggregate figure with its count, interval and rank, as a table cell or a tooltip.
-import { metrics, run } from "report/data.js";
+import { metrics, policies, run } from "report/data.js";
 import { element, span } from "report/dom.js";
 import { linkTo, state } from "report/state.js";
-import { format, interval, isPercent } from "report/values.js";
+import { format, groupBy, interval, isPercent } from "report/values.js";
 
 export const inScope = (rows) => rows.filter((row) => !state.scope || row.benchmark === state.scope);
 export const explanation = (metric) => `${metric.label} (${metric.better} is better). ${metric.meaning}`;
@@ -38,6 +38,9 @@ function success({ standing }) {
   return { value, low, high, basis: value == null ? "not judged" : SOURCES[source], range: interval(low, high, "rate") };
 }
 
+const withEnds = (name, figureOf) =>
+  [["value", name], ["low", `${name} low`], ["high", `${name} high`]].map(([key, label]) => [label, (row) => figureOf(row)[key]]);
+
 export const successColumn = {
   label: ["Success ↑", element("small", {}, "Decides the order")],
   title: "By all the labels; else by random labels with the judge; else by the judge alone.",
@@ -45,6 +48,7 @@ export const successColumn = {
   descending: true,
   value: (row) => row.standing.success,
   cell: (row) => figureCell(row, SUCCESS),
+  copied: [...withEnds("Success", success), ["Success from", (row) => row.standing.source]],
 };
 
 function figureCell(row, metric) {
@@ -79,7 +83,7 @@ export const figureColumns = () => [
     descending: true,
     value: (row) => row.num_cases,
     cell: (row) => [
-      span("value", row.num_cases),
+      span("value", row.num_cases || "Not judged"),
       row.num_errors > 0 &&
         element("a", { className: "lost", href: linkTo({ ...row.where, outcome: "error" }) }, `+${row.num_errors} not judged`),
     ],
@@ -91,5 +95,27 @@ export const figureColumns = () => [
     descending: metric.better === "higher",
     value: (row) => row.figures[metric.place][0],
     cell: (row) => figureCell(row, metric),
+    copied: withEnds(metric.name, (row) => figure(row, metric)),
   })),
 ];
+
+/** Each case's weight among `cases`, as the run weighs its tasks. The weights add up to 1. */
+export function weightsOf(cases) {
+  if (run.config.task_weighting !== "tasks") return cases.map(() => 1 / cases.length);
+  const tasks = groupBy(cases, (one) => one.group);
+  return cases.map((one) => 1 / tasks.size / tasks.get(one.group).length);
+}
+
+export function meanOver(cases, valueOf) {
+  const defined = cases.filter((one) => valueOf(one) != null);
+  return defined.length ? weightsOf(defined).reduce((sum, weight, at) => sum + weight * valueOf(defined[at]), 0) : null;
+}
+
+const CHARTED = 8;
+
+/** The policies that the charts show: those that the reader chose, or else the first few. */
+export function charted() {
+  const chosen = state.charted?.split(",").map(Number);
+  const all = inScope(policies);
+  return chosen ? all.filter((policy) => chosen.includes(policies.indexOf(policy))) : all.slice(0, CHARTED);
+}

@@ -160,7 +160,10 @@ export class Lane {
     const { gaps } = this.timeline;
     const warnings = [...sets.values()].filter((set) => set.isWarning && set.members.has(this.case));
     const place = (gap) => (gap.time == null ? `frame ${gap.frame}` : seconds(gap.time));
+    const [length, last] = [this.cameras.find((camera) => camera.duration)?.duration, this.timeline.times.at(-1)];
+    const runsOver = this.case.clock && length && last > 1.05 * length + 0.5;
     return [
+      ...(runsOver ? [`The timestamps reach ${seconds(last)}, past the video's end at ${seconds(length)}. Are they in seconds from its start?`] : []),
       ...gaps.slice(0, LISTED_GAPS).map((gap) => `No score at ${place(gap)}: ${gap.reason}`),
       ...(gaps.length > LISTED_GAPS ? [`${counted(gaps.length - LISTED_GAPS, "more sample")} got no score.`] : []),
       ...warnings.map((set) => set.label),

@@ -2,11 +2,10 @@
 import { drawChart } from "report/chart.js";
 import { benchmarks, metrics, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
-import { figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successColumn } from "report/figures.js";
+import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successColumn } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 
-const CHARTED = 12;
 const METRIC_COLORS = ["#3d6fb4", "#e08a1e", "#8a929c"];
 const hasVerdict = policies.length > 0 && policies.every((policy) => policy.standing);
 
@@ -28,14 +27,15 @@ function showTable() {
   fill(
     $("#leaderboard-table"),
     table([linkColumn("Policy", (row) => row.model), ...(hasVerdict ? [successColumn] : []), ...figureColumns()], rows, {
+      title: "Leaderboard",
       sectionOf: benchmarks.length > 1 ? (row) => row.benchmark : null,
     }),
     element("p", { className: "footnote" }, notes.filter(Boolean).join(" ")),
   );
 }
 
-function ranking() {
-  const shown = inScope(policies).slice(0, CHARTED);
+function ranking(isWhole) {
+  const shown = isWhole ? inScope(policies) : charted();
   const headline = metrics.filter((metric) => metric.headline).map((metric) => (hasVerdict && metric.name === "SR" ? SUCCESS : metric));
   const series = headline.map((metric, place) => ({ name: metric.label, color: METRIC_COLORS[place % METRIC_COLORS.length] }));
   const rows = shown.flatMap((policy) =>
@@ -53,5 +53,5 @@ function ranking() {
 
 export function showLeaderboard() {
   watch(["scope", "average"], showTable);
-  watch(["scope"], () => drawChart($("#ranking .chart"), ranking));
+  watch(["scope", "charted"], () => drawChart($("#ranking .chart"), ranking));
 }

@@ -21,7 +21,7 @@ function unjudged(failed) {
       "li",
       {},
       element("a", { href: linkTo({ outcome: "error", case: one.key }) }, one.id),
-      ` (${one.group.policy.name}): ${one.error}`,
+      ` (${one.group.policy.name}, ${one.group.task}): ${one.error}`,
     );
   const list = element("ul", {}, failed.slice(0, SHOWN_AT_FIRST).map(line));
   const expand = button(`Show all ${failed.length}`, () => {
@@ -45,5 +45,7 @@ function withoutVideo(unseen) {
 export function showNotices() {
   const failed = cases.filter((one) => one.error != null);
   const unseen = cases.filter((one) => one.curve && !Object.values(one.views).some((view) => view.url));
-  fill($("#notices"), failed.length > 0 && unjudged(failed), run.warnings.map(warning), unseen.length > 0 && withoutVideo(unseen));
+  const [said, unsaid] = [true, false].map((isSaid) => run.warnings.filter((one) => one.isSaid === isSaid).map(warning));
+  const behind = element("details", {}, element("summary", {}, `${counted(said.length, "note")} behind the verdict`), element("ul", {}, said));
+  fill($("#notices"), failed.length > 0 && unjudged(failed), unsaid, said.length > 0 && element("li", { className: "note" }, behind), unseen.length > 0 && withoutVideo(unseen));
 }

@@ -7,7 +7,7 @@ import { clamp, seconds } from "report/values.js";
 const SPEEDS = [0.25, 0.5, 1, 1.5, 2, 4];
 const NEARBY = 0.005;
 // Browsers limit how often a page may change its address.
-const REST_MS = 200;
+const [REST_MS, PLAYING_MS] = [200, 500];
 
 class Player {
   time = 0;
@@ -32,7 +32,7 @@ class Player {
 
   /** The open case and time, as the address holds them. */
   get moment() {
-    return { case: this.lanes[0].case.key, t: this.time.toFixed(3), point: null, view: "explorer" };
+    return { case: this.lanes[0].case?.key, t: this.time.toFixed(3), point: null, view: "explorer" };
   }
 
   compare(key) {
@@ -95,6 +95,7 @@ class Player {
       if (!leader) this.time += ((now - before) / 1000) * this.speed;
       else if (!leader.video.seeking) this.time = leader.time;
       if (this.time >= this.duration) return this.toggle();
+      if (Math.floor(now / PLAYING_MS) > Math.floor(before / PLAYING_MS)) record(this.moment);
       this.refresh();
       this.tick(now);
     });
@@ -117,8 +118,8 @@ class Player {
   }
 
   nextEvent() {
-    const [{ timeline, case: one }] = this.lanes;
-    const times = one.events.map((event) => timeline.times[event.point]);
+    const ofLane = ({ timeline, case: one }) => (timeline ? one.events.map((event) => timeline.times[event.point]) : []);
+    const times = this.lanes.flatMap(ofLane).sort((a, b) => a - b);
     if (times.length) this.rest(times.find((t) => t > this.time + NEARBY) ?? times[0]);
   }
 

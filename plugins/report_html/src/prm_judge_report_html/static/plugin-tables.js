@@ -30,7 +30,7 @@ function card({ name, title, description, columns, rows, cases: linked, chart })
   const watch = ({ count, where }) =>
     count > 0 && element("a", { href: linkTo(where) }, count === 1 ? "Watch" : `Watch ${counted(count, "case")}`);
   if (records.some((row) => row.count)) {
-    shown.unshift({ label: "Video", className: "name", value: (row) => row.count, cell: watch, descending: true });
+    shown.unshift({ label: "Video", className: "name", value: (row) => row.count, cell: watch, descending: true, copied: [] });
   }
   return element(
     "div",
@@ -38,14 +38,14 @@ function card({ name, title, description, columns, rows, cases: linked, chart })
     element("h3", {}, title),
     element("p", { className: chart ? "answer" : "muted" }, description),
     chart && drawn(title, chart, records),
-    table(shown, records, { pageSize: 12 }),
+    table(shown, records, { title, pageSize: 12 }),
   );
 }
 
 function drawn(title, chart, records) {
   const container = element("div", { className: "chart", "data-title": title });
   const rows = chart.datasets.rows.map((row) => ({ ...row, where: records[row.place].where }));
-  drawChart(container, () => (rows.length ? { ...chart, datasets: { rows } } : { empty: "No rollout has an outcome." }));
+  drawChart(container, () => (rows.length ? { ...chart, datasets: { rows }, subtitle: chart.note } : { empty: "No rollout has an outcome." }));
   return element("figure", {}, element("p", { className: "muted" }, `${chart.note} Click to watch the rollouts.`), container);
 }
 

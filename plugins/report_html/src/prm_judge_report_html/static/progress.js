@@ -1,30 +1,30 @@
 // How far each policy gets: milestones, mean curves, and the two outcome profiles.
 import { drawChart } from "report/chart.js";
-import { metricsNamed, policies, scoredCases, valueOf } from "report/data.js";
+import { metricsNamed, scoredCases, valueOf } from "report/data.js";
 import { $ } from "report/dom.js";
-import { figure, figureTip, inScope } from "report/figures.js";
+import { charted, figure, figureTip, meanOver, weightsOf } from "report/figures.js";
 import { watch } from "report/state.js";
-import { counted, mean, percent, quantile } from "report/values.js";
+import { counted, fixed, percent } from "report/values.js";
 
-const [LINES, PROFILES, STEPS, FEW, HEIGHT] = [8, 10, 50, 3, 230];
-const leading = (count) => inScope(policies).filter((policy) => policy.num_cases).slice(0, count);
+const [STEPS, FEW, HEIGHT] = [50, 3, 230];
+const leading = () => charted().filter((policy) => policy.num_cases);
 
 function milestones() {
-  const series = leading(LINES);
+  const series = leading();
   const rows = series.flatMap((policy) =>
     metricsNamed("M25", "M50", "M75", "SR").map((metric) => ({
       column: metric.name === "SR" ? "Success" : `≥ ${metric.name.slice(1)}%`,
       value: figure(policy, metric).value,
       series: policy.name,
       tip: figureTip(policy.name, policy, metric),
-      where: policy.where,
+      where: { ...policy.where, ...(metric.name === "SR" ? { outcome: "success" } : { reached: metric.name.slice(1) }) },
     })),
   );
   if (!rows.length) return { empty: "The run has no milestone figures." };
   return { name: "milestones", datasets: { rows }, series, height: HEIGHT };
 }
 
-/** Each step's values over the cases, in order, with every episode stretched to the same length. */
+/** Each step's values over the cases, with every episode stretched to the same length. */
 function resampled(cases) {
   const steps = Array.from({ length: STEPS + 1 }, () => new Float32Array(cases.length));
   cases.forEach(({ curve, clock, frames }, row) => {
@@ -37,40 +37,51 @@ function resampled(cases) {
       steps[step][row] = share ? curve[at] + share * (curve[at + 1] - curve[at]) : curve[at];
     }
   });
-  return steps.map((values) => values.sort());
+  return steps;
+}
+
+function summary(values, weights) {
+  const order = Uint32Array.from(values.keys()).sort((a, b) => values[a] - values[b]);
+  let [value, below, low, high] = [0, 0, null, null];
+  for (const at of order) {
+    value += weights[at] * values[at];
+    below += weights[at];
+    if (below >= 0.25) low ??= values[at];
+    if (below >= 0.75) high ??= values[at];
+  }
+  return { value, low, high };
 }
 
 function meanCurves() {
-  const series = leading(LINES);
-  const rows = series.flatMap((policy) =>
-    resampled(scoredCases(policy)).map((values, step) => ({
+  const series = leading();
+  const rows = series.flatMap((policy) => {
+    const weights = weightsOf(scoredCases(policy));
+    return resampled(scoredCases(policy)).map((values, step) => ({
       x: step / STEPS,
-      value: mean(values),
-      low: quantile(values, 0.25),
-      high: quantile(values, 0.75),
+      ...summary(values, weights),
       series: policy.name,
       tip: `${policy.name}\n${counted(values.length, "rollout")}`,
       where: policy.where,
-    })),
-  );
+    }));
+  });
   if (!rows.length) return { empty: "No case has a curve." };
   return { name: "meanCurves", datasets: { rows }, series, height: HEIGHT };
 }
 
 function profile(outcome, names) {
-  const series = leading(PROFILES)
+  const series = leading()
     .map((policy) => ({ policy, cases: scoredCases(policy).filter((one) => one.success === (outcome === "success")) }))
     .map((one) => ({ ...one, name: `${one.policy.name} (n = ${one.cases.length})`, color: one.policy.color }));
   const shown = series.filter((one) => one.cases.length);
   const rows = shown.flatMap(({ policy, cases, name }) =>
     metricsNamed(...names).map((metric) => {
-      const value = mean(cases.map((one) => valueOf(one, metric.name)));
+      const value = meanOver(cases, (one) => valueOf(one, metric.name));
       return {
         value,
         column: `${metric.name} ${metric.arrow}`,
         series: name,
         few: cases.length < FEW,
-        text: (100 * value).toFixed(0),
+        text: value == null ? "" : fixed(100 * value, 0),
         tip: `${name}\n${metric.label}: ${percent(value)}\n${metric.meaning}`,
         where: { ...policy.where, outcome },
       };
@@ -81,7 +92,7 @@ function profile(outcome, names) {
 }
 
 export function showProgress() {
-  watch(["scope"], () => {
+  watch(["scope", "charted"], () => {
     drawChart($("#milestones .chart"), milestones);
     drawChart($("#mean-curves .chart"), meanCurves);
     drawChart($("#success-profile .chart"), () => profile("success", ["SQS", "PPL", "CRA"]));

@@ -1,11 +1,12 @@
 // The page's state, which lives in its address so that a link restores it.
+import { focus } from "report/dom.js";
 
 const read = (address = location.hash) => Object.fromEntries(new URLSearchParams(address.slice(1)));
 export let state = read();
 const watchers = [];
 
 /** What picks cases in the explorer, and what it shows of them. */
-export const FILTERS = ["q", "benchmark", "policy", "task", "outcome", "bin", "set"];
+export const FILTERS = ["q", "benchmark", "policy", "task", "outcome", "bin", "reached", "set"];
 const SELECTION = ["case", "vs", "t", "point"];
 
 function addressOf(values) {
@@ -57,6 +58,8 @@ export function go(address) {
   history.pushState("visited", "", addressOf({ ...state, ...cleared(replaced), ...changes }));
   adopt(replaced);
   scrollToView();
+  const section = document.getElementById(state.view);
+  if (section) focus(section);
 }
 
 addEventListener("hashchange", () => {

@@ -1,5 +1,5 @@
 // A table that sorts, searches and pages.
-import { button, element, fill, pageOf, pager, searchBox } from "report/dom.js";
+import { button, download, element, fill, pageOf, pager, searchBox } from "report/dom.js";
 import { matcher, sorted } from "report/values.js";
 
 const SEARCHABLE_ABOVE = 10;
@@ -7,8 +7,9 @@ const SEARCHABLE_ABOVE = 10;
 /**
  * A column has a `label` and `value(row)`, and may have `cell(row)`, a `title`, a `className`,
  * and `descending` as its first order. `sectionOf(row)` keeps rows together under headings.
+ * With a `title`, the whole table can be copied or saved; a column's `copied` pairs then replace it.
  */
-export function table(columns, rows, { pageSize = 25, sectionOf } = {}) {
+export function table(columns, rows, { title, pageSize = 25, sectionOf } = {}) {
   const [body, foot] = [element("tbody"), element("div")];
   const texts = columns.filter((column) => column.className !== "number");
   let [ordered, query, page] = [rows, "", 0];
@@ -56,8 +57,28 @@ export function table(columns, rows, { pageSize = 25, sectionOf } = {}) {
   return element(
     "div",
     { className: "table" },
+    title && exportButtons(title, () => grid(columns, ordered, sectionOf)),
     rows.length > SEARCHABLE_ABOVE && searchBox("Search", search),
     element("div", { className: "scroller" }, element("table", {}, head, body)),
     foot,
+  );
+}
+
+function grid(columns, rows, sectionOf) {
+  const pairs = [...(sectionOf ? [["Benchmark", sectionOf]] : []), ...columns.flatMap((one) => one.copied ?? [[one.label, one.value]])];
+  // A spreadsheet would run text that starts like a formula.
+  const inert = (value) => (typeof value === "string" ? value.replace(/^(?=\s*[=+\-@])/, "'") : (value ?? ""));
+  return [pairs.map(([label]) => inert(label)), ...rows.map((row) => pairs.map(([, value]) => inert(value(row))))];
+}
+
+function exportButtons(title, cells) {
+  const text = (separator, lines) => lines.map((line) => line.map((cell) => (/[",\t\r\n]/.test(cell) ? `"${String(cell).replaceAll('"', '""')}"` : cell)).join(separator)).join("\n");
+  const copy = () => navigator.clipboard.writeText(text("\t", [[title], ...cells()]));
+  const save = () => download(URL.createObjectURL(new Blob(["\ufeff", text(",", cells())], { type: "text/csv" })), title, "csv");
+  return element(
+    "div",
+    { className: "export" },
+    navigator.clipboard && button("Copy", copy, { "aria-label": `Copy ${title}` }),
+    button("CSV", save, { "aria-label": `Save ${title} as CSV` }),
   );
 }

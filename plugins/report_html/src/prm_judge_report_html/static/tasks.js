@@ -5,7 +5,7 @@ import { $, fill, pageOf, pager, select, span } from "report/dom.js";
 import { figure, figureColumns, figureTip, inScope, linkColumn } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
-import { format, groupBy, isPercent, mean, sorted } from "report/values.js";
+import { fixed, format, groupBy, isPercent, mean, sorted } from "report/values.js";
 
 const TASKS_A_PAGE = 30;
 
@@ -15,19 +15,19 @@ function firstTellingMetric() {
   return metrics.find(varies) ?? metrics[0];
 }
 
-function heatMap(metric, tasks, rows) {
+function heatMap(metric, tasks, rows, isWhole) {
   const values = rows.map((row) => figure(row, metric).value).filter((value) => value != null);
   if (!values.length) return { empty: `${metric.label} is not defined for any of these cases.` };
   const ends = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const [low, high] = isPercent(metric.unit) ? [0, 1] : ends;
   const columns = [...new Set(inScope(policies).map((policy) => policy.model))];
   const columnWidth = (width) => (width - labelWidth(width)) / columns.length;
-  const room = columnWidth($("#heat-map .chart").clientWidth);
+  const room = isWhole ? 60 : columnWidth($("#heat-map .chart").clientWidth);
   const cells = tasks.flat().flatMap((row) => {
     const { value, basis } = figure(row, metric);
     if (value == null) return [];
     const share = high > low ? (value - low) / (high - low) : 0.5;
-    const text = isPercent(metric.unit) ? `${(100 * value).toFixed(0)}%` : format(value, metric.unit);
+    const text = isPercent(metric.unit) ? `${fixed(100 * value, 0)}%` : format(value, metric.unit);
     return {
       row: row.taskName,
       column: row.model,
@@ -40,6 +40,8 @@ function heatMap(metric, tasks, rows) {
   const longest = Math.max(...columns.map((name) => name.length));
   return {
     name: "heatMap",
+    subtitle: `${metric.label} (${metric.name}), from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better`,
+    leastWidth: 45 * columns.length,
     maxWidth: 300 + 220 * columns.length,
     datasets: { rows: cells },
     height: (tasks.length > 6 ? 30 : 44) * groupBy(cells, (cell) => cell.row).size,
@@ -60,7 +62,7 @@ function showHeatMap(page = 0) {
     span("muted", metric.meaning),
     pager(tasks.length, page, TASKS_A_PAGE, showHeatMap),
   );
-  drawChart($("#heat-map .chart"), () => heatMap(metric, pageOf(tasks, page, TASKS_A_PAGE), rows));
+  drawChart($("#heat-map .chart"), (isWhole) => heatMap(metric, isWhole ? tasks : pageOf(tasks, page, TASKS_A_PAGE), rows, isWhole));
 }
 
 function showTable() {
@@ -68,7 +70,7 @@ function showTable() {
   const best = sorted(inScope(groups), (row) => row.figures[0]?.[0], true);
   const sectionOf = benchmarks.length > 1 ? (row) => row.benchmark : null;
   const rows = sectionOf ? sorted(best, sectionOf) : best;
-  fill($("#task-table"), table([...columns, ...figureColumns()], rows, { sectionOf }));
+  fill($("#task-table"), table([...columns, ...figureColumns()], rows, { title: "Policies by task", sectionOf }));
 }
 
 export function showTasks() {

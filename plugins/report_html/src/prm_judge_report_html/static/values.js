@@ -2,6 +2,13 @@
 
 export const NONE = "–";
 export const isPercent = (unit) => unit === "rate" || unit === "fraction";
+
+/** Rounded as the other outputs are, where an exact half goes to the even digit. */
+export function fixed(value, digits) {
+  const isHalf = Math.abs(value * 2 ** (digits + 1)) % 2 === 1 && Math.abs(value * 10 ** digits) % 1 === 0.5;
+  return (isHalf ? (2 * Math.round((value * 10 ** digits) / 2)) / 10 ** digits : value).toFixed(digits);
+}
+
 export const seconds = (time) => `${time.toFixed(2)} s`;
 export const percent = (value) => format(value, "fraction");
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
@@ -15,15 +22,15 @@ export function format(value, unit = "") {
   if (Array.isArray(value)) return value.map((item) => format(item, unit)).join(", ");
   if (typeof value === "object") return JSON.stringify(value);
   if (typeof value !== "number") return value;
-  if (isPercent(unit)) return `${(100 * value).toFixed(1)}%`;
-  if (unit === "points") return `${value < 0 ? "−" : "+"}${Math.abs(100 * value).toFixed(1)} pts`;
+  if (isPercent(unit)) return `${fixed(100 * value, 1)}%`;
+  if (unit === "points") return `${value < 0 ? "−" : "+"}${fixed(Math.abs(100 * value), 1)} pts`;
   const number = Math.abs(value) >= 1000 ? value.toFixed(0) : Number(value.toPrecision(4));
   return `${number} ${unit}`.trim();
 }
 
 export function interval(low, high, unit) {
   if (low == null || high == null) return "";
-  const from = isPercent(unit) ? (100 * low).toFixed(1) : format(low);
+  const from = isPercent(unit) ? fixed(100 * low, 1) : format(low);
   return `${from}${low < 0 ? " to " : "–"}${format(high, unit)}`;
 }
 
