@@ -6,6 +6,7 @@ from typing import Literal
 
 import attrs
 
+from prm_judge._analysis.calibration import CALIBRATED
 from prm_judge._base.options import option
 from prm_judge.records import Notes, Rollout, Study, SuccessRule
 
@@ -25,6 +26,9 @@ class OutcomeOptions:
     metric_version: Literal["1.5", "1.0"] = option(
         "1.5", "1.0 gives the first paper's definitions, on unsmoothed curves."
     )
+    calibrate: bool = option(
+        False, "Learn from each task's labels which curves are successes, out of fold."
+    )
 
     @property
     def rule(self) -> SuccessRule:
@@ -39,18 +43,22 @@ class OutcomeOptions:
 def with_outcomes(study: Study) -> Study:
     rule = study.rule
     study = study._with(rollouts=tuple(_decided(rollout, rule) for rollout in study.rollouts))
+    warnings = _warnings(study)
+    # Where some tasks keep the curve's verdict, the rule that decided those is the one to state.
+    if rule.source != "label" and {CALIBRATED in r.details for r in study.scored} == {True}:
+        rule = attrs.evolve(rule, source="judge")
     config = {
         "success_threshold": rule.threshold,
         "success_source": rule.source,
         "metric_version": rule.metric_version,
     }
-    return study._with(Notes(config=config) + _warnings(study.scored, rule))
+    return study._with(Notes(config=config) + warnings, rule=rule)
 
 
 def _decided(rollout: Rollout, rule: SuccessRule) -> Rollout:
     if not rollout.is_scored:
         return rollout
-    if rule.source == "judge":
+    if rule.source == "judge" or CALIBRATED in rollout.details:
         probabilities = rollout.trace.success_probs if rollout.trace else None
         verdict = probabilities[-1] >= 0.5 if probabilities else None
     else:
@@ -60,8 +68,8 @@ def _decided(rollout: Rollout, rule: SuccessRule) -> Rollout:
     return attrs.evolve(rollout, verdict=verdict, success=label.is_success if label else verdict)
 
 
-def _warnings(scored: list[Rollout], rule: SuccessRule) -> Notes:
-    notes = Notes()
+def _warnings(study: Study) -> Notes:
+    notes, rule, scored = Notes(), study.rule, study.scored
     by_curve = scored if rule.source == "progress" else []
     if rule.source == "label" and (by_curve := [r for r in scored if r.label is None]):
         notes += Notes.warning(
@@ -70,6 +78,7 @@ def _warnings(scored: list[Rollout], rule: SuccessRule) -> Notes:
             "their success. Label them to use labels alone.",
             by_curve,
         )
+    by_curve = [rollout for rollout in by_curve if CALIBRATED not in rollout.details]
     if hidden := [r for r in by_curve if not r.success and r.unsmoothed.max() >= rule.threshold]:
         notes += Notes.warning(
             "smoothing_hides_success",
@@ -82,7 +91,7 @@ def _warnings(scored: list[Rollout], rule: SuccessRule) -> Notes:
         notes += Notes.warning(
             "no_success_probability",
             f"The judge gave no success probability for {len(undecided)} of {len(scored)} "
-            "cases, so SR leaves them out. Use --success-source progress.",
+            "cases, so SR leaves them out. To go by their curves, use --success-source progress.",
             undecided,
         )
     return notes

@@ -6,6 +6,7 @@ import contextlib
 import logging
 from collections.abc import Callable, Iterable, Iterator
 
+from prm_judge._analysis.calibration import with_calibration
 from prm_judge._analysis.curves import ScaleOptions, with_curves
 from prm_judge._analysis.estimates import AggregateOptions, with_estimates
 from prm_judge._analysis.measures import with_measures, with_stored_measures
@@ -36,6 +37,8 @@ def analyse(stored: StoredRun, plan: Plan) -> tuple[Study, Run]:
     study = with_reviews(study, plan.options(LabelOptions))
     study = with_curves(study, plan.options(ScaleOptions), plan.steps)
     study, early_done = _each(early, study, lambda s, work: _measure(s, work, view))
+    if plan.options(OutcomeOptions).calibrate:
+        study = with_calibration(study)
     study = with_outcomes(study)
     later = [family for family in families if family not in early]
     study, later_done = _each(later, study, lambda s, work: _measure(s, work, view))
