@@ -172,3 +172,29 @@ def test_a_label_from_the_page_does_not_outlive_its_video(serve, tmp_path):
     assert not any(result.label for result in run.results)
     assert [w.cases for w in run.warnings if w.code == "labels_outdated"] == [(KEY,)]
     assert serve(site.root).post("label/case", key=KEY)["label"] is None
+
+
+def test_the_least_sure_cases_come_first_and_stay_out_of_the_sample(serve, tmp_path, page):
+    def edit(rows):
+        for row, peak in zip(rows, (0.1, 0.9, 0.5, 0.98, 0.7, 0.3), strict=True):
+            row["progress"] = [peak] * 3
+        rows[1]["label"] = "failure"
+
+    site = serve(make_run(tmp_path, edit=edit))
+    replies = record_traffic(page)
+    page.goto(f"{site.url}/label")
+    ready(page)
+    page.click("#to-unsure")
+    page.wait_for_selector("#to-sample")
+    for _ in range(3):
+        ready(page)
+        page.keyboard.press("s")
+    ready(page)
+    assert page.inner_text("#tally") == "2 cases without a label"
+    cases = [(r.case.model, r.case.case_id) for r in prm_judge.open_run(site.root).results]
+    assert [name(line) for line in site.lines(LABELS)] == [cases[3], cases[4], cases[2]]
+    assert {(line["drawn"], line.get("waiting")) for line in site.lines(LABELS)} == {
+        ("chosen", None)
+    }
+    assert sample_as_analysed(site) == 0
+    assert_blind(site, page, replies)

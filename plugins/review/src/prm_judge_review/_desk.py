@@ -85,6 +85,9 @@ class Desk:
             self._labels.skip(reviewer, skipped.cases[0])
         if request.get("revisit"):
             self._labels.revisit_skipped(reviewer)
+        if request.get("unsure"):
+            cases, tally = self._labels.next_unsure(reviewer)
+            return self._offer("chosen", cases) | {"tally": tally}
         cases, tally = self._labels.next_case(reviewer)
         return self._offer("drawn", cases) | {"tally": tally}
 

@@ -13,7 +13,7 @@ from collections import defaultdict
 
 import attrs
 
-from prm_judge.results import Run
+from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
 from prm_judge.schema import EvalCase
 from prm_judge_review._rollouts import Rollouts, passed_over
@@ -31,21 +31,18 @@ class Labels:
             (result.key for result in run.results if result.error is None),
             key=lambda key: hashlib.sha256(key.encode()).digest(),
         )
+        unlabelled = [result for result in run.results if result.label is None]
+        self._least_sure = [r.key for r in sorted(unlabelled, key=lambda r: _sureness(r, run))]
         self._skipped: dict[str, set[str]] = defaultdict(set)
         self._on_screen: dict[str, tuple[str, float]] = {}
 
     def next_case(self, reviewer: str) -> tuple[list[EvalCase], dict[str, int]]:
         """The first case that is open to this reviewer (empty if there is none), and the tally."""
-        given, now = self._read(), time.monotonic()
+        given = self._read()
         drawn, random = _drawn(given), self._admit_waiting(given)
-        self._on_screen.pop(reviewer, None)
-        taken = {key for key, since in self._on_screen.values() if now - since < _RESERVED_SECONDS}
         skipped = self._skipped[reviewer] - drawn
         unseen = [key for key in self._order if key not in drawn and key not in skipped]
-        # A case on someone else's screen is offered last, in case they have left.
-        key = next(filter(self._rollouts.can_play, sorted(unseen, key=taken.__contains__)), None)
-        if key is not None:
-            self._on_screen[reviewer] = key, now
+        offered = self._reserve(reviewer, unseen)
         tally = {
             "cases": len(self._order),
             "random": len(random.intersection(self._order)),
@@ -53,7 +50,15 @@ class Labels:
             "skipped": len(skipped),
             "unplayable": len(self._rollouts.unplayable.intersection(self._order)),
         }
-        return [] if key is None else [self._rollouts.cases[key]], tally
+        return offered, tally
+
+    def next_unsure(self, reviewer: str) -> tuple[list[EvalCase], dict[str, int]]:
+        """The unlabelled case that the judge is least sure of, and the tally."""
+        given = self._read()
+        unlabelled = [key for key in self._least_sure if key not in given]
+        unseen = [key for key in unlabelled if key not in self._skipped[reviewer]]
+        tally = {"left": len(unlabelled), "skipped": len(unlabelled) - len(unseen)}
+        return self._reserve(reviewer, unseen), tally
 
     def skip(self, reviewer: str, case: EvalCase) -> None:
         self._skipped[reviewer].add(case.key)
@@ -80,6 +85,17 @@ class Labels:
         if label.drawn == "random":
             self._admit_waiting(given | {key: label})
         return True
+
+    def _reserve(self, reviewer: str, keys: list[str]) -> list[EvalCase]:
+        now = time.monotonic()
+        self._on_screen.pop(reviewer, None)
+        taken = {key for key, since in self._on_screen.values() if now - since < _RESERVED_SECONDS}
+        # A case on someone else's screen is offered last, in case they have left.
+        key = next(filter(self._rollouts.can_play, sorted(keys, key=taken.__contains__)), None)
+        if key is None:
+            return []
+        self._on_screen[reviewer] = key, now
+        return [self._rollouts.cases[key]]
 
     def _admit_waiting(self, given: dict[str, Label]) -> set[str]:
         """Returns the random sample."""
@@ -108,6 +124,15 @@ class Labels:
             k: _in_sample(v) if self._unstated_is_random and not v.drawn else v
             for k, v in labels.items()
         }
+
+
+def _sureness(result: CaseResult, run: Run) -> float:
+    """How far the judge's score lies from its threshold. A case with no verdict comes first."""
+    if result.verdict is None:
+        return -1
+    if result.trace and result.trace.success_probs:
+        return abs(result.trace.success_probs[-1] - 0.5)
+    return float(abs(result.curve.max() - run.config["success_threshold"]))
 
 
 def _drawn(given: dict[str, Label]) -> set[str]:

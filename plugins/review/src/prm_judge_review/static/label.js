@@ -1,6 +1,8 @@
 import { act, bindKeys, byId, count, post, press, say, showOffer } from "./page.js";
 
-const chosenKey = new URLSearchParams(location.search).get("case");
+const query = new URLSearchParams(location.search);
+const chosenKey = query.get("case");
+const unsure = query.has("unsure");
 let offer;
 let previous;
 
@@ -29,12 +31,26 @@ async function show(shown) {
   await showOffer(offer);
 }
 
-async function next(fields) {
-  const drawn = await post("label/next", fields);
-  const { random, cases, waiting, skipped } = drawn.tally;
+function describeSample(tally) {
+  const { random, cases, waiting } = tally;
   const sample = `${random} of ${count(cases, "case")} in the random sample`;
   say("tally", waiting ? `${sample} · ${waiting} waiting` : sample);
-  say("note", notes(drawn.tally).filter(Boolean).join(" "));
+  say("note", notes(tally).filter(Boolean).join(" "));
+}
+
+function describeUnsure({ left }) {
+  say("tally", `${count(left, "case")} without a label`);
+  say(
+    "note",
+    "The judge is least sure of these cases. Their labels are for fitting it, and stay out of " +
+      "the random sample.",
+  );
+}
+
+async function next(fields) {
+  const drawn = await post("label/next", { ...fields, unsure });
+  const { skipped } = drawn.tally;
+  (unsure ? describeUnsure : describeSample)(drawn.tally);
   byId("revisit").hidden = !skipped;
   await show(drawn);
   if (!drawn.id) say("done", skipped ? "Only skipped cases are left." : "No case is left to label.");
@@ -73,4 +89,5 @@ bindKeys({
   u: press("back"),
   k: press("revisit"),
 });
+byId(unsure ? "to-sample" : "to-unsure").hidden = false;
 act(chosenKey === null ? next : openChosen);
