@@ -33,7 +33,7 @@ def checkpoint(tmp_path_factory):
 
 
 def new_judge(checkpoint, **options):
-    (judge,) = prm_judge_embedding.prmjudge_judges()
+    judge = prm_judge_embedding.prmjudge_judges()[0]
     return judge.factory(judge.options(prm_path=str(checkpoint), **options))
 
 

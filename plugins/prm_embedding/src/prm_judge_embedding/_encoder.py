@@ -1,4 +1,4 @@
-"""DINOv2's patch features. Only a worker imports this module."""
+"""DINOv2's patch features. This imports torch, so import it only to encode."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from transformers.utils import logging
 
 from prm_judge import PrmJudgeError
 from prm_judge.frames import Frame
+from prm_judge_embedding import _int8
 from prm_judge_embedding._guides import Features
 
 _IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
@@ -20,33 +21,41 @@ _IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])
 
 
 class Encoder:
-    def __init__(self, folder: Path) -> None:
+    """`depth` is the share of the layers to use. `exact` keeps float32 where 8 bits are faster."""
+
+    def __init__(self, folder: Path, *, depth: float, exact: bool, flag: str) -> None:
         logging.disable_progress_bar()
         logging.set_verbosity_error()  # it would list the layers that are left out
         try:
-            self._model = _first_half_of_model(folder)
+            model = _first_layers(folder, depth)
         except Exception as error:  # transformers, safetensors and torch each raise their own
             cause = str(error).partition("\n")[0].rstrip(".")
             raise PrmJudgeError(
-                f"Can't load {folder} as DINOv2: {cause}. Give --prm-path a whole DINOv2 "
+                f"Can't load {folder} as DINOv2: {cause}. Give {flag} a whole DINOv2 "
                 "checkpoint, such as facebook/dinov2-base."
             ) from None
+        config = model.config
+        self.device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+        if not exact and self.device == "cpu" and _int8.suits(config):
+            model.encoder.layer = torch.nn.ModuleList(
+                _int8.Layer(layer, config.num_attention_heads) for layer in model.encoder.layer
+            )
+        self._model = torch.nn.Module.to(model, self.device)
 
     @torch.inference_mode()
     def encode(self, frames: Sequence[Frame]) -> Features:
         pixels = (torch.from_numpy(np.stack(frames)) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
-        patches = self._model(pixels.permute(0, 3, 1, 2)).last_hidden_state[:, 1:]
-        return torch.nn.functional.normalize(patches, dim=-1).numpy()
+        tokens = self._model(pixels.permute(0, 3, 1, 2).to(self.device)).last_hidden_state
+        return torch.nn.functional.normalize(tokens[:, 1:], dim=-1).cpu().numpy()
 
 
-def _first_half_of_model(folder: Path) -> Dinov2Model:
-    """The middle layer places frames as well as the last, at half the cost."""
+def _first_layers(folder: Path, depth: float) -> Dinov2Model:
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if config.model_type != "dinov2":
         raise ValueError(f"its model_type is {config.model_type}")
     loaded = Dinov2Model.from_pretrained(
         folder,
-        num_hidden_layers=max(1, config.num_hidden_layers // 2),
+        num_hidden_layers=max(1, int(config.num_hidden_layers * depth)),
         dtype=torch.float32,
         use_safetensors=True,
         output_loading_info=True,

@@ -1,14 +1,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any, Literal
 
 import attrs
 import numpy as np
-from PIL import Image
 
 from prm_judge import CaseError, frames
 from prm_judge.frames import Frame
@@ -17,6 +16,13 @@ from prm_judge.prm.base import BatchedAdapter, CaseInputs, CasePlan, Prepared, W
 from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
 from prm_judge.schema import Clip, EvalCase, Notice, ProgressTrace
 from prm_judge_embedding._guides import Demonstration, GoalLine, Placement
+from prm_judge_embedding._pixels import (
+    DEFAULT_ENCODER,
+    ENCODER_FILES,
+    read_shrunk,
+    shrink,
+    spread_over,
+)
 
 _ALGORITHM = 2
 _FRAME_SIDE = 168
@@ -41,7 +47,7 @@ _REFERENCE_ENDS_LIKE_START = Notice(
 @attrs.frozen(kw_only=True)
 class EmbeddingOptions:
     prm_path: str = option(
-        "facebook/dinov2-small",
+        DEFAULT_ENCODER,
         "A DINOv2 checkpoint: a folder, or a Hugging Face id.",
         affects_results=False,
         aliases=("grm_path",),
@@ -62,8 +68,6 @@ class _Episode:
 
 
 class EmbeddingJudge(BatchedAdapter[Frame, Placement]):
-    uses_gpu = False
-
     def __init__(self, options: EmbeddingOptions) -> None:
         self._options = options
         self.batch_size = options.batch_size
@@ -71,7 +75,7 @@ class EmbeddingJudge(BatchedAdapter[Frame, Placement]):
 
     @functools.cached_property
     def _checkpoint(self) -> Checkpoint:
-        return resolve_checkpoint(self._options.prm_path, patterns=("*.safetensors", "*.json"))
+        return resolve_checkpoint(self._options.prm_path, patterns=ENCODER_FILES)
 
     def fingerprint(self) -> dict[str, Any]:
         return {"weights": self._checkpoint.identity, "algorithm": _ALGORITHM}
@@ -90,12 +94,13 @@ class EmbeddingJudge(BatchedAdapter[Frame, Placement]):
     def on_worker_start(self, context: WorkerContext) -> None:
         from prm_judge_embedding._encoder import Encoder
 
-        self._encoder = Encoder(self._checkpoint.folder)
+        # The middle layer places frames as well as the last, at half the cost.
+        self._encoder = Encoder(self._checkpoint.folder, depth=0.5, exact=True, flag="--prm-path")
 
     def prepare(self, case: EvalCase, output_dir: Path) -> Prepared[Frame]:
         goal_image, indices = _goal_image(case), self._samples(case)
-        goal = _shrink(frames.read_image(goal_image)) if goal_image else None
-        items = _read_shrunk(case.clip(), indices)
+        goal = shrink(frames.read_image(goal_image), _FRAME_SIDE) if goal_image else None
+        items = read_shrunk(case.clip(), indices, _FRAME_SIDE)
         episode = _Episode(indices, case.reference_videos, goal)
         return Prepared(items, episode, nbytes=len(items) * items[0].nbytes)
 
@@ -146,10 +151,11 @@ class EmbeddingJudge(BatchedAdapter[Frame, Placement]):
         return [GoalLine.from_features(self._encoder.encode([start, episode.goal]))]
 
     def _encode_reference(self, clip: Clip) -> Demonstration:
-        last = frames.probe(clip).frame_count - 1
-        indices = np.unique(np.linspace(0, last, _REFERENCE_FRAMES).round().astype(int))
+        indices = spread_over(frames.probe(clip).frame_count, _REFERENCE_FRAMES)
         # One at a time, so that no --batch-size can run out of memory here.
-        features = [self._encoder.encode([frame]) for frame in _read_shrunk(clip, indices.tolist())]
+        features = [
+            self._encoder.encode([frame]) for frame in read_shrunk(clip, indices, _FRAME_SIDE)
+        ]
         return Demonstration.from_features(np.concatenate(features), str(clip.path))
 
 
@@ -168,13 +174,3 @@ def _goal_image(case: EvalCase) -> Path | None:
             "reference_videos (successful demonstrations from the same camera) or a goal_image."
         )
     return case.goal_image
-
-
-def _read_shrunk(clip: Clip, indices: Iterable[int]) -> list[Frame]:
-    return [_shrink(frame) for frame in frames.iter_frames(clip, indices)]
-
-
-def _shrink(frame: Frame) -> Frame:
-    """The whole frame, squeezed square: a centre crop could cut off the objects."""
-    size = (_FRAME_SIDE, _FRAME_SIDE)
-    return np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BICUBIC))

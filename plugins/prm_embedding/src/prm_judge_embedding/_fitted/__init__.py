@@ -1,0 +1,1 @@
+"""The `fit` command, and the `fitted` judge that it makes."""

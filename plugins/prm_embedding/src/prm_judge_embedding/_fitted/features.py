@@ -1,0 +1,139 @@
+"""A clip's sampled frames as vectors, which `fit` and the judge share through the cache."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import attrs
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from PIL import Image
+
+from prm_judge import CaseError, frames
+from prm_judge._kit.digests import cache_root, file_digest, value_digest
+from prm_judge.files import atomic_path
+from prm_judge.frames import Frame
+from prm_judge.plugin import option
+from prm_judge.prm.checkpoint import Checkpoint
+from prm_judge.schema import Clip
+from prm_judge_embedding._guides import Features
+from prm_judge_embedding._pixels import read_shrunk, spread_over
+
+if TYPE_CHECKING:
+    from prm_judge_embedding._encoder import Encoder
+
+Interval = int | Literal["auto"]
+SIDE = 224
+_VERSION = 1
+_AUTO_POINTS = 24
+_MAX_POINTS = 2_000
+_BATCH_ON_CPU, _BATCH_ON_GPU = 2, 24
+_BLOCK_SIDE = 7
+_NOISE = 6
+"""Of 255: what compression may change in the mean colour of a block."""
+
+
+@attrs.frozen(kw_only=True)
+class CacheOptions:
+    cache: bool = option(
+        True, "Reuse features; --no-cache turns it off.", affects_results=False, shared=True
+    )
+    cache_dir: Path | None = option(
+        None, "The cache folder. Default: the user's own.", affects_results=False, shared=True
+    )
+
+
+@attrs.frozen(eq=False)
+class Footage:
+    vectors: NDArray[np.float16]
+    """A row for each sampled frame."""
+    marks: tuple[str, str]
+    """Digests of the file, and of the first and last pictures, which a new container keeps."""
+
+
+class FeatureReader:
+    def __init__(self, checkpoint: Checkpoint, options: CacheOptions) -> None:
+        self._checkpoint = checkpoint
+        self._folder = cache_root(options.cache_dir) / "features-v1" if options.cache else None
+
+    @functools.cached_property
+    def encoder(self) -> Encoder:
+        """Loaded at the first frame that the cache lacks, so that a refit never imports torch."""
+        from prm_judge_embedding._encoder import Encoder
+
+        return Encoder(self._checkpoint.folder, depth=1, exact=False, flag="--encoder")
+
+    def read(self, clip: Clip, interval: Interval = "auto") -> Footage:
+        content = _content_digest(clip)
+        key = value_digest([_VERSION, self._checkpoint.identity, content, interval])
+        entry = self._folder and self._folder / key[:2] / f"{key}.safetensors"
+        if not (stored := entry and _cached(entry)):
+            pictures = read_shrunk(clip, samples(clip, interval), SIDE)
+            ends = hashlib.sha256(pictures[0].tobytes() + pictures[-1].tobytes()).digest()
+            stored = {"vectors": self.vectors(pictures), "ends": np.frombuffer(ends, np.uint8)}
+            if entry:
+                with contextlib.suppress(OSError), atomic_path(entry) as temporary:
+                    temporary.write_bytes(safetensors.numpy.save(stored))
+        return Footage(stored["vectors"], (content[:32], stored["ends"].tobytes().hex()[:32]))
+
+    def vectors(self, pictures: Sequence[Frame]) -> NDArray[np.float16]:
+        """A picture in which nothing has moved takes the vector of the last one encoded."""
+        moved: list[Frame] = []
+        rows, last = [], None
+        for picture in pictures:
+            blocks = np.asarray(Image.fromarray(picture).reduce(_BLOCK_SIDE), np.int16)
+            if last is None or np.abs(blocks - last).max() > _NOISE:
+                moved.append(picture)
+                last = blocks
+            rows.append(len(moved) - 1)
+        size = _BATCH_ON_CPU if self.encoder.device == "cpu" else _BATCH_ON_GPU
+        batches = (moved[start : start + size] for start in range(0, len(moved), size))
+        return np.concatenate([pooled(self.encoder.encode(batch)) for batch in batches])[rows]
+
+
+def samples(clip: Clip, interval: Interval) -> list[int]:
+    count = frames.probe(clip).frame_count
+    if interval == "auto":
+        return spread_over(count, _AUTO_POINTS)
+    if len(indices := frames.sample_indices(count, interval)) > _MAX_POINTS:
+        raise CaseError(
+            f"--frame-interval {interval} gives {len(indices):,} points, and the limit is "
+            f"{_MAX_POINTS:,}. Use a larger interval, or auto."
+        )
+    return indices
+
+
+def pooled(patches: Features) -> NDArray[np.float16]:
+    """Each channel's maximum in 3 x 3 overlapping windows, each half the frame wide. A maximum
+    keeps a small object, and a wide window lets it lie a little elsewhere."""
+    side = math.isqrt(patches.shape[1])
+    grid = patches.reshape(len(patches), side, side, -1)
+    spans = [slice(side * start // 4, side * (start + 2) // 4) for start in range(3)]
+    bands = [grid[:, rows].max(axis=1) for rows in spans]
+    windows = [band[:, columns].max(axis=1) for band in bands for columns in spans]
+    return np.hstack(windows).astype(np.float16)
+
+
+def _cached(entry: Path) -> dict[str, NDArray[np.float16]] | None:
+    try:
+        return safetensors.numpy.load(entry.read_bytes())
+    except (OSError, safetensors.SafetensorError):
+        return None
+
+
+def _content_digest(clip: Clip) -> str:
+    try:
+        if clip.path.is_dir():
+            files = [(f.name, file_digest(f)) for f in sorted(clip.path.iterdir()) if f.is_file()]
+        else:
+            files = [("", file_digest(clip.path))] if clip.path.is_file() else []
+    except OSError as error:
+        raise CaseError(f"Can't read {clip.path}: {error.strerror}.") from None
+    return value_digest([files, clip.start_frame, clip.end_frame])

@@ -1,0 +1,129 @@
+from __future__ import annotations
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+
+from prm_judge import CaseError, PrmJudgeError, frames
+from prm_judge._kit.crossfit import probability
+from prm_judge._kit.digests import value_digest
+from prm_judge.plugin import option
+from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan, WorkerContext
+from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
+from prm_judge.schema import EvalCase, Notice, ProgressTrace
+from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader, samples
+from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
+from prm_judge_embedding._fitted.heads import outputs
+from prm_judge_embedding._pixels import ENCODER_FILES
+
+_ALGORITHM = 1
+_UNLIKE_FIT = Notice(
+    "unlike_fit",
+    "The first frame is unlike any that the judge was fitted on, as after a move of the camera or "
+    "a change of scene. The judge gives no verdict, and its curve means little. Label some of "
+    "these rollouts, and run `prmjudge fit` again.",
+)
+_NO_BETTER_THAN_GUESSING = Notice(
+    "fit_unproven",
+    "On this task the fitted judge has not been shown to beat guessing. Go by labels, or add more "
+    "and run `prmjudge fit` again.",
+)
+
+
+@attrs.frozen(kw_only=True)
+class FittedOptions(CacheOptions):
+    prm_path: str = option("", "The folder that `prmjudge fit` wrote.", affects_results=False)
+    encoder: str | None = option(
+        None, "Where the fit's encoder is now, if its folder has moved.", affects_results=False
+    )
+    frame_interval: int | Literal["auto"] = option(
+        "auto", "Frames between samples, or auto for a few dozen points a video.", minimum=1
+    )
+
+
+class FittedJudge(BasePRMAdapter):
+    """A task's heads count among a case's inputs, not in the fingerprint. So a run, which holds
+    the labels, can be resumed after a refit, and judges anew just the tasks that changed."""
+
+    reads_frame_ranges = True
+    writes_files = False
+
+    def __init__(self, options: FittedOptions) -> None:
+        if not options.prm_path:
+            raise PrmJudgeError("Give --prm-path the folder that `prmjudge fit --out` wrote.")
+        self._options = options
+        self._fitted = Fitted.load(Path(options.prm_path).expanduser())
+        self._digests = {id(task): _digest(task, cameras) for task, cameras in self._fitted.tasks}
+
+    @functools.cached_property
+    def _checkpoint(self) -> Checkpoint:
+        name = self._options.encoder or self._fitted.encoder
+        found = resolve_checkpoint(name, flag="--encoder", patterns=ENCODER_FILES)
+        if weights_identity(found) != self._fitted.encoder_identity:
+            raise PrmJudgeError(
+                f"--encoder {name} has other weights than the judge was fitted with. Give a copy "
+                f"of {self._fitted.encoder}, or run `prmjudge fit` again."
+            )
+        return found
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"encoder": weights_identity(self._checkpoint), "algorithm": _ALGORITHM}
+
+    def case_inputs(self, case: EvalCase) -> CaseInputs:
+        task, cameras = self._fitted.task_of(case)
+        clips = {view: case.clip(view) for view in cameras}
+        return CaseInputs(clips=clips, values=[self._digests[id(task)], task.fold((), case.trial)])
+
+    def plan_case(self, case: EvalCase) -> CasePlan:
+        return CasePlan(points=len(samples(case.clip(), self._options.frame_interval)))
+
+    def on_worker_start(self, context: WorkerContext) -> None:
+        self._reader = FeatureReader(self._checkpoint, self._options)
+
+    def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:
+        task, cameras = self._fitted.task_of(case)
+        indices = samples(case.clip(), self._options.frame_interval)
+        footage = {
+            v: self._reader.read(case.clip(v), self._options.frame_interval) for v in cameras
+        }
+        fold = task.fold(footage["video"].marks, case.trial)
+        votes, is_strange = [], False
+        for view, camera in cameras.items():
+            vectors = footage[view].vectors
+            if vectors.shape[1:] != camera.start.shape:
+                raise CaseError(
+                    "The judge's heads don't fit its encoder. Run `prmjudge fit` again."
+                )
+            # A camera with another number of frames is read at the same shares of its length.
+            rows = np.linspace(0, len(vectors) - 1, len(indices)).round().astype(int)
+            votes.append(outputs(camera.heads[fold], vectors[rows]))
+            is_strange |= bool(np.linalg.norm(vectors[0] - camera.start) > camera.reach)
+        progress, logits = np.mean(votes, axis=0).T
+        warnings = [_UNLIKE_FIT] * is_strange + [_NO_BETTER_THAN_GUESSING] * (
+            not task.beats_guessing
+        )
+        return ProgressTrace(
+            case_id=case.case_id,
+            progress=progress.clip(0, 1).round(4).tolist(),
+            success_probs=None if is_strange else probability(logits).round(4).tolist(),
+            frame_indices=indices,
+            timestamps=frames.probe(case.clip()).timestamps(indices),
+            source_scale="0_1",
+            metadata={"adapter": "fitted", "fit": self._digests[id(task)], "held_out": fold >= 0},
+            warnings=warnings,
+        )
+
+
+@functools.cache
+def weights_identity(checkpoint: Checkpoint) -> str:
+    """By content, so that a Hub model and a copy of its files on another machine are the same."""
+    return resolve_checkpoint(str(checkpoint.folder), patterns=("*.safetensors",)).identity
+
+
+def _digest(task: Task, cameras: dict[str, Camera]) -> str:
+    heads = [hashlib.sha256(camera.heads.tobytes()).hexdigest() for camera in cameras.values()]
+    return value_digest([attrs.asdict(task), heads])[:16]

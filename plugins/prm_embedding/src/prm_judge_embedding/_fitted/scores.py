@@ -1,0 +1,47 @@
+"""How well out-of-fold scores agree with labels."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from prm_judge._kit.crossfit import Floats
+
+Outcomes = NDArray[np.bool_]
+_Z_95 = 1.959964
+
+
+@attrs.frozen
+class Accuracy:
+    """The mean of the shares of successes and of failures called rightly, with a 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def balanced_accuracy(verdicts: Outcomes, outcomes: Outcomes) -> Accuracy | None:
+    """The two shares' Wilson intervals are joined by Newcombe's square-and-add rule."""
+    if outcomes.all() or not outcomes.any():
+        return None
+    sides = [_wilson(right) for right in (verdicts[outcomes], ~verdicts[~outcomes])]
+    value = sum(side.value for side in sides) / 2
+    below = math.hypot(*(side.value - side.low for side in sides)) / 2
+    above = math.hypot(*(side.high - side.value for side in sides)) / 2
+    return Accuracy(value, value - below, value + above)
+
+
+def auroc(scores: Floats, outcomes: Outcomes) -> float:
+    failures, successes = np.sort(scores[~outcomes]), scores[outcomes]
+    ranks = failures.searchsorted(successes, "left") + failures.searchsorted(successes, "right")
+    return float(ranks.mean() / 2 / len(failures))
+
+
+def _wilson(right: Outcomes) -> Accuracy:
+    share, pull = float(right.mean()), _Z_95**2 / len(right)
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    centre = (share + pull / 2) / (1 + pull)
+    return Accuracy(share, centre - half, centre + half)

@@ -1,0 +1,76 @@
+"""What `prmjudge fit` prints."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from prm_judge._kit.words import count
+from prm_judge.reviews import LABELS
+from prm_judge_embedding._fitted.command import Fit, FitOptions
+from prm_judge_embedding._fitted.scores import Accuracy
+from prm_judge_embedding._fitted.task import TaskReport
+
+_MOST_DOUBTS = 5
+
+
+def render(fit: Fit, options: FitOptions) -> str:
+    remarks = [f"{task.name}: {remark}" for task in fit.tasks for remark in _remarks(task)]
+    remarks += [f"{name} was not fitted. {reason}" for name, reason in fit.skipped.items()]
+    parts = [
+        f"Fitted {count(len(fit.tasks), 'task')} into {fit.folder}.",
+        "\n".join(_table(fit)),
+        "Accuracy is balanced over successes and failures, out of fold, with a 95% interval.",
+        "\n".join(remarks),
+        f"Next: {shlex.join(_next_command(fit, options))}",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(fit: Fit) -> Iterator[str]:
+    baseline = "earlier fit" if fit.baseline == "fitted" else fit.baseline or "guessing"
+    rows = [["Task", "Successes", "Failures", "Demos", "Accuracy", f"Baseline ({baseline})"]]
+    for task in fit.tasks:
+        counts = map(str, (task.successes, task.failures, task.demonstrations))
+        other = _shown(task.baseline) if fit.baseline else "0.50"
+        rows.append([task.name, *counts, _shown(task.accuracy), other])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _shown(one: Accuracy | None) -> str:
+    return f"{one.value:.2f} [{one.low:.2f}, {one.high:.2f}]" if one else "unknown"
+
+
+def _remarks(task: TaskReport) -> Iterator[str]:
+    if task.accuracy is None:
+        yield "its only successes are demonstrations, so its accuracy is unknown. Label some."
+    elif not task.beats_guessing:
+        yield (
+            "the judge has learnt nothing that these labels can tell from guessing. Label more, "
+            "and check that the last frame shows the outcome."
+        )
+    if task.first_frame_tells:
+        yield (
+            f"the first frame already gives the outcome away (AUROC {task.first_frame_auroc:.2f}), "
+            "so the judge may be reading the set-up. Label both outcomes from each set-up."
+        )
+    if task.doubts and task.beats_guessing:
+        lines = [
+            f"\n  {doubt.key}: labelled {doubt.label}, but {doubt.probability:.0%} likely a success"
+            for doubt in task.doubts[:_MOST_DOUBTS]
+        ]
+        more = len(task.doubts) - len(lines)
+        rest = f"\n  and {more:,} more" if more else ""
+        doubted = count(len(task.doubts), "label")
+        yield f"the judge doubts {doubted}. Look again:{''.join(lines)}{rest}"
+
+
+def _next_command(fit: Fit, options: FitOptions) -> list[str]:
+    words = ["prmjudge", "run", *fit.sources, "--prm", "fitted", "--prm-path", str(fit.folder)]
+    labels, root = options.labels, options.run_root
+    if root and fit.baseline in (None, "fitted"):
+        words += ["--run-root", str(root)]
+    elif root and not labels and (root / LABELS).exists():
+        labels = root / LABELS  # a run keeps to one judge, so its labels go to a new one
+    return [*words, "--labels", str(labels)] if labels else words
