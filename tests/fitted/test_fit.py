@@ -64,8 +64,9 @@ def flipped(row):
 
 def test_the_loop_of_run_label_fit_and_refit(tmp_path):
     rows, root = rollouts(tmp_path, 16), tmp_path / "run"
-    source = manifest(tmp_path, [row | {"label": None} for row in rows])
-    prm_judge.run(source, prm="none", run_root=root)
+    unwanted = rows[0] | {"case_id": "x"}
+    source = manifest(tmp_path, [row | {"label": None} for row in (*rows, unwanted)])
+    prm_judge.run(source, prm="none", run_root=root, case_filter=["r", "no such"])
     cases = prm_judge.load_cases(source)
     for case, row in zip(cases[:10], rows, strict=False):
         add_label(root, case, Label(row["label"], "random"))

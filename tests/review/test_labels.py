@@ -181,11 +181,12 @@ def test_the_least_sure_cases_come_first_and_stay_out_of_the_sample(serve, tmp_p
         rows[1]["label"] = "failure"
 
     site = serve(make_run(tmp_path, edit=edit))
-    replies = record_traffic(page)
     page.goto(f"{site.url}/label")
     ready(page)
     page.click("#to-unsure")
     page.wait_for_selector("#to-sample")
+    ready(page)
+    replies = record_traffic(page)
     for _ in range(3):
         ready(page)
         page.keyboard.press("s")

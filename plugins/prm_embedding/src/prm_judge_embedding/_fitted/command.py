@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from prm_judge import CaseError, PrmJudgeError
 from prm_judge._kit.words import count
-from prm_judge.plugin import Context, option
+from prm_judge.plugin import CaseLoader, Context, option
 from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.schema import Clip
 from prm_judge_embedding._fitted import labelled
@@ -47,7 +47,8 @@ class Fit:
     tasks: list[TaskReport]
     skipped: dict[str, str]
     """Why each of the other tasks was not fitted."""
-    sources: list[str]
+    selection: list[str]
+    """The arguments with which `prmjudge run` selects the same rollouts."""
     baseline: str | None
     """The run's judge."""
 
@@ -84,7 +85,10 @@ def fit(options: FitOptions, context: Context) -> Fit:
     is_folder = checkpoint.identity.startswith("sha256:")
     encoder = str(checkpoint.folder) if is_folder else checkpoint.identity
     Fitted(encoder, weights_identity(checkpoint), tasks).save(options.out)
-    return Fit(options.out, reports, skipped, source.manifests, source.judge)
+    loaders = [loader.options for loader, _ in context.components(CaseLoader)]
+    return Fit(
+        options.out, reports, skipped, labelled.arguments(source.settings, loaders), source.judge
+    )
 
 
 def _source(options: FitOptions, context: Context) -> Source:

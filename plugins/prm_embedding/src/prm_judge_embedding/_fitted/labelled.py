@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from prm_judge.reviews import read_labels, video_digest
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
+_FILTERS = ("benchmark", "task_filter", "model_filter", "case_filter", "limit", "plugins")
 
 
 @attrs.frozen
@@ -28,7 +29,8 @@ class Rollout:
 @attrs.frozen
 class Source:
     rollouts: list[Rollout]
-    manifests: list[str]
+    settings: Mapping[str, Any]
+    """Among them, those that selected the rollouts."""
     judge: str | None = None
     """The name of the run's judge, if it gave verdicts."""
 
@@ -46,7 +48,7 @@ def from_sources(keywords: Mapping[str, Any], labels: Path | None) -> Source:
         if problems:
             log.warning("Lines of --labels left out: %d. The first: %s", len(problems), problems[0])
         outcomes |= {key: label.is_success for key, label in given.items()}
-    return Source([Rollout(c, outcomes.get(c.key)) for c in cases], as_list(keywords["manifest"]))
+    return Source([Rollout(c, outcomes.get(c.key)) for c in cases], keywords)
 
 
 def from_run(root: Path, keywords: Mapping[str, Any], labels: Path | None) -> Source:
@@ -62,7 +64,17 @@ def from_run(root: Path, keywords: Mapping[str, Any], labels: Path | None) -> So
             outcome = None
         rollouts.append(Rollout(result.case, outcome, result.verdict))
     judge = run.params.get("prm") if run.scored else None
-    return Source(rollouts, as_list(run.params.get("manifest") or ()), judge)
+    return Source(rollouts, run.params, judge)
+
+
+def arguments(settings: Mapping[str, Any], loaders: Iterable[type]) -> list[str]:
+    """The words with which `prmjudge run` selects the same rollouts."""
+    defaults = {field.name: field.default for cls in loaders for field in attrs.fields(cls)}
+    words = as_list(settings.get("manifest") or ())
+    for name in dict.fromkeys([*defaults, *_FILTERS]):
+        if name != "manifest" and (value := settings.get(name)) and value != defaults.get(name):
+            words += [f"--{name.replace('_', '-')}={item}" for item in as_list(value)]
+    return words
 
 
 def as_list(sources: Any) -> list[str]:

@@ -67,7 +67,7 @@ def _remarks(task: TaskReport) -> Iterator[str]:
 
 
 def _next_command(fit: Fit, options: FitOptions) -> list[str]:
-    words = ["prmjudge", "run", *fit.sources, "--prm", "fitted", "--prm-path", str(fit.folder)]
+    words = ["prmjudge", "run", *fit.selection, "--prm", "fitted", "--prm-path", str(fit.folder)]
     labels, root = options.labels, options.run_root
     if root and fit.baseline in (None, "fitted"):
         words += ["--run-root", str(root)]
