@@ -81,14 +81,14 @@ def test_a_curve_in_a_file_of_its_own(load, tmp_path, content):
     ("content", "cause"),
     [
         (json.dumps(LINE).encode("utf-16"), "Save it as UTF-8"),
-        (json.dumps([LINE], indent=2).encode(), "one whole JSON object on each line"),
+        (json.dumps(LINE, indent=2).encode(), "one whole JSON object on each line"),
         (b"case_id,task,video\na,b,c", "not valid JSON"),
         (b"\n# nothing\n", "holds no cases"),
         (b'{"a":' * 100_000, "nested too deeply"),
         (json.dumps({**LINE, "task": "\ud800"}).encode(), "valid Unicode"),
         (b"x" * (33 * 2**20), "limit of 32 MiB"),
     ],
-    ids=["utf-16", "array", "csv", "empty", "deep", "surrogate", "huge"],
+    ids=["utf-16", "indented", "csv", "empty", "deep", "surrogate", "huge"],
 )
 def test_an_unusable_file_names_its_cause(tmp_path, content, cause):
     (tmp_path / "cases.jsonl").write_bytes(content)

@@ -14,7 +14,8 @@ import attrs
 
 from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge.files import append_jsonl, read_jsonl
+from prm_judge._kit.tables import Columns, read_table, tables_named
+from prm_judge.files import append_jsonl
 from prm_judge.frames._clips import footage_digest
 from prm_judge.schema import EvalCase, parse_label
 
@@ -37,6 +38,16 @@ OnProblem = Callable[[str], None]
 LABELS, VOTES = "labels.jsonl", "preferences.jsonl"
 _IDENTITY = ("benchmark", "model", "task_name", "case_id")
 _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie"}
+_LABEL_FIELDS = (
+    *_IDENTITY,
+    *("task", "label", "drawn", "waiting", "reviewer", "video_digest", "replaced_video"),
+)
+_LABEL_SYNONYMS = {
+    "id": "case_id",
+    **dict.fromkeys(("policy", "model_name", "policy_name"), "model"),
+    **dict.fromkeys(("success", "is_success", "outcome"), "label"),
+}
+_VOTE_SYNONYMS = {"policy_a": "model_a", "policy_b": "model_b", "preference": "winner"}
 
 
 @attrs.frozen
@@ -91,8 +102,10 @@ def read_labels(
     cases: Iterable[EvalCase],
     video_digests: Mapping[str, str | None] | None = None,
     on_problem: OnProblem | None = None,
+    columns: Iterable[str] = (),
 ) -> Labels:
-    """`video_digests` are those of the judged videos, by case key.
+    """`video_digests` are those of the judged videos, by case key. `columns` maps a table's own
+    names, as `FIELD=COLUMN`.
 
     A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
     """
@@ -100,6 +113,8 @@ def read_labels(
     given: dict[str, list[Label]] = defaultdict(list)
 
     def take(line: dict[str, Any]) -> None:
+        if line.get("label", "") is None and path.name != LABELS:
+            return  # a sheet lists the rollouts that are yet to be labelled too
         key = key_of(line)
         if replaced := _text(line.get("replaced_video")):
             given[key] = [
@@ -109,7 +124,7 @@ def read_labels(
         else:
             given[key].append(_label(line, path.name))
 
-    for _ in _parsed(path, take, on_problem):
+    for _ in _parsed(path, Columns(_LABEL_FIELDS, _LABEL_SYNONYMS, columns), take, on_problem):
         pass
     current: dict[str, Label] = {}
     outdated: dict[str, Label] = {}
@@ -128,10 +143,12 @@ def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
     _append(run_root / LABELS, _line(case, label, label.video_digest or video_digest(case)))
 
 
-def read_votes(path: Path, on_problem: OnProblem | None = None) -> Iterator[Vote]:
+def read_votes(
+    path: Path, on_problem: OnProblem | None = None, columns: Iterable[str] = ()
+) -> Iterator[Vote]:
     """A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped."""
     ballots: set[str] = set()
-    for vote in _parsed(path, _vote, on_problem):
+    for vote in _parsed(path, Columns(Vote._fields, _VOTE_SYNONYMS, columns), _vote, on_problem):
         # Only the voting page's ids name one vote. Elsewhere an id may name a prompt or a pair.
         if vote.key_a and vote.id:
             if vote.id in ballots:
@@ -147,6 +164,16 @@ def add_vote(run_root: Path, vote: Vote) -> None:
 def video_digest(case: EvalCase) -> str | None:
     """Tells the case's main view from another recording. None if it has none that can be read."""
     return footage_digest(case.clip()) if "video" in case.videos else None
+
+
+def _label_files(run_root: Path) -> list[Path]:
+    """Those of a run folder, the one with the last word last."""
+    return [*tables_named(run_root, "labels"), *filter(Path.exists, [run_root / LABELS])]
+
+
+def _vote_files(run_root: Path) -> list[Path]:
+    tables = tables_named(run_root, "preferences", "votes")
+    return [*tables, *filter(Path.exists, [run_root / VOTES])]
 
 
 def _retire_labels(run_root: Path, case: EvalCase, old_digest: str) -> None:
@@ -168,9 +195,9 @@ def _append(path: Path, line: dict[str, Any]) -> None:
 
 
 def _parsed(
-    path: Path, parse: Callable[[dict[str, Any]], T], on_problem: OnProblem | None
+    path: Path, columns: Columns, parse: Callable[[dict[str, Any]], T], on_problem: OnProblem | None
 ) -> Iterator[T]:
-    for number, line in read_jsonl(path, on_problem=on_problem):
+    for number, line in read_table(path, columns, on_problem):
         try:
             yield parse(line)
         except ValueError as error:
@@ -190,7 +217,9 @@ class _CaseFinder:
     def __call__(self, line: dict[str, Any]) -> str:
         given = {field: text for field in _IDENTITY if (text := _text(line.get(field)))}
         if "case_id" not in given:
-            raise ValueError("the line has no case_id. Add one.")
+            raise ValueError("the line has no case_id. Add one, or give --columns case_id=COLUMN.")
+        if "task_name" not in given and (_text(line.get("task")),) in self._index(("task_name",)):
+            given["task_name"] = _text(line["task"])
         fields, names = tuple(given), tuple(given.values())
         matches = self._index(fields).get(names)
         if not matches:
@@ -218,12 +247,14 @@ class _CaseFinder:
 
 def _label(line: dict[str, Any], source: str) -> Label:
     if (outcome := parse_label(line.get("label"))) is None:
-        raise ValueError('the line has no label. Add "success" or "failure".')
+        raise ValueError(
+            'the line has no label. Add "success" or "failure", or give --columns label=COLUMN.'
+        )
     drawn = _text(line.get("drawn")).lower() or None
     if drawn not in ("random", "chosen", None):
         raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
     reviewer, digest = _text(line.get("reviewer")), _text(line.get("video_digest"))
-    waiting = drawn == "chosen" and bool(line.get("waiting"))
+    waiting = drawn == "chosen" and _text(line.get("waiting")).lower() in ("true", "1", "yes")
     return Label(cast(Any, outcome), cast(Any, drawn), waiting, reviewer, digest, source)
 
 
@@ -242,9 +273,13 @@ def _vote(line: dict[str, Any]) -> Vote:
         if type(line.get(key)) not in (str, int, float) or not fields[key]:
             raise ValueError(f"{key} is {_shown(line.get(key))}. Give the policy's name.")
     winner = fields.get("winner", "").lower()
-    fields["winner"] = _WINNERS.get(winner, winner)
+    sides = [side for side in "ab" if fields[f"model_{side}"].lower() == winner]
+    fields["winner"] = _WINNERS.get(winner.replace(" ", "_"), _WINNERS.get(winner, winner))
     if fields["winner"] not in ("a", "b", "tie"):
-        raise ValueError(f'winner is {_shown(line.get("winner"))}. Use "a", "b" or "tie".')
+        if len(sides) != 1:
+            shown = _shown(line.get("winner"))
+            raise ValueError(f'winner is {shown}. Use "a", "b", "tie" or the policy\'s name.')
+        fields["winner"] = sides[0]
     fields["trial"] = fields.get("trial") or None
     return Vote(**fields)
 

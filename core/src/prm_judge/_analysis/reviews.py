@@ -12,11 +12,12 @@ import attrs
 from prm_judge import reviews
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import operational, option
+from prm_judge._kit.tables import columns_option
 from prm_judge._kit.words import count
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.files import atomic_path, to_json
 from prm_judge.records import Notes, Rollout, Study
-from prm_judge.reviews import LABELS, VOTES, Label, OnProblem, Vote, read_labels, read_votes
+from prm_judge.reviews import Label, OnProblem, Vote, read_labels, read_votes
 from prm_judge.schema import EvalCase
 
 T = TypeVar("T")
@@ -28,9 +29,10 @@ _MOST_PROBLEMS = 5
 class LabelOptions:
     labels: Path | None = operational(
         None,
-        "Outcomes by case_id. They overrule the source's, and stay with the run.",
+        "A table of outcomes by case_id. They overrule the source's, and stay with the run.",
         metavar="FILE",
     )
+    columns: tuple[str, ...] = columns_option()
     random_labels: bool = option(
         False, "Labels that don't say how they were drawn are of a random subset."
     )
@@ -40,15 +42,20 @@ def with_reviews(study: Study, options: LabelOptions) -> Study:
     cases = [rollout.case for rollout in study.rollouts]
     digests = {rollout.key: rollout.video_digest for rollout in study.rollouts}
     files, label_notes = [], Notes()
-    for path in (options.labels or study.root / IMPORTED, study.root / LABELS):
-        read = functools.partial(read_labels, path, cases, digests)
+    for path in (options.labels or study.root / IMPORTED, *reviews._label_files(study.root)):
+        read = functools.partial(read_labels, path, cases, digests, columns=options.columns)
         file, notes = _read(path, "labels_skipped", read)
         files += [file] if file else []
         label_notes += notes
     given = [[f.current[r.key] for f in files if r.key in f.current] for r in study.rollouts]
-    votes, vote_notes = _read(
-        study.root / VOTES, "votes_unreadable", lambda p: [*read_votes(study.root / VOTES, p)]
-    )
+    votes: list[Vote] = []
+    vote_notes = Notes()
+    for path in reviews._vote_files(study.root):
+        cast_votes, notes = _read(
+            path, "votes_unreadable", functools.partial(_all_votes, path, options.columns)
+        )
+        votes += cast_votes or ()
+        vote_notes += notes
     if outdated := [
         r
         for r, own in zip(study.rollouts, given, strict=True)
@@ -66,7 +73,7 @@ def with_reviews(study: Study, options: LabelOptions) -> Study:
         rollouts=tuple(
             _labelled(*pair, options) for pair in zip(study.rollouts, given, strict=True)
         ),
-        votes=tuple(_linked(vote, digests) for vote in votes or ()),
+        votes=tuple(_linked(vote, digests) for vote in votes),
     )
 
 
@@ -77,7 +84,8 @@ def checked_labels(
     if options.labels is None:
         return {}
     problems: list[str] = []
-    if not (labels := read_labels(options.labels, cases, digests, problems.append).current):
+    file = read_labels(options.labels, cases, digests, problems.append, options.columns)
+    if not (labels := file.current):
         cause = problems[0] if problems else "Give each row a case_id and a label."
         raise PrmJudgeError(f"--labels {options.labels} has no label for this run. {cause}")
     return dict(labels)
@@ -91,6 +99,10 @@ def import_labels(stored: StoredRun, options: LabelOptions) -> None:
         lines = (reviews._line(case, labels[case.key], digests.get(case.key)) for case in labelled)
         with atomic_path(stored.root / IMPORTED) as temporary:
             temporary.write_bytes(b"".join(to_json(line) + b"\n" for line in lines))
+
+
+def _all_votes(path: Path, columns: tuple[str, ...], on_problem: OnProblem) -> list[Vote]:
+    return list(read_votes(path, on_problem, columns))
 
 
 def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | None, Notes]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from prm_judge._analysis.pipeline import analyse
 from prm_judge._app import jobs
@@ -14,6 +14,7 @@ from prm_judge._app.session import Session
 from prm_judge._base.errors import PrmJudgeError, disk_errors_explained
 from prm_judge._base.options import options_of
 from prm_judge._cases import sources
+from prm_judge._cases.in_memory import as_source
 from prm_judge._cases.options import CaseOptions
 from prm_judge._runner.dry_run import DryRun
 from prm_judge._runner.options import RunOptions
@@ -22,15 +23,23 @@ from prm_judge.results import Run
 from prm_judge.schema import EvalCase
 
 PathLike = str | os.PathLike[str]
-Sources = PathLike | Sequence[PathLike]
+
+
+class _DataFrame(Protocol):
+    def to_dict(self, orient: Any) -> Any: ...
+
+
+Sources = PathLike | Sequence[PathLike | EvalCase | Mapping[str, Any]] | _DataFrame
 
 
 def run(manifest: Sources, **options: Any) -> Run:
     """Judge the cases, and write the run folder and its reports.
 
-    `prm` is a judge's name, or an adapter object, which then runs in this process.
+    `manifest` is one or more paths, or the cases themselves: as `load_cases` gives them, as
+    dictionaries or as a DataFrame. `prm` is a judge's name, or an adapter object, which then runs
+    in this process.
     """
-    context = Context.of({"manifest": manifest, **options})
+    context = Context.of({"manifest": as_source(manifest), **options})
     if context.settings.build(RunOptions).dry_run:
         raise PrmJudgeError("For a dry run, call prm_judge.check.")
     with disk_errors_explained():
@@ -40,12 +49,12 @@ def run(manifest: Sources, **options: Any) -> Run:
 def check(manifest: Sources, **options: Any) -> DryRun:
     """The dry run: open every file that the judge would read, and load no model."""
     with disk_errors_explained():
-        return Session(Context.of({"manifest": manifest, **options})).check()
+        return Session(Context.of({"manifest": as_source(manifest), **options})).check()
 
 
 def load_cases(manifest: Sources, **options: Any) -> list[EvalCase]:
     """The cases that `run` would select."""
-    context = Context.of({"manifest": manifest, **options})
+    context = Context.of({"manifest": as_source(manifest), **options})
     context.refuse_unknown([CaseLoader])
     selection = context.settings.build(CaseOptions)
     loaded = sources.load_sources(selection, context.registry, context.settings)

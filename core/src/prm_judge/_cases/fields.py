@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import math
 import os
@@ -12,12 +13,31 @@ from prm_judge.files import to_json
 from prm_judge.schema import Clip
 
 _CLIP_KEYS = ("path", "start_frame", "end_frame", "fps")
+_MAX_NAME, _MAX_TEXT = 500, 20_000
+_MAX_CURVE_BYTES = 64 * 2**20
 
 
-def text(value: Any) -> str:
+def text(value: Any, limit: int = _MAX_TEXT) -> str:
     if isinstance(value, bool | list | dict):
         raise ValueError(f"must be text, not {json.dumps(value)[:40]}.")
-    return str(value).strip()
+    if len(words := str(value).strip()) > limit:
+        raise ValueError(f"has {len(words):,} characters, and the limit is {limit:,}. Shorten it.")
+    return words
+
+
+def name(value: Any) -> str:
+    return text(value, _MAX_NAME)
+
+
+def _unpacked(value: Any) -> Any:
+    """A list or an object that a cell holds as text: in JSON, or as pandas writes it."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return parse(value.strip())
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return value
 
 
 def trial(value: Any) -> int | str:
@@ -35,7 +55,7 @@ def scale(value: Any) -> str:
 
 
 def listed(value: Any) -> list[Any]:
-    if not isinstance(value, list):
+    if not isinstance(value := _unpacked(value), list):
         raise ValueError("must be a list of numbers, such as [0.1, 0.6, 1.0].")
     try:
         to_json(value)
@@ -45,7 +65,7 @@ def listed(value: Any) -> list[Any]:
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
+    if not isinstance(value := _unpacked(value), dict):
         raise ValueError("must be a JSON object.")
     return value
 
@@ -64,9 +84,9 @@ def path(value: Any, folder: Path) -> Path:
 
 
 def clip(value: Any, folder: Path) -> Clip:
-    if not isinstance(value, dict):
+    if not isinstance(value := _unpacked(value), dict):
         return Clip(path(value, folder))
-    given = {key.strip().lower(): item for key, item in value.items() if item is not None}
+    given = {str(key).strip().lower(): item for key, item in value.items() if item is not None}
     if unknown := given.keys() - set(_CLIP_KEYS):
         raise ValueError(f"has the unknown key {min(unknown)}. Use {', '.join(_CLIP_KEYS)}.")
     start = _frame_number(given.get("start_frame", 0))
@@ -80,15 +100,23 @@ def clip(value: Any, folder: Path) -> Clip:
 
 
 def clips(value: Any, folder: Path) -> list[Clip]:
+    value = _unpacked(value)
     return [clip(item, folder) for item in (value if isinstance(value, list) else [value])]
 
 
 def recorded_curve(file: Path) -> list[Any]:
     """A list of numbers, a list of objects with `progress`, or an object with such a list."""
     try:
-        content = json.loads(file.read_text(encoding="utf-8-sig"))
+        size = file.stat().st_size
+        with file.open("rb") as stream:
+            # A device or a pipe has no size, and may have no end.
+            data = stream.read((size or _MAX_CURVE_BYTES) + 1) if size <= _MAX_CURVE_BYTES else b""
     except OSError as error:
         raise ValueError(f"can't read {file}: {error.strerror}. Correct the path.") from None
+    if max(size, len(data)) > _MAX_CURVE_BYTES:
+        raise ValueError(f"{file} is over a curve's limit of 64 MiB. Keep only the curve in it.")
+    try:
+        content = json.loads(data.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{file} is not UTF-8 JSON: {error}.") from None
     points = _progress_of(content)

@@ -1,15 +1,18 @@
-"""The JSON Lines manifest: one case a line, with every problem reported at once."""
+"""The manifest: one case a row, with every problem reported at once."""
 
 from __future__ import annotations
 
 import difflib
 import functools
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from prm_judge._cases import fields
-from prm_judge.files import read_jsonl, to_json
+from prm_judge._kit.supplied import Supplied
+from prm_judge._kit.tables import Columns, Rows, named_rows, plain_rows, read_table
+from prm_judge.files import to_json
 from prm_judge.plugin import LoadedCases
 from prm_judge.schema import Clip, EvalCase, Notice, parse_label, view_name
 
@@ -22,26 +25,65 @@ _FIELDS = {
     *("goal_image", "label", "benchmark", "model", "policy", "metadata", "progress"),
     *("progress_path", "trial", "reference_videos", "states", "source_scale", "timestamps"),
 }
-_SYNONYMS = {"success": "label", "outcome": "label", "goal": "goal_image", "video_path": "video"}
+_SYNONYMS = {
+    **dict.fromkeys(("model_name", "policy_name"), "model"),
+    **dict.fromkeys(("video_path", "video_file"), "video"),
+    "is_success": "label",
+    "language_instruction": "instruction",
+}
+# These may as well hold a score or a remark, so they are only asked about.
+_LOOKALIKES = {
+    **dict.fromkeys(("success", "succeeded", "outcome", "result"), "label"),
+    **dict.fromkeys(("checkpoint", "agent", "method"), "model"),
+    **dict.fromkeys(("episode", "episode_id", "rollout"), "case_id"),
+    "goal": "goal_image",
+}
 
 
-def load_manifest(path: Path) -> LoadedCases:
+def load_manifest(
+    path: Path, columns: Iterable[str] = (), supplied: Supplied | None = None
+) -> LoadedCases:
     loaded = LoadedCases([])
-    folder = path.absolute().parent
+    rows = read_table(path, Columns(_FIELDS, _SYNONYMS, columns), loaded.problems.append)
+    return _filled(loaded, rows, str(path), path.absolute().parent, supplied)
+
+
+def load_records(
+    records: Iterable[Mapping[Any, Any]], columns: Iterable[str], supplied: Supplied
+) -> LoadedCases:
+    """Paths are relative to the working directory."""
+    loaded, names = LoadedCases([]), Columns(_FIELDS, _SYNONYMS, columns)
+    rows = named_rows(plain_rows(records), names, "row", loaded.problems.append)
+    return _filled(loaded, rows, "row", Path.cwd(), supplied)
+
+
+def supply(case: EvalCase, supplied: Supplied) -> None:
+    case.task = supplied.instruction(case.task_name) or case.task
+    case.task_name = case.task_name or case.task
+    case.goal_image = supplied.goal_image(case.task_name) or case.goal_image
+    case.reference_videos = supplied.references(case.task_name, case.task) or case.reference_videos
+
+
+def _filled(
+    loaded: LoadedCases, rows: Rows, source: str, folder: Path, supplied: Supplied | None
+) -> LoadedCases:
     near_misses: dict[str, list[EvalCase]] = {}
-    for number, row in read_jsonl(path, fold_keys=False, on_problem=loaded.problems.append):
-        line = _Line(row, folder, f"{path}:{number}")
+    for number, row in rows:
+        line = _Line(row, folder, f"{source}:{number}", supplied)
         case = line.case()
+        if supplied:
+            supply(case, supplied)
         loaded.problems += line.problems
         if not line.problems:
             loaded.cases.append(case)
             for key in line.unknown:
-                if (meant := _near_miss(key)) and meant not in line.known:
+                if (meant := _near_miss(key)) and not line.has(meant):
                     near_misses.setdefault(key, []).append(case)
     for key, cases in near_misses.items():
         message = (
             f"{cases[0].origin}: {key} is not a manifest field, so it is kept as metadata "
-            f"only. Did you mean {_near_miss(key)}?"
+            f"only. Did you mean {_near_miss(key)}? If so, give --columns "
+            f"{shlex.quote(f'{_near_miss(key)}={key}')}."
         )
         loaded.warnings.append(Notice("unknown_field", message, tuple(c.key for c in cases)))
     return loaded
@@ -58,25 +100,27 @@ def manifest_line(case: EvalCase) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=1024)
 def _near_miss(key: str) -> str | None:
-    word = key.strip().lower()
+    word = key.strip().lower().replace(" ", "_")
     close = difflib.get_close_matches(word, _FIELDS, n=1, cutoff=0.8)
-    return _SYNONYMS.get(word) or next(iter(close), None)
+    return _LOOKALIKES.get(word) or next(iter(close), None)
 
 
 class _Line:
-    def __init__(self, row: dict[str, Any], folder: Path, origin: str) -> None:
-        self.folder, self.origin = folder, origin
+    def __init__(
+        self, row: dict[str, Any], folder: Path, origin: str, supplied: Supplied | None
+    ) -> None:
+        self.folder, self.origin, self.supplied = folder, origin, supplied
         self.problems: list[str] = []
         self.known: dict[str, Any] = {}
         self.unknown: dict[str, Any] = {}
-        for key, value in row.items():
-            name = key.strip().lower()
+        for name, value in row.items():
             if name not in _FIELDS:
-                self.unknown[key] = value
-            elif name in self.known:
-                self._problem(name, "appears twice, in different spellings. Keep one.")
+                self.unknown[name] = value
             elif value is not None and not (isinstance(value, str) and not value.strip()):
                 self.known[name] = value
+
+    def has(self, field: str) -> bool:
+        return field in self.known or {"model": "policy", "case_id": "id"}.get(field) in self.known
 
     def case(self) -> EvalCase:
         metadata = self.unknown | (self._get(fields.mapping, "metadata") or {})
@@ -92,8 +136,8 @@ class _Line:
             remote_videos=remote,
             goal_image=self._get(self._path, "goal_image"),
             label=self._get(parse_label, "label"),
-            benchmark=self._get(fields.text, "benchmark") or "manifest",
-            model=self._get(fields.text, "model", "policy") or "default",
+            benchmark=self._get(fields.name, "benchmark") or "manifest",
+            model=self._get(fields.name, "model", "policy") or "default",
             metadata=metadata,
             progress=self._progress(progress_path),
             progress_path=progress_path,
@@ -114,9 +158,13 @@ class _Line:
         return case
 
     def _task(self, metadata: dict[str, Any]) -> tuple[str, str]:
-        task = self._required("Say what the robot should do.", "instruction", "task_prompt", "task")
         name = self._get(fields.text, "task_name", "task_id")
         name = name or str(metadata.get("task_name") or "").strip()
+        keys = ("instruction", "task_prompt", "task")
+        if self.supplied and self.supplied.instruction(name):
+            task = self._get(fields.text, *keys) or ""
+        else:
+            task = self._required("Say what the robot should do, or give --instruction.", *keys)
         has_instruction = "instruction" in self.known or "task_prompt" in self.known
         return task, name or (has_instruction and self._get(fields.text, "task")) or task
 
@@ -156,7 +204,10 @@ class _Line:
         if not any(name in self.known for name in names):
             main = "task" if "task" in names else names[0]
             misspelt = [key for key in self.unknown if _near_miss(key) in names]
-            hint = f"Did you mean it by {misspelt[0]}?" if misspelt else remedy
+            hint = remedy
+            if misspelt:
+                flag = f"--columns {shlex.quote(f'{main}={misspelt[0]}')}"
+                hint = f"Did you mean it by {misspelt[0]}? If so, give {flag}."
             self._problem(main, f"is missing. {hint}")
         return self._get(fields.text, *names) or ""
 

@@ -5,14 +5,20 @@ from __future__ import annotations
 import attrs
 
 from prm_judge._base.options import operational
+from prm_judge._kit.supplied import SuppliedOptions
+from prm_judge._kit.tables import columns_option
 
 
 @attrs.frozen(kw_only=True)
-class CaseOptions:
+class CaseOptions(SuppliedOptions):
     manifest: tuple[str, ...] = operational(
         attrs.NOTHING,
-        "A JSONL manifest or a folder of rollouts. Repeat it, as NAME=PATH, to compare policies.",
+        "A table of cases, a folder or a dataset. Repeat it, as NAME=PATH, to compare policies.",
         metavar="SOURCE",
+    )
+    columns: tuple[str, ...] = columns_option()
+    join_tasks: tuple[str, ...] = operational(
+        (), "Count all tasks, or those that have the word, as one.", metavar="NAME[=WORD]"
     )
     benchmark: tuple[str, ...] = operational((), "Keep these benchmarks.", metavar="NAME")
     task_filter: tuple[str, ...] = operational(
@@ -24,6 +30,7 @@ class CaseOptions:
     case_filter: tuple[str, ...] = operational(
         (), "Keep cases whose id contains any of these.", metavar="WORD", aliases=("sample_filter",)
     )
+    exact_filters: bool = operational(False, "The filters match whole names only.")
     limit: int | None = operational(None, "Keep the first N cases after filtering.", minimum=1)
     shard_index: int | None = operational(None, "Judge only this shard, from 0.", minimum=0)
     num_shards: int | None = operational(None, "Case j goes to shard j mod N.", minimum=1)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import logging
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,11 +14,15 @@ import attrs
 
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings
+from prm_judge._cases import manifest, wording
+from prm_judge._cases.in_memory import InMemory
 from prm_judge._cases.options import CaseOptions
+from prm_judge._kit.media import HDF5_SUFFIXES
+from prm_judge._kit.supplied import Supplied
 from prm_judge._plugins.install_hints import install_hint, separate_plugins
 from prm_judge._plugins.registry import Registry
 from prm_judge.plugin import CaseLoader, LoadedCases
-from prm_judge.schema import EvalCase, Notice
+from prm_judge.schema import Clip, EvalCase, Notice
 
 log = logging.getLogger("prm_judge")
 _PROBLEMS_SHOWN = 20
@@ -23,28 +31,42 @@ _PROBLEMS_SHOWN = 20
 def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -> LoadedCases:
     """Every source's cases, before filtering."""
     combined = LoadedCases([])
+    supplied = functools.cache(
+        lambda: Supplied(options, lambda folder: _successes(folder, registry, settings))
+    )
     for source in options.manifest:
         model, path = split_source(source)
-        loader = _loader_for(path, registry)
-        loaded = loader.load(path, settings.build(loader.options))
+        if isinstance(given := settings.given.get("manifest"), InMemory):
+            loaded = manifest.load_records(given.rows, options.columns, supplied())
+            loaded.cases += given.cases
+            for case in given.cases if supplied() else ():
+                manifest.supply(case, supplied())
+        elif (loader := _loader_for(path, registry)).name == "manifest":
+            loaded = manifest.load_manifest(path, options.columns, supplied())
+        else:
+            loaded = loader.load(path, settings.build(loader.options))
         if loaded.description:
             log.info("%s: %s", source, loaded.description)
-        if model:
-            _rename_model(loaded, model)
+        if model or options.join_tasks:
+            with _warnings_following(loaded):
+                for case in loaded.cases:
+                    case.model = model or case.model
+                wording.join_tasks(loaded.cases, options.join_tasks)
         combined.cases += loaded.cases
         combined.warnings += loaded.warnings
         combined.problems += loaded.problems
     combined.cases = _without_duplicates(combined.cases, combined.problems)
     combined.warnings += _names_differing_in_case(combined.cases)
+    combined.warnings += wording.wording_warnings(combined.cases)
     return combined
 
 
 def split_source(source: str) -> tuple[str | None, Path]:
     """`NAME=PATH` or `PATH`. An existing path that contains `=` is a path."""
     name, _, path = source.partition("=")
-    if path and "/" not in name and not Path(source).exists():
+    if path and "/" not in name and not os.path.exists(source):
         return name.strip(), Path(path).expanduser()
-    if path and not Path(source).exists() and Path(path).expanduser().exists():
+    if path and not os.path.exists(source) and os.path.exists(os.path.expanduser(path)):
         return name.strip(), Path(path).expanduser()
     return None, Path(source).expanduser()
 
@@ -62,13 +84,14 @@ def refuse_problems(problems: list[str]) -> None:
 def filter_cases(loaded: LoadedCases, options: CaseOptions) -> list[EvalCase]:
     """The cases that pass the filters and the limit, of all shards."""
     benchmarks = {name.strip().casefold() for name in options.benchmark}
+    mentions = functools.partial(_mentions, options.exact_filters)
     cases = [
         case
         for case in loaded.cases
         if (not benchmarks or case.benchmark.casefold() in benchmarks)
-        and _mentions(options.task_filter, case.task, case.task_name)
-        and _mentions(options.model_filter, case.model)
-        and _mentions(options.case_filter, case.case_id)
+        and mentions(options.task_filter, case.task, case.task_name)
+        and mentions(options.model_filter, case.model)
+        and mentions(options.case_filter, case.case_id)
     ]
     if not cases and not loaded.problems:
         if loaded.cases:
@@ -81,26 +104,41 @@ def own_shard(cases: list[EvalCase], options: CaseOptions) -> list[EvalCase]:
     return cases[options.shard_index :: options.num_shards]
 
 
-def _mentions(words: tuple[str, ...], *texts: str) -> bool:
-    return not words or any(w.casefold() in text.casefold() for w in words for text in texts)
+def _mentions(exactly: bool, words: tuple[str, ...], *texts: str) -> bool:
+    matches = str.__eq__ if exactly else str.__contains__
+    return not words or any(matches(t.casefold(), w.casefold()) for w in words for t in texts)
 
 
 def _loader_for(path: Path, registry: Registry) -> CaseLoader:
-    if not path.exists():
-        raise PrmJudgeError(f"--manifest {path}: no such file or folder.")
+    is_on_hub = str(path).startswith("hf:")
+    if not os.path.exists(path) and not is_on_hub:
+        could_be_an_id = re.fullmatch(r"[\w-]+/[\w-]+", str(path))
+        hint = f" For a dataset on the Hugging Face Hub, write hf:{path}." * bool(could_be_an_id)
+        raise PrmJudgeError(f"--manifest {path!s:.500}: no such file or folder.{hint}")
+    is_dataset = not os.path.exists(path) or path.suffix.lower() in HDF5_SUFFIXES
     # The core's loader comes first and takes any file, so the others are asked before it.
     for loader in reversed(registry.all(CaseLoader)):
-        if loader.accepts(path):
+        if loader.accepts(path) and not (is_dataset and loader.name == "manifest"):
             return loader
     hints = [install_hint(name) for name in separate_plugins() if name.startswith("cases_")]
-    raise PrmJudgeError(f"{path} is a folder, which takes a plugin to read. {hints[0]}")
+    kind = "dataset" if is_dataset else "folder"
+    raise PrmJudgeError(f"{path} is a {kind}, which takes a plugin to read. {hints[0]}")
 
 
-def _rename_model(loaded: LoadedCases, model: str) -> None:
-    keys = {}
-    for case in loaded.cases:
-        old_key, case.model = case.key, model
-        keys[old_key] = case.key
+def _successes(folder: Path, registry: Registry, settings: Settings) -> Iterator[tuple[str, Clip]]:
+    loader = _loader_for(folder, registry)
+    cameras = Settings({k: v for k, v in settings.given.items() if k.startswith("camera")})
+    for case in loader.load(folder, cameras.build(loader.options)).cases:
+        if case.label == "success" or "label_source" not in case.metadata:
+            yield case.task_name, case.clip()
+
+
+@contextlib.contextmanager
+def _warnings_following(loaded: LoadedCases) -> Iterator[None]:
+    """The cases' keys may change in the block."""
+    before = [case.key for case in loaded.cases]
+    yield
+    keys = dict(zip(before, (case.key for case in loaded.cases), strict=True))
     loaded.warnings = [
         attrs.evolve(warning, cases=tuple(keys.get(key, key) for key in warning.cases))
         for warning in loaded.warnings

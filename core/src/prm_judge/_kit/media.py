@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm")
+HDF5_SUFFIXES = (".hdf5", ".h5", ".hdf")
 
 
 def mp4_boxes(file: BinaryIO) -> Iterator[tuple[bytes, int, int]]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
 
+from prm_judge import reviews
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._store.folders import assign_folders
 from prm_judge._store.identity import differences
@@ -67,10 +69,36 @@ def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
             if record and (run.root / record.folder).is_dir():
                 target = merged.root / merged.records[case.key].folder
                 shutil.copytree(run.root / record.folder, target, dirs_exist_ok=True)
+        _copy_tables(run, merged.root)
         for file in sorted(run.root.glob("[!.]*.jsonl")):
             if file.name not in _OWN_FILES:
                 for _, row in read_jsonl(file, fold_keys=False, on_problem=_passed_over):
                     append_jsonl(merged.root / file.name, row)
+
+
+def _copy_tables(run: StoredRun, root: Path) -> None:
+    """Labels and votes in other formats join the merged run's JSON Lines, ahead of the run's."""
+    cases = {case.key: case for case in run.cases}
+    for file in reviews._label_files(run.root):
+        if file.name != reviews.LABELS:
+            with _unless_unreadable():
+                labels = reviews.read_labels(file, run.cases, None, _passed_over).current
+                for key, label in labels.items():
+                    line = reviews._line(cases[key], label, label.video_digest)
+                    append_jsonl(root / reviews.LABELS, line)
+    for file in reviews._vote_files(run.root):
+        if file.name != reviews.VOTES:
+            with _unless_unreadable():
+                for vote in reviews.read_votes(file, _passed_over):
+                    append_jsonl(root / reviews.VOTES, vote._asdict())
+
+
+@contextlib.contextmanager
+def _unless_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except PrmJudgeError as error:
+        _passed_over(str(error))
 
 
 def _passed_over(problem: str) -> None:

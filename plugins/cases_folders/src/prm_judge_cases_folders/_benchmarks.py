@@ -9,8 +9,8 @@ import re
 from pathlib import Path
 
 from prm_judge._kit.media import IMAGE_SUFFIXES
+from prm_judge._kit.supplied import read_instructions, task_key
 from prm_judge.schema import Clip
-from prm_judge_cases_folders._instructions import read_instructions, task_key
 from prm_judge_cases_folders._rollouts import (
     ONLY_CAMERA,
     Found,

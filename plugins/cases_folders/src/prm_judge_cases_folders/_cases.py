@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.supplied import Supplied, task_key
 from prm_judge._kit.words import count
 from prm_judge.plugin import LoadedCases
-from prm_judge.schema import EvalCase, Notice
+from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge_cases_folders._cameras import check_choices, choose_views, is_wrist, short_name
-from prm_judge_cases_folders._instructions import task_key
 from prm_judge_cases_folders._labels import settle
 from prm_judge_cases_folders._layouts import name_policies, read_folder
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
 from prm_judge_cases_folders._rollouts import Caveat, Rollout, some
-from prm_judge_cases_folders._supplied import Supplied
 
 _INSTRUCTION_FLAGS = "--task-instruction TASK=TEXT or --instructions-file"
 
@@ -29,7 +29,7 @@ def load_folder(folder: Path, options: FolderOptions) -> LoadedCases:
 class _Source:
     def __init__(self, folder: Path, options: FolderOptions) -> None:
         self._folder, self._options = folder, options
-        self._supplied = Supplied(options)
+        self._supplied = Supplied(options, self._successes)
         self._found = read_folder(folder, options)
         name_policies(self._found, folder, options)
         self._caveats = self._found.caveats
@@ -91,7 +91,7 @@ class _Source:
 
     def _case(self, rollout: Rollout, views: dict[str, str]) -> EvalCase:
         options, supplied = self._options, self._supplied
-        instruction = self._given_instruction(rollout) or rollout.instruction
+        instruction = supplied.instruction(rollout.task) or rollout.instruction
         clips = {
             view: attrs.evolve(rollout.cameras[camera], fps=options.rollout_fps)
             for view, camera in views.items()
@@ -114,9 +114,12 @@ class _Source:
             + ("" if clips["video"].is_whole else f" ({rollout.name})"),
         )
 
-    def _given_instruction(self, rollout: Rollout) -> str:
-        for_all = (self._options.instruction or "").strip()
-        return self._supplied.task_instruction(rollout.task) or for_all
+    def _successes(self, folder: Path) -> Iterator[tuple[str, Clip]]:
+        options = FolderOptions(camera=self._options.camera)
+        for rollout in read_folder(folder, options).rollouts:
+            if not rollout.outcomes or settle(rollout)[0] == "success":
+                main = choose_views(list(rollout.cameras), camera_choices(options.camera))["video"]
+                yield rollout.task, rollout.cameras[main]
 
     def _check_instructions(self, cases: dict[Rollout, EvalCase]) -> None:
         if missing := _tasks([rollout for rollout, case in cases.items() if not case.task]):
@@ -128,7 +131,7 @@ class _Source:
             )
         doubts: dict[tuple[str, str], list[Rollout]] = defaultdict(list)
         for rollout in cases:
-            if rollout.doubt and not self._given_instruction(rollout):
+            if rollout.doubt and not self._supplied.instruction(rollout.task):
                 doubts[rollout.doubt].append(rollout)
         for (code, doubt), rollouts in doubts.items():
             message = f"{doubt} Use {_INSTRUCTION_FLAGS} for {some(_tasks(rollouts))}."

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from prm_judge._kit.supplied import instruction_in, read_json
 from prm_judge.schema import parse_label
-from prm_judge_cases_folders._instructions import instruction_in
-from prm_judge_cases_folders._rollouts import Rollout, fold_keys, read_json
+from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
 _OUTCOME_KEYS = ("success", "is_success", "label")
 

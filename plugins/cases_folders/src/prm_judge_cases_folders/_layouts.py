@@ -9,12 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.supplied import absolute
 from prm_judge._kit.words import count
 from prm_judge_cases_folders import _benchmarks, _lerobot, _lerobot_eval, _libero, _plain
 from prm_judge_cases_folders._labels import read_sidecar
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout
-from prm_judge_cases_folders._tree import Tree, absolute, scan
+from prm_judge_cases_folders._tree import Tree, scan
 
 # Folder names that say nothing of the policy.
 _GENERIC_NAMES = {"videos", "rollouts", "results", "eval", "outputs", "data", "libero"}

@@ -12,9 +12,10 @@ import attrs
 import numpy as np
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.supplied import read_json
 from prm_judge.files import read_jsonl
 from prm_judge.schema import Clip
-from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, read_json, reading
+from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, reading
 from prm_judge_cases_folders._tree import Tree
 
 _SUCCESS = "next.success"

@@ -10,15 +10,14 @@ from typing import Any
 import attrs
 
 from prm_judge import CaseError, frames
+from prm_judge._kit.supplied import read_instructions, read_json, task_key
 from prm_judge.schema import Clip, parse_label
-from prm_judge_cases_folders._instructions import read_instructions, task_key
 from prm_judge_cases_folders._lerobot import read_dataset
 from prm_judge_cases_folders._rollouts import (
     ONLY_CAMERA,
     Caveat,
     Found,
     Rollout,
-    read_json,
     reading,
 )
 from prm_judge_cases_folders._tree import Tree

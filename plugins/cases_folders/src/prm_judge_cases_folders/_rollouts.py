@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from prm_judge import PrmJudgeError
 from prm_judge.schema import Clip
 
 ONLY_CAMERA = ""
-_MAX_JSON_BYTES = 256 * 2**20
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -83,17 +81,6 @@ def reading(path: Path) -> Iterator[None]:
         raise PrmJudgeError(f"Can't read {path}: {error.strerror or error}. {remedy}") from None
     except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError) as error:
         raise PrmJudgeError(f"{path} is not as its layout has it: {error}. {remedy}") from None
-
-
-def read_json(path: Path) -> Any:
-    try:
-        if path.stat().st_size > _MAX_JSON_BYTES:
-            raise PrmJudgeError(f"{path} is over the limit of 256 MiB for a JSON file.")
-        return json.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise PrmJudgeError(f"Can't read {path}: {error.strerror}. Check the path.") from None
-    except (ValueError, RecursionError) as error:
-        raise PrmJudgeError(f"{path} is not UTF-8 JSON: {error}. Correct it.") from None
 
 
 def fold_keys(row: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import attrs
 
 from prm_judge import PrmJudgeError
 from prm_judge._kit.media import IMAGE_SUFFIXES
+from prm_judge._kit.supplied import absolute
 
 _VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
 _MAX_DEPTH = 32
@@ -31,11 +32,6 @@ class Tree:
     def name_of(self, folder: Path) -> str:
         """Empty for the root."""
         return "/".join(folder.relative_to(self.root).parts)
-
-
-def absolute(path: str | Path) -> Path:
-    # Links stay as they are: a link's name may be all that tells the task or the outcome.
-    return Path(os.path.abspath(os.path.expanduser(path)))
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -9,7 +9,7 @@ from typing import Any
 from prm_judge import PrmJudgeError
 from prm_judge.files import to_json
 from prm_judge.results import Row
-from prm_judge.reviews import VOTES, read_votes
+from prm_judge.reviews import VOTES, _vote_files, read_votes
 from prm_judge_metrics_arena._options import TIE_RULES, RankOptions
 
 _ERRORS = {
@@ -22,12 +22,13 @@ _ERRORS = {
 def rank(options: RankOptions) -> dict[str, Any]:
     from prm_judge_metrics_arena._ranking import rank_votes
 
-    path = options.file / VOTES if options.file.is_dir() else options.file
-    if path != options.file and not path.exists():
+    path = options.file
+    files = _vote_files(path) if path.is_dir() else [path]
+    if not files:
         raise PrmJudgeError(
             f"{options.file} has no {VOTES}. Collect votes with `prmjudge serve --vote`."
         )
-    votes = read_votes(path)
+    votes = (vote for file in files for vote in read_votes(file, None, options.columns))
     if options.benchmark is not None:
         votes = (vote for vote in votes if vote.benchmark == options.benchmark)
     ranking = rank_votes(votes, options)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import attrs
 
+from prm_judge._kit.tables import columns_option
 from prm_judge.plugin import option
 
 Ties = Literal["drop", "davidson", "half"]
@@ -59,7 +60,8 @@ class FitOptions:
 @attrs.frozen(kw_only=True)
 class RankOptions(FitOptions):
     file: Path = option(
-        help="Votes as JSON Lines (model_a, model_b, winner), or a run folder.", positional=True
+        help="A table of votes (model_a, model_b, winner), or a run folder.", positional=True
     )
+    columns: tuple[str, ...] = columns_option()
     benchmark: str | None = option(None, "Use only the votes on this benchmark.")
     json: bool = option(False, "Print JSON, for programs.")

@@ -5,11 +5,15 @@ from pathlib import Path
 import attrs
 
 from prm_judge import CaseError, frames
+from prm_judge._kit.traces import finite_numbers
 from prm_judge.plugin import option
 from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan
 from prm_judge.schema import EvalCase, ProgressTrace
 
 _MODEL_JUDGES_INTERVAL = 72
+# Judges overshoot their scale, but not by as much again.
+_HIGHEST = 200
+_LOWEST_START = -1.5
 
 
 @attrs.frozen(kw_only=True)
@@ -38,6 +42,7 @@ class RecordedJudge(BasePRMAdapter):
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         if case.progress is not None:
+            _check_range(finite_numbers(case.progress, "progress"), case.source_scale)
             return CasePlan(points=len(case.progress), cost=1)
         samples = frames.sample_indices(frames.probe(case.clip()).frame_count, self._interval)
         note = f"at --frame-interval {self._interval}; no recorded curve, so it needs a model judge"
@@ -56,4 +61,15 @@ class RecordedJudge(BasePRMAdapter):
             source_scale=case.source_scale,
             raw_output_path=case.progress_path,
             metadata={"adapter": "recorded"},
+        )
+
+
+def _check_range(values: list[float], scale: str | None) -> None:
+    """Step counts, returns and sentinels would be clipped to 0% or 100%."""
+    low, high = min(values), max(values)
+    is_a_return = scale is None and values[0] < _LOWEST_START and high <= -_LOWEST_START
+    if max(high, -low) > _HIGHEST or is_a_return:
+        raise CaseError(
+            f"The curve runs from {low:g} to {high:g}, which is no progress out of 1 or out of "
+            "100. Rescale it, or remove the points that stand for a missing value."
         )
