@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -6,6 +7,10 @@ import prm_judge
 from prm_judge.prm.base import CaseInputs
 from tests.folders.frame_judge import FrameJudge
 from tests.support import encode_video, numbered_frames, warning_codes
+
+
+def padding(text):
+    return (8 + len(data := os.fsencode(text))).to_bytes(4, "big") + b"free" + data
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +24,8 @@ def make(tmp_path, _video_bytes):
     """Make a folder with videos at the given paths, and `files` as JSON or, if text, as is."""
 
     def make(name, *videos, files=None):
-        contents = dict.fromkeys(videos, _video_bytes)
+        # A box of padding tells the files apart, or they would be counted once.
+        contents = {path: _video_bytes + padding(f"{name}/{path}") for path in videos}
         for path, value in (files or {}).items():
             contents[path] = (value if isinstance(value, str) else json.dumps(value)).encode()
         for path, content in contents.items():

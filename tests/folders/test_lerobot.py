@@ -201,22 +201,14 @@ def test_a_folder_of_datasets_is_a_policy_for_each(dataset):
     assert models == ["eval_act"] * 6 + ["eval_diffusion"] * 6
 
 
-def as_pictures(info):
-    for camera in (FRONT, WRIST):
-        info["features"][camera]["dtype"] = "image"
-
-
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda d: edit_info(d, as_pictures), "convert_image_to_video"),
         (lambda d: edit_info(d, lambda i: i.update(codebase_version="v1.6")), "v1.6 dataset"),
         (lambda d: edit_info(d, lambda i: i.pop("fps")), "info.json has no 'fps'"),
-        (lambda d: edit_info(d, lambda i: i.update(video_path="{x}")), "info.json has no 'x'"),
         (lambda d: edit_info(d, lambda i: i.update(features=[])), "info.json is not as"),
         (lambda d: (d / "meta/info.json").write_text("{"), "info.json is not UTF-8 JSON"),
         (lambda d: (d / EPISODES_FILE).write_bytes(b"PAR1"), "file-000.parquet is not as"),
-        (lambda d: (d / DATA_FILE).write_bytes(b""), "data/chunk-000/file-000.parquet is not as"),
         (lambda d: shutil.rmtree(d / "videos"), "none of its episodes' videos"),
         (lambda d: shutil.rmtree(d / "meta/episodes"), "lists no episode"),
     ],

@@ -23,6 +23,7 @@ _VIEW_ALIASES = {
     "right_wrist_video": ("right", "right_wrist", "cam_right_wrist"),
 }
 _VIEWS = {name: view for view, aliases in _VIEW_ALIASES.items() for name in (view, *aliases)}
+_TRANSFORMS = ("flip", "mirror", "rotate90", "rotate180", "rotate270", "bgr")
 _SUCCESS_WORDS = {"success", "succeeded", "successful", "true", "yes", "y", "pass", "passed"}
 _FAILURE_WORDS = {"failure", "failed", "fail", "unsuccessful", "false", "no", "n"}
 
@@ -51,21 +52,33 @@ def _as_path(path: str | os.PathLike[str]) -> Path:
     return path if isinstance(path, Path) else Path(path)
 
 
+def _as_transform(text: str | None) -> str | None:
+    steps = [step.strip().lower() for step in text.split("+")] if text else []
+    if unknown := [step for step in steps if step not in _TRANSFORMS]:
+        raise ValueError(f"has the transform {unknown[0]:.40}. Use {', '.join(_TRANSFORMS)}.")
+    return "+".join(steps) or None
+
+
 @attrs.frozen
 class Clip:
     """Frames [start_frame, end_frame) of a video, image folder or array.
 
-    `fps` times a folder or an array, and overrides a video's own clock.
+    `fps` times a folder or an array, and overrides a video's own clock. `key` says where
+    the frames lie in an HDF5, TFRecord or Parquet file. `transform` is applied to each frame:
+    any of `flip`, `mirror`, `rotate90`, `rotate180`, `rotate270` and `bgr`, joined by `+`.
     """
 
     path: Path = attrs.field(converter=_as_path)
     start_frame: int = 0
     end_frame: int | None = None
     fps: float | None = None
+    key: str | None = None
+    transform: str | None = attrs.field(default=None, converter=_as_transform)
 
     @property
     def is_whole(self) -> bool:
-        return self.start_frame == 0 and self.end_frame is None
+        """Whether the path alone gives its frames."""
+        return self.start_frame == 0 and self.end_frame is None and not (self.key or self.transform)
 
     def as_json(self) -> str | dict[str, Any]:
         """The clip as a manifest writes it."""
@@ -102,6 +115,8 @@ class EvalCase:
     """Views given as URLs, which a report can play but no judge reads."""
     origin: str = field(default="", compare=False)
     """Where the case was defined, for messages: a file and line, or a folder."""
+    stated_frames: int | None = field(default=None, compare=False)
+    """The main view's length by its source's metadata, which a run checks against the file."""
 
     def __post_init__(self) -> None:
         self.task_name = self.task_name or self.task
@@ -179,13 +194,13 @@ class ProgressTrace:
         return _encode_trace(self)
 
 
-_encode_clip = codec.stored_as(Clip, optional=("end_frame", "fps"))
+_encode_clip = codec.stored_as(Clip, optional=("end_frame", "fps", "key", "transform"))
 codec.encoded_by(Clip, Clip.as_json)
 codec.stored_as(Notice, optional=("cases",))
 _encode_case = codec.stored_as(
     EvalCase,
     optional=("trial", "reference_videos", "states", "source_scale", "clips"),
-    never=("progress", "timestamps", "remote_videos", "origin"),
+    never=("progress", "timestamps", "remote_videos", "origin", "stated_frames"),
 )
 _encode_trace = codec.stored_as(
     ProgressTrace,

@@ -19,6 +19,7 @@ from prm_judge._analysis.plan import Plan
 from prm_judge._analysis.publish import publish
 from prm_judge._analysis.reviews import LabelOptions, checked_labels
 from prm_judge._app.context import RUNNING, Context
+from prm_judge._app.screening import screen
 from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import flag_of, options_of, recorded
@@ -75,6 +76,7 @@ class Session:
 
     def check(self) -> DryRun:
         with contextlib.closing(self._judge):
+            self._screen()
             root = self._choose_root()
             params = self._params(root, self._judge.identity(with_fingerprint=False))
             found = check_cases(self._cases, self._judge.planner, params)
@@ -109,6 +111,7 @@ class Session:
         sources.refuse_problems(self._loaded.problems)
         with contextlib.closing(self._judge), _sigterm_interrupts():
             identity = self._judge.identity()
+            self._screen()
             root = self._choose_root()
             with stored_run.locked(root):
                 yield self._open(root, identity)
@@ -125,6 +128,12 @@ class Session:
     def folders(self, stored: StoredRun) -> dict[str, str]:
         existing = {key: record.folder for key, record in stored.records.items()}
         return assign_folders(self._all_shards, existing)
+
+    def _screen(self) -> None:
+        if self._case_options.check_recordings:
+            cache = cache_root(self._options.cache_dir) if self._options.cache else None
+            self._cases, warnings = screen(self._cases, self._judge.planner, cache)
+            self._loaded.warnings += warnings
 
     def _open(self, root: Path, identity: dict[str, Any]) -> StoredRun:
         stored = StoredRun(root, self._params(root, identity), self._cases, {})

@@ -12,7 +12,7 @@ from typing import Any
 from prm_judge.files import to_json
 from prm_judge.schema import Clip
 
-_CLIP_KEYS = ("path", "start_frame", "end_frame", "fps")
+_CLIP_KEYS = ("path", "start_frame", "end_frame", "fps", "key", "transform")
 _MAX_NAME, _MAX_TEXT = 500, 20_000
 _MAX_CURVE_BYTES = 64 * 2**20
 
@@ -96,7 +96,8 @@ def clip(value: Any, folder: Path) -> Clip:
     fps = _number(given["fps"]) if "fps" in given else None
     if fps is not None and fps <= 0:
         raise ValueError("needs an fps above 0.")
-    return Clip(path(given.get("path"), folder), start, end, fps)
+    key, transform = (text(given.get(word, "")) or None for word in ("key", "transform"))
+    return Clip(path(given.get("path"), folder), start, end, fps, key, transform)
 
 
 def clips(value: Any, folder: Path) -> list[Clip]:

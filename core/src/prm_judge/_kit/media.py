@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
 from collections.abc import Iterator
-from typing import BinaryIO
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from prm_judge._base.errors import CaseError
+from prm_judge._kit.libraries import library
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm")
 HDF5_SUFFIXES = (".hdf5", ".h5", ".hdf")
+
+
+@contextlib.contextmanager
+def hdf5_file(path: Path) -> Iterator[Any]:
+    try:
+        # Without a lock, so that a recorder can still append, and network disks work.
+        with library("h5py", path).File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise CaseError(f"{path} is damaged or not HDF5: {error}. Copy it again.") from None
 
 
 def mp4_boxes(file: BinaryIO) -> Iterator[tuple[bytes, int, int]]:

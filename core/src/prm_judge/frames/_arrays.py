@@ -20,25 +20,22 @@ from prm_judge._base.errors import CaseError
 _CHANNELS = (1, 3, 4)
 
 
-class ArrayFile:
+class StoredArray:
+    """Raw frames, T x H x W x C or T x C x H x W."""
+
     kind = "array"
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._open() as file:
-            version_1 = npy.read_magic(file) == (1, 0)
-            read_header = npy.read_array_header_1_0 if version_1 else npy.read_array_header_2_0
-            self.shape, self.is_fortran, self.dtype = read_header(file)
-            self.offset = file.tell()
-        if self.dtype.kind not in "uif":
-            raise CaseError(f"{path} holds {self.dtype} values. Save the frames as uint8.")
-        if len(self.shape) != 4 or not {self.shape[1], self.shape[3]} & set(_CHANNELS):
-            raise CaseError(f"{path} has shape {self.shape}. Save T x H x W x C or T x C x H x W.")
-        if 0 in self.shape:
-            raise CaseError(f"{path} has no frames. Record it again.")
-        self.count = self.shape[0]
-        self.channel_axis = 2 if self.shape[3] in _CHANNELS else 0
-        self.pixels = math.prod(self.shape[1:]) // self.shape[1 + self.channel_axis]
+    def __init__(self, name: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.name, self.shape, self.dtype = name, shape, dtype
+        if dtype.kind not in "uif":
+            raise CaseError(f"{name} holds {dtype} values. Save the frames as uint8.")
+        if len(shape) != 4 or not {shape[1], shape[3]} & set(_CHANNELS):
+            raise CaseError(f"{name} has shape {shape}. Save T x H x W x C or T x C x H x W.")
+        if 0 in shape:
+            raise CaseError(f"{name} has no frames. Record it again.")
+        self.count = shape[0]
+        self.channel_axis = 2 if shape[3] in _CHANNELS else 0
+        self.pixels = math.prod(shape[1:]) // shape[1 + self.channel_axis]
 
     def read(self, indices: Sequence[int]) -> list[NDArray[np.uint8]]:
         return [self._as_rgb(frame) for frame in self._stored_frames(indices)]
@@ -57,9 +54,23 @@ class ArrayFile:
         low, high = extremes.min(), extremes.max()
         if not (low >= -0.01 and high <= 255.5):
             raise CaseError(
-                f"{self.path} holds values from {low:g} to {high:g}. Save 0-255, or floats in 0-1."
+                f"{self.name} holds values from {low:g} to {high:g}. Save 0-255, or floats in 0-1."
             )
         return 255 if self.dtype.kind == "f" and high <= 1.01 else 1
+
+    def _stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
+        raise NotImplementedError
+
+
+class ArrayFile(StoredArray):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            version_1 = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if version_1 else npy.read_array_header_2_0
+            shape, self.is_fortran, dtype = read_header(file)
+            self.offset = file.tell()
+        super().__init__(path, shape, dtype)
 
     def _stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
         size = math.prod(self.shape[1:]) * self.dtype.itemsize

@@ -7,24 +7,35 @@ import hashlib
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from prm_judge._base.errors import CaseError
-from prm_judge.frames._arrays import ArrayFile
+from prm_judge.frames._arrays import ArrayFile, StoredArray
+from prm_judge.frames._embedded import Pictures, open_embedded
 from prm_judge.frames._images import ImageFolder, image_files
 from prm_judge.frames._video import VideoFile
 from prm_judge.schema import Clip
 
 Frame = NDArray[np.uint8]
 ClipLike = Clip | str | os.PathLike[str]
-_Source = VideoFile | ImageFolder | ArrayFile
+_Source = VideoFile | ImageFolder | StoredArray | Pictures
 _STREAMING_CHUNK_BYTES = 128 * 2**20
 _SAMPLE_BYTES = 64 * 2**10
+_THUMBNAIL = (48, 36)
+_TRANSFORMS: dict[str, Callable[[Frame], Frame]] = {
+    "flip": np.flipud,
+    "mirror": np.fliplr,
+    "rotate90": lambda frame: np.rot90(frame, -1),
+    "rotate180": lambda frame: np.rot90(frame, 2),
+    "rotate270": np.rot90,
+    "bgr": lambda frame: frame[..., ::-1],
+}
 
 
 @attrs.frozen
@@ -83,7 +94,27 @@ def read_views(clips: Sequence[ClipLike], indices: Iterable[int]) -> list[list[F
         for source, numbers in wanted.items()
         if numbers
     }
-    return [[decoded[source][number] for number in numbers] for source, numbers in requests]
+    return [
+        [_transformed(decoded[source][number], as_clip(clip)) for number in numbers]
+        for clip, (source, numbers) in zip(clips, requests, strict=True)
+    ]
+
+
+def _transformed(frame: Frame, clip: Clip) -> Frame:
+    for step in clip.transform.split("+") if clip.transform else ():
+        frame = np.ascontiguousarray(_TRANSFORMS[step](frame))
+    return frame
+
+
+def thumbnails(clip: Clip, indices: Sequence[int]) -> list[Frame]:
+    """Small, rough copies of the frames at ascending, distinct `indices`."""
+    source, span = _open(clip)
+    if isinstance(source, VideoFile):
+        return source.read([span[index] for index in indices], _THUMBNAIL)
+    return [
+        np.asarray(Image.fromarray(frame).resize(_THUMBNAIL, Image.Resampling.BOX))
+        for frame in iter_frames(clip, indices)
+    ]
 
 
 def iter_frames(clip: ClipLike, indices: Iterable[int]) -> Iterator[Frame]:
@@ -102,8 +133,13 @@ def sample_indices(frame_count: int, interval: int) -> list[int]:
 def footage_digest(clip: Clip) -> str | None:
     """Tells one recording from another, without reading all of it. None if it can't be read."""
     try:
+        clip = attrs.evolve(clip, transform=None) if clip.transform else clip
         source, span = (None, range(0)) if clip.is_whole else _open(clip)
-        if isinstance(source, VideoFile):
+        if source and clip.key:
+            some = sorted({span[0], span[len(span) // 2], span[-1]})
+            parts = source.encoded(some) if isinstance(source, Pictures) else source.read(some)
+            content = b"%d " % len(span) + b"".join(map(bytes, parts))
+        elif isinstance(source, VideoFile):
             # The episode's own packets: its file grows while later episodes are recorded.
             packets = source.packets
             content = packets.checksums[packets.frame_packets[span.start : span.stop]].tobytes()
@@ -136,7 +172,7 @@ def as_clip(clip: ClipLike) -> Clip:
 def _open(clip: Clip) -> tuple[_Source, range]:
     try:
         status = clip.path.stat()
-        source = _open_file(clip.path.absolute(), status.st_size, status.st_mtime_ns)
+        source = _open_file(clip.path.absolute(), clip.key, status.st_size, status.st_mtime_ns)
     except FileNotFoundError:
         raise CaseError(f"{clip.path} does not exist. Correct the path.") from None
     except OSError as error:
@@ -151,7 +187,9 @@ def _open(clip: Clip) -> tuple[_Source, range]:
 
 
 @functools.lru_cache(maxsize=128)
-def _open_file(path: Path, _size: int, _modified: int) -> _Source:
+def _open_file(path: Path, key: str | None, _size: int, _modified: int) -> _Source:
+    if key:
+        return open_embedded(path, key)
     if path.is_dir():
         return ImageFolder(path)
     return ArrayFile(path) if path.suffix.lower() in (".npy", ".npz") else VideoFile(path)

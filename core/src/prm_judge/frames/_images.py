@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections.abc import Sequence
@@ -17,16 +18,24 @@ from prm_judge._kit.media import IMAGE_SUFFIXES
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
     """An image file as upright RGB, height x width x 3."""
+    return _upright(path, path)
+
+
+def decode_image(data: bytes, name: str) -> NDArray[np.uint8]:
+    return _upright(io.BytesIO(data), name)
+
+
+def _upright(file: str | os.PathLike[str] | io.BytesIO, name: object) -> NDArray[np.uint8]:
     try:
-        with Image.open(path) as image:
+        with Image.open(file) as image:
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # Pillow would clip these to white
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
             return np.array(upright.convert("RGB"))
     except FileNotFoundError:
-        raise CaseError(f"{path} does not exist. Correct the path.") from None
+        raise CaseError(f"{name} does not exist. Correct the path.") from None
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise CaseError(f"{path} is not a readable image: {error}. Export it again.") from None
+        raise CaseError(f"{name} is not a readable image: {error}. Export it again.") from None
 
 
 def image_files(folder: Path) -> list[Path]:

@@ -25,17 +25,21 @@ class VideoFile:
         self.count = len(self.packets.frame_packets)
         self.pixels = self.packets.pixels
 
-    def read(self, indices: Sequence[int]) -> list[NDArray[np.uint8]]:
-        """The frames at ascending, distinct `indices`."""
+    def read(
+        self, indices: Sequence[int], size: tuple[int, int] | None = None
+    ) -> list[NDArray[np.uint8]]:
+        """The frames at ascending, distinct `indices`: exact, or quickly and roughly at `size`."""
         if self.packets.pts_are_reliable:
             wanted = self.packets.frame_packets[indices]
             select = _within("pts", [(pts, pts) for pts in self.packets.pts[wanted].tolist()])
             keep = _within("n", self._needed_packets(wanted))
-            frames, complaint = self._decode(len(indices), select, keep)
+            frames, complaint = self._decode(len(indices), select, size, keep)
             if not complaint:
                 return frames
         # Some streams, such as open-GOP H.264, only decode cleanly in one full pass.
-        frames, complaint = self._decode(len(indices), _within("n", [(i, i) for i in indices]))
+        frames, complaint = self._decode(
+            len(indices), _within("n", [(i, i) for i in indices]), size
+        )
         if complaint:
             raise CaseError(
                 f"{self.path} ({self.packets.codec}) can't be decoded: {complaint}. "
@@ -50,7 +54,7 @@ class VideoFile:
         return list(zip(keyframes[previous.clip(0)].tolist(), wanted.tolist(), strict=True))
 
     def _decode(
-        self, count: int, select: str, keep: str | None = None
+        self, count: int, select: str, size: tuple[int, int] | None, keep: str | None = None
     ) -> tuple[list[NDArray[np.uint8]], str]:
         with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as errors:
             # Expressions go through files, as they can outgrow a command line.
@@ -58,7 +62,11 @@ class VideoFile:
             if keep is not None:
                 Path(scratch, "keep").write_text(f"noise=amount=0:drop=not({_escaped(keep)})")
                 arguments += ["-/bsf:v", f"{scratch}/keep"]
-            Path(scratch, "select").write_text(f"select={_escaped(select)}")
+            filters = f"select={_escaped(select)}"
+            if size:
+                arguments += ["-threads", "1", "-filter_threads", "1", "-skip_loop_filter", "all"]
+                filters += f",scale={size[0]}:{size[1]}:flags=area"
+            Path(scratch, "select").write_text(filters)
             arguments += [*_ffmpeg.video_input(self.path), "-/filter:v", f"{scratch}/select"]
             # Without passthrough, ffmpeg repeats frames to fill the gaps between samples.
             arguments += ["-fps_mode", "passthrough", "-enc_time_base", "demux"]

@@ -2,8 +2,14 @@
 
 from pathlib import Path
 
+from prm_judge._kit.media import HDF5_SUFFIXES
 from prm_judge.plugin import CaseLoader, LoadedCases, hookimpl
 from prm_judge_cases_folders._options import FolderOptions
+
+
+def _accepts(path: Path) -> bool:
+    is_episodes = path.suffix.lower() in HDF5_SUFFIXES or ".tfrecord" in path.name
+    return is_episodes or str(path).startswith("hf:") or path.is_dir()
 
 
 def _load(folder: Path, options: FolderOptions) -> LoadedCases:
@@ -14,5 +20,5 @@ def _load(folder: Path, options: FolderOptions) -> LoadedCases:
 
 @hookimpl
 def prmjudge_load_cases() -> list[CaseLoader]:
-    summary = "LeRobot datasets, benchmark results and plain folders of videos."
-    return [CaseLoader("folders", Path.is_dir, _load, options=FolderOptions, help=summary)]
+    summary = "LeRobot, HDF5 and RLDS datasets, benchmark results and plain folders of videos."
+    return [CaseLoader("folders", _accepts, _load, options=FolderOptions, help=summary)]

@@ -13,10 +13,17 @@ from prm_judge._kit.supplied import Supplied, task_key
 from prm_judge._kit.words import count
 from prm_judge.plugin import LoadedCases
 from prm_judge.schema import Clip, EvalCase, Notice
-from prm_judge_cases_folders._cameras import check_choices, choose_views, is_wrist, short_name
+from prm_judge_cases_folders._cameras import (
+    check_choices,
+    choose_views,
+    is_wrist,
+    short_name,
+    transform_of,
+)
+from prm_judge_cases_folders._hub import fetch
 from prm_judge_cases_folders._labels import settle
 from prm_judge_cases_folders._layouts import name_policies, read_folder
-from prm_judge_cases_folders._options import FolderOptions, camera_choices
+from prm_judge_cases_folders._options import FolderOptions, camera_choices, camera_transforms
 from prm_judge_cases_folders._rollouts import Caveat, Rollout, some
 
 _INSTRUCTION_FLAGS = "--task-instruction TASK=TEXT or --instructions-file"
@@ -29,9 +36,18 @@ def load_folder(folder: Path, options: FolderOptions) -> LoadedCases:
 class _Source:
     def __init__(self, folder: Path, options: FolderOptions) -> None:
         self._folder, self._options = folder, options
+        self._transforms = camera_transforms(options.camera_transform)
         self._supplied = Supplied(options, self._successes)
-        self._found = read_folder(folder, options)
-        name_policies(self._found, folder, options)
+        if str(folder).startswith("hf:") and not folder.exists():
+            name, copy = fetch(str(folder), options)
+            self._found = read_folder(copy, options)
+            for rollout in self._found.rollouts:
+                rollout.policy = name
+        else:
+            self._found = read_folder(folder, options)
+            name_policies(self._found, folder, options)
+        if options.scores and not any(rollout.progress for rollout in self._found.rollouts):
+            raise PrmJudgeError(f"--scores is for LeRobot datasets, and {folder} is none.")
         self._caveats = self._found.caveats
         self._problems: list[str] = []
 
@@ -40,6 +56,7 @@ class _Source:
         cases = {rollout: self._case(rollout, chosen) for rollout, chosen in views.items()}
         self._check_instructions(cases)
         self._check_labels(cases)
+        self._check_transforms(views)
         warnings = [
             Notice(
                 caveat.code,
@@ -48,6 +65,7 @@ class _Source:
             )
             for caveat in self._caveats
         ]
+        views = {rollout: views[rollout] for rollout in cases}
         description = _describe(self._found.layout, list(cases.values()), views)
         return LoadedCases(list(cases.values()), description, warnings, self._problems)
 
@@ -93,7 +111,11 @@ class _Source:
         options, supplied = self._options, self._supplied
         instruction = supplied.instruction(rollout.task) or rollout.instruction
         clips = {
-            view: attrs.evolve(rollout.cameras[camera], fps=options.rollout_fps)
+            view: attrs.evolve(
+                (clip := rollout.cameras[camera]),
+                fps=options.rollout_fps or clip.fps,
+                transform=transform_of(view, camera, self._transforms),
+            )
             for view, camera in views.items()
         }
         label, source = settle(rollout)
@@ -109,6 +131,10 @@ class _Source:
             benchmark=(options.benchmark_name or rollout.benchmark).strip(),
             model=rollout.policy.strip(),
             trial=rollout.trial,
+            progress=rollout.progress,
+            timestamps=rollout.timestamps,
+            source_scale="0_1" if rollout.progress else None,
+            stated_frames=rollout.stated_frames,
             metadata=rollout.metadata | ({"label_source": source} if source else {}),
             origin=str(clips["video"].path)
             + ("" if clips["video"].is_whole else f" ({rollout.name})"),
@@ -119,9 +145,20 @@ class _Source:
         for rollout in read_folder(folder, options).rollouts:
             if not rollout.outcomes or settle(rollout)[0] == "success":
                 main = choose_views(list(rollout.cameras), camera_choices(options.camera))["video"]
-                yield rollout.task, rollout.cameras[main]
+                transform = transform_of("video", main, self._transforms)
+                yield rollout.task, attrs.evolve(rollout.cameras[main], transform=transform)
 
     def _check_instructions(self, cases: dict[Rollout, EvalCase]) -> None:
+        # In a dataset that names its tasks by their instructions, some episodes may have none.
+        nameless = [r for r, case in cases.items() if not case.task and not r.task]
+        if nameless and any(r.instruction and r.instruction == r.task for r in cases):
+            message = (
+                f"left out {some([rollout.name for rollout in nameless])}, which have no "
+                "instruction. To judge them, give --instruction TEXT."
+            )
+            self._caveats.append(Caveat("no_instruction", message))
+            for rollout in nameless:
+                del cases[rollout]
         if missing := _tasks([rollout for rollout, case in cases.items() if not case.task]):
             which = f" for {some(missing)}" if any(missing) else ""
             remedy = f", {_INSTRUCTION_FLAGS}" if any(missing) else ""
@@ -158,6 +195,27 @@ class _Source:
                 f"left without a label. In {example.case_id}, {example.metadata['label_source']}."
             )
             self._caveats.append(Caveat("label_conflict", message, unsettled))
+        labels = {case.label for case in cases.values()}
+        if len(labels) == 2 and None in labels:
+            unlabelled = [r for r, case in cases.items() if not case.label and not r.outcomes]
+            if unlabelled and not any(c.code == "missing_labels" for c in self._caveats):
+                message = (
+                    f"every label is {max(labels, key=bool)}, while "
+                    f"{some([rollout.name for rollout in unlabelled])} have none. If only one "
+                    "outcome is ever marked, the labels' rate is wrong: give all with --labels."
+                )
+                self._caveats.append(Caveat("one_outcome", message, unlabelled))
+
+    def _check_transforms(self, views: dict[Rollout, dict[str, str]]) -> None:
+        used = {pair for chosen in views.values() for pair in chosen.items()}
+        for name in self._transforms:
+            if used and not any(transform_of(*pair, {name: "any"}) for pair in used):
+                known = some(sorted({short_name(camera) or view for view, camera in used}))
+                message = f"--camera-transform names {name}, which is none of {known}."
+                self._caveats.append(Caveat("unknown_camera", message))
+        if not self._transforms and (flipped := [r for r in views if r.is_upside_down]):
+            message = "LIBERO stores its frames upside down. Give --camera-transform flip."
+            self._caveats.append(Caveat("upside_down", message, flipped))
 
 
 def _tasks(rollouts: list[Rollout]) -> list[str]:

@@ -2,11 +2,45 @@
 
 from __future__ import annotations
 
+import re
+from typing import Any
+
 from prm_judge._kit.supplied import instruction_in, read_json
 from prm_judge.schema import parse_label
 from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
-_OUTCOME_KEYS = ("success", "is_success", "label")
+OUTCOME_KEYS = ("success", "is_success", "next.success", "successful", "succeeded", "label")
+OUTCOME = re.compile(
+    r"(?<![a-z])(?:is[-_])?(?P<negated>(?:not?|non|un)[-_ ]?)?(?P<partial>partial(?:ly)?[-_ ]?)?"
+    r"(?:(?P<success>succ(?:ess(?:ful|es)?|eeded)?)|fail(?:ed|ures?)?)"
+    r"(?:(?:[=:]|[-_ ]?(?=true|false)|(?=\d))(?P<value>true|false|yes|no|\d+(?:\.\d+)?))?(?![a-z])",
+    re.IGNORECASE,
+)
+"""An outcome in the name of a file or a folder."""
+# In ep3_success_0, the 0 may be a count or the outcome.
+_COUNT_OR_OUTCOME = re.compile(r"\d.*success[-_ ][01](?!\d)", re.IGNORECASE)
+
+
+def outcome_in(name: str, *, numbers_count: bool = False) -> str:
+    """`success` or `failure` or, where the name is unclear, the name itself.
+
+    `numbers_count` says that `success0` is the first success, and no failure.
+    """
+    [match, *others] = OUTCOME.finditer(name)
+    value = (match["value"] or "true").lower()
+    if numbers_count and value.isdecimal() and "=" not in match[0]:
+        value = "true"
+    is_clear = value in ("true", "yes", "1", "1.0", "false", "no", "0", "0.0")
+    if others or match["partial"] or not is_clear or _COUNT_OR_OUTCOME.search(name):
+        return name
+    is_denied = bool(match["negated"]) != (value in ("false", "no", "0", "0.0"))
+    return "success" if bool(match["success"]) != is_denied else "failure"
+
+
+def numbers_count(names: list[str]) -> bool:
+    """Whether the numbers that follow outcomes, as in `success2` or `fail0`, count the files."""
+    glued = (m for name in names for m in OUTCOME.finditer(name) if re.search(r"[a-z]\d+$", m[0]))
+    return any(int(match["value"]) > 1 or not match["success"] for match in glued)
 
 
 def read_sidecar(rollout: Rollout) -> None:
@@ -15,11 +49,14 @@ def read_sidecar(rollout: Rollout) -> None:
     candidates = [path.with_suffix(".json") for path in paths if path.suffix]
     candidates += [path.parent / f"{rollout.name.rpartition('/')[2]}.json" for path in paths[:1]]
     file = next((file for file in candidates if file.is_file()), None)
-    if file is None or not isinstance(content := read_json(file), dict):
-        return
-    fields = fold_keys(content)
-    if (key := next((key for key in _OUTCOME_KEYS if key in fields), None)) is not None:
-        rollout.outcomes[file.name] = fields[key]
+    if file is not None and isinstance(content := read_json(file), dict):
+        take_facts(rollout, content, file.name)
+
+
+def take_facts(rollout: Rollout, facts: dict[str, Any], source: str) -> None:
+    fields = fold_keys(facts)
+    if (key := next((key for key in OUTCOME_KEYS if key in fields), None)) is not None:
+        rollout.outcomes[source] = fields[key]
     if instruction := instruction_in(fields):
         rollout.instruction, rollout.doubt = instruction, None
 

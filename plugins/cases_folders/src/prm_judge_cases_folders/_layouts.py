@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -11,14 +12,24 @@ from pathlib import Path
 from prm_judge import PrmJudgeError
 from prm_judge._kit.supplied import absolute
 from prm_judge._kit.words import count
-from prm_judge_cases_folders import _benchmarks, _lerobot, _lerobot_eval, _libero, _plain
+from prm_judge_cases_folders import (
+    _benchmarks,
+    _droid,
+    _hdf5,
+    _lerobot,
+    _lerobot_eval,
+    _libero,
+    _plain,
+    _rlds,
+)
+from prm_judge_cases_folders._cameras import is_picture, short_name
 from prm_judge_cases_folders._labels import read_sidecar
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
-from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout
-from prm_judge_cases_folders._tree import Tree, scan
+from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted
+from prm_judge_cases_folders._tree import Tree, is_source, scan
 
 # Folder names that say nothing of the policy.
-_GENERIC_NAMES = {"videos", "rollouts", "results", "eval", "outputs", "data", "libero"}
+_GENERIC_NAME = re.compile(r"videos|rollouts|results|eval|outputs|data|libero|\d+\.\d+\.\d+", re.I)
 
 
 def read_folder(folder: Path, options: FolderOptions) -> Found:
@@ -31,8 +42,22 @@ def read_folder(folder: Path, options: FolderOptions) -> Found:
             f"{tree.name_of(ignored[0])}. If the layout is another, give --layout."
         )
         found.caveats.append(Caveat("ignored_videos", message))
+    chosen = {camera for _, camera in camera_choices(options.camera)}
+    problems: list[str] = []
     for rollout in found.rollouts:
-        read_sidecar(rollout)
+        rollout.cameras = {
+            name: clip
+            for name, clip in rollout.cameras.items()
+            if is_picture(name) or short_name(name).lower() in chosen
+        }
+        with noted(problems):
+            read_sidecar(rollout)
+    if problems:
+        message = f"{count(len(problems), 'JSON file')} beside the videos can't be used. "
+        found.caveats.append(Caveat("damaged_files", message + problems[0]))
+    found.rollouts = [rollout for rollout in found.rollouts if rollout.cameras]
+    if not found.rollouts:
+        raise PrmJudgeError(f"{folder} has only depth maps or masks. Name one with --camera.")
     _tell_runs_apart(found)
     return found
 
@@ -40,7 +65,7 @@ def read_folder(folder: Path, options: FolderOptions) -> Found:
 def name_policies(found: Found, folder: Path, options: FolderOptions) -> None:
     """Name a policy after its folder, unless the layout has a name that no other source has."""
     root = absolute(folder)
-    others = [path for path in map(absolute, options.manifest) if path != root and path.is_dir()]
+    others = [path for path in map(absolute, options.manifest) if path != root and is_source(path)]
     name = _distinct_name(root, others)
     named = {rollout.identity for rollout in found.rollouts if rollout.policy}
     is_taken = False
@@ -55,7 +80,8 @@ def name_policies(found: Found, folder: Path, options: FolderOptions) -> None:
 
 def _distinct_name(root: Path, others: list[Path]) -> str:
     def telling(path: Path) -> list[str]:
-        return [part for part in path.parts[1:] if part.lower() not in _GENERIC_NAMES]
+        parts = (path.with_suffix("") if path.is_file() else path).parts[1:]
+        return [part for part in parts if not _GENERIC_NAME.fullmatch(part)]
 
     for parts_of in (telling, lambda path: list(path.parts[1:])):
         mine = parts_of(root)
@@ -69,13 +95,16 @@ def _recognise(tree: Tree, options: FolderOptions) -> Found:
     cameras = [camera for _, camera in camera_choices(options.camera)]
     readers: dict[str, Callable[[Tree], Found]] = {
         "lerobot-eval": functools.partial(_lerobot_eval.read, trusts_clock=not options.rollout_fps),
-        "lerobot": _lerobot.read,
+        "lerobot": functools.partial(_lerobot.read, scores=options.scores),
         "openvla": _libero.read_openvla,
         "openpi": _libero.read_openpi,
         "simplerenv": _benchmarks.read_simplerenv,
         "robotwin": _benchmarks.read_robotwin,
         "robochallenge": _benchmarks.read_robochallenge,
         "prm-1.0": _benchmarks.read_version_1_0,
+        "droid": _droid.read,
+        "rlds": _rlds.read,
+        "hdf5": functools.partial(_hdf5.read, is_forced=options.layout == "hdf5"),
         "plain": functools.partial(_plain.read, named_cameras=cameras),
     }
     if options.layout in ("auto", "lerobot") and not tree.datasets:
@@ -88,8 +117,8 @@ def _recognise(tree: Tree, options: FolderOptions) -> Found:
     if options.layout != "auto":
         raise PrmJudgeError(f"{tree.root} has no rollouts in --layout {options.layout}. Try auto.")
     raise PrmJudgeError(
-        f"{tree.root} holds no videos, frame folders, arrays or LeRobot dataset. Name a folder "
-        "of rollouts, or a JSONL manifest."
+        f"{tree.root} holds no videos, frame folders, arrays, or LeRobot, HDF5 or RLDS "
+        "episodes with a camera. Name a folder of rollouts, or a manifest."
     )
 
 

@@ -3,191 +3,229 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 
 from prm_judge import PrmJudgeError
 from prm_judge._kit.supplied import read_json
 from prm_judge.files import read_jsonl
 from prm_judge.schema import Clip
-from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, reading
+from prm_judge_cases_folders._cameras import is_picture
+from prm_judge_cases_folders._labels import OUTCOME_KEYS
+from prm_judge_cases_folders._lerobot_files import DATA, Files, Frames, frames_by_episode, table
+from prm_judge_cases_folders._rollouts import (
+    Caveat,
+    Found,
+    Rollout,
+    damage,
+    noted,
+    number_trials,
+    reading,
+    some,
+)
 from prm_judge_cases_folders._tree import Tree
-
-_SUCCESS = "next.success"
 
 
 @attrs.frozen
 class _Episode:
     index: int
-    tasks: list[str]
-    data_file: Path
-    cameras: dict[str, Clip]
+    rollout: Rollout
+    span: int | None
+    """The frames between its timestamps, where it has any."""
 
 
-def read(tree: Tree) -> Found:
+def read(tree: Tree, scores: str | None = None) -> Found:
     """Several datasets in one folder are one policy each."""
     found = Found("LeRobot datasets")
+    problems: list[str] = []
     for root in tree.datasets:
-        dataset = read_dataset(root)
-        for rollout in dataset.rollouts:
-            rollout.policy = tree.name_of(root)
-        found.rollouts += dataset.rollouts
-        found.caveats += dataset.caveats
-        if len(tree.datasets) == 1:
-            found.layout = dataset.layout
+        with noted(problems):
+            dataset = read_dataset(root, scores)
+            for rollout in dataset.rollouts:
+                rollout.policy = tree.name_of(root)
+            found.rollouts += dataset.rollouts
+            found.caveats += dataset.caveats
+            if len(tree.datasets) == 1:
+                found.layout = dataset.layout
+    if problems and not found.rollouts:
+        raise PrmJudgeError(problems[0])
+    found.caveats += damage(problems)
     return found
 
 
-def read_dataset(root: Path) -> Found:
-    dataset = _Dataset(root)
+def read_dataset(root: Path, scores: str | None = None) -> Found:
+    dataset = Dataset(root)
     episodes = sorted(dataset.episodes(), key=lambda episode: episode.index)
-    found = Found(f"a LeRobot {dataset.version} dataset")
-    exists = functools.cache(Path.exists)
-    trials: Counter[str] = Counter()
-    for episode in episodes:
-        task = dataset.instruction(episode)
-        trials[task] += 1
-        if cameras := {name: clip for name, clip in episode.cameras.items() if exists(clip.path)}:
-            rollout = Rollout(
-                name=f"episode_{episode.index:06d}",
-                cameras=cameras,
-                benchmark="lerobot",
-                task=task,
-                instruction=task,
-                trial=trials[task] - 1,
-                outcomes=dataset.outcomes(episode),
-            )
-            found.rollouts.append(rollout)
-    if not found.rollouts:
+    number_trials([episode.rollout for episode in episodes])
+    rollouts = [episode.rollout for episode in episodes if episode.rollout.cameras]
+    if not rollouts:
         cause = "lists no episode" if not episodes else "has none of its episodes' videos"
-        raise PrmJudgeError(f"The LeRobot dataset {root} {cause}. Download or copy it whole.")
-    if len(found.rollouts) < len(episodes):
+        remedy = dataset.problems[0] if dataset.problems else "Download or copy it whole."
+        raise PrmJudgeError(f"The LeRobot dataset {root} {cause}. {remedy}")
+    found = Found(f"a LeRobot {dataset.version} dataset", rollouts)
+    found.caveats += dataset.miscounts({episode.index for episode in episodes})
+    found.caveats += damage(dataset.problems)
+    if missing := [e.rollout.name for e in episodes if not e.rollout.cameras]:
         message = (
-            f"only {len(found.rollouts)} of the {len(episodes)} episodes of {root.name} have "
-            "videos, so the results cover only those. Download or copy the rest."
+            f"only {len(rollouts)} of the {len(episodes)} episodes of {root.name} have videos, so "
+            f"the results cover only those. Download or copy those of {some(missing)}."
         )
         found.caveats.append(Caveat("partial_videos", message))
-    if dataset.has_labels and (unlabelled := [r for r in found.rollouts if not r.outcomes]):
-        message = f"data/ holds no {_SUCCESS} for some episodes, so they have no label."
+    if uneven := [e.rollout for e in episodes if e.span not in (None, e.rollout.stated_frames)]:
+        message = (
+            f"the length and the timestamps of {some([r.name for r in uneven])} disagree. The "
+            "shorter decides, so that no other episode's frames are judged."
+        )
+        found.caveats.append(Caveat("length_mismatch", message, uneven))
+    if dataset.outcome_column and (unlabelled := [r for r in rollouts if not r.outcomes]):
+        message = (
+            f"data/ holds no {dataset.outcome_column} for {some([r.name for r in unlabelled])}, "
+            "so they have no label."
+        )
         found.caveats.append(Caveat("missing_labels", message, unlabelled))
+    if scores:
+        from prm_judge_cases_folders._lerobot_scores import add_curves
+
+        add_curves(found, root, scores, {e.index: e.rollout for e in episodes}, dataset.fps)
+    for rollout in uneven:
+        rollout.stated_frames = None  # said once is enough
     return found
 
 
-class _Dataset:
+class Dataset:
     def __init__(self, root: Path) -> None:
-        self._root, self._info_file = root, root / "meta" / "info.json"
-        with reading(self._info_file):
-            self._info = read_json(self._info_file)
+        self._root, file = root, root / "meta" / "info.json"
+        self.problems: list[str] = []
+        with reading(file):
+            self._info = read_json(file)
             self.version = str(self._info["codebase_version"]).strip().lower()
             if not self.version.startswith(("v2.", "v3.")):
                 raise PrmJudgeError(
                     f"{root} is a LeRobot {self.version} dataset. Convert it to v2.1 or v3.0."
                 )
+            self._is_v2 = self.version.startswith("v2.")
             features = self._info["features"]
-            self._fps = float(self._info["fps"])
-            self._chunk_size = int(self._info.get("chunks_size") or 1000)
-            self._cameras = [key for key, feature in features.items() if _is_camera(feature)]
-            self.has_labels = _SUCCESS in features
-        if not self._cameras:
-            raise PrmJudgeError(
-                f"The LeRobot dataset {root} has no camera stored as video. If its pictures are "
-                "inside the parquet files, convert them with `lerobot-edit-dataset "
-                "--operation.type convert_image_to_video`."
-            )
-        self._values = functools.cache(_values_by_episode)
+            self.fps = float(self._info["fps"])
+            self.cameras = [key for key, feature in features.items() if _is_camera(feature)]
+            self.cameras = [key for key in self.cameras if is_picture(key)] or self.cameras
+            self.pictured = {key for key in self.cameras if features[key]["dtype"] == "image"}
+            self.outcome_column = next((key for key in OUTCOME_KEYS[:-1] if key in features), "")
+            self._files = Files(root, self._info, self.cameras, 1 if self._is_v2 else 2)
+        if not self.cameras:
+            raise PrmJudgeError(f"The LeRobot dataset {root} has no camera, so nothing to judge.")
+        self._tables: dict[Path, dict[int, Frames]] = {}
 
     def episodes(self) -> Iterator[_Episode]:
-        if self.version.startswith("v2."):
+        seen = set()
+        for origin, row in self._listed():
+            with noted(self.problems), reading(origin):
+                if (index := int(row["episode_index"])) in seen:
+                    raise PrmJudgeError(f"{origin} lists episode {index} again.")
+                seen.add(index)
+                yield self._episode(index, row)
+
+    def miscounts(self, listed: set[int]) -> list[Caveat]:
+        """The list of episodes against the total and the files, whichever is short."""
+        if self._is_v2:
+            held = {place[0] for files in self._files.on_disk.values() for place in files}
+        else:
+            files = [file for found in self._files.on_disk[DATA].values() for file in found]
+            held = {index for file in files for index in self._table(file)}
+        total, unlisted = self._info.get("total_episodes"), sorted(held - listed)
+        if not unlisted and total in (None, len(listed)):
+            return []
+        others = f"its files also hold episode {some(unlisted)}" if unlisted else ""
+        stated = f"info.json says {total}" if total not in (None, len(listed)) else ""
+        message = (
+            f"meta/ lists {len(listed)} episodes of {self._root.name}, but "
+            f"{' and '.join(filter(None, [stated, others]))}. Only those listed are judged."
+        )
+        return [Caveat("count_mismatch", message)]
+
+    def _listed(self) -> Iterator[tuple[Path, dict[str, Any]]]:
+        if self._is_v2:
             file = self._root / "meta" / "episodes.jsonl"
-            for number, row in read_jsonl(file):
-                with reading(Path(f"{file}:{number}")):
-                    yield self._episode_with_own_files(row)
-            return
-        for file in sorted(self._root.glob("meta/episodes/*/[!.]*.parquet")):
-            with reading(file):
-                yield from map(self._episode_in_shared_files, _table(file).to_pylist())
+            for number, row in read_jsonl(file, on_problem=self.problems.append):
+                yield Path(f"{file}:{number}"), row
+        for file in [] if self._is_v2 else sorted(self._root.glob("meta/episodes/*/[!.]*.parquet")):
+            with noted(self.problems), reading(file):
+                yield from ((file, row) for row in table(file).to_pylist())
 
-    def outcomes(self, episode: _Episode) -> dict[str, bool]:
-        values = self._frame_values(episode, _SUCCESS) if self.has_labels else []
-        return {_SUCCESS: any(values)} if values else {}
+    def _episode(self, index: int, row: dict[str, Any]) -> _Episode:
+        def file_of(camera: str) -> Path | None:
+            prefix = f"videos/{camera}" if camera else "data"
+            keys = [f"{prefix}/chunk_index", f"{prefix}/file_index"]
+            return self._files.find(
+                camera, (index,) if self._is_v2 else tuple(int(row[key]) for key in keys)
+            )
 
-    def instruction(self, episode: _Episode) -> str:
-        tasks = episode.tasks
-        # The episode's own list is in no order; its frames have the order.
-        if len(tasks) != 1 and (indices := self._frame_values(episode, "task_index")):
-            with reading(self._root / "meta"):
-                tasks = [self._task_texts[index] for index in indices]
-        return ", then ".join(task.strip() for task in tasks)
+        data = file_of(DATA)
+        frames = self._table(data).get(index) if data else None
+        length = int(row.get("length") or 0) if self._is_v2 else int(row["length"])
+        filmed = [key for key in self.cameras if key not in self.pictured]
+        # The offsets are sums of floats, so they are rounded to frames.
+        spans = {
+            key: [round(row[f"videos/{key}/{end}_timestamp"] * self.fps) for end in ("from", "to")]
+            for key in ([] if self._is_v2 else filmed)
+        }
+        span = min((stop - start for start, stop in spans.values()), default=None)
+        cameras = {}
+        for key in self.cameras:
+            if key in self.pictured:
+                if data and frames:
+                    rows = frames.rows
+                    cameras[key] = Clip(data, rows.start, rows.stop, self.fps, key)
+            elif video := file_of(key):
+                start = spans[key][0] if spans else 0
+                end = None if span is None else start + min(length, span)
+                cameras[key] = Clip(video, start, end)
+        task = self._instruction(row, frames)
+        outcomes = frames.values.get(self.outcome_column) if frames else None
+        rollout = Rollout(
+            name=f"episode_{index:06d}",
+            cameras=cameras,
+            benchmark="lerobot",
+            task=task,
+            instruction=task,
+            outcomes={self.outcome_column: any(outcomes)} if outcomes else {},
+            stated_frames=length or None,
+        )
+        return _Episode(index, rollout, span)
 
-    def _frame_values(self, episode: _Episode, column: str) -> list[Any]:
-        return self._values(episode.data_file, column).get(episode.index, [])
+    def _instruction(self, row: dict[str, Any], frames: Frames | None) -> str:
+        """The frames decide: the episode's own list is in no order, and stale after an edit."""
+        tasks = row.get("tasks") or []
+        indices = frames.values.get("task_index") if frames else None
+        if indices and all(index in self._task_texts for index in indices):
+            tasks = [self._task_texts[index] for index in indices]
+        return ", then ".join(
+            str(t).strip() for t in ([tasks] if isinstance(tasks, str) else tasks)
+        )
+
+    def _table(self, file: Path) -> dict[int, Frames]:
+        if file not in self._tables:
+            self._tables[file] = {}
+            with noted(self.problems):
+                self._tables[file] = frames_by_episode(file, ("task_index", self.outcome_column))
+        return self._tables[file]
 
     @functools.cached_property
     def _task_texts(self) -> dict[int, str]:
-        if self.version.startswith("v2."):
-            rows = [row for _, row in read_jsonl(self._root / "meta" / "tasks.jsonl")]
-        else:
-            rows = _table(self._root / "meta" / "tasks.parquet").to_pylist()
-        return {int(r["task_index"]): str(r.get("task") or r["__index_level_0__"]) for r in rows}
-
-    def _episode_with_own_files(self, row: dict[str, Any]) -> _Episode:
-        index = int(row["episode_index"])
-        place = {"episode_index": index, "episode_chunk": index // self._chunk_size}
-        cameras = {k: Clip(self._fill("video_path", video_key=k, **place)) for k in self._cameras}
-        return _Episode(index, _tasks(row), self._fill("data_path", **place), cameras)
-
-    def _episode_in_shared_files(self, row: dict[str, Any]) -> _Episode:
-        def place(prefix: str) -> dict[str, int]:
-            return {key: int(row[f"{prefix}/{key}"]) for key in ("chunk_index", "file_index")}
-
-        cameras = {}
-        for key in self._cameras:
-            # The offsets are sums of floats: `to_timestamp` could let in the next episode.
-            start = round(row[f"videos/{key}/from_timestamp"] * self._fps)
-            file = self._fill("video_path", video_key=key, **place(f"videos/{key}"))
-            cameras[key] = Clip(file, start, start + int(row["length"]))
-        data_file = self._fill("data_path", **place("data"))
-        return _Episode(int(row["episode_index"]), _tasks(row), data_file, cameras)
-
-    def _fill(self, template: str, **fields: object) -> Path:
-        with reading(self._info_file):
-            return self._root / str(self._info[template].format(**fields))
+        file = self._root / "meta" / ("tasks.jsonl" if self._is_v2 else "tasks.parquet")
+        with noted(self.problems), reading(file):
+            if file.exists():
+                rows = [r for _, r in read_jsonl(file)] if self._is_v2 else table(file).to_pylist()
+                return {
+                    int(row["task_index"]): str(row.get("task", row.get("__index_level_0__")) or "")
+                    for row in rows
+                }
+        return {}
 
 
 def _is_camera(feature: dict[str, Any]) -> bool:
     details = feature.get("info") or feature.get("video_info") or {}
     is_depth = details.get("video.is_depth_map") or details.get("is_depth_map")
-    return feature["dtype"] == "video" and not is_depth
-
-
-def _tasks(row: dict[str, Any]) -> list[str]:
-    tasks = row.get("tasks") or []
-    return [tasks] if isinstance(tasks, str) else [str(task) for task in tasks]
-
-
-def _table(file: Path, only: tuple[str, ...] = ()) -> Any:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(file) as source:
-        names = [name for name in source.schema_arrow.names if not name.startswith("stats/")]
-        return source.read([name for name in names if not only or name in only])
-
-
-def _values_by_episode(file: Path, column: str) -> dict[int, list[Any]]:
-    """Each episode's distinct values of a frame column, in the order that they appear."""
-    if not file.exists():
-        return {}
-    values: dict[int, list[Any]] = defaultdict(list)
-    with reading(file):
-        table = _table(file, ("episode_index", column))
-        # A column of shape (1,) is stored as scalars by some writers and as lists by others.
-        columns = [np.ravel(table[name].to_pylist()).tolist() for name in ("episode_index", column)]
-        for episode, value in dict.fromkeys(zip(*columns, strict=True)):
-            if value is not None and value == value:  # NaN is not an outcome
-                values[episode].append(value)
-    return values
+    return feature["dtype"] in ("video", "image") and not is_depth

@@ -126,6 +126,7 @@ def _recordings(root: Path, task: _Task, tree: Tree, found: Found) -> list[Rollo
             batch = int(rollout.name.rpartition("_")[2])
             number = batch * len(datasets) + (int(batched[1]) if batched else 0)
             rollout.name, rollout.trial = f"eval_episode_{number}", _trial(task, number)
+            rollout.metadata["episode_index"] = batch
             rollout.benchmark, rollout.task = task.benchmark, task.name
             rollouts.append(rollout)
     return rollouts

@@ -15,7 +15,10 @@ _CUT = (
     "OpenVLA cuts instructions to 50 characters, which can lose the goal or merge two tasks.",
 )
 # Two words at least and no final number, to leave names like rollout_3_success to plain folders.
-_OPENPI = re.compile(r"rollout_([^\W\d_]+_.*\D)_(success|failure)")
+_OPENPI = re.compile(
+    r"rollout_(?P<task>[^\W\d_]+_.*?\D)"
+    r"(?:_(?:ep|episode|trial)_?(?P<number>\d{1,9}))?_(?P<outcome>success|failure)"
+)
 
 
 def read_openvla(tree: Tree) -> Found:
@@ -58,13 +61,14 @@ def read_openvla(tree: Tree) -> Found:
 def read_openpi(tree: Tree) -> Found:
     rollouts = [
         Rollout(
-            name=match[2],
+            name=f"episode_{int(match['number'])}" if match["number"] else match["outcome"],
+            trial=int(match["number"]) if match["number"] else None,
             cameras={ONLY_CAMERA: Clip(video)},
             benchmark="libero",
-            task=match[1],
+            task=match["task"],
             run=tree.name_of(video.parent),
-            instruction=match[1].replace("_", " "),
-            outcomes={"file name": match[2]},
+            instruction=match["task"].replace("_", " "),
+            outcomes={"file name": match["outcome"]},
         )
         for video in tree.videos
         if (match := _OPENPI.fullmatch(video.stem))
@@ -73,5 +77,6 @@ def read_openpi(tree: Tree) -> Found:
         "openpi writes each trial over the one before, so at most one success and one failure "
         "survive for each task. Rates from this folder mean nothing; read the curves one by one."
     )
-    caveat = Caveat("overwritten_trials", message, rollouts)
-    return Found("openpi's LIBERO rollouts", rollouts, [caveat])
+    unnumbered = [rollout for rollout in rollouts if rollout.trial is None]
+    caveats = [Caveat("overwritten_trials", message, unnumbered)] if unnumbered else []
+    return Found("openpi's LIBERO rollouts", rollouts, caveats)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, Literal
 
 import attrs
@@ -9,7 +10,7 @@ import attrs
 from prm_judge._kit.pairs import pairs
 from prm_judge._kit.supplied import SuppliedOptions
 from prm_judge.plugin import option
-from prm_judge.schema import view_name
+from prm_judge.schema import Clip, view_name
 
 LayoutName = Literal[
     "auto",
@@ -21,12 +22,21 @@ LayoutName = Literal[
     "robotwin",
     "robochallenge",
     "prm-1.0",
+    "droid",
+    "rlds",
+    "hdf5",
     "plain",
 ]
 
 
 def camera_choices(words: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(view_name(view), camera.lower()) for view, camera in pairs(words)]
+
+
+def camera_transforms(words: tuple[str, ...]) -> dict[str, str | None]:
+    """By camera or view. The empty name stands for all."""
+    named = (word.rpartition("=") for word in words)
+    return {name.strip().lower(): Clip(Path(), transform=how).transform for name, _, how in named}
 
 
 # These flags shape the cases, whose content is what resume and the cache go by.
@@ -43,6 +53,18 @@ class FolderOptions(SuppliedOptions):
         separator=",",
         metavar="VIEW=CAMERA",
         validator=camera_choices,
+    )
+    camera_transform: tuple[str, ...] = _option(
+        (),
+        "Put a camera right: flip, mirror, rotate90, rotate180, rotate270 or bgr; join with +.",
+        separator=",",
+        metavar="[CAMERA=]HOW",
+        validator=camera_transforms,
+    )
+    scores: str | None = _option(
+        None,
+        "Take the curves for --prm recorded from a LeRobot dataset's scores/NAME.parquet.",
+        metavar="NAME[:SIGNAL]",
     )
     rollout_fps: float | None = _option(
         None,

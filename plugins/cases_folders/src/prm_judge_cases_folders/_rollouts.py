@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,11 @@ class Rollout:
     """The code and message of a warning about `instruction`, unless the user replaces it."""
     outcomes: dict[str, Any] = attrs.Factory(dict)
     """What each source says of its success."""
+    is_upside_down: bool = False
+    stated_frames: int | None = None
+    progress: list[float] | None = None
+    """A recorded curve from 0 to 1, at `timestamps`."""
+    timestamps: list[float] | None = None
     goal_image: Path | None = None
     metadata: dict[str, Any] = attrs.Factory(dict)
 
@@ -60,6 +66,29 @@ class Found:
     caveats: list[Caveat] = attrs.Factory(list)
 
 
+def number_trials(rollouts: list[Rollout]) -> None:
+    """Where no start is recorded, a rollout's trial is its place within its task."""
+    places: Counter[tuple[str, ...]] = Counter()
+    for rollout in rollouts:
+        rollout.trial = places[rollout.identity[:3]]
+        places[rollout.identity[:3]] += 1
+
+
+def damage(problems: Sequence[str]) -> list[Caveat]:
+    """One damaged part never blocks the rest."""
+    more = f" And {len(problems) - 3} more." * (len(problems) > 3)
+    message = f"only the intact episodes are read. {' '.join(problems[:3])}{more}"
+    return [Caveat("damaged_files", message)] if problems else []
+
+
+@contextlib.contextmanager
+def noted(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except PrmJudgeError as error:
+        problems.append(str(error))
+
+
 def guess_instruction(rollout: Rollout, words: str) -> Rollout:
     rollout.instruction = " ".join(words.replace("_", " ").lower().split())
     rollout.doubt = (
@@ -81,6 +110,10 @@ def reading(path: Path) -> Iterator[None]:
         raise PrmJudgeError(f"Can't read {path}: {error.strerror or error}. {remedy}") from None
     except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError) as error:
         raise PrmJudgeError(f"{path} is not as its layout has it: {error}. {remedy}") from None
+
+
+def is_encoded_image(data: bytes) -> bool:
+    return data.startswith((b"\xff\xd8\xff", b"\x89PNG"))
 
 
 def fold_keys(row: dict[str, Any]) -> dict[str, Any]:

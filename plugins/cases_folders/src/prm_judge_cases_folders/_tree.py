@@ -9,10 +9,10 @@ from pathlib import Path
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.media import IMAGE_SUFFIXES
+from prm_judge._kit.media import HDF5_SUFFIXES, IMAGE_SUFFIXES
 from prm_judge._kit.supplied import absolute
 
-_VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
 _MAX_DEPTH = 32
 
 
@@ -24,6 +24,8 @@ class Tree:
     videos: list[Path] = attrs.Factory(list)
     frame_folders: list[Path] = attrs.Factory(list)
     arrays: list[Path] = attrs.Factory(list)
+    hdf5_files: list[Path] = attrs.Factory(list)
+    record_files: list[Path] = attrs.Factory(list)
     datasets: list[Path] = attrs.Factory(list)
     """LeRobot datasets, whose own files are not listed."""
     evaluations: list[Path] = attrs.Factory(list)
@@ -34,6 +36,10 @@ class Tree:
         return "/".join(folder.relative_to(self.root).parts)
 
 
+def is_source(path: Path) -> bool:
+    return path.is_dir() or (path.suffix.lower() in HDF5_SUFFIXES and path.is_file())
+
+
 def natural_order(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
 
@@ -41,10 +47,15 @@ def natural_order(name: str) -> list[str | int]:
 def scan(folder: Path) -> Tree:
     tree = Tree(absolute(folder))
     try:
-        _visit(tree.root, tree, ())
+        if tree.root.is_file():
+            tree.root = tree.root.parent
+            _add_files(tree.root, [folder.name], tree)
+        else:
+            _visit(tree.root, tree, ())
     except OSError as error:
         raise PrmJudgeError(f"Can't read {error.filename}: {error.strerror}.") from None
-    for path in (*tree.videos, *tree.frame_folders, *tree.arrays, *tree.datasets):
+    episodes = (*tree.hdf5_files, *tree.record_files)
+    for path in (*tree.videos, *episodes, *tree.frame_folders, *tree.arrays, *tree.datasets):
         if re.search("[\ud800-\udfff]", str(path)):
             raise PrmJudgeError(f"The name {os.fsencode(path)!r} is not UTF-8. Rename it.")
     return tree
@@ -66,12 +77,18 @@ def _visit(folder: Path, tree: Tree, above: tuple[str, ...]) -> None:
         return
     if "eval_info.json" in files:
         tree.evaluations.append(folder)
-    tree.videos += _with_suffix(folder, files, _VIDEO_SUFFIXES)
-    tree.arrays += _with_suffix(folder, files, (".npy", ".npz"))
+    _add_files(folder, files, tree)
     if sum(bool(re.search(r"\d", n)) for n in files if n.lower().endswith(IMAGE_SUFFIXES)) > 1:
         tree.frame_folders.append(folder)
     for name in sorted((entry.name for entry in entries if entry.is_dir()), key=natural_order):
         _visit(folder / name, tree, (*above, real))
+
+
+def _add_files(folder: Path, names: list[str], tree: Tree) -> None:
+    tree.videos += _with_suffix(folder, names, VIDEO_SUFFIXES)
+    tree.arrays += _with_suffix(folder, names, (".npy", ".npz"))
+    tree.hdf5_files += _with_suffix(folder, names, HDF5_SUFFIXES)
+    tree.record_files += [folder / name for name in sorted(names) if ".tfrecord" in name]
 
 
 def _with_suffix(folder: Path, names: list[str], suffixes: tuple[str, ...]) -> list[Path]:

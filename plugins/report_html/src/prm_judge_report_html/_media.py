@@ -56,6 +56,7 @@ class Playback:
         name, clip = str(self.clip.path.resolve()), self.clip
         if self.needs_copy and clip != Clip(clip.path):
             name += f"\0{clip.start_frame}\0{clip.end_frame}\0{clip.fps}"
+            name += f"\0{clip.key}\0{clip.transform}" if clip.key or clip.transform else ""
         return _digest(name)
 
     def file_name(self) -> str:
@@ -76,14 +77,14 @@ def playback(clip: Clip) -> Playback:
     path = clip.path
     try:
         mode = path.stat().st_mode
-        header = playable_header(path) if stat.S_ISREG(mode) else None
+        header = playable_header(path) if stat.S_ISREG(mode) and not clip.transform else None
     except FileNotFoundError:
         raise CaseError(f"{path} does not exist.") from None
     except (OSError, ValueError) as error:
         raise CaseError(f"Can't read {path}: {getattr(error, 'strerror', error)}.") from None
     if header is None:
         suffix = path.suffix.lower()
-        if stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and suffix in _ARRAYS):
+        if stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and (clip.key or suffix in _ARRAYS)):
             return Playback(clip, needs_copy=True, fps=clip.fps or _CLOCKLESS_FPS)
         if stat.S_ISREG(mode) and suffix in _VIDEOS:
             return Playback(clip, needs_copy=True, fps=clip.fps)
