@@ -157,6 +157,7 @@ def test_transforms(tmp_path, how, expected):
     assert frame[..., 0].tolist() == expected
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # real frames show no number
 def test_real_rlds(to_report):
     root = outside_data("data/rlds")
     cases = prm_judge.load_cases(root)

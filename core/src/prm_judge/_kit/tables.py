@@ -279,14 +279,14 @@ def _below_header(
         twice = next(name for name in named if named.count(name) > 1)
         raise PrmJudgeError(f"{path}:{top[place][0]}: two columns are called {twice}. Rename one.")
     # A field's text stays as it was typed: the ids 1.10 and 1.1 are two.
-    parsers = [(lambda cell: cell) if columns.knows(name) else typed for name in header]
+    is_field = [columns.knows(name) for name in header]
     for number, cells in itertools.chain(top[place + 1 :], lines):
         if any(_plain(cell) is not None for cell in cells[len(header) :]):
             report(f"{path}:{number}: the row has more cells than the header. Quote its text.")
         elif cells != top[place][1]:  # joined files repeat their header
             row: dict[str, Any] = dict.fromkeys(named)
-            for name, parse, cell in zip(header, parsers, cells, strict=False):
+            for name, as_typed, cell in zip(header, is_field, cells, strict=False):
                 if name:
-                    row[name] = _plain(parse(cell))
+                    row[name] = _plain(cell if as_typed else typed(cell))
             if any(value is not None for value in row.values()):
                 yield number, row

@@ -121,7 +121,7 @@ class _ParquetPictures(Pictures):
             for group in np.unique(groups).tolist():
                 wanted = (np.asarray(indices)[groups == group] - self._starts[group]).tolist()
                 batches = file.iter_batches(_ROWS_AT_ONCE, [group], [self.key], use_threads=False)
-                start, cells = 0, []
+                start, cells = 0, next(batches).column(0)
                 for row in wanted:
                     while row >= start + len(cells):
                         start, cells = start + len(cells), next(batches).column(0)

@@ -75,12 +75,11 @@ def _episode(example: tfrecord.Example, path: Path, number: int) -> Rollout:
             texts = (example.read(span) for span in example.blobs(feature))
             if text := next(filter(bytes.strip, texts), b""):
                 facts[word] = text.decode(errors="replace")
-        elif feature.startswith("steps/") and (first := next(example.blobs(feature), None)):
-            if is_encoded_image(example.read(first[:16])):
-                rollout.cameras[name] = Clip(path, key=f"{number}/{feature}")
-                pictures = list(example.blobs(feature))
-                if len({*map(len, pictures)}) == 1 == len({*map(example.read, pictures)}):
-                    fillers.add(name)
+        elif feature.startswith("steps/") and _holds_pictures(example, feature):
+            rollout.cameras[name] = Clip(path, key=f"{number}/{feature}")
+            pictures = list(example.blobs(feature))
+            if len({*map(len, pictures)}) == 1 == len({*map(example.read, pictures)}):
+                fillers.add(name)
     # A camera that an episode lacks is filled with one picture. `has_image_N` should say so, but
     # in Bridge it is false for real cameras too.
     rollout.cameras = {
@@ -89,6 +88,10 @@ def _episode(example: tfrecord.Example, path: Path, number: int) -> Rollout:
     take_facts(rollout, facts, "the record")
     rollout.task = rollout.instruction
     return rollout
+
+
+def _holds_pictures(example: tfrecord.Example, feature: str) -> bool:
+    return is_encoded_image(example.read(next(example.blobs(feature), range(0))[:16]))
 
 
 def _stated_counts(folder: Path) -> dict[str, int]:

@@ -1,0 +1,103 @@
+"""Each tracker's client, set up by its own variables, such as `WANDB_PROJECT`.
+
+A run that the calling program has open is logged to, and left open.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from prm_judge import PrmJudgeError
+from prm_judge._kit.libraries import library
+from prm_judge._kit.rows import Columns
+from prm_judge.results import Run, format_value
+from prm_judge_report_trackers._content import PREFIX, Content, content_of
+
+_MARKDOWN_ROWS = 200
+
+
+def send(run: Run, trackers: Iterable[str], step: int) -> list[Path]:
+    """One tracker's failure does not keep the results from the others."""
+    content, failures = content_of(run), []
+    for name in (chosen := dict.fromkeys(trackers)):
+        try:
+            _CLIENTS[name](content, step, run.files_dir)
+        except Exception as error:
+            failures.append(f"{name}: {str(error).rstrip('.')}.")
+    if failures:
+        raise PrmJudgeError(
+            f"{' '.join(failures)} The run itself is safe. Send it again with `prmjudge report "
+            f"--run-root {run.root} --track NAME`."
+        )
+    return [run.files_dir / "tensorboard"] * ("tensorboard" in chosen)
+
+
+def _wandb(content: Content, step: int, folder: Path) -> None:
+    wandb = library("wandb", "--track wandb")
+    with contextlib.ExitStack() as stack:
+        run = wandb.run or stack.enter_context(
+            wandb.init(
+                project=os.environ.get("WANDB_PROJECT") or "prm-judge",
+                name=os.environ.get("WANDB_NAME") or content.name,
+                dir=os.environ.get("WANDB_DIR") or folder,
+                job_type="eval",
+            )
+        )
+        run.config.update({PREFIX: content.settings}, allow_val_change=True)
+        tables = {
+            f"{PREFIX}/tables/{name}": wandb.Table(
+                columns=[*table], data=[*map(list, zip(*table.values(), strict=True))]
+            )
+            for name, table in content.tables.items()
+        }
+        # Its own axis, because W&B drops whatever is logged at a step that training has passed.
+        run.define_metric(f"{PREFIX}/*", step_metric=f"{PREFIX}/step")
+        run.log({f"{PREFIX}/step": step, **content.figures, **tables})
+        run.summary[f"{PREFIX}/verdict"] = content.verdict
+
+
+def _mlflow(content: Content, step: int, _folder: Path) -> None:
+    mlflow = library("mlflow", "--track mlflow")
+    with contextlib.ExitStack() as stack:
+        if mlflow.active_run() is None:
+            is_resumed = "MLFLOW_RUN_ID" in os.environ
+            stack.enter_context(mlflow.start_run(run_name=None if is_resumed else content.name))
+        mlflow.log_metrics(content.figures, step=step)
+        mlflow.set_tag(f"{PREFIX}.verdict", content.verdict[:5000])
+        folder = f"{PREFIX}/step_{step}"
+        mlflow.log_text(content.verdict, f"{folder}/verdict.txt")
+        mlflow.log_dict(content.settings, f"{folder}/settings.json")
+        for name, table in content.tables.items():
+            mlflow.log_table(table, f"{folder}/{name}.json")
+
+
+def _tensorboard(content: Content, step: int, folder: Path) -> None:
+    client = library("tensorboardX", "--track tensorboard")
+    with client.SummaryWriter(str(folder / "tensorboard")) as writer:
+        for tag, value in content.figures.items():
+            writer.add_scalar(tag, value, step)
+        writer.add_text(f"{PREFIX}/verdict", _escaped(content.verdict), step)
+        for name, table in content.tables.items():
+            writer.add_text(f"{PREFIX}/tables/{name}", _markdown(table), step)
+
+
+def _markdown(table: Columns) -> str:
+    rows = [[*table], *zip(*(cells[:_MARKDOWN_ROWS] for cells in table.values()), strict=True)]
+    header, *body = (
+        "| " + " | ".join(_escaped(" ".join(format_value(c).split())) for c in row) + " |"
+        for row in rows
+    )
+    rest = len(next(iter(table.values()))) - len(body)
+    more = [f"\nAnd {rest:,} more rows, which `prmjudge export` writes."] * bool(rest)
+    return "\n".join([header, "|" + "---|" * len(table), *body, *more])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[&<>\\`*_\[\]|#]", lambda match: f"&#{ord(match[0])};", text)
+
+
+_CLIENTS = {"wandb": _wandb, "mlflow": _mlflow, "tensorboard": _tensorboard}

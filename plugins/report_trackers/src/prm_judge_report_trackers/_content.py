@@ -1,0 +1,69 @@
+"""What every tracker is sent."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import attrs
+
+from prm_judge._kit.digests import value_digest
+from prm_judge._kit.rows import Columns, of_one_type, rollout_columns
+from prm_judge.results import Row, Run
+
+PREFIX = "prm_judge"
+
+
+@attrs.frozen
+class Content:
+    name: str
+    verdict: str
+    settings: dict[str, Any]
+    figures: dict[str, float]
+    """An undefined figure is left out."""
+    tables: dict[str, Columns]
+
+
+def content_of(run: Run) -> Content:
+    figures = {}
+    for row in run.leaderboard:
+        for metric in run.metrics:
+            figures[_tag(row["benchmark"], row["model"], metric.name)] = row.get(metric.name)
+    standings = []
+    for verdict in run.verdicts:
+        for standing in verdict.policies:
+            standings.append({"benchmark": verdict.benchmark, **attrs.asdict(standing)})
+            for key in ("success", "ci_low", "ci_high"):
+                figures[_tag(verdict.benchmark, standing.model, key)] = getattr(standing, key)
+    names = ["num_cases", "num_errors", *(metric.name for metric in run.metrics)]
+    tables = {
+        "verdict": _columns(standings, [*standings[0]] if standings else []),
+        "leaderboard": _columns(run.ranked(run.leaderboard), ["benchmark", "model", *names]),
+        "tasks": _columns(run.groups, ["benchmark", "model", "task", *names]),
+        "rollouts": rollout_columns(run, run.results),
+    }
+    for table in run.tables:
+        tables.setdefault(_safe(table.name), _columns(table.rows, [c.key for c in table.columns]))
+    said = [text for v in run.verdicts for text in (v.sentence, v.basis, v.next_step) if text]
+    warnings = [f"Warning: {warning.message}" for warning in run.warnings]
+    return Content(
+        run.root.absolute().name,
+        "\n\n".join([*(said or run.findings), *warnings]),
+        {"judge": run.params.get("prm"), "run_root": str(run.root.absolute()), **run.config},
+        {tag: float(value) for tag, value in figures.items() if value is not None},
+        {name: table for name, table in tables.items() if any(table.values())},
+    )
+
+
+def _columns(rows: list[Row], keys: list[str]) -> Columns:
+    return {key: of_one_type([row.get(key) for row in rows]) for key in keys}
+
+
+def _tag(*parts: str) -> str:
+    return "/".join([PREFIX, *map(_safe, parts)])
+
+
+def _safe(name: str) -> str:
+    """MLflow makes a path of a name. Two names never become one."""
+    plain = re.sub(r"[^\w.-]+", "_", name)[:60].strip(".")
+    return name if plain == name else f"{plain}_{value_digest(name)[:6]}"

@@ -1,0 +1,96 @@
+"""The real clients, offline, each writing to a folder."""
+
+import json
+import struct
+import subprocess
+import sys
+
+import pytest
+from tensorboardX.proto.event_pb2 import Event
+
+import prm_judge
+from tests.support import CORE_ONLY, prmjudge
+
+pytestmark = pytest.mark.slow
+TAG = "prm_judge/manifest/pi0/MP"
+
+
+@pytest.fixture(autouse=True)
+def offline(tmp_path, monkeypatch):
+    for name, value in {
+        "WANDB_MODE": "offline",
+        "WANDB_ERROR_REPORTING": "false",
+        "WANDB_X_DISABLE_STATS": "true",
+        "WANDB_X_DISABLE_META": "true",
+        **{f"WANDB_{kind}_DIR": tmp_path / "wb" for kind in ("CACHE", "CONFIG", "DATA")},
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "DO_NOT_TRACK": "true",
+        "MLFLOW_ALLOW_FILE_STORE": "true",
+        "MLFLOW_TRACKING_URI": (tmp_path / "mlruns").as_uri(),
+    }.items():
+        monkeypatch.setenv(name, str(value))
+
+
+def send(run, *trackers, status=0):
+    flags = ["--track", *trackers, "--track-step", 500, "--plugins", "no:report_html"]
+    return prmjudge("report", "--run-root", run.root, *flags, status=status)
+
+
+def mean_peak(run):
+    return pytest.approx(next(row["MP"] for row in run.leaderboard if row["model"] == "pi0"))
+
+
+def events(folder):
+    [file] = folder.iterdir()
+    data, at = file.read_bytes(), 0
+    while at < len(data):
+        [size] = struct.unpack_from("<Q", data, at)
+        yield Event.FromString(data[at + 12 : at + 12 + size])
+        at += size + 16
+
+
+def test_wandb(run):
+    send(run, "wandb")
+    [folder] = run.root.glob("wandb/offline-run-*")
+    [log] = folder.glob("*.wandb")
+    assert TAG.encode() in log.read_bytes() and b"prm_judge/verdict" in log.read_bytes()
+    [file] = folder.glob("files/media/table/prm_judge/tables/leaderboard*")
+    table = json.loads(file.read_text())
+    rows = {row[1]: dict(zip(table["columns"], row, strict=True)) for row in table["data"]}
+    assert rows["pi0"]["MP"] == mean_peak(run)
+
+
+def test_mlflow(run, tmp_path):
+    send(run, "mlflow")
+    [file] = tmp_path.glob(f"mlruns/*/*/metrics/{TAG}")
+    _, value, step = file.read_text().split()
+    assert (float(value), step) == (mean_peak(run), "500")
+    [folder] = tmp_path.glob("mlruns/*/*/artifacts/prm_judge/step_500")
+    assert len(json.loads((folder / "rollouts.json").read_text())["data"]) == 4
+    assert prm_judge.open_run(run.root).verdicts[0].sentence in (folder / "verdict.txt").read_text()
+
+
+def test_a_training_run_stays_open(run):
+    script = f"""
+import mlflow, prm_judge, wandb
+with mlflow.start_run() as ours, wandb.init(dir={str(run.root)!r}) as theirs:
+    for step in (1, 2):
+        prm_judge.report({str(run.root)!r}, track="mlflow,wandb", track_step=step,
+                         plugins={CORE_ONLY!r})
+    assert mlflow.active_run() is ours and wandb.run is theirs
+    assert len(mlflow.MlflowClient().get_metric_history(ours.info.run_id, {TAG!r})) == 2
+    assert theirs.summary["prm_judge/step"] == 2
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_tensorboard_is_written_though_another_tracker_fails(run, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://")
+    done = send(run, "mlflow", "tensorboard", status=1)
+    assert "mlflow: " in done.stdout + done.stderr
+    logged = [event for event in events(run.root / "tensorboard") if event.summary.value]
+    values = {value.tag: value for event in logged for value in event.summary.value}
+    assert values[TAG].simple_value == mean_peak(run) and {e.step for e in logged} == {500}
+    [text] = values["prm_judge/tables/leaderboard/text_summary"].tensor.string_val
+    assert b"pi0" in text and b"<b>" not in text
