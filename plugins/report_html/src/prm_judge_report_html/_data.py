@@ -13,11 +13,13 @@ from prm_judge.results import CaseResult, Metric, Row, Run, Table
 from prm_judge.schema import ProgressTrace
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._packing import Pool, pack
+from prm_judge_report_html._views import PALETTE, chart_of
 
 
 def shown_metrics(run: Run) -> list[Metric]:
     """The headline metrics first, then the rest in the run's order."""
-    return sorted(run.metrics, key=lambda metric: not metric.headline)
+    has_judge = any(result.judged for result in run.results)
+    return sorted(run.metrics if has_judge else [], key=lambda metric: not metric.headline)
 
 
 def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
@@ -27,15 +29,23 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
     def cases(keys: Iterable[str]) -> list[int]:
         return [numbers[key] for key in keys if key in numbers]
 
+    def policies(rows: list[Row]) -> list[Row]:
+        standings = {policy: attrs.asdict(standing) for policy, standing in run.standings.items()}
+        return [
+            _aggregate(row, metrics) | {"standing": standings.get((row["benchmark"], row["model"]))}
+            for row in run.ranked(rows)
+        ]
+
     return {
         "config": run.config,
+        "palette": PALETTE,
         "metrics": [
             attrs.asdict(metric, filter=lambda field, _: field.name != "compute")
             | {"arrow": metric.arrow}
             for metric in metrics
         ],
-        "leaderboard": [_aggregate(row, metrics) for row in run.ranked(run.leaderboard)],
-        "medians": [_aggregate(row, metrics) for row in run.ranked(run.medians)],
+        "leaderboard": policies(run.leaderboard),
+        "medians": policies(run.medians),
         "groups": [_aggregate(row, metrics) for row in run.groups],
         "warnings": [
             {"code": warning.code, "message": warning.message, "cases": cases(warning.cases)}
@@ -71,6 +81,7 @@ def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:
         "columns": [attrs.asdict(column) for column in columns],
         "rows": [[row.get(column.key) for column in columns] for row in table.rows],
         "cases": cases,
+        "chart": table.chart and chart_of(table),
     }
 
 

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import html
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from prm_judge._kit.markup import markdown_text as _text
+from prm_judge._kit.markup import one_line
 from prm_judge.results import Column, Metric, Run, Table
 from prm_judge_report_tables import _data, _leaderboard
 from prm_judge_report_tables._leaderboard import Entry, Figure
-from prm_judge_report_tables._values import one_line, shown
+from prm_judge_report_tables._values import shown
 
 _MAX_ROWS = 50
 _METRICS_ACROSS = 5
-# An underscore inside a word is never markup, and names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
-_LIST_MARKER = re.compile(r"^(\d*)([-+](?=[- ]|$)|(?<=\d)[.)](?= |$))")
 
 
 def to_markdown(run: Run) -> str:
@@ -27,10 +24,14 @@ def to_markdown(run: Run) -> str:
 
 def _opening(run: Run) -> Iterator[str]:
     yield "# Evaluation report"
+    for verdict in run.verdicts:
+        place = f"{_text(verdict.benchmark)}: " * (len(run.verdicts) > 1)
+        yield f"{place}**{_text(verdict.sentence)}** {_text(verdict.basis)}"
+        yield f"Next: {_with_commands(verdict.next_step)}"
     yield _bullets(
         [
             f"Total cases: {len(run.results) + run.unfinished}",
-            f"Processed OK: {len(run.scored)}",
+            f"Processed OK: {len(run.results) - len(run.failed)}",
             f"Errors: {len(run.failed)}",
             f"Judge: {run.params.get('prm', 'unknown')}",
         ]
@@ -90,6 +91,8 @@ def _panel(entries: list[Entry], metrics: list[Metric], *, with_sizes: bool) -> 
         columns.append(("Cases", [str(entry.cases) for entry in entries]))
         if any(entry.errors for entry in entries):
             columns.append(("Not judged", [str(entry.errors) for entry in entries]))
+        if len({entry.source for entry in entries}) > 1:
+            columns.append(("Success goes by", [entry.source for entry in entries]))
     for metric in metrics:
         figures = [entry.figures[metric.name] for entry in entries]
         columns.append((f"{metric.name} {metric.arrow}", [_figure(f, metric) for f in figures]))
@@ -128,6 +131,9 @@ def _plugin_tables(run: Run) -> Iterator[str]:
 
 
 def _closing(run: Run) -> Iterator[str]:
+    if methods := run.summary.get("methods"):
+        yield "## Methods"
+        yield _text(methods)
     if run.metrics:
         yield "## Metrics"
         yield from _table(_data.definitions(run))
@@ -156,6 +162,9 @@ def _bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {_text(item)}" for item in items)
 
 
-def _text(text: str) -> str:
-    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))
-    return _LIST_MARKER.sub(r"\1\\\2", escaped)
+def _with_commands(text: str) -> str:
+    """What stands in backticks is code, where no markup acts."""
+    *parts, last = one_line(text).split("`")
+    if len(parts) != 2:
+        return _text(text)
+    return f"{_text(parts[0])} `{parts[1]}` {_text(last)}".strip()
