@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 import attrs
 
+from prm_judge._kit.pairs import pairs
+from prm_judge._kit.supplied import SuppliedOptions
 from prm_judge.plugin import option
-from prm_judge.schema import view_name
+from prm_judge.schema import Clip, view_name
 
 LayoutName = Literal[
     "auto",
@@ -20,19 +22,21 @@ LayoutName = Literal[
     "robotwin",
     "robochallenge",
     "prm-1.0",
+    "droid",
+    "rlds",
+    "hdf5",
     "plain",
 ]
 
 
-def pairs(words: tuple[str, ...]) -> list[tuple[str, str]]:
-    parts = [[part.strip() for part in word.split("=", 1)] for word in words]
-    if not all(len(pair) == 2 and all(pair) for pair in parts):
-        raise ValueError("needs a name, then =, then a value")
-    return [(name, value) for name, value in parts]
-
-
 def camera_choices(words: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(view_name(view), camera.lower()) for view, camera in pairs(words)]
+
+
+def camera_transforms(words: tuple[str, ...]) -> dict[str, str | None]:
+    """By camera or view. The empty name stands for all."""
+    named = (word.rpartition("=") for word in words)
+    return {name.strip().lower(): Clip(Path(), transform=how).transform for name, _, how in named}
 
 
 # These flags shape the cases, whose content is what resume and the cache go by.
@@ -41,17 +45,8 @@ def _option(default: Any, help: str, **more: Any) -> Any:
 
 
 @attrs.frozen(kw_only=True)
-class FolderOptions:
+class FolderOptions(SuppliedOptions):
     layout: LayoutName = _option("auto", "How a folder of rollouts is laid out.")
-    instruction: str | None = _option(
-        None, "What the robot should do in a folder's rollouts.", metavar="TEXT"
-    )
-    task_instruction: tuple[str, ...] = _option(
-        (), "The instruction for one task of a folder.", metavar="TASK=TEXT", validator=pairs
-    )
-    instructions_file: Path | None = _option(
-        None, "A JSON object that maps a folder's task names to instructions."
-    )
     camera: tuple[str, ...] = _option(
         (),
         "Which of a folder's cameras is which view, such as video=top,wrist=hand.",
@@ -59,13 +54,17 @@ class FolderOptions:
         metavar="VIEW=CAMERA",
         validator=camera_choices,
     )
-    goal_image: tuple[str, ...] = _option(
-        (), "The goal image for a folder's rollouts, or for one task.", metavar="[TASK=]PATH"
-    )
-    reference_videos: tuple[str, ...] = _option(
+    camera_transform: tuple[str, ...] = _option(
         (),
-        "Successful demonstrations for a folder's rollouts: videos, or a folder or dataset.",
-        metavar="[TASK=]PATH",
+        "Put a camera right: flip, mirror, rotate90, rotate180, rotate270 or bgr; join with +.",
+        separator=",",
+        metavar="[CAMERA=]HOW",
+        validator=camera_transforms,
+    )
+    scores: str | None = _option(
+        None,
+        "Take the curves for --prm recorded from a LeRobot dataset's scores/NAME.parquet.",
+        metavar="NAME[:SIGNAL]",
     )
     rollout_fps: float | None = _option(
         None,
