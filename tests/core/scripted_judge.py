@@ -39,6 +39,8 @@ class Options:
     gain: float = option(1.0, "Scales every curve.")
     weights: str = option("v1", "Stands for the weights' identity.", affects_results=False)
     on_load: str = option("", "What to do while loading.", affects_results=False)
+    broken_gpus: tuple[str, ...] = option((), "Where every case fails.", affects_results=False)
+    breaks_by: str = option("raise", "How it fails there.", affects_results=False)
     api_token: str = option("", "A secret.", secret=True)
 
 
@@ -60,7 +62,10 @@ class Scripted(BasePRMAdapter):
         child = None
         if self.options.on_load == "spawn":
             child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
-        log("load", devices=os.environ.get("CUDA_VISIBLE_DEVICES"), child=child)
+        self.devices, threads = map(os.environ.get, ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS"))
+        log("load", devices=self.devices, threads=threads, child=child)
+        if self.options.broken_gpus and self.devices not in self.options.broken_gpus:
+            time.sleep(1)  # so that the broken ones get the first cases
         misbehave(self.options.on_load, context.run_root)
 
     def close(self):
@@ -68,6 +73,8 @@ class Scripted(BasePRMAdapter):
 
     def predict(self, case, output_dir):
         log("judge", case=case.case_id)
+        if self.options.broken_gpus and self.devices in self.options.broken_gpus:
+            misbehave(self.options.breaks_by, output_dir)
         time.sleep(case.metadata.get("sleep", 0))
         misbehave(case.metadata.get("do"), output_dir)
         if case.videos:
