@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import attrs
-import filelock
 
 from prm_judge._base import codec, temporaries
 from prm_judge._base.errors import PrmJudgeError, describe
@@ -20,6 +19,7 @@ from prm_judge._kit.words import listed
 from prm_judge._store.case_files import RESULT
 from prm_judge._store.folders import assign_folders
 from prm_judge._store.journal import JOURNAL, read_journal
+from prm_judge._store.lock import held
 from prm_judge._store.records import Locate, Record, case_from_json, record_from_json
 from prm_judge.files import read_jsonl
 from prm_judge.schema import EvalCase
@@ -27,7 +27,6 @@ from prm_judge.schema import EvalCase
 FORMAT_VERSION = 1
 PARAMS, DISCOVERY = "run_params.json", "discovery_manifest.json"
 PER_CASE, SUMMARY = "per_case.jsonl", "run_summary.json"
-_LOCK = ".run.lock"
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
@@ -126,21 +125,12 @@ def refuse_foreign_files(folder: Path, names: Iterable[str], flag: str) -> None:
 
 @contextlib.contextmanager
 def locked(root: Path) -> Iterator[None]:
-    """Hold the folder against other writers. The system frees the lock if the process dies."""
+    """Hold the folder against other writers."""
     root.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(root / _LOCK)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise PrmJudgeError(
-            f"Another run is writing to {root}. Wait for it, or choose another --run-root."
-        ) from None
-    try:
+    with held(root):
         if is_run(root):
             temporaries.remove_all(root)
         yield
-    finally:
-        lock.release()
 
 
 def _add_record(stored: StoredRun, row: dict[str, Any], locate: Locate, only: str = "") -> None:

@@ -1,0 +1,42 @@
+"""One writer for each run folder, also on file systems without `flock`."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from prm_judge._base.errors import PrmJudgeError
+
+# As Lustre without its flock option, NFS without its lock service, and others report it.
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+
+
+@contextlib.contextmanager
+def held(root: Path) -> Iterator[None]:
+    """The system frees a `flock` if its process dies. A marker file is reclaimed only on the
+    machine that made it, where its process can be seen to be gone."""
+    busy = f"Another run is writing to {root}. Wait for it, or choose another --run-root."
+    with contextlib.ExitStack() as stack:
+        file = stack.enter_context((root / ".run.lock").open("ab"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child shares the file
+        except (BlockingIOError, PermissionError):
+            raise PrmJudgeError(busy) from None
+        except OSError as error:
+            if error.errno not in _NO_FLOCK:
+                raise
+            marker = root / ".run.marker"
+            try:
+                stack.enter_context(filelock.SoftFileLock(marker, timeout=1))
+            except filelock.Timeout:
+                raise PrmJudgeError(
+                    f"{busy} If that run was killed, delete {marker}: this file system has no "
+                    "locks that end with their process."
+                ) from None
+        yield
