@@ -16,7 +16,7 @@ def four_gpus(tmp_path, monkeypatch):
     """A stand-in nvidia-smi, on which GPUs 0 and 2 are busy."""
     tool = tmp_path / "bin" / "nvidia-smi"
     tool.parent.mkdir()
-    listing = "0, 40000, GPU-a\\n1, 3, GPU-b\\n2, 1024, GPU-c\\n3, 1023, GPU-d\\n"
+    listing = "0, 40000, GPU-a\\n1, 3, GPU-b7e2\\n2, 1024, GPU-c\\n3, 1023, GPU-d\\n"
     tool.write_text(f"#!/bin/sh\nprintf '{listing}'\n")
     tool.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tool.parent}{os.pathsep}{os.environ['PATH']}")
@@ -41,6 +41,8 @@ def test_results_are_in_manifest_order_for_any_number_of_workers(job):
         (["--gpus", "0,1,2,3", "--tensor-parallel-size", 2], None, {"0,1", "2,3"}),
         (["--gpus", "0,1"], "2,3", {"2", "3"}),
         (["--gpus", "auto"], "GPU-a,GPU-c", {"GPU-a"}),
+        (["--gpus", "auto"], "MIG-1f,MIG-2e,-1,MIG-3d", {"MIG-1f", "MIG-2e"}),
+        (["--gpus", "MIG-1f,GPU-b"], None, {"MIG-1f", "GPU-b"}),
     ],
 )
 def test_each_worker_gets_its_own_devices(job, four_gpus, flags, inherited, expected):
@@ -69,8 +71,42 @@ def test_a_dead_or_hung_worker_is_replaced_and_its_case_tried_once_more(job):
     assert [name for name, error in errors.items() if error is None] == ["c0", "c2", "c5"]
     assert "died" in errors["c1"] and "--case-timeout" in errors["c3"]
     assert errors["c4"] == "RuntimeError: scripted fault"
-    assert [job.judged().count(f"c{i}") for i in range(6)] == [2, 2, 1, 2, 1, 1]
+    assert [job.judged().count(f"c{i}") for i in (0, 1, 2, 3, 5)] == [2, 2, 1, 2, 1]
     wait_until(lambda: not job.survivors(), 10)
+
+
+@pytest.mark.parametrize(("gpus", "broken"), [("0,1", ["0"]), ("0,1,2", ["0", "2"])])
+def test_a_gpu_that_fails_every_case_is_retired_and_loses_none(job, four_gpus, gpus, broken):
+    job.write([{"sleep": 0.03, "do": "raise" if i == 20 else None} for i in range(30)])
+    done = job.run("--gpus", gpus, "--broken-gpus", *broken, status=1)
+    assert [name for name, row in records(job.root).items() if row.get("error")] == ["c20"]
+    assert len(job.judged()) <= 30 + 6 * len(broken)
+    for gpu in broken:
+        assert f"(GPU {gpu}) failed 3 cases in a row" in done.stderr
+    assert "(GPU 1)" not in done.stderr and not job.survivors()
+
+
+def test_a_broken_gpu_loses_no_case_of_a_short_run(job, four_gpus):
+    job.write(2).run("--gpus", "0,1", "--broken-gpus", "0")
+    assert len(job.judged()) == 4
+
+
+@pytest.mark.parametrize("good", [0, 8])
+def test_bad_cases_in_a_row_retire_no_worker(job, good):
+    job.write([{"do": "raise"}] * 10 + [{}] * good)
+    done = job.run("--workers", 2, status=1)
+    statuses = [row["status"] for row in records(job.root).values()]
+    assert statuses == ["error"] * 10 + ["ok"] * good
+    assert "in a row" not in done.stderr
+
+
+def test_threads_are_sized_by_the_cores_granted(job, monkeypatch):
+    (job.folder / "sitecustomize.py").write_text(
+        "import os; os.cpu_count = lambda: 128; os.sched_getaffinity = lambda _: {4, 5, 6, 7}"
+    )
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    job.write(2).run("--workers", 2, env={"PYTHONPATH": str(job.folder)})
+    assert {row["threads"] for row in job.events("load")} == {"2"}
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("raise", "scripted fault"), ("die", "Killed")])

@@ -46,11 +46,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.server.paths.append(self.path)
+        self.server.headers.append(str(self.headers))
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request := Request(body, self.headers["Authorization"]))
         answer = self.server.answer(request)
         if not isinstance(answer, tuple):
-            answer = 200, json.dumps({"choices": [{"message": {"content": answer}}]}).encode()
+            reply = {"choices": [{"message": {"content": answer}}], "usage": {"prompt_tokens": 900}}
+            answer = 200, json.dumps(reply).encode()
         self._send(*answer)
 
     def _send(self, status, body):
@@ -72,5 +74,5 @@ class Server(LoopbackServer):
         super().__init__(_Handler)
         self.url = self.origin
         self.models, self.pages = [{"id": "grm"}], {}
-        self.requests, self.paths = [], []
+        self.requests, self.paths, self.headers = [], [], []
         self.answer = lambda request: "<score>+10.0%</score>"

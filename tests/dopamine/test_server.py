@@ -6,6 +6,7 @@ import pytest
 
 import prm_judge
 from prm_judge.testing import check_judge
+from tests.dopamine.server import Server
 from tests.support import prmjudge, read_json, records
 
 KEY = "sk-not-to-be-kept"
@@ -35,9 +36,9 @@ def test_it_keeps_the_judges_contract(server):
 
 def test_a_key_that_the_server_repeats_is_not_recorded(judge_on_server, server):
     server.answer = lambda request: (401, f"bad key: {request.authorization}".encode())
-    error = judge_on_server(dopamine_api_key=KEY).results[0].error
-    assert "answered 401" in error
-    assert KEY not in error
+    with pytest.raises(prm_judge.PrmJudgeError, match="answered 401") as refusal:
+        judge_on_server(dopamine_api_key=KEY)
+    assert KEY not in str(refusal.value)
 
 
 def test_other_weights_under_the_same_name_get_no_cached_scores(tmp_path, server, manifest):
@@ -52,10 +53,20 @@ def test_other_weights_under_the_same_name_get_no_cached_scores(tmp_path, server
     assert run.results[0].trace.progress == [0.3]
 
 
-def test_the_key_for_openai_is_not_sent(judge_on_server, server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    judge_on_server()
-    assert server.requests[0].authorization is None
+def test_nothing_meant_for_openai_is_sent_and_no_proxy_is_used(
+    judge_on_server, server, monkeypatch
+):
+    for name in ("API_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Token: {KEY}")
+    with Server() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        run = judge_on_server()
+    assert server.requests[0].authorization is None and KEY not in "".join(server.headers)
+    assert not proxy.paths
+    assert run.results[0].trace.usage["prompt_tokens"] == 3 * 900
 
 
 @pytest.mark.parametrize("url", ["http://me:{key}@{host}/v1", "http://{host}?key={key}", "{host}"])

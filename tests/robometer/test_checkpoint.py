@@ -46,6 +46,20 @@ def remove(pattern):
     return lambda folder: [file.unlink() for file in folder.glob(pattern)]
 
 
+def only_an_adapter(folder):
+    remove("config.json")(folder)
+    remove("model*")(folder)
+    (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+
+
+def config_above(text):
+    def damage(folder):
+        (folder / "config.yaml").unlink()
+        (folder.parent / "config.yaml").write_text(text)
+
+    return damage
+
+
 def longer_tokenizer(folder):
     tokenizer = base_tokenizer()
     tokenizer.add_tokens(["<extra>"])
@@ -63,7 +77,13 @@ def odd_width(folder):
     [
         (rewrite(BACKBONE, {NORM: None}), r"lacks weights \(1, such as language_model.norm"),
         (rewrite(BACKBONE, {NORM: torch.ones(7)}), "another shape"),
-        (rewrite(BACKBONE, {"model.visual.lora_A.weight": torch.ones(7)}), "no place for.*lora_A"),
+        (
+            rewrite(BACKBONE, {"model.visual.lora_A.weight": torch.ones(7)}),
+            "LoRA.*merge_and_unload",
+        ),
+        (rewrite(BACKBONE, {"model.visual.spare.weight": torch.ones(7)}), "no place for.*spare"),
+        (only_an_adapter, "LoRA.*merge_and_unload"),
+        (config_above("loss: {progress_loss_type: l2}"), "only discrete"),
         (rewrite(HEADS, {"success_head.1.bias": None}), "lacks weights.*success_head.1.bias"),
         (remove(HEADS), "lacks weights.*progress_head"),
         (remove("*.safetensors"), "has no .safetensors file"),
@@ -94,6 +114,11 @@ def test_nan_weights_give_an_error_not_a_score(tmp_path, copy):
 def test_a_missing_folder_is_a_wrong_call(tmp_path):
     manifest = array_manifest(tmp_path, {"clip": noise(2)})
     assert "no such folder" in refusal(manifest, tmp_path / "run", "--prm-path", tmp_path / "none")
+
+
+def test_a_training_run_keeps_its_config_above_the_checkpoint(tmp_path, checkpoint, copy):
+    (copy / "config.yaml").rename(tmp_path / "config.yaml")
+    np.testing.assert_array_equal(scores(tmp_path, copy), scores(tmp_path, checkpoint))
 
 
 def test_both_layouts_give_the_same_scores(tmp_path, checkpoint):

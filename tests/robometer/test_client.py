@@ -116,7 +116,7 @@ def test_each_fault_is_a_case_error_after_bounded_retries(tmp_path, server):
 
     server.tamper = tamper
     manifest = array_manifest(tmp_path, {str(n): greys([n]) for n in range(len(causes))})
-    flags = (*server.flags, "--robometer-timeout-s", 2, "--workers", 2)
+    flags = (*server.flags, "--robometer-timeout-s", 2)
     found = judge(manifest, tmp_path / "run", *flags, status=1)
     for number, cause in enumerate(causes):
         assert cause in found[str(number)]["error"]
@@ -130,6 +130,19 @@ def test_passing_faults_are_overcome(tmp_path, server, manifest):
     assert trace["progress"] == [1, 0.2, 0.4]
     assert "success_probs" not in trace
     assert [len(shapes) for _, shapes in server.requests] == [3, 3, 1, 1, 1]
+
+
+def test_a_bare_500_halves_the_batch(tmp_path, server):
+    def fits_two(reply):
+        is_too_large = len(reply["outputs_progress"]["progress_pred"]) > 2
+        return (500, b"Internal Server Error") if is_too_large else reply
+
+    server.tamper = fits_two
+    manifest = array_manifest(tmp_path, {"clip": greys([51] * 8)})
+    assert (
+        judge(manifest, tmp_path / "run", *server.flags)["clip"]["trace"]["progress"] == [0.2] * 8
+    )
+    assert [len(shapes) for _, shapes in server.requests] == [8, 4, 2, 2, 2, 2]
 
 
 def test_a_server_that_comes_back_with_another_model_scores_nothing(tmp_path, server, manifest):

@@ -7,6 +7,7 @@ import time
 import pytest
 
 import prm_judge
+from prm_judge._kit.servers import is_this_machine
 from tests.support import prmjudge, read_jsonl, warning_codes
 from tests.vlm.conftest import SCORED, by_id
 from tests.vlm.server import ChatServer, honest, says
@@ -126,23 +127,70 @@ def test_a_lasting_fault_is_a_gap_that_a_resume_fills(server, judge):
     ("answer", "message"),
     [
         ((401, {}, ""), "wants a key. Put its key in PRMJUDGE_VLM_API_KEY"),
+        ((400, {}, '{"error": {"message": "API key not valid."}}'), "wants a key"),
+        ((403, {}, "not in your region"), "not in your region. Check that the key's account"),
+        ((429, {}, '{"error": {"code": "insufficient_quota"}}'), "Add credit"),
         ((404, {}, "no such model"), "no such model. Check --vlm-model"),
         ((429, {"Retry-After": "3600"}, "daily quota"), "a wait of 3600 s"),
     ],
 )
-def test_a_fault_that_every_request_would_meet_stops_the_sending(server, judge, answer, message):
+def test_a_fault_that_every_request_would_meet_stops_the_run(server, judge, answer, message):
     server.default = lambda seen: answer
-    run = judge(["a", "b", "c"], vlm_concurrency=1)
-    assert all(message in result.error for result in run.results)
+    with pytest.raises(prm_judge.PrmJudgeError, match=message):
+        judge(["a", "b", "c"], vlm_concurrency=1)
     assert len(server.seen) == 1
 
 
-def test_a_server_that_is_down_fails_the_cases(judge):
+def test_a_run_that_a_revoked_key_stopped_resumes(server, judge):
+    server.scripts = {"b": lambda seen: (401, {}, "")}
+    judge(["a"])
+    with pytest.raises(prm_judge.PrmJudgeError, match="401"):
+        judge(["a", "b"])
+    server.scripts = {}
+    assert len(judge(["a", "b"]).scored) == 2
+    assert len(server.about("a")) == 1
+
+
+def test_a_rate_limit_is_waited_out_whatever_the_retries(server, judge, capfd):
+    def limited(seen):
+        return (429, {}, "slow down") if seen.time < server.seen[0].time + 3 else honest(seen)
+
+    server.default = limited
+    run = judge(["a", "b", "c"], vlm_retries=0)
+    assert [result.trace.progress for result in run.results] == [SCORED] * 3
+    assert len(server.seen) <= 12
+    assert "limits the rate of requests. Waiting 1 s." in capfd.readouterr().err
+
+
+def test_the_reply_is_capped_under_the_name_that_the_server_reads(server, judge):
+    refusal = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    server.default = lambda seen: (400, {}, refusal) if "max_tokens" in seen.body else honest(seen)
+    assert len(judge(["a", "b"], vlm_max_tokens=50, vlm_concurrency=1).scored) == 2
+    caps = [{k: v for k, v in seen.body.items() if k.startswith("max")} for seen in server.seen]
+    assert caps == [{"max_tokens": 50}, *[{"max_completion_tokens": 50}] * 2]
+
+
+def test_loopback_is_reached_directly_whatever_the_proxy(server, judge, monkeypatch):
+    with ChatServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.origin)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        judge(["near"])
+    assert len(server.seen) == 1 and not proxy.seen
+
+
+def test_only_this_machine_bypasses_a_proxy():
+    near = ["localhost:8000", "LOCALHOST.", "127.0.1.1", "[::1]:1", "0.0.0.0", "[::ffff:127.0.0.1]"]
+    far = ["model.invalid", "localhost.invalid", "127.0.0.1.invalid", "192.0.2.1"]
+    assert [host for host in near + far if is_this_machine(f"http://{host}/v1")] == near
+
+
+def test_a_server_that_is_down_stops_the_run(judge):
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unlistening.getsockname()[1]}/v1"
-        run = judge(["a", "b"], vlm_url=url, vlm_retries=0)
-    assert all(f"Can't reach {url}" in result.error for result in run.results)
+        with pytest.raises(prm_judge.PrmJudgeError, match=f"Can't reach {url}"):
+            judge(["a", "b"], vlm_url=url, vlm_retries=0)
 
 
 def test_the_key_is_sent_and_is_in_no_file_or_output(tmp_path, server, manifest):
@@ -171,11 +219,11 @@ def test_a_providers_key_goes_nowhere_unless_it_is_named(server, judge, monkeypa
         monkeypatch.setenv("OPENAI_BASE_URL", other.url)
         judge(["unnamed"])
         server.default = lambda seen: (307, {"Location": f"{other.url}/chat/completions"}, "")
-        run = judge(["named"], vlm_key_env="OPENAI_API_KEY")
+        with pytest.raises(prm_judge.PrmJudgeError, match="redirect"):
+            judge(["named"], vlm_key_env="OPENAI_API_KEY")
     unnamed, named = server.seen
     assert KEY not in str(unnamed.headers) and "Authorization" not in unnamed.headers
     assert named.headers["Authorization"] == f"Bearer {KEY}"
-    assert "redirect" in by_id(run)["named"].error
     assert not other.seen
 
 

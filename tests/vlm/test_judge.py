@@ -77,7 +77,7 @@ def test_prefixes_show_only_the_past_and_settings_reach_the_server(tmp_path, ser
     shown = {seen.asked[0]: seen.numbers for seen in server.seen}
     assert (shown[12], shown[36], shown[60]) == ([0, 12], [0, 12, 24, 36], [0, 12, 36, 60])
     body = server.seen[0].body
-    assert (body["temperature"], body["max_completion_tokens"]) == (0, 50)
+    assert (body["temperature"], body["max_tokens"]) == (0, 50)
     assert "response_format" not in body
     assert server.seen[0].text.startswith("Grade {strictly}.\n\nTask")
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
-
 import attrs
 
 from prm_judge._base.errors import PrmJudgeError
+from prm_judge._kit.devices import inherited_devices, nvidia_smi
 
 _IDLE_BELOW_MIB = 1024
 
@@ -18,37 +16,35 @@ class Gpu:
     uuid: str
     is_idle: bool
 
+    def is_named(self, device: str) -> bool:
+        """CUDA also takes the start of a UUID."""
+        return device == self.index or (device.startswith("GPU-") and self.uuid.startswith(device))
+
 
 def detect_gpus() -> list[Gpu]:
-    query = ["nvidia-smi", "--query-gpu=index,memory.used,uuid", "--format=csv,noheader,nounits"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return []
-    rows = [[cell.strip() for cell in line.split(",")] for line in listing.stdout.splitlines()]
     return [
-        Gpu(row[0], row[-1], row[1].isdecimal() and int(row[1]) < _IDLE_BELOW_MIB)
-        for row in rows
-        if len(row) > 1
+        Gpu(index, uuid, used.isdecimal() and int(used) < _IDLE_BELOW_MIB)
+        for index, used, uuid in nvidia_smi("index", "memory.used", "uuid")
     ]
 
 
 def choose_gpus(request: tuple[str, ...], detected: list[Gpu], group_size: int) -> list[str]:
     """Values for `CUDA_VISIBLE_DEVICES`, never outside an inherited one."""
-    allowed = _inherited()
+    allowed = inherited_devices()
     if allowed == []:
         return []
     visible = allowed or [gpu.index for gpu in detected]
     if not request:
         return visible[:group_size]
     if request == ("auto",):
-        idle = {name for gpu in detected if gpu.is_idle for name in (gpu.index, gpu.uuid)}
-        chosen = [device for device in visible if device in idle]
+        # A MIG slice is not listed, and is this job's own however busy its GPU is.
+        busy = [gpu for gpu in detected if not gpu.is_idle]
+        chosen = [device for device in visible if not any(gpu.is_named(device) for gpu in busy)]
         return chosen[: len(chosen) - len(chosen) % group_size] or visible[:group_size]
     # Numbers count within the visible devices, as they do for torch.
     if all(device.isdecimal() and int(device) < len(visible) for device in request):
         return [visible[int(device)] for device in request]
-    if not visible or set(request) <= {*visible, *(() if allowed else (g.uuid for g in detected))}:
+    if not visible or all(_is_within(device, allowed, detected) for device in request):
         return list(request)
     where = "CUDA_VISIBLE_DEVICES allows" if allowed else "nvidia-smi shows"
     raise PrmJudgeError(
@@ -57,9 +53,10 @@ def choose_gpus(request: tuple[str, ...], detected: list[Gpu], group_size: int) 
     )
 
 
-def _inherited() -> list[str] | None:
-    value = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if value is None:
-        return None
-    devices = [device.strip() for device in value.split(",")]
-    return [device for device in devices if device not in ("", "-1", "NoDevFiles")]
+def _is_within(device: str, allowed: list[str] | None, detected: list[Gpu]) -> bool:
+    named = [gpu for gpu in detected if gpu.is_named(device)]
+    if allowed is None:
+        return len(named) == 1 or device.startswith("MIG-")
+    # An inherited number may count in another order than nvidia-smi's, so only UUIDs are matched.
+    uuids = [other for other in allowed if not other.isdecimal()]
+    return device in allowed or (len(named) == 1 and any(map(named[0].is_named, uuids)))

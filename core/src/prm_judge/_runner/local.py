@@ -10,16 +10,24 @@ import attrs
 
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import option
+from prm_judge._kit.devices import visibility
 from prm_judge._runner.gpus import choose_gpus, detect_gpus
 from prm_judge.workers import LocalWorker, OnExit, OnMessage, Slot, WorkerPool
 
 log = logging.getLogger("prm_judge")
 
 
+def usable_cores() -> int:
+    """Slurm and `taskset` grant some of the machine's. macOS has no such mask."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _check_gpus(devices: tuple[str, ...]) -> None:
     named = all(re.fullmatch(r"\d+|(GPU|MIG)-\S+", device) for device in devices)
     if devices != ("auto",) and (not named or len(set(devices)) < len(devices)):
-        raise ValueError("must be auto, or distinct GPU numbers such as 0,1,2,3")
+        raise ValueError(
+            "must be auto, or distinct GPU numbers such as 0,1,2,3, or GPU or MIG UUIDs"
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -51,18 +59,14 @@ class LocalPool(WorkerPool):
         groups = self._gpu_groups() if uses_gpu else []
         count = self._options.workers or len(groups) or 1
         shared = {}
-        if count > 1 and "OMP_NUM_THREADS" not in os.environ:
+        cores = usable_cores()
+        if "OMP_NUM_THREADS" not in os.environ and (count > 1 or cores != os.cpu_count()):
             # Otherwise each worker's torch takes every core.
-            shared["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // count))
+            shared["OMP_NUM_THREADS"] = str(max(1, cores // count))
         if not groups:
             return [Slot(index, (), shared) for index in range(count)]
-        if "CUDA_VISIBLE_DEVICES" not in os.environ:
-            shared["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # the numbering that nvidia-smi shows
         assigned = [groups[index % len(groups)] for index in range(count)]
-        return [
-            Slot(index, gpus, {**shared, "CUDA_VISIBLE_DEVICES": ",".join(gpus)})
-            for index, gpus in enumerate(assigned)
-        ]
+        return [Slot(index, gpus, shared | visibility(gpus)) for index, gpus in enumerate(assigned)]
 
     def start(self, slot: Slot, on_message: OnMessage, on_exit: OnExit) -> LocalWorker:
         return LocalWorker(slot, on_message, on_exit)

@@ -18,6 +18,7 @@ import attrs
 
 from prm_judge import frames
 from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._kit.servers import HopelessError
 from prm_judge._kit.traces import checked_trace
 from prm_judge.prm.base import BasePRMAdapter, BatchedAdapter, Prepared, WorkerContext
 from prm_judge.schema import EvalCase, ProgressTrace
@@ -40,8 +41,9 @@ class Outcome:
 
     @classmethod
     def failure(cls, error: BaseException) -> Outcome:
-        """A full disk is the run's problem, not the case's, so it is raised again."""
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        """A full disk or a refused key is the run's problem, so it is raised again."""
+        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        if is_full or isinstance(error, HopelessError):
             raise error
         details = "".join(traceback.format_exception(error))
         expected = isinstance(error, PrmJudgeError)

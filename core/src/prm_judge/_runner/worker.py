@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 import attrs
 
 from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._kit.servers import HopelessError
 from prm_judge._plugins.registry import Registry
 from prm_judge._runner.messages import Fatal, JudgeRecipe, Ready, Start
 from prm_judge._runner.predict import cases_at_once, outcomes, start_judge
@@ -36,6 +37,8 @@ def serve(channel: Connection) -> None:
                 channel.send(outcome)
         except OSError as error:
             channel.send(Fatal(OSError(error.errno, error.strerror, error.filename)))
+        except HopelessError as error:
+            channel.send(Fatal(error))
 
 
 def _as_seen_here(context: WorkerContext) -> WorkerContext:

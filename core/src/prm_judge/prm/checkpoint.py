@@ -15,12 +15,14 @@ from typing import Any
 import attrs
 
 from prm_judge._base.errors import PrmJudgeError, describe
+from prm_judge._kit.devices import refuse_unusable_gpu
 from prm_judge._kit.digests import cache_root, file_digest, value_digest
 from prm_judge.files import atomic_path
 
 __all__ = ["AuthorsPrompt", "Checkpoint", "Prompt", "resolve_checkpoint", "resolve_prompt"]
 
 _MODEL_FILES = ("*.safetensors", "*.json", "*.yaml", "*.txt", "*.jinja", "*.model")
+_FETCH_FIRST = "For a machine without internet, run `prmjudge doctor --fetch` on one that has it."
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@.+)?")
 
 
@@ -32,9 +34,16 @@ class Checkpoint:
 
 
 def resolve_checkpoint(
-    path_or_id: str, *, flag: str = "--prm-path", patterns: Sequence[str] = _MODEL_FILES
+    path_or_id: str,
+    *,
+    flag: str = "--prm-path",
+    patterns: Sequence[str] = _MODEL_FILES,
+    for_gpu: bool = False,
 ) -> Checkpoint:
-    """A local folder, or the files that match `patterns` of a Hub `owner/name[@revision]`."""
+    """A local folder, or the files that match `patterns` of a Hub `owner/name[@revision]`.
+
+    With `for_gpu`, a GPU that torch can't use is an error before the first download.
+    """
     folder = Path(path_or_id).expanduser()
     if folder.is_dir():
         files = sorted({file for pattern in patterns for file in folder.glob(pattern)})
@@ -45,7 +54,7 @@ def resolve_checkpoint(
             f"{flag} {path_or_id}: no such folder. Give a checkpoint folder or a Hub id."
         )
 
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import tqdm
 
     class BarIfSlow(tqdm):
@@ -55,6 +64,8 @@ def resolve_checkpoint(
             super().__init__(*arguments, **{**settings, "delay": 2})  # type: ignore[no-untyped-call]
 
     repo, _, revision = path_or_id.partition("@")
+    if for_gpu and not try_to_load_from_cache(repo, "config.json", revision=revision or None):
+        refuse_unusable_gpu()
     try:
         snapshot = snapshot_download(
             repo, revision=revision or None, allow_patterns=list(patterns), tqdm_class=BarIfSlow
@@ -63,7 +74,8 @@ def resolve_checkpoint(
         cause = describe(error).splitlines()[0]
         raise PrmJudgeError(
             f"{flag} {path_or_id} is not a folder, and can't be had from the Hugging Face Hub "
-            f"({cause}). Check the name, or download the checkpoint and give its folder."
+            f"({cause}). Check the name, or download the checkpoint and give its folder. "
+            f"{_FETCH_FIRST}"
         ) from None
     return Checkpoint(Path(snapshot), f"{repo}@{Path(snapshot).name}")
 
@@ -146,7 +158,7 @@ def _download(authors: AuthorsPrompt, flag: str) -> str:
         raise PrmJudgeError(
             f"Can't get the authors' prompt from {authors.url} ({cause}). Give {flag} FILE, put "
             f"a prompt.txt in the checkpoint's folder, or use {flag} builtin, whose different "
-            "wording changes scores."
+            f"wording changes scores. {_FETCH_FIRST}"
         ) from None
     text = Path(file).read_bytes()[authors.start : authors.end].decode()
     return text.replace(authors.task_placeholder, "{task}")

@@ -17,6 +17,9 @@ class Session(Protocol):
     def replies(self, pairs: Sequence[Pair]) -> Mapping[Pair, str]:
         """Called with the case's pairs a few at a time, in order of time."""
 
+    def usage(self) -> Mapping[str, int]:
+        """What a server counted for the case, once every reply is in."""
+
 
 class Engine(Protocol):
     description: dict[str, str]

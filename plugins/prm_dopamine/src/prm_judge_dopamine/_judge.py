@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.weights import refuse_adapter
 from prm_judge.prm.base import BatchedAdapter, CaseInputs, CasePlan, Prepared, WorkerContext
 from prm_judge.prm.checkpoint import Checkpoint, Prompt, resolve_checkpoint
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
@@ -47,7 +48,8 @@ class DopamineJudge(BatchedAdapter[Step, list[str]]):
 
     @functools.cached_property
     def _checkpoint(self) -> Checkpoint:
-        checkpoint = resolve_checkpoint(self._options.prm_path)
+        checkpoint = resolve_checkpoint(self._options.prm_path, for_gpu=True)
+        refuse_adapter(checkpoint.folder)
         _check_family(checkpoint.folder)
         return checkpoint
 
@@ -135,6 +137,7 @@ class DopamineJudge(BatchedAdapter[Step, list[str]]):
         trace = build_trace(case.case_id, opened.episode, steps)
         trace.raw_output_path = path
         trace.warnings += opened.warnings
+        trace.usage |= opened.session.usage()
         trace.metadata |= {
             "adapter": "dopamine",
             "eval_mode": self._options.eval_mode,

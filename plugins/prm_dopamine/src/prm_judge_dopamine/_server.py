@@ -6,6 +6,7 @@ import base64
 import contextlib
 import io
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -15,7 +16,7 @@ import attrs
 from PIL import Image
 
 from prm_judge import CaseError, PrmJudgeError
-from prm_judge._kit.chat import ChatClient, ServerError
+from prm_judge._kit.chat import ChatClient, Completion
 from prm_judge.frames import Frame
 from prm_judge_dopamine._episode import ImageKey, Pair
 from prm_judge_dopamine._options import DopamineOptions
@@ -36,16 +37,12 @@ class ServedModel:
 
 def served_model(options: DopamineOptions) -> ServedModel:
     with contextlib.closing(_client(options)) as client:
-        try:
-            listed = {name: model.get("root") for name, model in client.models().items()}
-        except ServerError as error:
-            if error.status != 404 or not options.dopamine_model:
-                raise
-            listed = {}
+        listed = {name: model.get("root") for name, model in client.models().items()}
     name = options.dopamine_model or (next(iter(listed)) if len(listed) == 1 else options.prm_path)
     if name not in listed and not options.dopamine_model:
         raise PrmJudgeError(
-            f"The server lists {', '.join(listed) or 'no model'}. Name one with --dopamine-model."
+            f"The server lists {', '.join(listed) or 'no model'}. Name one with --dopamine-model, "
+            "or check --dopamine-url, which usually ends in /v1."
         )
     return ServedModel(name, listed.get(name))
 
@@ -76,30 +73,38 @@ class ServerEngine:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._client.close()
 
-    def _reply(self, texts: list[str], urls: list[str]) -> str:
+    def _reply(self, texts: list[str], urls: list[str]) -> list[Completion]:
+        """The last is the one that counts."""
         content: list[dict[str, Any]] = []
         for text, url in zip(texts, [*urls, None], strict=True):
             content += [{"type": "text", "text": text}] if text else []
             content += [{"type": "image_url", "image_url": {"url": url}}] if url else []
         reply = self._ask(content)
         # A server's batches vary, so even a greedy reply may differ the second time.
-        return reply if parse_score(reply) is not None else self._ask(content)
+        return [reply] if parse_score(reply.text) is not None else [reply, self._ask(content)]
 
-    def _ask(self, content: Any) -> str:
+    def _ask(self, content: Any) -> Completion:
         messages = [{"role": "user", "content": content}]
         return self._client.complete(
             model=self._model, messages=messages, temperature=0, max_tokens=MAX_REPLY_TOKENS
-        ).text
+        )
 
 
 @attrs.define
 class _ServerSession:
-    _requests: dict[Pair, Future[str]]
+    _requests: dict[Pair, Future[list[Completion]]]
     nbytes: int
+
+    def usage(self) -> Mapping[str, int]:
+        totals: Counter[str] = Counter()
+        for request in self._requests.values():
+            for completion in request.result():
+                totals.update(completion.usage, requests=1)
+        return totals
 
     def replies(self, pairs: Sequence[Pair]) -> Mapping[Pair, str]:
         try:
-            return {pair: self._requests[pair].result() for pair in pairs}
+            return {pair: self._requests[pair].result()[-1].text for pair in pairs}
         except CaseError:
             for request in self._requests.values():
                 request.cancel()

@@ -11,6 +11,7 @@ import attrs
 import yaml
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.weights import refuse_adapter
 from prm_judge.prm.checkpoint import (
     AuthorsPrompt,
     Checkpoint,
@@ -64,8 +65,9 @@ class ModelFiles:
 
 
 def find_model(options: ModelOptions) -> ModelFiles:
-    weights = resolve_checkpoint(options.prm_path)
+    weights = resolve_checkpoint(options.prm_path, for_gpu=True)
     folder = weights.folder
+    refuse_adapter(folder)
     backbone, settings = _read_configuration(folder)
     if not any(folder.glob("*.safetensors")):
         raise PrmJudgeError(f"{folder} has no .safetensors file. Download the weights too.")
@@ -107,9 +109,11 @@ def _read_configuration(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if backbone is not config:
         return backbone, config
     settings: dict[str, Any] = {}
-    if (folder / "config.yaml").exists():
+    # A training run keeps one above all its checkpoints.
+    files = [place / "config.yaml" for place in (folder, folder.resolve().parent)]
+    if file := next(filter(Path.is_file, files), None):
         # BaseLoader reads past the Python tags of a training run, and builds no objects.
-        sections = _read_mapping(folder / "config.yaml", lambda t: yaml.load(t, yaml.BaseLoader))
+        sections = _read_mapping(file, lambda text: yaml.load(text, yaml.BaseLoader))
         for name in ("model", "loss", "data"):
             if isinstance(sections.get(name), dict):
                 settings |= sections[name]

@@ -13,6 +13,7 @@ import httpx
 import numpy as np
 
 from prm_judge import CaseError, PrmJudgeError
+from prm_judge._kit.servers import is_this_machine
 from prm_judge.frames import Frame
 from prm_judge_robometer import _protocol
 from prm_judge_robometer._backend import Reading, Scorer
@@ -24,7 +25,6 @@ _REQUEST_BYTES, _REQUEST_SAMPLES = 32 * 2**20, 256
 _WINDOW_BYTES = 512 * 2**20
 _PAUSES_BEFORE_ATTEMPTS_S = (0, 0.5, 2)
 _PROBE_TIMEOUT_S, _PROBE_PAUSE_S = 5, 0.25
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 class Client:
@@ -34,8 +34,7 @@ class Client:
         self.identity: Mapping[str, Any] = {}
         self._options = options
         self._is_in_doubt = False
-        # A proxy set for the internet would take loopback to mean itself.
-        self._http = httpx.Client(base_url=address, trust_env=address.host not in _THIS_MACHINE)
+        self._http = httpx.Client(base_url=address, trust_env=not is_this_machine(self.address))
 
     def close(self) -> None:
         self._http.close()
@@ -107,7 +106,9 @@ class Client:
                 raise CaseError(f"The server at {self.address} refused the case: {error}") from None
             except ValueError as error:
                 cause, self._is_in_doubt = str(error).rstrip("."), True
-            if "out of memory" in cause.lower():
+            # RoboMeter's own server answers any fault, this one included, with a bare 500.
+            is_too_large = cause.startswith("HTTP 500") and len(samples) > 1
+            if is_too_large or "out of memory" in cause.lower():
                 raise MemoryError(cause)  # the core halves the batch
         raise CaseError(
             f"The RoboMeter server at {self.address} failed {len(_PAUSES_BEFORE_ATTEMPTS_S)} "

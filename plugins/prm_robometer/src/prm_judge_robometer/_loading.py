@@ -15,6 +15,8 @@ from transformers import Qwen2Tokenizer, Qwen3VLConfig, Qwen3VLModel
 from transformers.utils import logging as transformers_logging
 
 from prm_judge import PrmJudgeError
+from prm_judge._kit.devices import refuse_unusable_gpu
+from prm_judge._kit.weights import unmerged_adapter
 from prm_judge_robometer._checkpoint import ModelFiles
 from prm_judge_robometer._model import RoboMeter
 
@@ -27,9 +29,12 @@ _EMBEDDING = "language_model.embed_tokens.weight"
 def load_model(files: ModelFiles) -> RoboMeter:
     transformers_logging.set_verbosity_error()
     transformers_logging.disable_progress_bar()
+    refuse_unusable_gpu(torch)
     folder, dtype = files.weights.folder, getattr(torch, files.dtype)
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     tensors = _read_tensors(folder)
+    if any(".lora_" in name for name in tensors):
+        raise unmerged_adapter(folder)
     backbone = _backbone(tensors, files.backbone_config, dtype, folder)
     progress, success = (
         _head(tensors, name, backbone.language_model.config.hidden_size, folder).to(device, dtype)

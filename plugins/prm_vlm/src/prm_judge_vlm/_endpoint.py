@@ -35,11 +35,8 @@ class Endpoint:
             flag="--vlm",
             remedies=_REMEDIES,
         )
-        self._hopeless: Reply | None = None
 
     def ask(self, message: list[Part], ids: list[int]) -> Reply:
-        if self._hopeless:
-            return self._hopeless
         options = self._options
         try:
             completion = self._client.complete(
@@ -47,13 +44,10 @@ class Endpoint:
                 messages=[{"role": "user", "content": message}],
                 response_format=response_format(ids) if options.vlm_schema else None,
                 temperature=options.vlm_temperature,
-                max_completion_tokens=options.vlm_max_tokens,
+                max_tokens=options.vlm_max_tokens,
             )
         except ServerError as error:
-            reply = Reply(miss=Miss(str(error), retryable=True))
-            if error.hopeless:
-                self._hopeless = reply
-            return reply
+            return Reply(miss=Miss(str(error), retryable=True))
         miss = None
         if completion.is_refusal:
             miss = Miss("The model refused to answer.")

@@ -94,7 +94,7 @@ class VlmOptions:
     )
     vlm_retries: int = option(
         4,
-        "Retries after a rate limit, a server error or a lost connection.",
+        "Retries after a server error or a lost connection.",
         affects_results=False,
         minimum=0,
         maximum=100,

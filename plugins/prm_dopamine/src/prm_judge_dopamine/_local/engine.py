@@ -100,6 +100,9 @@ class _LocalSession:
         self._features: dict[ImageKey, tuple[Tensor, ...]] = {}
         self._prefixes: dict[_Slots, _KeysAndValues] = {(): []}
 
+    def usage(self) -> Mapping[str, int]:
+        return {}
+
     def _layout(self, texts: list[list[int]], slots: _Slots) -> _Layout:
         model, pixels = self._engine.model, self._engine.pixels
         image_token = model.config.image_token_id

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,14 @@ import transformers
 from safetensors import SafetensorError
 
 from prm_judge import PrmJudgeError
-
-log = logging.getLogger("prm_judge")
+from prm_judge._kit.devices import refuse_unusable_gpu
 
 
 def load_model(folder: Path, gpu_count: int, dtype: str) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    refuse_unusable_gpu(torch)
     device, has_bfloat16 = _best_device()
-    if gpu_count and device != "cuda":
-        log.warning("This build of torch can't use the GPU, so the model runs on the %s.", device)
     if dtype == "auto":
         dtype = "bfloat16" if has_bfloat16 else "float32"
     remedy = "Download the checkpoint again, with all its safetensors files."
@@ -35,6 +32,11 @@ def load_model(folder: Path, gpu_count: int, dtype: str) -> Any:
         )
     except (OSError, SafetensorError) as error:
         raise PrmJudgeError(f"Can't read the weights in {folder} ({error}). {remedy}") from None
+    except torch.OutOfMemoryError:
+        raise PrmJudgeError(
+            "The weights do not fit on the GPU. Free it, or spread them over several with --gpus "
+            "and --tensor-parallel-size."
+        ) from None
     model, report = loaded
     if lacking := sorted({*report["missing_keys"], *(m[0] for m in report["mismatched_keys"])}):
         raise PrmJudgeError(
