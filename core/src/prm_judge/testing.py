@@ -12,13 +12,14 @@ from PIL import Image
 
 import prm_judge
 from prm_judge import frames
+from prm_judge._kit import simulated
 from prm_judge.files import to_json
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.results import CaseResult, Run
 
 __all__ = ["check_judge"]
 
-_FRAMES, _FPS = 40, 10
+_FRAMES, _FPS = simulated.FRAMES, simulated.FPS
 
 
 def check_judge(
@@ -82,12 +83,7 @@ def _same_curve(a: CaseResult, b: CaseResult) -> bool:
 
 
 def _write_rollouts(folder: Path, case_fields: dict[str, Any]) -> Path:
-    """A red block slides onto a green pad."""
-    episode = np.full((_FRAMES, 96, 128, 3), 200, np.uint8)
-    episode[:, 56:80, 96:124] = (40, 160, 60)
-    for step, frame in enumerate(episode):
-        left = 4 + 96 * step // (_FRAMES - 1)
-        frame[40:60, left : left + 20] = (210, 40, 40)
+    episode = simulated.episode()
     longer = np.concatenate([episode[::-1], episode, episode[:5]])
     for name, array in (("plain", episode), ("longer", longer)):
         np.save(folder / f"{name}.npy", array)
@@ -102,7 +98,7 @@ def _write_rollouts(folder: Path, case_fields: dict[str, Any]) -> Path:
         {"case_id": "odd_text", "video": "plain.mp4", "task": "{task} <image> 50% 抓取"},
         {"case_id": "twin", "video": "plain.mp4", "label": "failure"},
     ]
-    shared = {"task": "push the red block onto the green pad", "goal_image": "goal.png"}
+    shared = {"task": simulated.TASK, "goal_image": "goal.png"}
     manifest = folder / "cases.jsonl"
     manifest.write_bytes(b"\n".join(to_json(shared | case_fields | line) for line in lines))
     return manifest

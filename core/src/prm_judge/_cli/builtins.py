@@ -7,6 +7,7 @@ from pathlib import Path
 from prm_judge._analysis import curve_steps
 from prm_judge._cases.manifest import load_manifest
 from prm_judge._cli.commands import COMMANDS
+from prm_judge._cli.doctor import DOCTOR
 from prm_judge._runner.local import LocalOptions, LocalPool
 from prm_judge._runner.no_judge import NO_JUDGE
 from prm_judge.plugin import CaseLoader, Command, Executor, Judge, Postprocessor, hookimpl
@@ -57,4 +58,4 @@ def prmjudge_executors() -> list[Executor]:
 
 @hookimpl
 def prmjudge_commands() -> list[Command]:
-    return COMMANDS
+    return [*COMMANDS, DOCTOR]

@@ -1,0 +1,1 @@
+"""`prmjudge doctor`: check the machine and the judge before a long run."""
