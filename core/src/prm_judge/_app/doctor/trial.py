@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import TypeVar
 
 import attrs
@@ -49,10 +49,8 @@ class _OneWorker(WorkerPool):
 @attrs.define
 class Trial:
     _judging: Judging
-    _first_seconds: float | None = None
-    """Of the first call, which loads the model."""
-    _seconds: float = 0.0
-    _timed: list[EvalCase] = attrs.Factory(list)
+    _rounds: list[tuple[float, float]] = attrs.Factory(list)
+    """The seconds and the work of each call. The first loads the model."""
 
     @classmethod
     @contextlib.contextmanager
@@ -69,23 +67,21 @@ class Trial:
         for _ in self._judging.collect():
             pass
         seconds = time.monotonic() - started
-        if self._first_seconds is None:
-            self._first_seconds = seconds
-        else:
-            self._seconds += seconds
-            self._timed += [case for case in cases if records[case.key].trace]
+        self._rounds.append((seconds, sum(self._costs([c for c in cases if records[c.key].trace]))))
         return [records[case.key] for case in cases]
 
     def estimate(
         self, cases: Sequence[EvalCase], sample: Sequence[Record], workers: int
     ) -> Estimate | None:
         """In proportion to the work that the judge plans for each case."""
-        work = self._costs(spread(cases, _CASES_MEASURED))
-        if not work or not (timed := sum(self._costs(self._timed))):
-            return None
-        total, rate = fmean(work) * len(cases), self._seconds / timed
+        (first_seconds, first_work), *later = self._rounds
+        rates = [seconds / work for seconds, work in later if work]
         sampled = self._costs([record.case for record in sample])
-        loading = max(0, (self._first_seconds or 0) - rate * fmean(sampled))
+        if not rates or not any(sampled):
+            return None
+        # The median leaves out what a judge does once for each task, such as reading references.
+        rate, total = median(rates), fmean(self._costs(spread(cases, _CASES_MEASURED))) * len(cases)
+        loading = max(0, first_seconds - rate * first_work)
         usage: Counter[str] = Counter()
         for record in sample:
             usage.update(record.trace.usage if record.trace else {})
