@@ -6,7 +6,7 @@ METADATA := pyproject.toml constraints.txt $(wildcard plugins/*/pyproject.toml)
 # The other plugins come with the core.
 SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runner_ray
 
-.PHONY: demo install test quick lint wheels
+.PHONY: demo install test quick lint lowest gpu-check wheels
 
 demo: .venv/.demo
 	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding --success-threshold 0.95
@@ -25,6 +25,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lowest:
+	PYTHON=$(PYTHON) .ci/lowest
+
+gpu-check: .venv/.dev
+	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu
 
 wheels: .venv/.dev
 	for project in . $(addprefix plugins/,$(SEPARATE)); do \

@@ -34,26 +34,36 @@ TEXT_KEYS = ("num_hidden_layers", "hidden_size", "intermediate_size", "num_atten
 VISION_KEYS = ("depth", "hidden_size", "intermediate_size", "num_heads", "deepstack_visual_indexes")
 
 
-def build_model(tokenizer):
-    if CUDA:
-        text = {"num_key_value_heads": 8, "vocab_size": 151_936}
-        sizes = (36, 4096, 12_288, 32), (27, 1152, 4304, 16, [8, 16, 24])
-    else:
-        text = {"num_key_value_heads": 1}
-        sizes = (2, 512, 6144, 2), (2, 128, 512, 2, [0])
-    text |= {"head_dim": 128, **dict(zip(TEXT_KEYS, sizes[0], strict=True))}
-    vision = {"num_position_embeddings": 2304, **dict(zip(VISION_KEYS, sizes[1], strict=True))}
-    dtype = torch.bfloat16 if CUDA else torch.float32
+def dimensions(text, vision, **more):
+    """The arguments of `checkpoints.make_model`."""
+    return {
+        "text": {"head_dim": 128, **dict(zip(TEXT_KEYS, text, strict=True)), **more},
+        "vision": {"num_position_embeddings": 2304, **dict(zip(VISION_KEYS, vision, strict=True))},
+    }
+
+
+FULL = dimensions(
+    (36, 4096, 12_288, 32),
+    (27, 1152, 4304, 16, [8, 16, 24]),
+    num_key_value_heads=8,
+    vocab_size=151_936,
+)
+SMALL = dimensions((2, 512, 6144, 2), (2, 128, 512, 2, [0]), num_key_value_heads=1)
+
+
+def build_model(tokenizer, size, dtype):
     with torch.device("cuda" if CUDA else "cpu"):
-        model = checkpoints.make_model("qwen3_vl", tokenizer, text, vision, dtype)
-    # So that both sides decode a reply of the real length.
+        return checkpoints.make_model("qwen3_vl", tokenizer, **size, dtype=dtype)
+
+
+def script_reply(model, tokenizer):
+    """So that both sides decode a reply of the real length."""
     checkpoints.script_reply(model, tokenizer, REPLY, strength=1e4)
-    return model
 
 
-def write_cases(folder, cases, pairs):
+def write_cases(folder, cases, pairs, size=(640, 480)):
     background = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
-    background = np.asarray(Image.fromarray(background).resize((640, 480)))
+    background = np.asarray(Image.fromarray(background).resize(size))
     Image.fromarray(255 - background).save(folder / "goal.png")
     encode_video(folder / "a.mp4", [np.roll(background, n, 1) for n in range(10 * pairs + 1)])
     line = {"task": TASK, "video": "a.mp4", "goal_image": "goal.png"}
@@ -83,17 +93,22 @@ class TimedJudge(DopamineJudge):
         return scores
 
 
-def plain_seconds(model, tokenizer, processor, case, options):
-    """Wall and CPU seconds for each pair of one batch, with its inputs ready beforehand."""
+def plain_batch(model, tokenizer, processor, case, options):
+    """The inputs of `generate` for a case's first batch of pairs."""
     episode = Episode.of(case, options)
     images, steps = dict(episode.images()), episode.steps()[: options.batch_size]
     rows = [[images[key] for key in pair.slots] for [pair] in steps]
     inputs = checkpoints.plain_inputs(tokenizer, processor, PROMPT, TASK, rows)
-    inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
+    return {name: tensor.to(model.device) for name, tensor in inputs.items()}
+
+
+def plain_seconds(model, tokenizer, processor, case, options):
+    """Wall and CPU seconds for each pair of one batch, with its inputs ready beforehand."""
+    inputs = plain_batch(model, tokenizer, processor, case, options)
     model.set_attn_implementation("sdpa")
     start = clocks()
     model.generate(**inputs, do_sample=False, max_new_tokens=REPLY_TOKENS)
-    return (clocks() - start) / len(rows)
+    return (clocks() - start) / len(inputs["input_ids"])
 
 
 def main():
@@ -103,7 +118,8 @@ def main():
     parser.add_argument("--batch-size", type=int, default=10 if CUDA else 4)
     arguments = parser.parse_args()
     tokenizer = checkpoints.make_tokenizer()
-    model = build_model(tokenizer)
+    model = build_model(tokenizer, *(FULL, torch.bfloat16) if CUDA else (SMALL, torch.float32))
+    script_reply(model, tokenizer)
     processor = checkpoints.make_processor(model)
     device = torch.cuda.get_device_name() if CUDA else f"CPU, {torch.get_num_threads()} threads"
     print(f"{model.num_parameters() / 1e6:,.0f}M parameters on {device}; {vars(arguments)}")

@@ -22,8 +22,7 @@ FRAMES, SIDE, TARGET = 60, 240, 2.2
 TASK = "put the red block in the bowl, then move the arm back to where it began."
 
 
-def build_engine(device):
-    on_gpu = device.type == "cuda"
+def dimensions(on_gpu):
     narrower = 1 if on_gpu else 4
     text = {
         "hidden_size": 2560 // narrower,
@@ -40,9 +39,13 @@ def build_engine(device):
         "num_heads": 16 // narrower,
         "deepstack_visual_indexes": [5, 11, 17] if on_gpu else [0],
     }
-    tokenizer = full_tokenizer()
+    return text, vision
+
+
+def build_engine(device):
+    on_gpu, tokenizer = device.type == "cuda", full_tokenizer()
     with device:
-        modules = random_network(tokenizer, text, vision)
+        modules = random_network(tokenizer, *dimensions(on_gpu))
     if on_gpu:  # as in loading, the rotary buffers stay in float32
         for weight in torch.nn.ModuleList(modules).parameters():
             weight.data = weight.data.bfloat16()

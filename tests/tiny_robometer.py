@@ -31,7 +31,7 @@ _VISION = {
 }
 
 
-def write_checkpoint(folder, *, layout="released", seed=0):
+def write_checkpoint(folder, *, layout="released", seed=0, size=(_TEXT, _VISION), dtype="float32"):
     """Write a checkpoint that runs with `--prm-path FOLDER` alone, and return the folder.
 
     `layout` is `released` or `lerobot`. Both hold the same weights for a seed.
@@ -40,12 +40,15 @@ def write_checkpoint(folder, *, layout="released", seed=0):
     folder.mkdir(parents=True, exist_ok=True)
     base_tokenizer().save_pretrained(folder)
     (folder / "prompt.txt").write_text(PROMPT)
-    backbone, progress, success = random_network(full_tokenizer(), seed=seed)
+    backbone, progress, success = (
+        module.to(getattr(torch, dtype))
+        for module in random_network(full_tokenizer(), *size, seed=seed)
+    )
     heads = progress.state_dict(prefix="progress_head.") | success.state_dict(
         prefix="success_head."
     )
     config = backbone.config.to_dict()
-    settings = {"torch_dtype": "float32", "progress_loss_type": "discrete", "use_multi_image": True}
+    settings = {"torch_dtype": dtype, "progress_loss_type": "discrete", "use_multi_image": True}
     if layout == "lerobot":
         tensors = backbone.state_dict(prefix="model.model.") | heads
         embedding = tensors.pop("model.model.language_model.embed_tokens.weight")
