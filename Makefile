@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 METADATA := pyproject.toml constraints.txt $(wildcard plugins/*/pyproject.toml)
 # The other plugins come with the core.
-SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runner_ray
+SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runner_ray report_trackers
 
 .PHONY: demo install test quick lint lowest gpu-check wheels
 

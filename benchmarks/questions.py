@@ -7,8 +7,11 @@ from __future__ import annotations
 
 import itertools
 import json
+import shutil
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -124,6 +127,26 @@ def growth():
         )
 
 
+def waiting(earlier=200):
+    """With no judge, so the whole wait is `watch`'s own."""
+    video = Path(__file__).parents[1] / "tests/data/videos/plain.mp4"
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--prm", "none", "--instruction", "lift it", "--run-root", f"{folder}/run"]
+        for number in range(earlier):
+            Path(folder, f"{number}.mp4").write_bytes(video.read_bytes() + b"\0" * 8 * number)
+        command = [sys.executable, "-m", "prm_judge", "watch", folder, *flags]
+        waits = []
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as watch:
+            next(line for line in watch.stdout if b"Next:" in line)
+            for number in range(earlier, earlier + 5):
+                shutil.copyfile(video, f"{folder}/{number}.mp4")
+                written = time.monotonic()
+                next(line for line in watch.stdout if b"Next:" in line)
+                waits.append(time.monotonic() - written)
+            watch.kill()
+    yield at_most(f"Longest wait after {earlier} rollouts, in seconds", max(waits), 2, slack=0)
+
+
 def metaworld(curves):
     with tempfile.TemporaryDirectory() as folder:
         options = {"prm": "recorded", "success_threshold": 0.95, "plugins": QUIET}
@@ -137,4 +160,8 @@ SIMULATIONS = (stopping, dropping, gates, checkpoints, plans)
 if __name__ == "__main__":
     rows = (row for simulate in SIMULATIONS for row in simulate(np.random.default_rng(0), RUNS))
     curves = Path(sys.argv[1]) if sys.argv[1:] else METAWORLD
-    sys.exit(report(itertools.chain(rows, growth(), metaworld(curves) if curves.exists() else ())))
+    sys.exit(
+        report(
+            itertools.chain(rows, growth(), waiting(), metaworld(curves) if curves.exists() else ())
+        )
+    )

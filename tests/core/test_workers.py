@@ -165,11 +165,11 @@ def test_cases_are_judged_as_they_arrive_by_the_same_workers(job):
     session = Session(Context.of({"manifest": job.manifest, **options}))
     with (
         pytest.raises(KeyboardInterrupt),
-        session.opened() as stored,
-        session.judging(stored) as judging,
+        session._opened() as stored,
+        session._judging(stored) as judging,
     ):
         first, second, third, stuck = stored.cases
-        folders = session.folders(stored)
+        folders = stored.folders_for(stored.cases)
         judging.add([first], folders)
         assert [record.case for record in judging.collect()] == [first]
         judging.add([second], folders)

@@ -220,6 +220,15 @@ def test_version_1_0(make, to_report):
     assert prm_judge.load_cases(root / "videos/lab/fold_towel/dp") == cases[1:]
 
 
+def test_version_1_0_matches_views_whose_suffixes_differ(make):
+    names = ["high_score0.0_id4_2_cogact_frames2076", "left_score0.0_id4_1_cogact_frames2074"]
+    names.append("right_score0.0_id4_3_cogact_frames2075")
+    videos = [f"videos/lab/fold_towel/cogact/episode0_{name}.mp4" for name in names]
+    root = make("eval", *videos, files={"tasks/lab.json": {"fold_towel": "Fold the towel."}})
+    [case] = prm_judge.load_cases(root)
+    assert list(case.videos.values()) == [root / video for video in videos]
+
+
 def test_plain_videos(make, to_report):
     videos = ["lift/ep10_success.MP4", "lift/ep2_failed.mp4", "push/success/3.mp4", "push/x y.mov"]
     root = make("act", *videos, "lift/._ep2_failed.mp4", "old/ep1.mp4")

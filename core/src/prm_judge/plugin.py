@@ -87,6 +87,9 @@ class Stages:
 
     metrics: Sequence[Metric] = ()
 
+    def check(self, cases: Sequence[EvalCase]) -> None:
+        """Before any judging: raise `PrmJudgeError` if the options don't fit these cases."""
+
     def measure(self, study: Study) -> Measures:
         """The rollouts have their labels, curves and outcomes, and earlier families' metrics."""
         return Measures()

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prm_judge._base import codec
+from prm_judge._kit.libraries import library
+from prm_judge._kit.rows import curve_columns, rollout_columns
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
 __all__ = [
@@ -223,6 +225,11 @@ class Run:
             return (row["benchmark"], place, *figures)
 
         return sorted(rows, key=rank)
+
+    def to_pandas(self, *, curves: bool = False) -> Any:
+        """A DataFrame with a row for each rollout or, with `curves`, for each point of a curve."""
+        columns = curve_columns(self.results) if curves else rollout_columns(self, self.results)
+        return library("pandas", "to_pandas").DataFrame(columns)
 
     def __repr__(self) -> str:
         return f"<Run {self.root}: {len(self.scored)} scored, {len(self.failed)} failed>"

@@ -6,7 +6,7 @@ import functools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
@@ -191,7 +191,7 @@ def _identity(case: EvalCase) -> dict[str, Any]:
 
 
 def _append(path: Path, line: dict[str, Any]) -> None:
-    append_jsonl(path, line | {"time": datetime.now(timezone.utc).isoformat(timespec="seconds")})
+    append_jsonl(path, line | {"time": datetime.now(UTC).isoformat(timespec="seconds")})
 
 
 def _parsed(

@@ -49,6 +49,8 @@ def analyse(stored: StoredRun, plan: Plan) -> tuple[Study, Run]:
     study, families = _each(families, study, _conclude)
 
     run = view.show(study)
+    first = {code for verdict in study.verdicts for code in verdict.covers[:1]}
+    run.warnings.sort(key=lambda warning: warning.code not in first)
     for family in families:
         if not isinstance(family.work, Stages):
             with contained(run.warnings, f"metric family {family.name}"):

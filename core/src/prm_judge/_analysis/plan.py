@@ -4,6 +4,7 @@ costs nothing."""
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,6 +20,7 @@ from prm_judge._kit.words import listed
 from prm_judge._plugins.registry import Registry
 from prm_judge.plugin import Analyser, MetricFamily, Postprocessor, Reporter, Stages
 from prm_judge.records import Figures
+from prm_judge.schema import EvalCase
 
 T = TypeVar("T")
 
@@ -61,6 +63,11 @@ class Plan:
 
     def options(self, cls: type[T]) -> T:
         return cast(T, self._options[cls])
+
+    def check(self, cases: Sequence[EvalCase]) -> None:
+        for family in self.families:
+            if isinstance(family.work, Stages):
+                family.work.check(cases)
 
     @property
     def files(self) -> list[str]:

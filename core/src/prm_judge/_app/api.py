@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from prm_judge._analysis.pipeline import analyse
 from prm_judge._app import jobs
 from prm_judge._app.context import Context
+from prm_judge._app.live import session_for
 from prm_judge._app.session import Session
 from prm_judge._base.errors import PrmJudgeError, disk_errors_explained
 from prm_judge._base.options import options_of
@@ -43,7 +44,7 @@ def run(manifest: Sources, **options: Any) -> Run:
     if context.settings.build(RunOptions).dry_run:
         raise PrmJudgeError("For a dry run, call prm_judge.check.")
     with disk_errors_explained():
-        return Session(context).run()
+        return session_for(context).run()
 
 
 def check(manifest: Sources, **options: Any) -> DryRun:
@@ -112,3 +113,33 @@ def compare(run_a: PathLike, run_b: PathLike, **options: Any) -> Any:
 def serve(run_root: PathLike, **options: Any) -> None:
     """Serve a run's report until interrupted."""
     command("serve", run_root=run_root, **options)
+
+
+def watch(*sources: PathLike, **options: Any) -> Any:
+    """Judge rollouts as they appear, and return the run once the trials may stop."""
+    return command("watch", sources, **options)
+
+
+def gate(run_root: PathLike, **options: Any) -> Any:
+    """Whether a new policy is as good as an old one, within the margin."""
+    return command("gate", run_root=run_root, **options)
+
+
+def plan(**options: Any) -> Any:
+    """How many trials and labels a gap will take."""
+    return command("plan", **options)
+
+
+def fit(*sources: PathLike, **options: Any) -> Any:
+    """Learn a judge from the labels of these rollouts, or of a `run_root`."""
+    return command("fit", sources, **options)
+
+
+def export(run_root: PathLike, **options: Any) -> Any:
+    """Write a run's rollouts, curves or scores for other tools."""
+    return command("export", run_root=run_root, **options)
+
+
+def doctor(*sources: PathLike, **options: Any) -> Any:
+    """Test this machine and a judge before a long run."""
+    return command("doctor", sources, **options)

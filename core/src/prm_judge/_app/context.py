@@ -48,7 +48,7 @@ _SECTIONS: dict[type[_Component], tuple[str, tuple[type, ...]]] = {
 # What run_params.json holds beside the options.
 _RUN_KEYS = (
     *("format_version", "command", "judge", "plugin_versions", "source_warnings"),
-    *("working_directory", "started_at", "merged_from"),
+    *("working_directory", "started_at", "merged_from", "sequential"),
 )
 
 
@@ -70,6 +70,18 @@ class Context:
 
     def given(self, keywords: Mapping[str, Any]) -> Context:
         return Context(self.registry, Settings(keywords))
+
+    def with_sources(self, sources: tuple[str, ...]) -> Context:
+        """With the sources that were given as arguments before those given by --manifest."""
+        if not sources:
+            return self
+        return self.given(
+            {**self.keywords, "manifest": [*sources, *self.keywords.get("manifest", ())]}
+        )
+
+    @property
+    def has_sources(self) -> bool:
+        return any(self.settings.is_set(f) for f in options_of(CaseOptions) if f.name == "manifest")
 
     def components(self, kind: type[C]) -> list[tuple[C, Any]]:
         return [(one, self.settings.build(one.options)) for one in self.registry.all(kind)]
@@ -95,6 +107,7 @@ class Context:
         self.refuse_unknown(ANALYSING)
         plan = Plan(self.registry, attrs.evolve(self.settled(), stored=stored.params))
         checked_labels(plan.options(LabelOptions), stored.cases)
+        plan.check(stored.cases)
         return plan
 
     def settled(self, judge: Judge | None = None) -> Settings:

@@ -37,13 +37,12 @@ from prm_judge._runner.options import RunOptions
 from prm_judge._runner.selected_judge import SelectedJudge
 from prm_judge._store import outputs, stored_run
 from prm_judge._store.cache import PredictionCache
-from prm_judge._store.folders import assign_folders
 from prm_judge._store.identity import differences
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
 from prm_judge.files import atomic_path, to_json
 from prm_judge.plugin import CaseLoader, Executor, Judge
 from prm_judge.results import Run
-from prm_judge.schema import Notice
+from prm_judge.schema import EvalCase, Notice
 
 log = logging.getLogger("prm_judge")
 
@@ -57,6 +56,8 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Session:
+    _cases: list[EvalCase]
+
     def __init__(self, context: Context) -> None:
         self._judge = SelectedJudge(context.registry, context.settings)
         context.refuse_unknown(RUNNING)
@@ -68,15 +69,11 @@ class Session:
         self._executor_options: Any = settings.build(self._executor.options)
         self._plan = Plan(registry, attrs.evolve(settings, stored=self._judge.description.defaults))
         self._note_unused_judge_flags()
-        self._loaded = sources.load_sources(self._case_options, registry, settings)
-        self._all_shards = sources.filter_cases(self._loaded, self._case_options)
-        self._cases = sources.own_shard(self._all_shards, self._case_options)
-        if not self._loaded.problems:
-            checked_labels(self._plan.options(LabelOptions), self._cases)
+        self._load()
 
     def check(self) -> DryRun:
         with contextlib.closing(self._judge):
-            self._screen()
+            self._cases = self._screened(self._cases)
             root = self._choose_root()
             params = self._params(root, self._judge.identity(with_fingerprint=False))
             found = check_cases(self._cases, self._judge.planner, params)
@@ -93,11 +90,10 @@ class Session:
         )
 
     def run(self) -> Run:
-        with self.opened() as stored:
+        with self._opened() as stored:
             try:
-                with self.judging(stored) as judging:
-                    judging.add(self._cases, self.folders(stored))
-                    judging.finish()
+                with self._judging(stored) as judging:
+                    self._judge_cases(stored, judging)
             except KeyboardInterrupt as interrupt:
                 log.info("Stopping; writing what is finished. Interrupt again to skip that.")
                 number = getattr(interrupt, "signal_number", signal.SIGINT)
@@ -105,18 +101,37 @@ class Session:
             stored.params["source_warnings"] += map(codec.encode, _kept_scores(judging.kept))
             return publish(stored, self._plan)
 
+    def _load(self) -> None:
+        self._loaded = sources.load_sources(self._case_options, self._registry, self._settings)
+        self._all_shards = sources.filter_cases(self._loaded, self._case_options)
+        self._cases = sources.own_shard(self._all_shards, self._case_options)
+        if not self._loaded.problems:
+            checked_labels(self._plan.options(LabelOptions), self._cases)
+            self._plan.check(self._all_shards)
+
+    def _go_on_from(self, earlier: StoredRun | None, stored: StoredRun) -> None:
+        """Rollouts that were watched may have stopped at a lucky point, however they are judged."""
+        if earlier and earlier.params.get("sequential", {}).get("order") == "arrival":
+            stored.params["sequential"] = earlier.params["sequential"]
+            places = {case.key: place for place, case in enumerate(earlier.cases)}
+            stored.cases = sorted(stored.cases, key=lambda case: places.get(case.key, len(places)))
+
+    def _judge_cases(self, stored: StoredRun, judging: Judging) -> None:
+        judging.add(self._cases, stored.folders_for(self._all_shards))
+        judging.finish()
+
     @contextlib.contextmanager
-    def opened(self) -> Iterator[StoredRun]:
+    def _opened(self) -> Iterator[StoredRun]:
         """The run folder, locked, with the records that it already has."""
         sources.refuse_problems(self._loaded.problems)
         with contextlib.closing(self._judge), _sigterm_interrupts():
             identity = self._judge.identity()
-            self._screen()
+            self._cases = self._screened(self._cases)
             root = self._choose_root()
             with stored_run.locked(root):
                 yield self._open(root, identity)
 
-    def judging(self, stored: StoredRun) -> Judging:
+    def _judging(self, stored: StoredRun) -> Judging:
         # A cached case would leave no frames for --keep-cache to keep.
         cached = self._options.cache and not getattr(self._judge.options, "keep_cache", False)
         cache, identity = None, stored.params["judge"]
@@ -125,20 +140,16 @@ class Session:
         pool = self._executor.factory(self._executor_options)
         return Judging(stored, self._judge, pool, cache, self._options.case_timeout)
 
-    def folders(self, stored: StoredRun) -> dict[str, str]:
-        existing = {key: record.folder for key, record in stored.records.items()}
-        return assign_folders(self._all_shards, existing)
-
-    def _screen(self) -> None:
+    def _screened(self, cases: list[EvalCase]) -> list[EvalCase]:
         if self._case_options.check_recordings:
             cache = cache_root(self._options.cache_dir) if self._options.cache else None
-            self._cases, warnings = screen(self._cases, self._judge.planner, cache)
+            cases, warnings = screen(cases, self._judge.planner, cache)
             self._loaded.warnings += warnings
+        return cases
 
     def _open(self, root: Path, identity: dict[str, Any]) -> StoredRun:
         stored = StoredRun(root, self._params(root, identity), self._cases, {})
-        if stored_run.is_run(root):
-            earlier = stored_run.read_run(root)
+        if earlier := stored_run.read_run(root) if stored_run.is_run(root) else None:
             stored.records, stored.damage = earlier.records, earlier.damage
             # An edited judge is no reason to refuse: its cases are judged again.
             changes = differences(earlier.params["judge"] | {"code": None}, identity)
@@ -149,6 +160,7 @@ class Session:
                     f"{root} was judged with other settings: {'; '.join(changes)}. "
                     "Restore them to resume, or choose a new --run-root."
                 )
+        self._go_on_from(earlier, stored)
         outputs.write_plan(stored)
         return stored
 

@@ -10,11 +10,11 @@ import attrs
 from prm_judge._analysis.pipeline import PLUGIN_FAILED
 from prm_judge._app import jobs
 from prm_judge._app.context import ANALYSING, RUNNING, Context
-from prm_judge._app.session import Session
+from prm_judge._app.live import Watch, session_for
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge._base.options import option, options_of
-from prm_judge._cases.options import CaseOptions
+from prm_judge._base.options import option
 from prm_judge._cli import terminal
+from prm_judge._cli.operator import Terminal
 from prm_judge._compat import flags
 from prm_judge._kit.words import count
 from prm_judge._runner.dry_run import DryRun
@@ -30,6 +30,11 @@ class _SourceOptions:
     sources: tuple[str, ...] = option(
         (), "Manifests or folders of rollouts, each as PATH or NAME=PATH.", positional=True
     )
+
+
+@attrs.frozen(kw_only=True)
+class _WatchOptions(_SourceOptions):
+    max_trials: int | None = option(None, "Stop at this many trials of each policy.", minimum=1)
 
 
 @attrs.frozen(kw_only=True)
@@ -50,13 +55,21 @@ class _ListOptions:
 
 
 def _run(options: _SourceOptions, context: Context) -> Run | DryRun:
-    if not options.sources and not context.settings.is_set(options_of(CaseOptions)[0]):
-        raise PrmJudgeError("Name a manifest or a folder of rollouts. See `prmjudge run --help`.")
-    if options.sources:
-        manifest = [*options.sources, *context.keywords.get("manifest", ())]
-        context = context.given({**context.keywords, "manifest": manifest})
-    session = Session(context)
+    session = session_for(_with_sources(options, context))
     return session.check() if context.settings.build(RunOptions).dry_run else session.run()
+
+
+def _watch(options: _WatchOptions, context: Context) -> Run:
+    operator = Terminal()
+    session = Watch(_with_sources(options, context), options.max_trials, operator)
+    with operator.taking_keys():
+        return session.run()
+
+
+def _with_sources(options: _SourceOptions, context: Context) -> Context:
+    if not (context := context.with_sources(options.sources)).has_sources:
+        raise PrmJudgeError("Name a manifest or a folder of rollouts. See `prmjudge run --help`.")
+    return context
 
 
 def _report(options: _ReportOptions, context: Context) -> Run:
@@ -104,6 +117,15 @@ COMMANDS = [
         render=_render,
         status=_status,
         aliases=("eval",),
+    ),
+    Command(
+        "watch",
+        _watch,
+        options=_WatchOptions,
+        help="Judge rollouts as they appear, and say when the trials may stop.",
+        uses=RUNNING,
+        render=_render,
+        status=lambda run, _: int(any(w.code == PLUGIN_FAILED for w in run.warnings)),
     ),
     Command(
         "report",

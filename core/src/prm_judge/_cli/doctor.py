@@ -29,10 +29,7 @@ class _DoctorOptions:
 def _run(options: _DoctorOptions, context: Context) -> Diagnosis:
     from prm_judge._app.doctor.examination import Examination
 
-    if options.sources:
-        manifest = [*options.sources, *context.keywords.get("manifest", ())]
-        context = context.given({**context.keywords, "manifest": manifest})
-    examination = Examination(context)
+    examination = Examination(context.with_sources(options.sources))
     return examination.fetch() if options.fetch else examination.examine(options.sample)
 
 

@@ -8,6 +8,8 @@ import shlex
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+_ALSO_PROVIDES = {"prm_embedding": {"fit", "fitted"}}
+
 
 def spellings(plugin: str, module: str) -> set[str]:
     """`prm_robometer` is also `robometer`, and its package or distribution name."""
@@ -21,7 +23,9 @@ def separate_plugins() -> dict[str, str]:
 
 def install_hint(name: str) -> str | None:
     for point in _catalogue():
-        if name.lower().replace("-", "_") in spellings(point.name, point.module):
+        if name.lower().replace("-", "_") in spellings(
+            point.name, point.module
+        ) | _ALSO_PROVIDES.get(point.name, set()):
             return f"Install it with:\n  pip install {_requirement(point.name, point.module)}"
     return None
 

@@ -13,6 +13,8 @@ from prm_judge.prm.base import CaseInputs
 def inputs_digest(task: str, inputs: CaseInputs) -> str:
     clips = [
         (role, _path_digest(clip.path), clip.start_frame, clip.end_frame, clip.fps)
+        # Only where they are set, so that stored digests still hold.
+        + ((clip.key, clip.transform) if clip.key or clip.transform else ())
         for role, clip in sorted(inputs.clips.items())
     ]
     files = [(r, _path_digest(p)) for r, p in sorted({**inputs.images, **inputs.files}.items())]

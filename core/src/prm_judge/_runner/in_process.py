@@ -20,6 +20,9 @@ class InProcess:
         except Exception as error:
             raise judge.load_error(error) from error
 
+    def warm_up(self) -> None:
+        """The judge was loaded on construction."""
+
     def submit(self, tasks: Sequence[Task]) -> None:
         self._waiting.extend(tasks)
 

@@ -84,6 +84,14 @@ class Judging:
             self._pending |= {id(one.task): one for one in waiting}
             self._crew.submit([one.task for one in sorted(waiting, key=lambda one: -one.cost)])
 
+    def warm_up(self) -> None:
+        """Load the judge before there is a case for it."""
+        self._crew.warm_up()
+
+    @property
+    def pending(self) -> set[str]:
+        return {survey.task.case.key for survey in self._pending.values()}
+
     def collect(self, timeout: float | None = None) -> Iterator[Record]:
         """The records as they come, until no case is left or the time is up."""
         for task, outcome in self._crew.outcomes(timeout) if self._pending else ():

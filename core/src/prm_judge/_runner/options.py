@@ -23,6 +23,9 @@ class RunOptions:
     skip_existing: bool = operational(
         False, "Without --run-root, resume the latest run of this manifest and judge."
     )
+    until_decided: bool = operational(
+        False, "Judge trials in a seeded random order, and stop once the answer is known."
+    )
     dry_run: bool = operational(False, "Check the cases and their files; load no model.")
     executor: str = operational("local", "Where the workers run.", metavar="NAME")
     case_timeout: float | None = operational(

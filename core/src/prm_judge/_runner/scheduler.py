@@ -60,6 +60,12 @@ class Scheduler:
         self._final: deque[Job] = deque()
         self._longest_load = 0.0
 
+    def warm_up(self) -> None:
+        while not any(seat.capacity for seat in self._seats):
+            if not self._seats:
+                self._start(self._empty_seats.popleft())
+            self._next_event(time.monotonic() + 1)
+
     def submit(self, tasks: Sequence[Task]) -> None:
         self._waiting.extend(map(Job, tasks))
 

@@ -55,6 +55,10 @@ class StoredRun:
     damage: list[str] = attrs.Factory(list)
     """What could not be read."""
 
+    def folders_for(self, cases: list[EvalCase]) -> dict[str, str]:
+        """A case that has a record keeps its folder."""
+        return assign_folders(cases, {key: record.folder for key, record in self.records.items()})
+
     @property
     def is_legacy(self) -> bool:
         return "format_version" not in self.params
@@ -102,7 +106,7 @@ def read_run(root: Path) -> StoredRun:
     by_key = {case.key: case for case in stored.cases}
     stored.cases = list(by_key.values()) or [record.case for record in stored.records.values()]
     if missing := by_key.keys() - stored.records.keys():
-        folders = assign_folders(stored.cases, {k: r.folder for k, r in stored.records.items()})
+        folders = stored.folders_for(stored.cases)
         for key in missing:
             with contextlib.suppress(OSError, *_DAMAGE):
                 _add_record(stored, _read_json(root / folders[key] / RESULT), locate, only=key)

@@ -113,9 +113,16 @@ def read_version_1_0(tree: Tree) -> Found:
     samples: dict[tuple[Path, str], Rollout] = {}
     instructions = functools.cache(lambda file: read_instructions(file) if file.exists() else {})
     goal_image = functools.cache(_goal_image)
-    for video, match in _matches(_VERSION_1_0, tree):
+    matches = _matches(_VERSION_1_0, tree)
+    main_suffixes: dict[tuple[Path, str], list[str | None]] = {}
+    for video, match in matches:
+        if match["view"] == "high":
+            main_suffixes.setdefault((video.parent, match["sample"]), []).append(match["suffix"])
+    for video, match in matches:
         root, benchmark, task = Path(match["root"] or "/"), match["benchmark"], match["task"]
-        name = match["sample"] + (match["suffix"] or "")
+        # A suffix may differ by view, so it counts only where a sample has several main views.
+        suffixes = main_suffixes.get((video.parent, match["sample"]), [])
+        name = match["sample"] + ((suffixes[0] if len(suffixes) == 1 else match["suffix"]) or "")
         texts = instructions(root / "tasks" / f"{benchmark}.json")
         rollout = Rollout(
             name=name,

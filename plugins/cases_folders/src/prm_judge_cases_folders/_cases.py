@@ -24,6 +24,7 @@ from prm_judge_cases_folders._hub import fetch
 from prm_judge_cases_folders._labels import settle
 from prm_judge_cases_folders._layouts import name_policies, read_folder
 from prm_judge_cases_folders._options import FolderOptions, camera_choices, camera_transforms
+from prm_judge_cases_folders._pattern import read_by_pattern
 from prm_judge_cases_folders._rollouts import Caveat, Rollout, some
 
 _INSTRUCTION_FLAGS = "--task-instruction TASK=TEXT or --instructions-file"
@@ -44,7 +45,8 @@ class _Source:
             for rollout in self._found.rollouts:
                 rollout.policy = name
         else:
-            self._found = read_folder(folder, options)
+            read = read_by_pattern if options.path_pattern else read_folder
+            self._found = read(folder, options)
             name_policies(self._found, folder, options)
         if options.scores and not any(rollout.progress for rollout in self._found.rollouts):
             raise PrmJudgeError(f"--scores is for LeRobot datasets, and {folder} is none.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,6 +40,25 @@ def camera_transforms(words: tuple[str, ...]) -> dict[str, str | None]:
     return {name.strip().lower(): Clip(Path(), transform=how).transform for name, _, how in named}
 
 
+def pattern_parts(pattern: str | None) -> list[re.Pattern[str]]:
+    """An expression for each level of the path."""
+    parts = [re.split(r"\{\s*([A-Za-z_]\w*)\s*\}", p) for p in (pattern or "").split("/") if p]
+    names = [name.lower() for pieces in parts for name in pieces[1::2]]
+    texts = [text for pieces in parts for text in pieces[::2]]
+    is_odd = len(set(names)) < len(names) or any("{" in text or "}" in text for text in texts)
+    if parts and (is_odd or not 0 < len(names) <= 8):
+        raise ValueError("name 1 to 8 fields in braces, each once, as in {model}/step_{step}")
+    return [
+        re.compile(
+            "".join(
+                f"(?P<{p.lower()}>.+?)" if i % 2 else re.escape(p) for i, p in enumerate(pieces)
+            ),
+            re.IGNORECASE,
+        )
+        for pieces in parts
+    ]
+
+
 # These flags shape the cases, whose content is what resume and the cache go by.
 def _option(default: Any, help: str, **more: Any) -> Any:
     return option(default, help, affects_results=False, **more)
@@ -47,6 +67,12 @@ def _option(default: Any, help: str, **more: Any) -> Any:
 @attrs.frozen(kw_only=True)
 class FolderOptions(SuppliedOptions):
     layout: LayoutName = _option("auto", "How a folder of rollouts is laid out.")
+    path_pattern: str | None = _option(
+        None,
+        "Take fields from the names of folders, as in {model}/seed{seed}/step_{step}.",
+        metavar="PATTERN",
+        validator=pattern_parts,
+    )
     camera: tuple[str, ...] = _option(
         (),
         "Which of a folder's cameras is which view, such as video=top,wrist=hand.",

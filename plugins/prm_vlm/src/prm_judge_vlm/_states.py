@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
 from prm_judge import CaseError, PrmJudgeError, frames
@@ -86,7 +87,8 @@ def _own_rows(path: Path, name: str, column: Any, clip: Clip) -> slice:
     count = frames.probe(clip).frame_count
     if len(column) == count:
         return slice(None)
-    if not clip.is_whole and len(column) == frames.probe(clip.path).frame_count:
+    whole = attrs.evolve(clip, start_frame=0, end_frame=None)
+    if not clip.is_whole and len(column) == frames.probe(whole).frame_count:
         return slice(clip.start_frame, clip.start_frame + count)
     raise CaseError(
         f"The states don't fit the video: {path} has {len(column):,} rows of {name} for "

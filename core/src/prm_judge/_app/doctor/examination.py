@@ -109,7 +109,7 @@ class Examination:
 
     def _cases(self) -> list[EvalCase]:
         registry, settings = self._context.registry, self._context.settings
-        if not any(settings.is_set(f) for f in options_of(CaseOptions) if f.name == "manifest"):
+        if not self._context.has_sources:
             return []
         selection = settings.build(CaseOptions)
         loaded = sources.load_sources(selection, registry, settings)

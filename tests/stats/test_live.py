@@ -1,0 +1,191 @@
+"""`watch` and `--until-decided`, as an operator uses them."""
+
+import contextlib
+import itertools
+import os
+import pty
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+import psutil
+import pytest
+
+import prm_judge
+from prm_judge.files import append_jsonl
+from tests.support import AWKWARD_VIDEOS, prmjudge, warning_codes
+
+
+def trials(rates, number, seed=0):
+    draw = np.random.default_rng(seed).random
+    for trial in range(number):
+        for model, rate in rates.items():
+            row = {"case_id": f"{model}{trial}", "model": model, "task": "lift", "trial": trial}
+            yield row | {"progress": [float(draw() < rate)] * 5}
+
+
+def write(path, rows):
+    for row in rows:
+        append_jsonl(path, row)
+    return path
+
+
+class Screen:
+    def __init__(self, process, keyboard):
+        self.process, self.keyboard, self.unread = process, keyboard, ""
+
+    def wait_for(self, text):
+        deadline = time.monotonic() + 60
+        while text not in self.unread:
+            assert time.monotonic() < deadline, self.unread
+            if select.select([self.keyboard], [], [], 1)[0]:
+                try:
+                    self.unread += os.read(self.keyboard, 4096).decode()
+                except OSError:
+                    pytest.fail(self.unread)
+        before, _, self.unread = self.unread.partition(text)
+        return before
+
+
+@contextlib.contextmanager
+def watching(*arguments, keys=True):
+    keyboard, terminal = pty.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "prm_judge", "watch", *map(str, arguments)],
+        stdin=terminal if keys else subprocess.DEVNULL,
+        stdout=terminal,
+        stderr=terminal,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    os.close(terminal)
+    try:
+        yield Screen(process, keyboard)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(keyboard)
+
+
+def test_an_interruption_changes_no_decision(tmp_path):
+    rows = list(trials({"a": 0.9, "b": 0.3}, 60))
+    whole = write(tmp_path / "whole.jsonl", rows)
+    at_once = prm_judge.watch(whole, prm="recorded", run_root=tmp_path / "at_once")
+    decision = at_once.summary["sequential"]
+    assert (decision["state"], decision["leader"]) == ("lead", "a")
+
+    growing, root = write(tmp_path / "growing.jsonl", rows[:5]), tmp_path / "run"
+    arguments = (growing, "--prm", "recorded", "--run-root", root)
+    with watching(*arguments, keys=False) as screen:
+        screen.wait_for("Next: Run b on lift, trial 2.")
+        screen.process.send_signal(signal.SIGINT)
+        screen.wait_for("To go on")
+        assert screen.process.wait() == 130
+    with watching(*arguments, keys=False) as screen:
+        screen.wait_for("Watching")
+        write(growing, rows[5:])
+        screen.wait_for("Stop: a leads")
+        assert screen.process.wait() == 0
+    for later in (prm_judge.report(root), prm_judge.run(growing, prm="recorded", run_root=root)):
+        assert later.summary["sequential"] == decision
+        assert later.verdicts[0].sentence == at_once.verdicts[0].sentence
+
+
+def test_the_operator_gives_outcomes_and_a_half_written_file_waits(tmp_path):
+    videos = [(AWKWARD_VIDEOS / name).read_bytes() for name in ("plain.mp4", "vp9.webm")]
+    sources = [f"{name}={tmp_path / name}" for name in "ab"]
+    flags = ("--prm", "none", "--instruction", "lift it", "--max-trials", 1)
+    with watching(*sources, *flags, "--run-root", tmp_path / "run") as screen:
+        screen.wait_for("Watching")
+        for name in "ab":
+            (tmp_path / name).mkdir()
+        (tmp_path / "a" / "0.mp4").write_bytes(videos[0][:40])
+        (tmp_path / "b" / "0.webm").write_bytes(videos[1])
+        assert "a, " not in screen.wait_for("press s for success")
+        os.write(screen.keyboard, b"f")
+        screen.wait_for("Next: Run a")
+        (tmp_path / "a" / "0.mp4").write_bytes(videos[0])
+        screen.wait_for("press s for success")
+        os.write(screen.keyboard, b"S")
+        screen.wait_for("the trials have run out")
+        assert screen.process.wait() == 0
+    run = prm_judge.open_run(tmp_path / "run")
+    assert {r.case.model: r.label for r in run.results} == {"a": "success", "b": "failure"}
+    assert run.verdicts[0].source == "labels"
+
+
+def test_a_judge_in_a_worker_loads_before_the_first_rollout(tmp_path):
+    manifest, root = tmp_path / "cases.jsonl", tmp_path / "run"
+    flags = ("--prm", "recorded", "--case-timeout", 60, "--run-root", root)
+    with watching(manifest, *flags, keys=False) as screen:
+        screen.wait_for("Watching")
+        workers = psutil.Process(screen.process.pid).children()
+        for row in trials({"a": 1, "b": 0}, 1):
+            write(manifest, [row])
+            screen.wait_for(f"{row['case_id']}: the judge sees")
+        assert workers and psutil.Process(screen.process.pid).children() == workers
+
+
+def test_stopping_before_any_rollout_is_clean(tmp_path):
+    with watching(tmp_path / "a", "--prm", "none", "--run-root", tmp_path / "run") as screen:
+        screen.wait_for("Still waiting")
+        screen.process.send_signal(signal.SIGINT)
+        assert "Traceback" not in screen.wait_for("To go on")
+        assert screen.process.wait() == 130
+
+
+def test_until_decided_drops_the_beaten_and_leaves_the_rest(tmp_path):
+    rows = list(trials({"a": 0.9, "b": 0.5, "c": 0.1}, 200))
+    options = {"prm": "recorded", "run_root": tmp_path / "run"}
+    run = prm_judge.run(write(tmp_path / "m.jsonl", rows), until_decided=True, **options)
+    judged = Counter(result.case.model for result in run.results)
+    assert run.verdicts[0].leader == "a"
+    assert judged["c"] < judged["b"] == judged["a"] < 100
+    assert "run_incomplete" not in warning_codes(run)
+    assert max(result.case.trial for result in run.results) > 100
+    backwards = prm_judge.run(
+        rows[::-1], until_decided=True, prm="recorded", run_root=tmp_path / "backwards"
+    )
+    assert {r.key for r in backwards.results} == {r.key for r in run.results}
+    rest = prm_judge.run(tmp_path / "m.jsonl", **options)
+    assert len(rest.results) == 600 and "sequential" not in rest.summary
+
+
+def test_until_decided_says_when_the_rollouts_run_out_or_do_not_pair(tmp_path):
+    manifest = write(tmp_path / "m.jsonl", trials({"a": 0.5, "b": 0.5}, 4))
+    flags = ("run", manifest, "--prm", "recorded", "--until-decided", "--output-root", tmp_path)
+    assert "the trials have run out" in prmjudge(*flags).stdout
+    assert "there is one" in prmjudge(*flags, "--model-filter", "a", status=2).stderr
+
+
+def test_fields_come_from_a_pattern_and_a_mistyped_one_costs_no_judging(tmp_path):
+    for model, seed, step in itertools.product(("act", "pi0"), (0, 1), ("050", "100")):
+        folder = tmp_path / "eval" / model / f"Seed{seed}" / f"step_{step}" / "lift"
+        folder.mkdir(parents=True)
+        shutil.copyfile(AWKWARD_VIDEOS / "plain.mp4", folder / "ep3_success.mp4")
+    (tmp_path / "eval" / "act" / "old").mkdir()
+    options = {"prm": "none", "instruction": "lift it", "check_recordings": False}
+    options |= {"path_pattern": "{model}/seed{seed}/step_{step}", "run_root": tmp_path / "run"}
+    with pytest.raises(prm_judge.PrmJudgeError, match="Did you mean step"):
+        prm_judge.run(tmp_path / "eval", over="stpe", **options)
+    assert not (tmp_path / "run").exists()
+    run = prm_judge.run(tmp_path / "eval", over="step", replicate="seed", **options)
+    case = run.results[0].case
+    assert (case.model, case.task_name, case.trial, case.metadata["step"]) == ("act", "lift", 3, 50)
+    assert {row["seeds"] for row in run.summary["trends"]} == {2}
+    assert "outside_pattern" in warning_codes(run)
+    assert (
+        "Did you mean" in prmjudge("report", "--run-root", run.root, "--by", "sed", status=2).stderr
+    )
+
+    source = {"manifest": tmp_path / "eval" / "act" / "Seed0", "instruction": "lift it"}
+    cases = prm_judge.load_cases(**source, path_pattern="{stage}/{task}/ep{trial}_{end}")
+    assert [case.metadata["stage"] for case in cases] == ["step_050", "step_100"]
+    assert (cases[0].task_name, cases[0].metadata["end"]) == ("lift", "success")
+    for pattern, said in (("run{n}", "does not fit step_050"), ("{a}/{a}", "each once")):
+        with pytest.raises(prm_judge.PrmJudgeError, match=said):
+            prm_judge.load_cases(**source, path_pattern=pattern)
