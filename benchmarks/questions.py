@@ -129,7 +129,7 @@ def growth():
 
 def waiting(earlier=200):
     """With no judge, so the whole wait is `watch`'s own."""
-    video = Path(__file__).parents[1] / "tests/data/videos/plain.mp4"
+    video = Path(__file__).parents[1] / "tests/data/awkward_videos/plain.mp4"
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--prm", "none", "--instruction", "lift it", "--run-root", f"{folder}/run"]
         for number in range(earlier):
