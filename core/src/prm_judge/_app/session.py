@@ -235,7 +235,7 @@ class Session:
         classes = [SharedJudgeFlags, *(judge.options for judge in self._registry.all(Judge))]
         offered = {field.name for cls in classes for field in options_of(cls)}
         used = {field.name for field in options_of(self._judge.description.options)}
-        used |= recorded(self._executor_options).keys()
+        used |= recorded(self._executor_options).keys() | recorded(self._options).keys()
         if unused := sorted((offered - used) & self._settings.given.keys()):
             flags = ", ".join(map(flag_of, unused))
             log.warning("The judge %s does not use %s.", self._judge.name, flags)
