@@ -14,7 +14,7 @@ demo: .venv/.demo
 install: .venv/.all
 
 test: .venv/.dev
-	.ci/install-chromium
+	.ci/install-browsers
 	$(PYTEST)
 
 quick: .venv/.dev

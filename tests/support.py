@@ -37,6 +37,11 @@ def chromium_path():
     return path or _missing("Chromium is not on PATH; install it or set CHROMIUM")
 
 
+def program(name):
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    return path or _missing(f"{name} is not on PATH")
+
+
 def _missing(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 

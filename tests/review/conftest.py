@@ -22,6 +22,11 @@ def page(browser):
         page = context.new_page()
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("console", lambda message: _is_fault(message) and errors.append(message.text))
         yield page
         assert not errors
+
+
+def _is_fault(message):
+    """Some tests stop the server."""
+    return message.type == "error" and "ERR_CONNECTION_REFUSED" not in message.text

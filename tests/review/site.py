@@ -40,12 +40,15 @@ def make_run(folder, trials=(0, 1), edit=lambda rows: None):
 
 class Site:
     def __init__(self, root, *flags):
-        self.root = root
-        self._command = [PRMJUDGE, "serve", "--run-root", root, "--port", "0", *flags]
+        self.root, self.port = root, "0"
+        self._command = [PRMJUDGE, "serve", "--run-root", root, *flags]
 
     def __enter__(self):
-        self._process = subprocess.Popen(self._command, stdout=subprocess.PIPE, text=True)
+        """Again after `stop`, it restarts on the same port."""
+        command = [*self._command, "--port", self.port]
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.url = self._process.stdout.readline().split()[1].removesuffix("/report.html")
+        self.port = self.url.rpartition(":")[2]
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=120)
         return self
 
@@ -84,7 +87,7 @@ def greys_on_screen(page):
 
 def record_traffic(page):
     replies = []
-    page.on("response", lambda reply: replies.append(reply))
+    page.on("response", lambda reply: "/presence" in reply.url or replies.append(reply))
     return replies
 
 

@@ -49,11 +49,18 @@ def test_votes_by_keyboard_change_the_ranking_and_stay_blind(site, page):
 
     replies = record_traffic(page)
     page.goto(f"{site.url}/vote")
-    vote_for(max, 6)
+    ready(page)
     assert page.inner_text("#task") == TASK
+    vote_for(max, 6)
     assert page.inner_text("#tally") == "6 votes · 6 of 6 pairs compared"
     assert ranking(site) == ["secret_light", "secret_mid", "secret_dark"]
-    vote_for(min, 12)
+    assert page.inner_text("#done") == "You have voted on every pair."
+    for name in ("second", "third"):
+        page.fill("#name", name)
+        page.keyboard.press("Enter")
+        page.reload()
+        replies.clear()
+        vote_for(min, 6)
     assert ranking(site) == ["secret_dark", "secret_mid", "secret_light"]
     assert {line["reason"] for line in site.lines(VOTES)} == {"a better start"}
     assert any(table.section == "Votes" for table in prm_judge.open_run(site.root).tables)
@@ -88,7 +95,7 @@ def test_pairs_match_and_the_least_compared_come_first_over_a_restart(site, serv
     last = site.lines(VOTES)[-1]
     site.stop()
     site = serve(site.root, "--vote")
-    assert site.post("vote", id=last["id"], winner="a", reason="again") == {"saved": False}
+    assert site.post("vote", id=last["id"], winner="a", reason="why") == {"saved": False}
     for number in range(4, 49):
         vote(site)
         if number % 6 == 0:

@@ -132,6 +132,8 @@ class Study:
     """Whether a policy's figures weigh its tasks equally, rather than its rollouts."""
     unfinished: int
     rollouts: Sequence[Rollout]
+    unfair: Sequence[Rollout] = ()
+    """Those that reviewers left out, as no fair trial."""
     votes: Sequence[Vote] = ()
     metrics: Sequence[Metric] = ()
     estimates: Estimates = Estimates()

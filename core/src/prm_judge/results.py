@@ -192,6 +192,8 @@ class Run:
     """Further keys of `run_summary.json`."""
     reports: list[Path] = attrs.Factory(list)
     verdicts: list[Verdict] = attrs.Factory(list)
+    unfair: list[CaseResult] = attrs.Factory(list)
+    """Cases that reviewers left out of `results`, as no fair trial."""
 
     @property
     def scored(self) -> list[CaseResult]:

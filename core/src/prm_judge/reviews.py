@@ -36,11 +36,14 @@ T = TypeVar("T")
 OnProblem = Callable[[str], None]
 
 LABELS, VOTES = "labels.jsonl", "preferences.jsonl"
+_ENOUGH_LABELS = 20
+"""Random labels of a policy, from which on they decide its success rate."""
 _IDENTITY = ("benchmark", "model", "task_name", "case_id")
 _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie"}
 _LABEL_FIELDS = (
     *_IDENTITY,
     *("task", "label", "drawn", "waiting", "reviewer", "video_digest", "replaced_video"),
+    *("reason", "settles"),
 )
 _LABEL_SYNONYMS = {
     "id": "case_id",
@@ -52,7 +55,8 @@ _VOTE_SYNONYMS = {"policy_a": "model_a", "policy_b": "model_b", "preference": "w
 
 @attrs.frozen
 class Label:
-    outcome: Literal["success", "failure"]
+    outcome: Literal["success", "failure", "unfair", "withdrawn"]
+    """An `unfair` trial is left out. `withdrawn` takes back the case's latest corrections."""
     drawn: Literal["random", "chosen"] | None = None
     """How its case came to be labelled, if that is known."""
     waiting: bool = False
@@ -61,20 +65,45 @@ class Label:
     video_digest: str = ""
     """Of the video that the reviewer saw. Without one, the label goes by the case's name."""
     source: str = LABELS
+    reason: str = ""
+    settles: bool = False
+    """A correction: given in sight of the earlier labels, and so no independent opinion."""
 
     @property
     def is_success(self) -> bool:
         return self.outcome == "success"
 
 
-@attrs.frozen
+@attrs.define
 class Labels:
     """What a file says, by case key."""
 
-    current: Mapping[str, Label]
+    latest: dict[str, Label] = attrs.Factory(dict)
     """A case's last label. Once drawn at random, a case stays so."""
-    outdated: Mapping[str, Label]
+    outdated: dict[str, Label] = attrs.Factory(dict)
     """Labels of a video that has since been replaced."""
+    history: dict[str, list[Label]] = attrs.Factory(dict)
+
+    def add(self, key: str, label: Label) -> None:
+        own = self.history.pop(key, [])
+        if label.outcome != "withdrawn":
+            own.append(label)
+            self.latest[key] = _following(self.latest[key], label) if own[1:] else label
+        else:
+            while own and own[-1].settles:
+                own.pop()
+            self.latest.pop(key, None)
+            if own:
+                self.latest[key] = functools.reduce(_following, own)
+        if own:
+            self.history[key] = own
+
+    def opinions(self, key: str) -> dict[str, str]:
+        """By reviewer, the last outcome that they gave independently."""
+        return {one.reviewer: one.outcome for one in self.history.get(key, ()) if not one.settles}
+
+    def is_disputed(self, key: str) -> bool:
+        return len(set(self.opinions(key).values())) > 1 and not self.latest[key].settles
 
 
 class Vote(NamedTuple):
@@ -126,16 +155,17 @@ def read_labels(
 
     for _ in _parsed(path, Columns(_LABEL_FIELDS, _LABEL_SYNONYMS, columns), take, on_problem):
         pass
-    current: dict[str, Label] = {}
-    outdated: dict[str, Label] = {}
+    found = Labels()
     for key, labels in given.items():
         judged = (video_digests or {}).get(key)
         for label in labels:
             if judged and label.video_digest not in ("", judged):
-                outdated[key] = label
+                found.outdated[key] = label
             else:
-                current[key] = _following(current[key], label) if key in current else label
-    return Labels(current, {key: label for key, label in outdated.items() if key not in current})
+                found.add(key, label)
+        if key in found.latest:
+            found.outdated.pop(key, None)
+    return found
 
 
 def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
@@ -147,14 +177,14 @@ def read_votes(
     path: Path, on_problem: OnProblem | None = None, columns: Iterable[str] = ()
 ) -> Iterator[Vote]:
     """A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped."""
-    ballots: set[str] = set()
+    ballots: dict[str, Vote] = {}
     for vote in _parsed(path, Columns(Vote._fields, _VOTE_SYNONYMS, columns), _vote, on_problem):
         # Only the voting page's ids name one vote. Elsewhere an id may name a prompt or a pair.
         if vote.key_a and vote.id:
-            if vote.id in ballots:
-                continue
-            ballots.add(vote.id)
-        yield vote
+            ballots[vote.id] = vote
+        else:
+            yield vote
+    yield from ballots.values()
 
 
 def add_vote(run_root: Path, vote: Vote) -> None:
@@ -246,7 +276,10 @@ class _CaseFinder:
 
 
 def _label(line: dict[str, Any], source: str) -> Label:
-    if (outcome := parse_label(line.get("label"))) is None:
+    word = _text(line.get("label")).lower()
+    if (
+        outcome := word if word in ("unfair", "withdrawn") else parse_label(line.get("label"))
+    ) is None:
         raise ValueError(
             'the line has no label. Add "success" or "failure", or give --columns label=COLUMN.'
         )
@@ -254,8 +287,15 @@ def _label(line: dict[str, Any], source: str) -> Label:
     if drawn not in ("random", "chosen", None):
         raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
     reviewer, digest = _text(line.get("reviewer")), _text(line.get("video_digest"))
-    waiting = drawn == "chosen" and _text(line.get("waiting")).lower() in ("true", "1", "yes")
-    return Label(cast(Any, outcome), cast(Any, drawn), waiting, reviewer, digest, source)
+    waiting, reason = drawn == "chosen" and _is_true(line.get("waiting")), _text(line.get("reason"))
+    settles = _is_true(line.get("settles"))
+    return Label(
+        cast(Any, outcome), cast(Any, drawn), waiting, reviewer, digest, source, reason, settles
+    )
+
+
+def _is_true(value: object) -> bool:
+    return _text(value).lower() in ("true", "1", "1.0", "yes")
 
 
 def _following(earlier: Label, label: Label) -> Label:
@@ -295,5 +335,8 @@ def _shown(value: object) -> str:
 
 
 codec.stored_as(
-    Label, optional=("waiting", "reviewer", "video_digest"), never=("source",), outcome="label"
+    Label,
+    optional=("waiting", "reviewer", "video_digest", "reason", "settles"),
+    never=("source",),
+    outcome="label",
 )

@@ -19,7 +19,9 @@ def publish(stored: StoredRun, plan: Plan) -> Run:
     scales = {rollout.key: rollout.scale for rollout in study.rollouts}
     del study
     outputs.write_records(run, stored, scales, plan.curve_settings)
-    with writing_case_files(str(run.root / PER_CASE), [result.folder for result in run.results]):
+    with writing_case_files(
+        str(run.root / PER_CASE), [r.folder for r in (*run.results, *run.unfair)]
+    ):
         return _write_reports(run, stored, plan)
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import attrs
 
 from prm_judge import reviews
+from prm_judge._analysis.reviewers import on_reviewers, on_unfair_trials
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import operational, option
 from prm_judge._kit.tables import columns_option
@@ -47,7 +48,7 @@ def with_reviews(study: Study, options: LabelOptions) -> Study:
         file, notes = _read(path, "labels_skipped", read)
         files += [file] if file else []
         label_notes += notes
-    given = [[f.current[r.key] for f in files if r.key in f.current] for r in study.rollouts]
+    given = [[f.latest[r.key] for f in files if r.key in f.latest] for r in study.rollouts]
     votes: list[Vote] = []
     vote_notes = Notes()
     for path in reviews._vote_files(study.root):
@@ -68,11 +69,13 @@ def with_reviews(study: Study, options: LabelOptions) -> Study:
             "else label the new one.",
             outdated,
         )
+    rollouts = [_labelled(*pair, options) for pair in zip(study.rollouts, given, strict=True)]
+    unfair = [rollout for rollout in rollouts if _is_unfair(rollout)]
+    label_notes += on_unfair_trials(unfair) + on_reviewers(files, rollouts)
     return study._with(
         label_notes + vote_notes,
-        rollouts=tuple(
-            _labelled(*pair, options) for pair in zip(study.rollouts, given, strict=True)
-        ),
+        rollouts=tuple(rollout for rollout in rollouts if not _is_unfair(rollout)),
+        unfair=unfair,
         votes=tuple(_linked(vote, digests) for vote in votes),
     )
 
@@ -85,7 +88,7 @@ def checked_labels(
         return {}
     problems: list[str] = []
     file = read_labels(options.labels, cases, digests, problems.append, options.columns)
-    if not (labels := file.current):
+    if not (labels := file.latest):
         cause = problems[0] if problems else "Give each row a case_id and a label."
         raise PrmJudgeError(f"--labels {options.labels} has no label for this run. {cause}")
     return dict(labels)
@@ -134,7 +137,12 @@ def _labelled(rollout: Rollout, reviewed: list[Label], options: LabelOptions) ->
     details: dict[str, Any] = {"label_source": label.source}
     if reviewed:
         details["review"] = {"label": label.outcome, "drawn": label.drawn}
+        details["review"] |= {k: v for k in ("reason", "settles") if (v := getattr(label, k))}
     return attrs.evolve(rollout, label=label, details=details)
+
+
+def _is_unfair(rollout: Rollout) -> bool:
+    return rollout.label is not None and rollout.label.outcome == "unfair"
 
 
 def _linked(vote: Vote, digests: dict[str, str | None]) -> Vote:

@@ -43,6 +43,7 @@ class View:
         run.warnings, run.findings = list(notes.warnings), list(notes.findings)
         run.tables, run.config = list(notes.tables), dict(notes.config)
         run.summary, run.verdicts = dict(notes.summary), list(study.verdicts)
+        run.unfair = list(map(self._result, study.unfair))
         return run
 
     def edited(self, study: Study) -> Study:

@@ -150,7 +150,7 @@ class Judging:
         if replaced := [(s.task.case, old) for s in surveys if (old := s.replaced_video)]:
             with contextlib.suppress(PrmJudgeError):  # no file, or one that the analysis names
                 path = root / reviews.LABELS
-                labels = reviews.read_labels(path, self.stored.cases, None, lambda _: None).current
+                labels = reviews.read_labels(path, self.stored.cases, None, lambda _: None).latest
                 for case, old in replaced:
                     if case.key in labels:
                         reviews._retire_labels(root, case, old)

@@ -82,7 +82,7 @@ def _copy_tables(run: StoredRun, root: Path) -> None:
     for file in reviews._label_files(run.root):
         if file.name != reviews.LABELS:
             with _unless_unreadable():
-                labels = reviews.read_labels(file, run.cases, None, _passed_over).current
+                labels = reviews.read_labels(file, run.cases, None, _passed_over).latest
                 for key, label in labels.items():
                     line = reviews._line(cases[key], label, label.video_digest)
                     append_jsonl(root / reviews.LABELS, line)

@@ -30,14 +30,16 @@ def write_plan(stored: StoredRun) -> None:
 def write_records(
     run: Run, stored: StoredRun, scales: Mapping[str, str | None], curve_settings: Mapping[str, Any]
 ) -> None:
+    results = [*run.results, *run.unfair]
+
     def lines() -> Iterable[bytes]:
-        for result in run.results:
+        for result in results:
             row = _full_record(result, stored.records[result.key], scales, curve_settings)
             row["output_dir"] = f"{run.root}/{result.folder}"
             yield to_json(row)
 
     # Judged cases outside today's selection wait in the journal, so that none is paid for twice.
-    selected = {result.key for result in run.results}
+    selected = {result.key for result in results}
     set_aside = [r for key, r in stored.records.items() if key not in selected and r.finished]
     if set_aside:
         _write_synced(run.root / JOURNAL, (to_json(r.as_json()) for r in stored.records.values()))
@@ -62,7 +64,7 @@ def write_summary(run: Run, providers: Mapping[str, str]) -> None:
     ]
     definitions = [_encode_metric(m) | {"plugin": providers.get(m.name)} for m in run.metrics]
     summary = {
-        "total_cases": len(run.results) + run.unfinished,
+        "total_cases": len(run.results) + len(run.unfair) + run.unfinished,
         "processed_ok": len(run.results) - len(run.failed),
         "processed_error": len(run.failed),
         "unfinished": run.unfinished,
@@ -91,7 +93,7 @@ def _full_record(
     ).as_json()
     if result.error is not None:
         return {**row, "status": "error", "error": result.error}
-    if not result.judged:
+    if not result.judged or result.label == "unfair":
         return result.details | row
     row["trace"]["source_scale"] = row["trace"]["source_scale"] or scales[result.key]
     row["progress_raw"] = row["trace"]["progress"]

@@ -36,6 +36,8 @@ def methods(study: Study, benchmarks: Sequence[Benchmark], replicate: str | None
     )
     judging = _judging(study) if study.scored else ()
     tests = _STOPPING if study.params.get("sequential") else _tests(benchmarks, replicate)
+    if study.unfair:
+        opening += f" A further {len(study.unfair):,} were left out by reviewers as unfair trials."
     return " ".join([opening, *judging, *_success(study, benchmarks), *tests])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from prm_judge import reviews
 from prm_judge.records import Rollout, Study
 from prm_judge.results import Metric, Source
 from prm_judge.schema import EvalCase
@@ -19,7 +20,7 @@ from prm_judge_metrics_stats._means import Sample, difference, mean
 from prm_judge_metrics_stats._moments import ALPHA, Array, Index, Mask, matrix
 from prm_judge_metrics_stats._padded import Interval
 
-ENOUGH_LABELS = 20
+ENOUGH_LABELS = reviews._ENOUGH_LABELS
 SUCCESS = "SR"
 _STRENGTH: tuple[Source, ...] = ("judge", "corrected", "labels")
 

@@ -105,6 +105,7 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
             "instruction": texts.number(case.task),
             "trial": case.trial,
             "label": result.label,
+            "corrected": result.details.get("review", {}).get("settles"),
             "success": result.success,
             "verdict": result.verdict,
             "error": result.error,

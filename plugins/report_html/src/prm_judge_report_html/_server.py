@@ -6,6 +6,7 @@ import contextlib
 import ipaddress
 import logging
 import re
+import shlex
 import socket
 import threading
 from pathlib import Path
@@ -43,6 +44,7 @@ def serve(options: ServeOptions, context: Context) -> None:
     site = _Site(options.run_root, context.keywords.get("plugins"), pages)
     with _listen(options.host, options.port) as listener:
         site.page()
+        first_version = site.version()
         address, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
         names = {"localhost", options.host.lower(), *map(str.lower, options.allow_host)}
@@ -75,6 +77,9 @@ def serve(options: ServeOptions, context: Context) -> None:
         )
         with contextlib.suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+        if site.version() != first_version:
+            root = shlex.quote(str(options.run_root))
+            log.info("To bring the files on disk up to date: prmjudge report --run-root %s", root)
 
 
 def _listen(host: str, port: int) -> socket.socket:

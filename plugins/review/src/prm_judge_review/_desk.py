@@ -1,126 +1,155 @@
-"""The reviewers' requests. A page knows an offer only by a random id, which keeps it blind."""
+"""The reviewers' requests. An offer's id names its cases by their tokens, so it keeps a page blind
+and still holds after a restart."""
 
 from __future__ import annotations
 
 import functools
 import secrets
 import threading
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import attrs
 from starlette.exceptions import HTTPException
 
 from prm_judge.plugin import Site
-from prm_judge.results import Run
-from prm_judge.reviews import Label
+from prm_judge.reviews import LABELS, VOTES, Label
 from prm_judge.schema import EvalCase
-from prm_judge_review._labels import Labels
+from prm_judge_review._files import version
+from prm_judge_review._labels import QUEUES, Labels
 from prm_judge_review._rollouts import Rollouts, shared_views
-from prm_judge_review._votes import Votes
+from prm_judge_review._screens import Screens
+from prm_judge_review._votes import Votes, pair_of
 
-MAX_REASON = 2000
-_MAX_OFFERS = 10_000
-_Kind = Literal["vote", "drawn", "chosen"]
+MAX_REASON, MAX_NAME = 2000, 80
+# In these, the earlier labels are on screen.
+_CORRECTIONS = ("disputed", "unfair", "case")
 Message = dict[str, Any]
 
 
-@attrs.frozen
-class _Offer:
-    kind: _Kind
-    cases: list[EvalCase]
+class _Cases:
+    """A run's cases, which labels and votes don't change."""
+
+    def __init__(self, site: Site) -> None:
+        self._run = site.run()
+        self._version = self._run_version()
+        self.rollouts = Rollouts(self._run, site)
+        self.labels = Labels(self._run, self.rollouts)
+
+    @functools.cached_property
+    def votes(self) -> Votes:
+        return Votes(self._run, self.rollouts)
+
+    @property
+    def is_stale(self) -> bool:
+        return self._version != self._run_version()
+
+    def _run_version(self) -> object:
+        files = self._run.root.glob("[!.]*.json*")
+        return {path.name: version(path) for path in files if path.name not in (LABELS, VOTES)}
 
 
 class Desk:
-    """Each public method but `video` answers one request, and is called with `lock` held."""
+    """Each public method answers one request. All but `video` and `presence` need `lock`."""
 
     def __init__(self, site: Site) -> None:
         self.lock = threading.Lock()
         self._site = site
-        self._offers: dict[str, _Offer] = {}
+        self._opened: _Cases | None = None
+        self._screens = Screens()
+        self._skipped_pairs: Counter[object] = Counter()
+        self._skipped: dict[tuple[str, str], set[str]] = defaultdict(set)
 
-    @functools.cached_property
-    def _run(self) -> Run:
-        # Once is enough: votes and labels change the figures, never the cases.
-        return self._site.run()
-
-    @functools.cached_property
-    def _rollouts(self) -> Rollouts:
-        return Rollouts(self._run, self._site)
-
-    @functools.cached_property
-    def _votes(self) -> Votes:
-        return Votes(self._run, self._rollouts)
-
-    @functools.cached_property
-    def _labels(self) -> Labels:
-        return Labels(self._run, self._rollouts)
+    def presence(self, request: Message) -> Message:
+        (self._screens.clear if request.get("leave") else self._screens.renew)(_reviewer(request))
+        return {}
 
     def next_pair(self, request: Message) -> Message:
-        if skipped := self._offers.get(_text(request, "skip")):
-            self._votes.skip(skipped.cases)
-        cases, tally = self._votes.next_pair(_text(request, "reviewer"))
+        reviewer, votes = _reviewer(request), self._cases.votes
+        if skipped := self._named(_text(request, "skip"), "vote"):
+            self._skipped_pairs[pair_of(*(case.key for case in skipped))] += 1
+        shown = Counter(self._screens.of_others(reviewer))
+        cases = votes.next_pair(reviewer, self._skipped_pairs, shown)
+        self._screens.show(reviewer, pair_of(*(case.key for case in cases)))
         same_start = all(case.trial is not None for case in cases)
-        return self._offer("vote", cases) | {"tally": tally, "same_start": same_start}
+        offer = self._offer(f"vote.{secrets.token_hex(8)}", cases)
+        return offer | {"tally": votes.tally(), "same_start": same_start}
 
     def vote(self, request: Message) -> Message:
-        vote_id = _text(request, "id")
+        vote_id, reason = _text(request, "id"), _reason(request)
         winner = _choice(request, "winner", ("a", "b", "tie"))
-        if not 0 < len(reason := _text(request, "reason").strip()) <= MAX_REASON:
-            raise HTTPException(400, f"Give a reason, of at most {MAX_REASON:,} characters.")
-        if vote_id and self._votes.has_vote(vote_id):
+        if self._cases.votes.has(vote_id, winner, reason):
             return {"saved": False}
-        self._votes.cast(
-            vote_id,
-            self._offered(vote_id, "vote").cases,
-            winner,
-            reason,
-            _text(request, "reviewer"),
-        )
+        cases = self._offered(vote_id, "vote")
+        self._cases.votes.cast(vote_id, cases, winner, reason, _reviewer(request))
         return {"saved": True}
 
     def next_case(self, request: Message) -> Message:
-        reviewer = _text(request, "reviewer")
-        if skipped := self._offers.get(_text(request, "skip")):
-            self._labels.skip(reviewer, skipped.cases[0])
+        reviewer, run = _reviewer(request), self._cases
+        queue = _choice({"queue": "sample"} | request, "queue", QUEUES)
+        skipped = self._skipped[reviewer, queue]
+        skipped.update(case.key for case in self._named(_text(request, "skip"), queue))
         if request.get("revisit"):
-            self._labels.revisit_skipped(reviewer)
-        if request.get("unsure"):
-            cases, tally = self._labels.next_unsure(reviewer)
-            return self._offer("chosen", cases) | {"tally": tally}
-        cases, tally = self._labels.next_case(reviewer)
-        return self._offer("drawn", cases) | {"tally": tally}
+            skipped.clear()
+        left = run.labels.queue(queue, reviewer)
+        unseen = [key for key in left if key not in skipped]
+        # A case on someone else's screen is offered last, in case they have left.
+        unseen.sort(key=set(self._screens.of_others(reviewer)).__contains__)
+        keys = (key for key in unseen if key not in run.rollouts.unplayable)
+        key, upcoming = next(filter(run.rollouts.can_play, keys), None), next(keys, None)
+        self._screens.show(reviewer, key)
+        offer, ahead = (self._case_offer(queue, one) for one in (key, upcoming))
+        tally = run.labels.tally() | {"left": len(left), "skipped": len(left) - len(unseen)}
+        return offer | {"upcoming": ahead["rollouts"], "tally": tally}
 
     def chosen_case(self, request: Message) -> Message:
-        case = self._rollouts.cases.get(_text(request, "key"))
-        if case is None:
+        if (key := _text(request, "key")) not in self._cases.rollouts.cases:
             raise HTTPException(404, "The run has no such case. Open it from the report.")
-        offer = self._offer("chosen", [case]) | {"label": self._labels.label_of(case)}
-        return offer if self._rollouts.can_play(case.key) else offer | {"rollouts": []}
+        offer = self._case_offer("case", key)
+        return offer if self._cases.rollouts.can_play(key) else offer | {"rollouts": []}
 
     def label(self, request: Message) -> Message:
-        outcome = _choice(request, "label", ("success", "failure"))
-        offer = self._offered(_text(request, "id"), "drawn", "chosen")
-        label = Label(outcome, "chosen", offer.kind == "drawn", _text(request, "reviewer"))
-        return {"saved": self._labels.record(offer.cases[0], label)}
+        outcome = _choice(request, "label", ("success", "failure", "unfair", "withdrawn"))
+        offer_id, reviewer = _text(request, "id"), _reviewer(request)
+        [case], queue = self._offered(offer_id, *QUEUES, "case"), offer_id.partition(".")[0]
+        label = Label(
+            outcome,
+            "chosen",
+            waiting=queue == "sample",
+            reviewer=reviewer,
+            reason=_reason(request) if outcome == "unfair" else "",
+            settles=queue in _CORRECTIONS,
+        )
+        if queue == "unfair":  # or one that stays unfair would be offered for ever
+            self._skipped[reviewer, queue].add(case.key)
+        return {"saved": self._cases.labels.record(case, label)}
 
     def video(self, offer_id: str, side: int, view: int) -> Path:
+        with self.lock:
+            cases, rollouts = self._named(offer_id, "vote", "case", *QUEUES), self._cases.rollouts
         try:
-            cases = self._offers[offer_id].cases
             case, name = cases[side], shared_views(cases)[view]
         except LookupError:
             raise HTTPException(404) from None
-        if (file := self._rollouts.video(case, name)) is None:
+        if (file := rollouts.video(case, name)) is None:
             raise HTTPException(404)
         return file
 
-    def _offer(self, kind: _Kind, cases: list[EvalCase]) -> Message:
+    @property
+    def _cases(self) -> _Cases:
+        if self._opened is None or self._opened.is_stale:
+            self._opened = _Cases(self._site)
+        return self._opened
+
+    def _case_offer(self, queue: str, key: str | None) -> Message:
+        cases = [self._cases.rollouts.cases[key]] if key else []
+        said = self._cases.labels.said_of(*cases) if cases and queue in _CORRECTIONS else {}
+        return self._offer(queue, cases) | said
+
+    def _offer(self, kind: str, cases: list[EvalCase]) -> Message:
         if not cases:
             return {"id": None, "tasks": [], "rollouts": []}
-        offer_id = secrets.token_hex(16)
-        self._offers[offer_id] = _Offer(kind, cases)
-        if len(self._offers) > _MAX_OFFERS:
-            del self._offers[next(iter(self._offers))]
+        offer_id = ".".join([kind, *(self._cases.rollouts.tokens[case.key] for case in cases)])
         views = range(len(shared_views(cases)))
         return {
             "id": offer_id,
@@ -132,11 +161,27 @@ class Desk:
             ],
         }
 
-    def _offered(self, offer_id: str, *kinds: _Kind) -> _Offer:
-        offer = self._offers.get(offer_id)
-        if offer is None or offer.kind not in kinds:
-            raise HTTPException(409, "Not saved: this page is out of date. Reload it.")
-        return offer
+    def _named(self, offer_id: str, *kinds: str) -> list[EvalCase]:
+        kind, *tokens = offer_id.split(".")
+        tokens, size = (tokens[1:], 2) if kind == "vote" else (tokens, 1)
+        known = self._cases.rollouts.by_token
+        is_offer = kind in kinds and len(tokens) == size and all(t in known for t in tokens)
+        return [known[token] for token in tokens] if is_offer else []
+
+    def _offered(self, offer_id: str, *kinds: str) -> list[EvalCase]:
+        if not (cases := self._named(offer_id, *kinds)):
+            raise HTTPException(409, "Not saved: the run no longer has this video. Skip it.")
+        return cases
+
+
+def _reviewer(request: Message) -> str:
+    return _text(request, "reviewer").strip()[:MAX_NAME]
+
+
+def _reason(request: Message) -> str:
+    if not 0 < len(reason := _text(request, "reason").strip()) <= MAX_REASON:
+        raise HTTPException(400, f"Give a reason, of at most {MAX_REASON:,} characters.")
+    return reason
 
 
 def _text(request: Message, field: str) -> str:

@@ -7,123 +7,134 @@ given past a gap is recorded as `chosen` and `waiting`, and again as `random` on
 
 from __future__ import annotations
 
+import functools
 import hashlib
-import time
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Iterator, Set
 
 import attrs
 
+from prm_judge import reviews
 from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
 from prm_judge.schema import EvalCase
+from prm_judge_review._files import Followed
 from prm_judge_review._rollouts import Rollouts, passed_over
 
-_RESERVED_SECONDS = 300
+QUEUES = ("sample", "unsure", "again", "disputed", "unfair")
 
 
 class Labels:
-    """Not thread-safe. The file is read at every step, so other servers' labels count too."""
+    """Not thread-safe."""
 
     def __init__(self, run: Run, rollouts: Rollouts) -> None:
-        self._root, self._unstated_is_random = run.root, run.params["random_labels"]
-        self._rollouts = rollouts
+        self._run, self._rollouts = run, rollouts
+        self._file = Followed(run.root / LABELS, self._read, reviews.Labels)
         self._order = sorted(
-            (result.key for result in run.results if result.error is None),
+            (result.key for result in (*run.results, *run.unfair) if result.error is None),
             key=lambda key: hashlib.sha256(key.encode()).digest(),
         )
-        unlabelled = [result for result in run.results if result.label is None]
-        self._least_sure = [r.key for r in sorted(unlabelled, key=lambda r: _sureness(r, run))]
-        self._skipped: dict[str, set[str]] = defaultdict(set)
-        self._on_screen: dict[str, tuple[str, float]] = {}
+        self._labelled_elsewhere = {result.key for result in run.results if result.label}
 
-    def next_case(self, reviewer: str) -> tuple[list[EvalCase], dict[str, int]]:
-        """The first case that is open to this reviewer (empty if there is none), and the tally."""
-        given = self._read()
-        drawn, random = _drawn(given), self._admit_waiting(given)
-        skipped = self._skipped[reviewer] - drawn
-        unseen = [key for key in self._order if key not in drawn and key not in skipped]
-        offered = self._reserve(reviewer, unseen)
-        tally = {
+    def queue(self, name: str, reviewer: str) -> list[str]:
+        """The keys of the cases that are open to this reviewer, in the order to offer them."""
+        file = self._file.content()
+        if name == "sample":
+            drawn = self._drawn(file)
+            return [key for key in self._order if key not in drawn]
+        if name == "unsure":
+            return [key for key in self._least_sure if key not in file.latest]
+        labelled = (key for key in self._order if key in file.latest)
+        if name == "again":
+            return [key for key in labelled if reviewer not in file.opinions(key)]
+        if name == "disputed":
+            return list(filter(file.is_disputed, labelled))
+        return [key for key in labelled if file.latest[key].outcome == "unfair"]
+
+    def tally(self) -> dict[str, int]:
+        file = self._file.content()
+        random = self._admit_waiting()
+        return {
             "cases": len(self._order),
-            "random": len(random.intersection(self._order)),
-            "waiting": len(drawn - random),
-            "skipped": len(skipped),
+            "random": len(random),
+            "waiting": len(self._drawn(file) - random),
             "unplayable": len(self._rollouts.unplayable.intersection(self._order)),
+            "wanted": self._wanted(file),
+            "disputed": sum(file.is_disputed(k) for k, own in file.history.items() if own[1:]),
         }
-        return offered, tally
 
-    def next_unsure(self, reviewer: str) -> tuple[list[EvalCase], dict[str, int]]:
-        """The unlabelled case that the judge is least sure of, and the tally."""
-        given = self._read()
-        unlabelled = [key for key in self._least_sure if key not in given]
-        unseen = [key for key in unlabelled if key not in self._skipped[reviewer]]
-        tally = {"left": len(unlabelled), "skipped": len(unlabelled) - len(unseen)}
-        return self._reserve(reviewer, unseen), tally
-
-    def skip(self, reviewer: str, case: EvalCase) -> None:
-        self._skipped[reviewer].add(case.key)
-
-    def revisit_skipped(self, reviewer: str) -> None:
-        self._skipped.pop(reviewer, None)
-
-    def label_of(self, case: EvalCase) -> str | None:
-        label = self._read().get(case.key)
-        return label.outcome if label else case.label
+    def said_of(self, case: EvalCase) -> dict[str, object]:
+        file = self._file.content()
+        label = file.latest.get(case.key)
+        return {
+            "label": label.outcome if label else case.label,
+            "reason": label.reason if label else "",
+            "opinions": file.opinions(case.key),
+        }
 
     def record(self, case: EvalCase, label: Label) -> bool:
         """A drawn case's label comes as `waiting`. False if it changes nothing, as with a double
         submit."""
-        given, key = self._read(), case.key
-        drawn, old = _drawn(given), given.get(key)
-        if old and old.outcome == label.outcome and (key in drawn or not label.waiting):
+        file, key = self._file.content(), case.key
+        drawn, old = self._drawn(file), file.latest.get(key)
+        if old and _opinion(old) == _opinion(label) and (key in drawn or not label.waiting):
             return False
         if label.waiting and (
-            (old and old.drawn == "random") or key in self._unbroken(drawn | {key})
+            (old and self._is_random(old)) or key in self._unbroken(drawn | {key})
         ):
             label = _in_sample(label)
-        add_label(self._root, case, label)
-        if label.drawn == "random":
-            self._admit_waiting(given | {key: label})
+        self._add(key, label)
+        self._admit_waiting()
         return True
 
-    def _reserve(self, reviewer: str, keys: list[str]) -> list[EvalCase]:
-        now = time.monotonic()
-        self._on_screen.pop(reviewer, None)
-        taken = {key for key, since in self._on_screen.values() if now - since < _RESERVED_SECONDS}
-        # A case on someone else's screen is offered last, in case they have left.
-        key = next(filter(self._rollouts.can_play, sorted(keys, key=taken.__contains__)), None)
-        if key is None:
-            return []
-        self._on_screen[reviewer] = key, now
-        return [self._rollouts.cases[key]]
+    @functools.cached_property
+    def _least_sure(self) -> list[str]:
+        unlabelled = [result for result in self._run.results if result.label is None]
+        return [r.key for r in sorted(unlabelled, key=lambda r: _sureness(r, self._run))]
 
-    def _admit_waiting(self, given: dict[str, Label]) -> set[str]:
+    def _wanted(self, file: reviews.Labels) -> int:
+        """How far along the order every policy has enough labels. Outcomes never enter this."""
+        policies, drawn = self._rollouts.policies, self._drawn(file)
+        have = Counter(policies[key] for key in drawn if file.latest[key].outcome != "unfair")
+        unseen = [k for k in self._order if k not in drawn and k not in self._rollouts.unplayable]
+        bare = {policies[key] for key in unseen if key not in self._labelled_elsewhere}
+        wanted = 0
+        for place, key in enumerate(unseen, 1):
+            if (policy := policies[key]) in bare and have[policy] < reviews._ENOUGH_LABELS:
+                have[policy] += 1
+                wanted = place
+        return wanted
+
+    def _add(self, key: str, label: Label) -> None:
+        with self._file.adding_a_line() as file:
+            add_label(self._run.root, self._rollouts.cases[key], label)
+            file.add(key, label)
+
+    def _admit_waiting(self) -> set[str]:
         """Returns the random sample."""
-        stretch = self._unbroken(_drawn(given))
-        for key in stretch:
-            if given[key].waiting:
-                add_label(self._root, self._rollouts.cases[key], _in_sample(given[key]))
-        return {*stretch, *(key for key, label in given.items() if label.drawn == "random")}
+        file = self._file.content()
+        for key in list(self._unbroken(self._drawn(file))):
+            if file.latest[key].waiting:
+                self._add(key, _in_sample(file.latest[key]))
+        return {key for key, label in file.latest.items() if self._is_random(label)}
 
-    def _unbroken(self, drawn: set[str]) -> list[str]:
+    def _unbroken(self, drawn: Set[str]) -> Iterator[str]:
         """A case that can't be played is no gap: no reviewer chose to leave it out."""
-        stretch = []
         for key in self._order:
             if key in drawn:
-                stretch.append(key)
+                yield key
             elif self._rollouts.can_play(key):
-                break
-        return stretch
+                return
 
-    def _read(self) -> dict[str, Label]:
-        path, rollouts = self._root / LABELS, self._rollouts
-        if not path.exists():
-            return {}
-        labels = read_labels(path, rollouts.cases.values(), rollouts.digests, passed_over).current
-        return {
-            k: _in_sample(v) if self._unstated_is_random and not v.drawn else v
-            for k, v in labels.items()
-        }
+    def _drawn(self, file: reviews.Labels) -> set[str]:
+        return {key for key, one in file.latest.items() if one.waiting or self._is_random(one)}
+
+    def _is_random(self, label: Label) -> bool:
+        return label.drawn == "random" or (not label.drawn and self._run.params["random_labels"])
+
+    def _read(self) -> reviews.Labels:
+        path, rollouts = self._run.root / LABELS, self._rollouts
+        return read_labels(path, rollouts.cases.values(), rollouts.digests, passed_over)
 
 
 def _sureness(result: CaseResult, run: Run) -> float:
@@ -135,8 +146,8 @@ def _sureness(result: CaseResult, run: Run) -> float:
     return float(abs(result.curve.max() - run.config["success_threshold"]))
 
 
-def _drawn(given: dict[str, Label]) -> set[str]:
-    return {key for key, label in given.items() if label.drawn == "random" or label.waiting}
+def _opinion(label: Label) -> tuple[object, ...]:
+    return label.outcome, label.reviewer, label.reason, label.settles
 
 
 def _in_sample(label: Label) -> Label:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prm_judge import CaseError
+from prm_judge._kit.digests import value_digest
 from prm_judge.plugin import Site
 from prm_judge.results import Run
 from prm_judge.reviews import video_digest
@@ -21,8 +22,13 @@ class Rollouts:
 
     def __init__(self, run: Run, site: Site) -> None:
         self._site = site
-        self.cases = {result.key: result.case for result in run.results}
-        self.digests = {result.key: result.video_digest for result in run.results}
+        results = [*run.results, *run.unfair]
+        self.cases = {result.key: result.case for result in results}
+        self.digests = {result.key: result.video_digest for result in results}
+        self.policies = {key: (case.benchmark, case.model) for key, case in self.cases.items()}
+        # Pages know a case by a token alone, which outlasts the server but not the video.
+        self.tokens = {key: value_digest([key, seen])[:20] for key, seen in self.digests.items()}
+        self.by_token = {token: self.cases[key] for key, token in self.tokens.items()}
         self.unplayable = {key for key, case in self.cases.items() if not case.videos}
         self._checked: set[str] = set()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -10,13 +11,19 @@ import jinja2
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
+from starlette.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    Response,
+)
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from prm_judge import PrmJudgeError
 from prm_judge.plugin import Site
-from prm_judge_review._desk import MAX_REASON, Desk, Message
+from prm_judge_review._desk import MAX_NAME, MAX_REASON, Desk, Message
 
 log = logging.getLogger("prm_judge")
 _FOLDER = Path(__file__).parent
@@ -32,9 +39,10 @@ def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
     desk = Desk(site)
     routes = [
         _page("label"),
-        _action("/review/label/next", desk, desk.next_case),
-        _action("/review/label/case", desk, desk.chosen_case),
-        _action("/review/label", desk, desk.label),
+        _action("/review/label/next", desk.lock, desk.next_case),
+        _action("/review/label/case", desk.lock, desk.chosen_case),
+        _action("/review/label", desk.lock, desk.label),
+        _action("/review/presence", contextlib.nullcontext(), desk.presence),
         _media(desk),
         Route("/review/base.css", lambda _: FileResponse(site.stylesheet)),
         Mount("/review/static", StaticFiles(directory=_FOLDER / "static")),
@@ -42,9 +50,12 @@ def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
     if vote:
         routes += [
             _page("vote"),
-            _action("/review/vote/next", desk, desk.next_pair),
-            _action("/review/vote", desk, desk.vote),
+            _action("/review/vote/next", desk.lock, desk.next_pair),
+            _action("/review/vote", desk.lock, desk.vote),
         ]
+    else:
+        refusal = PlainTextResponse("Voting is off. Start `prmjudge serve` with --vote.", 404)
+        routes.append(Route("/vote", lambda _: refusal))
     return routes
 
 
@@ -52,14 +63,18 @@ def _page(name: str) -> Route:
     def page(_: Request) -> Response:
         loader = jinja2.FileSystemLoader(_FOLDER / "templates")
         template = jinja2.Environment(loader=loader, autoescape=True).get_template(f"{name}.html")
-        return HTMLResponse(template.render(page=name, max_reason=MAX_REASON), 200, _PAGE_HEADERS)
+        return HTMLResponse(
+            template.render(page=name, max_reason=MAX_REASON, max_name=MAX_NAME), 200, _PAGE_HEADERS
+        )
 
     return Route(f"/{name}", page)
 
 
-def _action(path: str, desk: Desk, answer: Callable[[Message], Message]) -> Route:
+def _action(
+    path: str, lock: contextlib.AbstractContextManager[object], answer: Callable[[Message], Message]
+) -> Route:
     def answer_alone(message: Message) -> Message:
-        with desk.lock:
+        with lock:
             return answer(message)
 
     async def action(request: Request) -> Response:
@@ -92,7 +107,10 @@ def _media(desk: Desk) -> Route:
 def _refuse_other_origins(request: Request) -> None:
     # Another site's form can't send JSON, and its scripts can't hide their origin.
     origin = request.headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != request.headers.get("host"):
+    # Behind a proxy, Host may be the proxy's name for this server.
+    hosts = (request.headers.get(name) for name in ("host", "x-forwarded-host"))
+    is_own = request.headers.get("sec-fetch-site") == "same-origin"
+    if origin is not None and not is_own and origin.partition("://")[2] not in hosts:
         raise HTTPException(403, "Refused: the request comes from another origin.")
     if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
         raise HTTPException(415, "Send application/json.")

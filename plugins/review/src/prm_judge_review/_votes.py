@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 import itertools
 import random
 from collections import Counter, defaultdict
@@ -12,42 +11,68 @@ from typing import Any
 from prm_judge.results import Run
 from prm_judge.reviews import VOTES, Vote, add_vote, read_votes, video_digest
 from prm_judge.schema import EvalCase
-from prm_judge_review._rollouts import Rollouts, passed_over, shared_views
+from prm_judge_review._files import Followed
+from prm_judge_review._rollouts import Rollouts, passed_over
 
-_Pair = tuple[str, ...]
+Pair = tuple[str, ...]
+
+
+class _Count:
+    def __init__(self, policies: dict[Pair, Pair], votes: Iterable[Vote] = ()) -> None:
+        self._policies = policies
+        self.by_id: dict[str, Vote] = {}
+        self.total = 0
+        self.of_pair: Counter[Pair] = Counter()
+        self.of_policies: Counter[Pair] = Counter()
+        self.of_reviewer: dict[str, set[Pair]] = defaultdict(set)
+        for vote in votes:
+            self.add(vote)
+
+    def add(self, vote: Vote) -> None:
+        is_new = not vote.id or vote.id not in self.by_id
+        self.by_id[vote.id] = vote
+        self.total += is_new
+        if is_new and (pair := pair_of(vote.key_a, vote.key_b)) in self._policies:
+            self.of_pair[pair] += 1
+            self.of_policies[self._policies[pair]] += 1
+            self.of_reviewer[vote.reviewer].add(pair)
 
 
 class Votes:
-    """Not thread-safe. The file is read for every offer, so other servers' votes count too."""
+    """Not thread-safe."""
 
     def __init__(self, run: Run, rollouts: Rollouts) -> None:
-        self._root = run.root
-        self._rollouts = rollouts
-        self._pairs = dict(_pairs(list(self._rollouts.cases.values())))
-        self._skips: Counter[_Pair] = Counter()
-        self._on_screen: dict[str, _Pair] = {}
+        self._root, self._rollouts = run.root, rollouts
+        self._policies = dict(_pairs([result.case for result in run.results]))
+        self._pairs: dict[Pair, list[Pair]] = defaultdict(list)
+        for pair in random.sample(list(self._policies), len(self._policies)):
+            self._pairs[self._policies[pair]].append(pair)
+        self._file = Followed(
+            path := run.root / VOTES,
+            lambda: _Count(self._policies, read_votes(path, passed_over)),
+            lambda: _Count(self._policies),
+        )
 
-    def next_pair(self, reviewer: str) -> tuple[list[EvalCase], dict[str, int]]:
-        """The least-compared pair in random order (empty if there is none), and the tally."""
-        votes = Counter(_pair(vote.key_a, vote.key_b) for vote in self._read())
-        self._on_screen.pop(reviewer, None)
-        cases = self._least_compared(votes)
-        tally = {
-            "votes": votes.total(),
-            "pairs": len(self._pairs),
-            "compared": sum(pair in self._pairs for pair in votes),
+    def next_pair(self, reviewer: str, skips: Counter[Any], shown: Counter[Any]) -> list[EvalCase]:
+        """The least-compared pair in random order, or none. A skip counts as a comparison."""
+        while pair := self._least_compared(reviewer, skips, shown):
+            if all(map(self._rollouts.can_play, pair)):
+                return [self._rollouts.cases[key] for key in random.sample(pair, 2)]
+            self._pairs[self._policies.pop(pair)].remove(pair)
+        return []
+
+    def tally(self) -> dict[str, int]:
+        votes = self._file.content()
+        return {
+            "votes": votes.total,
+            "pairs": len(self._policies),
+            "compared": len(votes.of_pair),
             "unplayable": len(self._rollouts.unplayable),
         }
-        if cases:
-            self._on_screen[reviewer] = _pair(*(case.key for case in cases))
-        return random.sample(cases, len(cases)), tally
 
-    def skip(self, cases: Sequence[EvalCase]) -> None:
-        """The pair waits for the next round, as if it had been compared."""
-        self._skips[_pair(*(case.key for case in cases))] += 1
-
-    def has_vote(self, vote_id: str) -> bool:
-        return any(vote.id == vote_id for vote in self._read())
+    def has(self, vote_id: str, winner: str, reason: str) -> bool:
+        vote = self._file.content().by_id.get(vote_id)
+        return vote is not None and (vote.winner, vote.reason) == (winner, reason)
 
     def cast(
         self, vote_id: str, cases: Sequence[EvalCase], winner: Any, reason: str, reviewer: str
@@ -70,48 +95,44 @@ class Votes:
             video_digest_a=video_digest(a) or "",
             video_digest_b=video_digest(b) or "",
         )
-        add_vote(self._root, vote)
+        with self._file.adding_a_line() as votes:
+            add_vote(self._root, vote)
+            votes.add(vote)
 
-    def _read(self) -> Iterable[Vote]:
-        path = self._root / VOTES
-        return read_votes(path, passed_over) if path.exists() else ()
-
-    def _least_compared(self, votes: Counter[_Pair]) -> list[EvalCase]:
-        rounds = votes + self._skips
-        on_screen = Counter(self._on_screen.values())
-        by_policies: Counter[_Pair] = Counter()
-        for pair, number in (rounds + on_screen).items():
-            by_policies[self._pairs.get(pair, ())] += number
-
-        def priority(pair: _Pair) -> tuple[float, ...]:
-            policies = by_policies.get(self._pairs[pair], 0)
-            return rounds.get(pair, 0), on_screen.get(pair, 0), policies, random.random()
-
-        queue = [(priority(pair), pair) for pair in self._pairs]
-        heapq.heapify(queue)
-        while queue:
-            _, pair = heapq.heappop(queue)
-            if all(map(self._rollouts.can_play, pair)):
-                return [self._rollouts.cases[key] for key in pair]
-            del self._pairs[pair]
-        return []
+    def _least_compared(self, reviewer: str, skips: Counter[Any], shown: Counter[Any]) -> Pair:
+        votes = self._file.content()
+        own = votes.of_reviewer[reviewer] if reviewer else ()
+        met = votes.of_policies.copy()
+        met.update(self._policies.get(pair, ()) for pair in (*skips, *shown))
+        best: Pair = ()
+        lowest = None
+        for policies in sorted(self._pairs, key=lambda policies: met.get(policies, 0)):
+            for pair in (pair for pair in self._pairs[policies] if pair not in own):
+                use = votes.of_pair.get(pair, 0) + skips.get(pair, 0), shown.get(pair, 0)
+                if use == (0, 0):
+                    return pair
+                if lowest is None or use < lowest:
+                    best, lowest = pair, use
+        return best
 
 
-def _pair(*names: Any) -> _Pair:
-    return tuple(sorted(map(str, names)))
+def pair_of(*keys: str) -> Pair:
+    return tuple(sorted(keys))
 
 
-def _pairs(cases: list[EvalCase]) -> Iterator[tuple[_Pair, _Pair]]:
+def _pairs(cases: list[EvalCase]) -> Iterator[tuple[Pair, Pair]]:
     """Each pair's case keys, with its benchmark and policies."""
-    starts: dict[tuple[Any, ...], dict[str, list[EvalCase]]] = defaultdict(dict)
+    starts: dict[tuple[Any, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    views = {}
     for case in cases:
-        starts[case.benchmark, case.task_name, case.trial].setdefault(case.model, []).append(case)
-    for by_policy in starts.values():
+        starts[case.benchmark, case.task_name, case.trial][case.model].append(key := case.key)
+        views[key] = case.videos.keys()
+    for (benchmark, *_), by_policy in starts.items():
         for one, other in itertools.combinations(sorted(by_policy), 2):
             these, those = by_policy[one], by_policy[other]
-            policies = (these[0].benchmark, one, other)
+            policies = (benchmark, one, other)
             # In turn, not all against all: a task without trials may hold thousands of rollouts.
             for turn in range(max(len(these), len(those))):
                 a, b = these[turn % len(these)], those[turn % len(those)]
-                if shared_views([a, b]):
-                    yield _pair(a.key, b.key), policies
+                if not views[a].isdisjoint(views[b]):
+                    yield pair_of(a, b), policies

@@ -41,13 +41,14 @@ def from_sources(keywords: Mapping[str, Any], labels: Path | None) -> Source:
     if labels:
         problems: list[str] = []
         digests = {case.key: video_digest(case) for case in cases}
-        given = read_labels(labels, cases, digests, problems.append).current
+        given = read_labels(labels, cases, digests, problems.append).latest
         if not given:
             cause = problems[0] if problems else "Give each row a case_id and a label."
             raise PrmJudgeError(f"--labels {labels} has no label for these rollouts. {cause}")
         if problems:
             log.warning("Lines of --labels left out: %d. The first: %s", len(problems), problems[0])
         outcomes |= {key: label.is_success for key, label in given.items()}
+        cases = [c for c in cases if c.key not in given or given[c.key].outcome != "unfair"]
     return Source([Rollout(c, outcomes.get(c.key)) for c in cases], keywords)
 
 

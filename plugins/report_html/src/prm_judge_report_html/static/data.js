@@ -87,6 +87,7 @@ function readCase(number) {
     outcome: error != null ? "error" : success == null ? "undecided" : success ? "success" : failure,
     trial: column("trial"),
     label: column("label"),
+    isCorrected: column("corrected"),
     verdict: column("verdict"),
     views: column("views"),
     values: column("values"),

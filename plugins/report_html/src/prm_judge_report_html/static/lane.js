@@ -1,6 +1,7 @@
 // One rollout in the player: its cameras, curve, live readout, events and metrics.
 import { Camera } from "report/camera.js";
 import { drawChart } from "report/chart.js";
+import { correction } from "report/correction.js";
 import { OUTCOMES, metrics, rivalsOf, run, sets } from "report/data.js";
 import { $, button, element, facts, fill, select, span } from "report/dom.js";
 import { explanation } from "report/figures.js";
@@ -52,13 +53,12 @@ export class Lane {
     this.analysis.hidden = !one.curve;
     this.chart.dataset.title = one.id;
     const { benchmark, model, task } = one.group;
-    const correction = `label?${new URLSearchParams({ case: one.key })}`;
     fill(
       this.title,
       element("h3", {}, one.id),
       outcomeChip(one),
       one.label && span("chip", `label: ${one.label}`),
-      one.curve && run.reviewPages.includes("label") && element("a", { href: correction }, one.label ? "Correct the label" : "Label"),
+      correction(one),
       this.isSecond
         ? button("×", () => this.player.compare(null), { className: "close", "aria-label": "Close the second case" })
         : this.rivalMenu(),

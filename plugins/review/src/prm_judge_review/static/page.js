@@ -1,4 +1,4 @@
-// What the voting and labelling pages share: requests, keys and the offer on screen.
+// What the voting and labelling pages share: requests, keys, and the offers that this tab has seen.
 
 import { connectPlayer, showRollouts } from "./player.js";
 
@@ -6,23 +6,30 @@ export const byId = (id) => document.getElementById(id);
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-// One for each tab, kept over a reload.
-sessionStorage.reviewer ??= crypto.getRandomValues(new Uint32Array(2)).join("-");
+const PATIENCE_MS = 30_000;
+const PRESENCE_MS = 2500;
+const MOST_STEPS_BACK = 200;
+const NO_ANSWER = "The server does not answer. Nothing is lost: check that it is running, then try again.";
+
+localStorage.reviewer ||= `reviewer ${crypto.getRandomValues(new Uint16Array(1))[0]}`;
 let busy = false;
+let isWriting = false;
 
 export function say(id, text) {
   byId(id).textContent = text;
   byId(id).hidden = !text;
 }
 
-export async function post(path, fields = {}) {
+export async function post(path, fields = {}, options = {}) {
   const response = await fetch(`review/${path}`, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ reviewer: sessionStorage.reviewer, ...fields }),
-  }).catch(() => {
-    throw new Error("The server does not answer. Check that it is running, then try again.");
-  });
+    body: JSON.stringify({ reviewer: localStorage.reviewer, ...fields }),
+    signal: AbortSignal.timeout(PATIENCE_MS),
+    ...options,
+  }).catch(() => null);
+  // Above 500, it is a proxy that speaks.
+  if (!response || response.status > 500) throw new Error(NO_ANSWER);
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
@@ -43,28 +50,77 @@ export async function act(action) {
   }
 }
 
-export async function showOffer(offer, captions = []) {
-  byId("offer").hidden = !offer.id;
-  say("task", offer.tasks.join(" / "));
-  document.activeElement.blur();
-  await showRollouts(offer.rollouts, captions);
+/** The answered offers and the half-written answer, which outlast a reload. */
+export const memory = { answered: [], draft: null, ...JSON.parse(sessionStorage.getItem(location.href)) };
+
+export function remember(changes) {
+  sessionStorage.setItem(location.href, JSON.stringify(Object.assign(memory, changes)));
 }
 
-export function bindKeys(actions) {
-  const keys = { ...connectPlayer(), ...actions };
-  document.addEventListener("keydown", (event) => {
-    const key = event.key.toLowerCase();
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    if (key === "escape") event.target.blur();
-    const isNative =
-      event.target.matches("[type=text], select") ||
-      (key === " " && event.target.matches("button, [type=radio]")) ||
-      (key.startsWith("arrow") && event.target.matches("[type=radio]"));
-    if (isNative || !keys[key]) return;
+export function rememberAnswer(offer) {
+  const others = memory.answered.filter(({ id }) => id !== offer.id);
+  remember({ answered: [...others, offer].slice(-MOST_STEPS_BACK), draft: null });
+}
+
+export function answeredBefore(offer) {
+  const place = memory.answered.findIndex(({ id }) => id === offer.id);
+  return place < 0 ? memory.answered.at(-1) : memory.answered[place - 1];
+}
+
+export async function showOffer(offer, captions = []) {
+  byId("offer").hidden = !offer.id;
+  byId("back").hidden = !answeredBefore(offer);
+  byId("reason").value = offer.reason ?? "";
+  say("task", offer.tasks.join(" / "));
+  say("done", "");
+  stopWriting();
+  await showRollouts(offer, captions);
+}
+
+function stopWriting() {
+  isWriting = false;
+  document.activeElement.blur();
+}
+
+/** Once a reason is begun, it owns the keyboard until Esc or Tab, wherever the pointer has been. */
+function onKey(event, keys) {
+  const key = event.key.toLowerCase();
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (key === "tab") isWriting = false;
+  if (key === "escape" || (key === "enter" && event.target === byId("name"))) return stopWriting();
+  if (event.target === byId("name")) return;
+  if (isWriting) {
+    byId("reason").focus();
+    if (key !== "enter" || event.shiftKey) return;
     event.preventDefault();
-    // A held key must not answer one offer after another.
-    if (!event.repeat || key.startsWith("arrow")) keys[key]();
-  });
+    return event.repeat || byId("reason").form.requestSubmit();
+  }
+  if (!keys[key] || (key.startsWith("arrow") && event.target.matches("[type=radio]"))) return;
+  event.preventDefault();
+  // A held key must not answer one offer after another.
+  if (!event.repeat || key.startsWith("arrow")) keys[key]();
+}
+
+async function stayPresent() {
+  const options = { signal: AbortSignal.timeout(2 * PRESENCE_MS) };
+  say("offline", await post("presence", {}, options).then(() => "", () => NO_ANSWER));
+  setTimeout(stayPresent, PRESENCE_MS);
+}
+
+export function connect(actions) {
+  const keys = { ...connectPlayer(), u: press("back"), n: press("skip"), ...actions };
+  addEventListener("keydown", (event) => onKey(event, keys));
+  // Firefox presses a focused button when Space is let go, even if its keydown was taken.
+  addEventListener("keyup", (event) => event.key === " " && event.target.matches("button") && event.preventDefault());
+  addEventListener("pagehide", () => post("presence", { leave: true }, { keepalive: true }).catch(() => {}));
+  byId("reason").onfocus = () => (isWriting = true);
+  byId("name").value = localStorage.reviewer;
+  byId("name").onfocus = () => (isWriting = false);
+  byId("name").onchange = ({ target }) => {
+    post("presence", { leave: true }).catch(() => {});
+    target.value = localStorage.reviewer = target.value.trim() || localStorage.reviewer;
+  };
+  setTimeout(stayPresent, PRESENCE_MS);
 }
 
 /** A key's action: the button's, while it is shown. */

@@ -1,7 +1,7 @@
 // Plays every view of every rollout on one clock. A shorter rollout holds its last frame.
 
 const byId = (id) => document.getElementById(id);
-const videos = () => [...document.querySelectorAll("#rollouts video")];
+const videos = () => [...document.querySelectorAll("#rollouts video:not(.ending)")];
 const longest = () => videos().reduce((a, b) => ((b.duration || 0) > (a.duration || 0) ? b : a));
 const isPlaying = () => videos().some((video) => !video.paused);
 
@@ -47,48 +47,73 @@ function showTime() {
   byId("play").textContent = isPlaying() ? "Pause" : "Play";
 }
 
-function figure(urls, caption) {
-  const element = document.createElement("figure");
-  if (caption) element.appendChild(document.createElement("figcaption")).textContent = caption;
-  for (const src of urls) {
-    element.append(Object.assign(document.createElement("video"), { src, muted: true }));
-  }
-  return element;
+function loadVideo(src, isEnding) {
+  const video = Object.assign(document.createElement("video"), { src, muted: true, playsInline: true, preload: "auto" });
+  video.classList.toggle("ending", isEnding);
+  video.ready = new Promise((resolve) => {
+    video.onloadedmetadata = () => isEnding && (video.currentTime = video.duration);
+    video[isEnding ? "onseeked" : "onloadeddata"] = video.onerror = resolve;
+  });
+  return video;
 }
 
+/** A rollout that is shown alone has its ending beside it. */
+function figures(rollouts, captions) {
+  const figure = (videos, caption) => {
+    const element = document.createElement("figure");
+    if (caption) element.appendChild(document.createElement("figcaption")).textContent = caption;
+    element.append(...videos);
+    return element;
+  };
+  const played = rollouts.map((urls, place) => figure(urls.map((url) => loadVideo(url, false)), captions[place]));
+  const endings = rollouts.length === 1 ? [figure(rollouts[0].map((url) => loadVideo(url, true)), "End")] : [];
+  return [...played, ...endings];
+}
+
+const videosIn = (nodes) => nodes.flatMap((node) => [...node.querySelectorAll("video")]);
+let ahead = { name: "", nodes: [] };
+
 /** Resolves once every video is playing, and rejects if one can't be loaded. */
-export async function showRollouts(rollouts, captions) {
-  for (const video of videos()) {
+export async function showRollouts({ rollouts, upcoming = [] }, captions) {
+  const isLoaded = ahead.name === String(rollouts) && !videosIn(ahead.nodes).some((video) => video.error);
+  for (const video of videosIn([byId("rollouts"), ...(isLoaded ? [] : ahead.nodes)])) {
     // Frees the connection that a video holds.
     video.removeAttribute("src");
     video.load();
   }
-  byId("rollouts").replaceChildren(...rollouts.map((urls, i) => figure(urls, captions[i])));
+  const nodes = isLoaded ? ahead.nodes : figures(rollouts, captions);
+  ahead = { name: "", nodes: [] };
+  byId("rollouts").replaceChildren(...nodes);
   byId("transport").hidden = !rollouts.length;
   showTime();
-  const loaded = (video) =>
-    new Promise((resolve, reject) => {
-      video.playsInline = true;
-      video.onloadeddata = resolve;
-      video.onerror = () => {
-        if (video.isConnected) reject(new Error("A video can't be played. Skip it to go on."));
-      };
-    });
-  await Promise.all(videos().map(loaded));
+  await Promise.all(videosIn(nodes).map((video) => video.ready));
+  if (videosIn(nodes).some((video) => video.error)) throw new Error("A video can't be played. Skip it to go on.");
   play();
+  ahead = { name: String(upcoming), nodes: figures(upcoming, captions) };
+}
+
+function changeSpeed(steps) {
+  const menu = byId("speed");
+  menu.selectedIndex = Math.max(0, Math.min(menu.selectedIndex + steps, menu.length - 1));
+  localStorage.speed = menu.value;
+  if (isPlaying()) play();
 }
 
 export function connectPlayer() {
   byId("play").onclick = toggle;
   byId("seek").oninput = (event) => seek(Number(event.target.value));
-  byId("speed").onchange = () => isPlaying() && play();
+  byId("speed").value = localStorage.speed ?? 1;
+  byId("speed").onchange = () => changeSpeed(0);
   for (const name of ["timeupdate", "durationchange", "play", "pause"]) {
     byId("rollouts").addEventListener(name, showTime, true);
   }
   const step = (seconds) => () => videos().length && seek(longest().currentTime + seconds);
   return {
     " ": () => videos().length && toggle(),
-    r: replay,
+    r: () => videos().length && replay(),
+    "-": () => changeSpeed(-1),
+    "+": () => changeSpeed(1),
+    "=": () => changeSpeed(1),
     e: () => seek(Infinity),
     arrowleft: step(-1),
     arrowright: step(1),

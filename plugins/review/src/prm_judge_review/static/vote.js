@@ -1,6 +1,8 @@
-import { act, bindKeys, byId, count, post, press, say, showOffer } from "./page.js";
+import { act, answeredBefore, byId, connect, count, memory, post, remember, rememberAnswer, say, showOffer } from "./page.js";
 
 const ballot = byId("ballot");
+const answer = () => ({ winner: ballot.winner.value, reason: byId("reason").value });
+const keepDraft = () => remember({ draft: { ...offer, ...answer() } });
 let offer;
 
 function notes({ tally, id, same_start }) {
@@ -11,31 +13,39 @@ function notes({ tally, id, same_start }) {
   ];
 }
 
-async function next(fields) {
-  offer = await post("vote/next", fields);
+async function show(shown) {
+  offer = shown;
   const { votes, compared, pairs } = offer.tally;
   say("tally", `${count(votes, "vote")} · ${compared} of ${count(pairs, "pair")} compared`);
   say("note", notes(offer).filter(Boolean).join(" "));
-  say(
-    "done",
-    offer.id
-      ? ""
-      : "Nothing to compare. A vote needs local videos of two policies with the same benchmark, " +
-          "task and trial.",
-  );
   ballot.reset();
+  ballot.winner.value = offer.winner;
   await showOffer(offer, ["A", "B"]);
+  if (offer.id) return;
+  const lack = "Nothing to compare. A vote needs local videos of two policies with the same benchmark, task and trial.";
+  say("done", pairs ? "You have voted on every pair." : lack);
+}
+
+async function next(fields) {
+  const drawn = await post("vote/next", fields);
+  remember({ draft: null });
+  await show(drawn);
 }
 
 const pick = (winner) => () => {
+  if (!offer?.id) return;
   ballot.winner.value = winner;
   byId("reason").focus();
+  keepDraft();
 };
 
+ballot.oninput = keepDraft;
 ballot.onsubmit = (event) => {
   event.preventDefault();
   act(async () => {
-    await post("vote", { id: offer.id, winner: ballot.winner.value, reason: byId("reason").value });
+    const given = answer();
+    await post("vote", { id: offer.id, ...given });
+    rememberAnswer({ ...offer, ...given });
     await next();
   });
 };
@@ -44,5 +54,6 @@ for (const radio of ballot.winner) {
   radio.parentElement.onclick = (event) => event.detail && setTimeout(pick(radio.value));
 }
 byId("skip").onclick = () => act(() => next({ skip: offer.id }));
-bindKeys({ a: pick("a"), b: pick("b"), t: pick("tie"), n: press("skip") });
-act(next);
+byId("back").onclick = () => act(() => show(answeredBefore(offer)));
+connect({ a: pick("a"), b: pick("b"), t: pick("tie") });
+act(() => (memory.draft ? show(memory.draft) : next()));
