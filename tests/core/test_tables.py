@@ -64,6 +64,12 @@ def test_labels_and_votes_in_any_format(score, tmp_path, name):
     assert [vote.winner for vote in read_votes(save(tmp_path, votes, name))] == ["a", "b", "b"]
 
 
+def test_an_ambiguous_number_stays_text_and_nan_is_absent(tmp_path):
+    (tmp_path / "m.csv").write_text("id;task;label;model;a;b;c\n1;lift it;1;NaN;1.200;1,200;1.25\n")
+    [case] = prm_judge.load_cases(tmp_path / "m.csv")
+    assert (case.model, case.metadata) == ("default", {"a": "1.200", "b": "1,200", "c": 1.25})
+
+
 def test_tables_in_the_run_folder_count_and_survive_a_merge(score, tmp_path):
     root = score([1], [0]).root
     (root / "labels.csv").write_text("Case ID;Label\nc0;failure\nc1;failure\n")

@@ -187,6 +187,16 @@ def test_sound_recordings_raise_no_alarm(tmp_path):
         assert found.cases and not found.warnings
 
 
+def test_a_recorded_curve_exempts_a_video_only_from_a_judge_that_does_not_watch(tmp_path, judge):
+    plain(tmp_path, dark=BLACK, good=slide())
+    rows = [
+        {"case_id": name, "task": TASK, "video": tmp_path / f"{name}.mp4", "progress": [1]}
+        for name in ("dark", "good")
+    ]
+    assert len(judge(rows).results) == 1
+    assert len(prm_judge.check(rows, prm="recorded", run_root=tmp_path / "run").cases) == 2
+
+
 def test_copies_count_once(tmp_path, judge):
     root = plain(tmp_path, t0=slide(0), u=slide(1))
     for number in range(1, 6):

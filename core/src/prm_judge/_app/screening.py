@@ -54,7 +54,9 @@ def screen(
     cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None
 ) -> tuple[list[EvalCase], list[Notice]]:
     """The cases to judge, without the frames that are not theirs, and what was found."""
-    watched = [case for case in cases if "video" in case.videos and case.progress is None]
+    filmed = (case for case in cases if "video" in case.videos)
+    # With no judge, copies would still count twice by their labels.
+    watched = [case for case in filmed if case.progress is None or _is_shown(case, judge)]
     looks = list(map_over_files(lambda case: _look(case, judge, cache), watched, threads=True))
     found: dict[str, dict[str, str]] = defaultdict(dict)
     changed: dict[str, EvalCase | None] = {}
@@ -82,11 +84,18 @@ def screen(
     return kept, notices
 
 
+def _is_shown(case: EvalCase, judge: BasePRMAdapter) -> bool:
+    try:
+        return "video" in judge.case_inputs(case).clips
+    except Exception:  # a plugin's code, whose fault the judging reports for this case
+        return False
+
+
 def _look(case: EvalCase, judge: BasePRMAdapter, cache: Path | None) -> _Seen:
     seen = _Seen(case, footage_digest(clip := case.clip()))
     # A case that can't be read gets its own error from the judging.
-    with contextlib.suppress(Exception):
-        if seen.digest and "video" in judge.case_inputs(case).clips:
+    with contextlib.suppress(CaseError, OSError):
+        if seen.digest and _is_shown(case, judge):
             seen.faults = _cached_faults(clip, seen.digest, cache)
             if case.stated_frames or seen.faults.head or seen.faults.tail:
                 seen.frame_count = frames.probe(clip).frame_count

@@ -9,7 +9,8 @@ from prm_judge._kit.supplied import SuppliedOptions
 from prm_judge._kit.tables import columns_option
 
 
-@attrs.frozen(kw_only=True)
+# Its own flags come first, in `--help` too.
+@attrs.frozen(kw_only=True, field_transformer=lambda _, fs: sorted(fs, key=lambda f: f.inherited))
 class CaseOptions(SuppliedOptions):
     manifest: tuple[str, ...] = operational(
         attrs.NOTHING,

@@ -32,6 +32,10 @@ _HEADER_WITHIN = 30
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?")
 # With three decimals, the comma may as well separate thousands.
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|[1-9]\d*,(\d\d?|\d{4,}))")
+# And so may the point, where semicolons suggest decimal commas.
+_THOUSANDS_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+# A missing value as programs write it, and the apostrophe that `export` puts before a formula.
+_NOT_CONTENT = re.compile(r"^(NaN|nan|#N/A)\Z|^'(?=\s*[-=+@])")
 
 
 def columns_option() -> Any:
@@ -235,18 +239,19 @@ def _csv_rows(path: Path, columns: Columns, report: OnProblem) -> Rows:
             # An open quote would swallow every later row without a word.
             if any(cell.endswith("\n") and text.endswith(cell[-200:]) for cell in cells[-1:]):
                 raise csv.Error("a quote is never closed")
-            # `export` puts an apostrophe before text that a spreadsheet would run.
-            yield reader.line_num, [re.sub(r"^'(?=\s*[-=+@])", "", cell) for cell in cells]
+            yield reader.line_num, [_NOT_CONTENT.sub("", cell) for cell in cells]
 
     try:
-        yield from _below_header(path, lines(), columns, report, _typed)
+        yield from _below_header(path, lines(), columns, report, lambda c: _typed(c, delimiter))
     except csv.Error as error:
         raise PrmJudgeError(f"{path}:{reader.line_num}: not valid CSV: {error}.") from None
 
 
-def _typed(cell: str) -> Any:
+def _typed(cell: str, delimiter: str) -> Any:
     """CSV has only text, where other tables have numbers and truth values."""
     cell = cell.strip()
+    if delimiter == ";" and _THOUSANDS_POINT.fullmatch(cell):
+        return cell
     if _NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell):
         return float(cell.replace(",", "."))
     return {"true": True, "false": False}.get(cell.lower(), cell)

@@ -117,6 +117,15 @@ def thumbnails(clip: Clip, indices: Sequence[int]) -> list[Frame]:
     ]
 
 
+def keyframes(clip: Clip) -> list[int]:
+    """The frames of a video that decode without any other."""
+    source, span = _open(clip)
+    if not isinstance(source, VideoFile):
+        return []
+    own = source.packets.frame_packets[span.start : span.stop]
+    return [*np.flatnonzero(np.isin(own, source.packets.keyframes)).tolist()]
+
+
 def iter_frames(clip: ClipLike, indices: Iterable[int]) -> Iterator[Frame]:
     """Like `read_frames`, but holds only about 128 MiB of frames at a time."""
     indices = list(indices)

@@ -7,12 +7,13 @@ import itertools
 import attrs
 import numpy as np
 
-from prm_judge.frames._clips import probe, thumbnails
+from prm_judge.frames._clips import keyframes, probe, thumbnails
 from prm_judge.schema import Clip
 
 _ALL_UP_TO = 128
 _AT_EACH_END, _BETWEEN = 14, 48
-_CLOSER_LOOKS = 6
+_FEWEST_KEYFRAMES = 16
+_CLOSER_LOOKS, _CLOSER_FRAMES = 6, 600
 _NEARBY = 8
 _MOST_FOREIGN = 5
 # In levels of 255.
@@ -52,7 +53,11 @@ class _Seen(dict[int, np.ndarray]):
 
     def __init__(self, clip: Clip, count: int) -> None:
         self._clip = clip
-        self._spread = np.unique(np.linspace(0, count - 1, _BETWEEN).round().astype(int)).tolist()
+        # Other frames of a long video would cost a pass over all of it.
+        keys = keyframes(clip) if count > _ALL_UP_TO else []
+        pool = [*keys, count - 1] if len(keys) >= _FEWEST_KEYFRAMES else range(count)
+        places = np.linspace(0, len(pool) - 1, _BETWEEN).round().astype(int)
+        self._spread = sorted({pool[place] for place in places})
         ends = {*range(_AT_EACH_END), *range(count - _AT_EACH_END, count)}
         self._add(set(range(count)) if count <= _ALL_UP_TO else {*ends, *self._spread})
 
@@ -76,10 +81,12 @@ class _Seen(dict[int, np.ndarray]):
             if change
             > 1.3 * max(_SMALLEST_CUT, *changes[max(0, i - 2) : i], *changes[i + 1 :][:2], 0)
         ]
+        widest = max((high - low for low, high in gaps), default=1)
+        looks = min(_CLOSER_LOOKS, max(1, _CLOSER_FRAMES // widest))
         self._add(
             {
                 index
-                for _, (low, high) in sorted(suspects)[-_CLOSER_LOOKS:]
+                for _, (low, high) in sorted(suspects)[-looks:]
                 for index in range(low - _NEARBY - 1, high + _NEARBY + 1)
                 if index in kept
             }
