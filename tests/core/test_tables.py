@@ -164,6 +164,13 @@ def test_flags_supply_what_a_manifest_lacks(tmp_path):
         assert {case.reference_videos[0].path for case in cases} == {demo}
 
 
+def test_a_long_number_as_an_id_keeps_every_digit(tmp_path):
+    [case] = prm_judge.load_cases(
+        write_jsonl(tmp_path / "c.jsonl", [LINE | {"case_id": 10**25 + 1}])
+    )
+    assert case.case_id == str(10**25 + 1)
+
+
 def test_filters_can_match_exactly(tmp_path):
     rows = [LINE | {"model": model} for model in ("step10000", "step100000")]
     path = write_jsonl(tmp_path / "c.jsonl", rows)

@@ -71,7 +71,7 @@ def _parse_object(line: str) -> dict[str, Any]:
         raise ValueError("the line is not UTF-8 text. Save it as UTF-8.")
     remedy = "Write one whole JSON object on each line (JSON Lines)."
     try:
-        row = json.loads(line)
+        row = _loads(line)
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON at column {error.colno}: {error.msg}. {remedy}") from None
     except RecursionError:
@@ -79,6 +79,15 @@ def _parse_object(line: str) -> dict[str, Any]:
     if not isinstance(row, dict):
         raise ValueError(f"the line is not a JSON object. {remedy}")
     return row
+
+
+def _loads(line: str) -> Any:
+    """orjson is several times faster, but refuses NaN and rounds an id of 20 digits to a float."""
+    with contextlib.suppress(orjson.JSONDecodeError, AttributeError):
+        row = orjson.loads(line)
+        if not any(type(value) is float and abs(value) >= 2**63 for value in row.values()):
+            return row
+    return json.loads(line)
 
 
 def to_json(value: object, *, indent: bool = False) -> bytes:

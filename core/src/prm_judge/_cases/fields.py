@@ -18,7 +18,7 @@ _MAX_CURVE_BYTES = 64 * 2**20
 
 
 def text(value: Any, limit: int = _MAX_TEXT) -> str:
-    if isinstance(value, bool | list | dict):
+    if type(value) is not str and isinstance(value, bool | list | dict):
         raise ValueError(f"must be text, not {json.dumps(value)[:40]}.")
     if len(words := str(value).strip()) > limit:
         raise ValueError(f"has {len(words):,} characters, and the limit is {limit:,}. Shorten it.")

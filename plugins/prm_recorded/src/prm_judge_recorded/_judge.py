@@ -1,6 +1,9 @@
 from __future__ import annotations
 
+import contextlib
+import math
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -42,7 +45,7 @@ class RecordedJudge(BasePRMAdapter):
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         if case.progress is not None:
-            _check_range(finite_numbers(case.progress, "progress"), case.source_scale)
+            _check_range(case.progress, case.source_scale)
             return CasePlan(points=len(case.progress), cost=1)
         samples = frames.sample_indices(frames.probe(case.clip()).frame_count, self._interval)
         note = f"at --frame-interval {self._interval}; no recorded curve, so it needs a model judge"
@@ -64,8 +67,12 @@ class RecordedJudge(BasePRMAdapter):
         )
 
 
-def _check_range(values: list[float], scale: str | None) -> None:
+def _check_range(values: list[Any], scale: str | None) -> None:
     """Step counts, returns and sentinels would be clipped to 0% or 100%."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if math.hypot(*values) <= _HIGHEST and values[0] >= _LOWEST_START:
+            return  # most curves, in one quick pass
+    values = finite_numbers(values, "progress")
     low, high = min(values), max(values)
     is_a_return = scale is None and values[0] < _LOWEST_START and high <= -_LOWEST_START
     if max(high, -low) > _HIGHEST or is_a_return:
