@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import attrs
-import filelock
 
 from prm_judge._base import codec, temporaries
 from prm_judge._base.errors import PrmJudgeError, describe
@@ -20,6 +19,7 @@ from prm_judge._kit.words import listed
 from prm_judge._store.case_files import RESULT
 from prm_judge._store.folders import assign_folders
 from prm_judge._store.journal import JOURNAL, read_journal
+from prm_judge._store.lock import held
 from prm_judge._store.records import Locate, Record, case_from_json, record_from_json
 from prm_judge.files import read_jsonl
 from prm_judge.schema import EvalCase
@@ -27,7 +27,6 @@ from prm_judge.schema import EvalCase
 FORMAT_VERSION = 1
 PARAMS, DISCOVERY = "run_params.json", "discovery_manifest.json"
 PER_CASE, SUMMARY = "per_case.jsonl", "run_summary.json"
-_LOCK = ".run.lock"
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
@@ -55,6 +54,10 @@ class StoredRun:
     metrics: list[StoredMetric] = attrs.Factory(list)
     damage: list[str] = attrs.Factory(list)
     """What could not be read."""
+
+    def folders_for(self, cases: list[EvalCase]) -> dict[str, str]:
+        """A case that has a record keeps its folder."""
+        return assign_folders(cases, {key: record.folder for key, record in self.records.items()})
 
     @property
     def is_legacy(self) -> bool:
@@ -103,7 +106,7 @@ def read_run(root: Path) -> StoredRun:
     by_key = {case.key: case for case in stored.cases}
     stored.cases = list(by_key.values()) or [record.case for record in stored.records.values()]
     if missing := by_key.keys() - stored.records.keys():
-        folders = assign_folders(stored.cases, {k: r.folder for k, r in stored.records.items()})
+        folders = stored.folders_for(stored.cases)
         for key in missing:
             with contextlib.suppress(OSError, *_DAMAGE):
                 _add_record(stored, _read_json(root / folders[key] / RESULT), locate, only=key)
@@ -126,21 +129,12 @@ def refuse_foreign_files(folder: Path, names: Iterable[str], flag: str) -> None:
 
 @contextlib.contextmanager
 def locked(root: Path) -> Iterator[None]:
-    """Hold the folder against other writers. The system frees the lock if the process dies."""
+    """Hold the folder against other writers."""
     root.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(root / _LOCK)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise PrmJudgeError(
-            f"Another run is writing to {root}. Wait for it, or choose another --run-root."
-        ) from None
-    try:
+    with held(root):
         if is_run(root):
             temporaries.remove_all(root)
         yield
-    finally:
-        lock.release()
 
 
 def _add_record(stored: StoredRun, row: dict[str, Any], locate: Locate, only: str = "") -> None:
