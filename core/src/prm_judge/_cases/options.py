@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 
 from prm_judge._base.options import operational
@@ -9,8 +11,11 @@ from prm_judge._kit.supplied import SuppliedOptions
 from prm_judge._kit.tables import columns_option
 
 
-# Its own flags come first, in `--help` too.
-@attrs.frozen(kw_only=True, field_transformer=lambda _, fs: sorted(fs, key=lambda f: f.inherited))
+def _own_first(_cls: type, fields: list[Any]) -> list[Any]:
+    return sorted(fields, key=lambda field: field.inherited)
+
+
+@attrs.frozen(kw_only=True, field_transformer=_own_first)
 class CaseOptions(SuppliedOptions):
     manifest: tuple[str, ...] = operational(
         attrs.NOTHING,
