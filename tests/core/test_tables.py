@@ -64,6 +64,12 @@ def test_labels_and_votes_in_any_format(score, tmp_path, name):
     assert [vote.winner for vote in read_votes(save(tmp_path, votes, name))] == ["a", "b", "b"]
 
 
+def test_an_ambiguous_number_stays_text_and_nan_is_absent(tmp_path):
+    (tmp_path / "m.csv").write_text("id;task;label;model;a;b;c\n1;lift it;1;NaN;1.200;1,200;1.25\n")
+    [case] = prm_judge.load_cases(tmp_path / "m.csv")
+    assert (case.model, case.metadata) == ("default", {"a": "1.200", "b": "1,200", "c": 1.25})
+
+
 def test_tables_in_the_run_folder_count_and_survive_a_merge(score, tmp_path):
     root = score([1], [0]).root
     (root / "labels.csv").write_text("Case ID;Label\nc0;failure\nc1;failure\n")
@@ -156,6 +162,13 @@ def test_flags_supply_what_a_manifest_lacks(tmp_path):
         assert [case.task for case in cases] == ["close it"] * 2
         assert [case.task_name for case in cases] == ["shut the lid", "close it"]
         assert {case.reference_videos[0].path for case in cases} == {demo}
+
+
+def test_a_long_number_as_an_id_keeps_every_digit(tmp_path):
+    [case] = prm_judge.load_cases(
+        write_jsonl(tmp_path / "c.jsonl", [LINE | {"case_id": 10**25 + 1}])
+    )
+    assert case.case_id == str(10**25 + 1)
 
 
 def test_filters_can_match_exactly(tmp_path):

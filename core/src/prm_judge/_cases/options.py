@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 
 from prm_judge._base.options import operational
@@ -9,7 +11,11 @@ from prm_judge._kit.supplied import SuppliedOptions
 from prm_judge._kit.tables import columns_option
 
 
-@attrs.frozen(kw_only=True)
+def _own_first(_cls: type, fields: list[Any]) -> list[Any]:
+    return sorted(fields, key=lambda field: field.inherited)
+
+
+@attrs.frozen(kw_only=True, field_transformer=_own_first)
 class CaseOptions(SuppliedOptions):
     manifest: tuple[str, ...] = operational(
         attrs.NOTHING,
