@@ -66,7 +66,7 @@ def test_the_shortest_view_sets_the_samples(judge_on_server):
 
 @pytest.mark.parametrize(("length", "points"), [(2, 1), (12, 11), (301, 30), (3000, 30)])
 def test_auto_interval_aims_at_thirty_points(tmp_path, manifest, length, points):
-    np.save(tmp_path / "frames.npy", np.zeros((length, 8, 8, 3), np.uint8))
+    np.save(tmp_path / "frames.npy", np.full((length, 8, 8, 3), 99, np.uint8))
     cases = manifest(video=tmp_path / "frames.npy")
     plan = prm_judge.check(cases, frame_interval="auto", eval_mode="fused", run_root=tmp_path / "r")
     assert plan.cases[0].plan.points == points
@@ -101,7 +101,8 @@ def test_a_single_frame_makes_no_pair(judge_on_server):
     assert "single_frame.mp4 has one frame" in result.error
 
 
-def test_too_many_frames_are_refused_at_the_first(tmp_path, judge_on_server):
+def test_too_many_frames_are_refused_at_the_first(tmp_path, judge_on_server, monkeypatch):
+    monkeypatch.setenv("PRMJUDGE_CHECK_RECORDINGS", "false")
     (folder := tmp_path / "frames").mkdir()
     Image.new("RGB", (4000, 3000)).save(folder / "0.jpg")
     for index in range(1, 500):
