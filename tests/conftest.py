@@ -33,16 +33,12 @@ def _own_cache(_isolated_environment, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def playwright():
+def browser():
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="session")
-def browser(playwright):
+    executable = chromium_path()
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    chromium = playwright.chromium.launch(executable_path=chromium_path(), args=quiet)
-    yield chromium
-    chromium.close()
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=executable, args=quiet)
+        yield chromium
+        chromium.close()

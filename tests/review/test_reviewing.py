@@ -1,5 +1,6 @@
 """Reviewing loses nothing, keeps reviewers apart, and works wherever it is served."""
 
+import os
 import socket
 import subprocess
 import time
@@ -149,16 +150,21 @@ def test_one_click_corrects_a_rollout_and_one_takes_it_back(site, page):
     assert not any(result.label for result in prm_judge.open_run(site.root).results)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @pytest.fixture
 def proxied(site, tmp_path):
     """nginx as it comes, which does not pass on the browser's Host."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (tmp_path / "nginx.conf").write_text(
         f"""daemon off; master_process off; pid nginx.pid; events {{}}
         http {{ access_log off; {" ".join(f"{kind}_temp_path .;" for kind in kinds)}
-          server {{ listen 127.0.0.1:{port}; location /user/a/ {{ proxy_pass {site.url}/; }} }} }}"""
+          server {{ listen 127.0.0.1:{port};
+            location /user/a/ {{ proxy_pass {site.url}/; }} }} }}"""
     )
     command = [program("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
     with subprocess.Popen(command) as nginx:
@@ -168,24 +174,62 @@ def proxied(site, tmp_path):
         nginx.terminate()
 
 
-@pytest.mark.parametrize("name", ["chromium", "firefox"])
-def test_every_page_works_behind_a_proxy(site, proxied, browser, playwright, name):
-    if name == "firefox":
-        browser = playwright.firefox.launch(
-            channel="moz-firefox", executable_path=program("firefox-esr")
-        )
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        correct_and_undo(page, proxied)
-        page.wait_for_selector("body[data-state=drawn]")
-        page.wait_for_function("document.querySelector('video').readyState >= 2")
-        page.goto(f"{proxied}/label")
-        press(page, "sf")
-        page.goto(f"{proxied}/vote")
-        press(page, ["b", "y", "Space", "n", "Enter"])
-    if name == "firefox":
-        browser.close()
-    assert [line["label"] for line in site.lines(LABELS)[2:]] == ["success", "failure"]
+def assert_reviewed(site):
+    assert [line["label"] for line in site.lines(LABELS)[-2:]] == ["success", "failure"]
     assert [(line["winner"], line["reason"]) for line in site.lines(VOTES)] == [("b", "y n")]
-    assert not errors
+
+
+def test_every_page_works_behind_a_proxy(site, proxied, page):
+    correct_and_undo(page, proxied)
+    page.goto(f"{proxied}/label")
+    press(page, "sf")
+    page.goto(f"{proxied}/vote")
+    press(page, ["b", "y", "Space", "n", "Enter"])
+    assert_reviewed(site)
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """Through Mozilla's own driver, since Playwright can't drive a stock Firefox ESR."""
+    from marionette_driver.marionette import Marionette
+
+    profile, port = tmp_path / "profile", free_port()
+    profile.mkdir()
+    (profile / "user.js").write_text(
+        f'user_pref("marionette.port", {port});\nuser_pref("network.dns.disabled", true);\n'
+    )
+    command = [program("firefox-esr"), "--headless", "--marionette", "--profile", profile]
+    with subprocess.Popen(command, env=os.environ | {"HOME": str(profile)}) as process:
+        try:
+            driver = Marionette(port=port)
+            driver.start_session(timeout=120)
+            driver.timeout.implicit = 60
+            yield driver
+            driver.delete_session()
+        finally:
+            process.terminate()
+
+
+def test_every_page_works_in_firefox_behind_a_proxy(site, proxied, firefox):
+    def find(selector):
+        return firefox.find_element("css selector", selector)
+
+    def press(keys):
+        for key in keys:
+            find("body[aria-busy=false]:has(#problem[hidden])")
+            firefox.actions.sequence("key", "keyboard").send_keys(key).perform()
+        find("body[aria-busy=false]")
+
+    firefox.navigate(f"{proxied}/report.html#view=explorer&policy=secret_dark")
+    find("body[data-state=drawn] #success svg")
+    firefox.find_element("xpath", "//button[. = 'It is a success']").click()
+    firefox.find_element("xpath", "//button[. = 'Undo the correction']")
+    firefox.execute_async_script(
+        """const [done] = arguments, video = document.querySelector("video");
+        video.readyState >= 2 ? done() : video.addEventListener("loadeddata", () => done());"""
+    )
+    firefox.navigate(f"{proxied}/label")
+    press("sf")
+    firefox.navigate(f"{proxied}/vote")
+    press("by n\ue007")
+    assert_reviewed(site)

@@ -91,6 +91,9 @@ class Policy:
         drawn = [r.error is None and bool(r.label and r.label.drawn == "random") for r in rollouts]
         self.is_random = np.array(drawn)[:, None]
         self.source = self.source_on(np.ones(design.tasks, bool))
+        # Once labels decide, the judge's own figure is what they are set against.
+        settled = [self.source == "judge" and bool(r.label and r.label.settles) for r in rollouts]
+        self.is_corrected = np.array(settled)[:, None]
 
     def source_on(self, tasks: Mask) -> Source:
         within = tasks[self.design.task]
@@ -116,10 +119,10 @@ class Policy:
         }
 
     def outcomes(self, source: Source) -> Sample:
-        """Where the judge gave no verdict, a label takes its place."""
+        """A label takes the place of a verdict that is missing, or that a reviewer corrected."""
         values = self.labels
         if source == "judge":
-            values = np.where(np.isnan(self.verdicts), values, self.verdicts)
+            values = np.where(np.isnan(self.verdicts) | self.is_corrected, values, self.verdicts)
         return Sample(self.design, values, np.isnan(values))
 
     def sample(self, metrics: Sequence[Metric]) -> Sample:

@@ -98,7 +98,9 @@ def _basis(benchmark: Benchmark, source: Source) -> str:
     labels, has_judge = sum(s.labelled for s in standings), any(p.has_judge for p in policies)
     if source == "judge":
         checked = [s.model for s in standings if s.source != "judge"]
-        parts = ["Based on the judge alone." if has_judge else "This run has no judge."]
+        fixed = sum(int(policy.is_corrected.sum()) for policy in policies)
+        but = f", but for {count(fixed, 'correction')}" * bool(fixed)
+        parts = [f"Based on the judge alone{but}." if has_judge else "This run has no judge."]
         parts += [f"Only {listed(checked)} can go by labels."] * bool(checked)
     elif source == "labels" and labels == len(rollouts):
         parts = [f"Based on the labels of all {count(len(rollouts), 'rollout')}."]

@@ -54,6 +54,11 @@ export function showVerdicts() {
   watch(["scope", "charted"], showChooser);
   watch(["scope"], () => {
     for (const node of document.querySelectorAll("[data-benchmark]")) node.hidden = Boolean(state.scope) && node.dataset.benchmark !== state.scope;
+    const benchmarks = [...new Set(policies.map((policy) => policy.where.benchmark))];
+    for (const finding of document.querySelectorAll("#findings li")) {
+      const named = benchmarks.filter((name) => finding.textContent.includes(name));
+      finding.hidden = Boolean(state.scope) && named.length > 0 && !named.includes(state.scope);
+    }
   });
   if (!$("#success")) return;
   watch(["scope", "charted"], () => drawChart($("#success .chart"), successChart));
