@@ -9,7 +9,7 @@ SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runne
 .PHONY: demo install test quick lint lowest gpu-check wheels
 
 demo: .venv/.demo
-	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding --success-threshold 0.95
+	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding --frame-interval 3 --success-threshold 0.95
 
 install: .venv/.all
 

@@ -7,8 +7,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import attrs
-
 from prm_judge._analysis.plan import Plan
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.records import Measures, Notes, Study
@@ -23,8 +21,7 @@ def with_measures(study: Study, metrics: Sequence[Metric], measures: Measures) -
     if any(len(column) != len(scored) for column in (*values.values(), *measures.details.values())):
         raise ValueError("each measure needs one value for each scored rollout")
     measured = {
-        rollout: attrs.evolve(
-            rollout,
+        rollout: rollout._with(
             metrics={**rollout.metrics, **own},
             details={**rollout.details, **details},
         )

@@ -83,7 +83,7 @@ def _sampling_notes(tasks: dict[tuple[str, str], list[Rollout]]) -> Notes:
         notes += Notes.warning(
             "sampling_rates_differ",
             f"The policies were sampled at different rates: {next(iter(unlike))}. {_DEPENDENT}, so "
-            "judge them again at one rate in seconds.",
+            "judge them again at one rate in seconds (see --frame-interval).",
             [rollout for rollouts in unlike.values() for rollout in rollouts],
         )
     if uneven:

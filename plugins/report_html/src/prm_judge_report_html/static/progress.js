@@ -40,10 +40,15 @@ function resampled(cases) {
   return steps;
 }
 
+const PLACES = 2 ** 24;
+
 function summary(values, weights) {
-  const order = Uint32Array.from(values.keys()).sort((a, b) => values[a] - values[b]);
+  // Each place rides in the low bits of its value, since a sort with no comparator is far faster.
+  const keys = new Float64Array(values.length);
+  for (let at = 0; at < keys.length; at++) keys[at] = Math.round(values[at] * PLACES) * PLACES + at;
   let [value, below, low, high] = [0, 0, null, null];
-  for (const at of order) {
+  for (const key of keys.sort()) {
+    const at = key & (PLACES - 1);
     value += weights[at] * values[at];
     below += weights[at];
     if (below >= 0.25) low ??= values[at];
