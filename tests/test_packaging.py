@@ -122,7 +122,7 @@ def test_from_a_git_url(venv):
 
 def test_a_third_party_plugin_turns_up_everywhere(venv):
     venv("pip", "install", REPOSITORY, EXAMPLES / "plugin")
-    assert "--pixels-stride" in venv("prmjudge", "run", "--help")
+    assert "--pixels-stride" in venv("prmjudge", "run", "--prm", "pixels", "--help")
     venv.judge("pixels", "--prm", "pixels", "--pixels-stride", "8", "--limit", "6")
     workbook = openpyxl.load_workbook(venv.folder / "pixels" / "metrics.xlsx")
     header, *rows = workbook["Cases"].values

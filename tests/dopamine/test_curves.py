@@ -83,7 +83,8 @@ def test_prose_is_retried_kept_and_counted_as_a_gap(judge_replies, server, mode,
     assert PROSE in trace.gaps[0].reason
     assert (rows[1]["pred"], rows[1]["hop"], rows[1]["progress"]) == (PROSE, None, None)
     assert len(server.requests) == 7
-    assert run.summary["usage"] == {"pairs": 5, "unreadable_replies": 2}
+    usage = {"pairs": 5, "unreadable_replies": 2, "requests": 7, "prompt_tokens": 6300}
+    assert run.summary["usage"] == usage
     assert "judge_gaps" in warning_codes(run)
 
 

@@ -36,6 +36,8 @@ def serving(root, *flags):
             line = server.stdout.readline()
             assert line.startswith("Report: "), server.stderr.read()
             server.origin = line.split()[1].removesuffix("/report.html")
+            # Read now, since `communicate` goes past what `readline` has buffered.
+            server.addresses = "".join(iter(server.stdout.readline, "Stop with Ctrl-C.\n"))
             yield server
         finally:
             server.send_signal(signal.SIGINT)

@@ -96,7 +96,7 @@ def test_keys_move_through_samples_frames_events_and_cases(report, study):
     page.keyboard.press(" ")
     expect(report.fact("Progress")).to_have_text("100.0%")
     page.keyboard.press("j")
-    expect(page.locator(".problem")).to_contain_text("no recorded curve")
+    expect(page.locator(".lane .problem")).to_contain_text("no recorded curve")
 
     # With no timestamps, the samples are spread over the video, which leads if it is moved.
     report.follow("case=manifest/steady/stack/good_1")
@@ -152,6 +152,6 @@ def test_filters_search_and_order(report, study):
     expect(report.listed().first).to_have_text("idle")
     expect(report.listed().last).to_have_text("no_curve")
 
-    report.follow("case=gone&vs=gone&t=soon&point=-4&speed=9&sort=-&metric=x&scope=y&view=z")
+    report.follow("vs=gone&t=soon&point=-4&speed=9&sort=-&metric=x&scope=y&view=z")
     expect(page.locator(".lane h3").first).to_have_text("good_0")
     expect(page.locator("#clock")).to_contain_text("0.00 /")

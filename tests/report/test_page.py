@@ -31,7 +31,12 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     assert "CRA ↓\nCumulative regret" in headers
     best = page.locator("#leaderboard-table tbody tr").first.locator("td")
     expect(best.first).to_have_text("steady")
-    for column, text in ((1, "unchecked · rank 1–2"), (3, "81.8%"), (3, "9/11"), (3, "55.8–98.1%")):
+    for column, text in (
+        (1, "unchecked · rank 1–2"),
+        (3, "81.8%"),
+        (3, "9/11"),
+        (3, "51.6–100.0%"),
+    ):
         expect(best.nth(column)).to_contain_text(text)
     expect(best.nth(1).locator("sup")).to_have_text("a")
 

@@ -82,7 +82,7 @@ def test_listening_beyond_loopback_warns_and_accepts_addresses_and_given_names(s
         hosts = ("192.0.2.7:8000", "lab.example:80", "other.example")
         assert [ask(server.origin, "/", Host=host).status for host in hosts] == [200, 200, 400]
     assert "beyond loopback" in server.errors
-    assert f"Vote: {server.origin}/vote" in server.output
+    assert f"Vote: {server.origin}/vote" in server.addresses
 
 
 def test_only_real_media_is_served_and_new_labels_show(tmp_path):
@@ -108,7 +108,7 @@ def test_only_real_media_is_served_and_new_labels_show(tmp_path):
         label = {"case_id": "notes.txt", "label": "success", "drawn": "chosen"}
         append_jsonl(run.root / "labels.jsonl", names | label)
         assert b'"label":["success",null,null,null]' in ask(server.origin, "/").body
-    assert server.errors == ""
+    assert server.errors.endswith(f"up to date: prmjudge report --run-root {run.root}\n")
     assert not run.report_dir.exists()
 
 

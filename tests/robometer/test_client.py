@@ -81,10 +81,11 @@ def test_a_view_that_a_case_lacks_is_that_cases_error(tmp_path, server, manifest
 
 def test_requests_are_bounded_and_whole_mode_is_one_sample(tmp_path, server):
     manifest = array_manifest(tmp_path, {"clip": greys(range(5), side=800)})
-    stepped = judge(manifest, tmp_path / "steps", *server.flags)["clip"]
+    flags = (*server.flags, "--no-check-recordings")  # its frames are nearly black
+    stepped = judge(manifest, tmp_path / "steps", *flags)["clip"]
     assert [len(shapes) for _, shapes in server.requests] == [4, 1]
     assert max(size for size, _ in server.requests) < 32 * 2**20
-    whole = judge(manifest, tmp_path / "whole", *server.flags, "--no-robometer-use-frame-steps")
+    whole = judge(manifest, tmp_path / "whole", *flags, "--no-robometer-use-frame-steps")
     assert server.requests[-1][1] == [(5, 800, 800, 3)]
     np.testing.assert_array_equal(values(stepped), values(whole["clip"]))
 
@@ -116,7 +117,7 @@ def test_each_fault_is_a_case_error_after_bounded_retries(tmp_path, server):
 
     server.tamper = tamper
     manifest = array_manifest(tmp_path, {str(n): greys([n]) for n in range(len(causes))})
-    flags = (*server.flags, "--robometer-timeout-s", 2)
+    flags = (*server.flags, "--robometer-timeout-s", 2, "--no-check-recordings")
     found = judge(manifest, tmp_path / "run", *flags, status=1)
     for number, cause in enumerate(causes):
         assert cause in found[str(number)]["error"]

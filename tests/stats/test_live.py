@@ -12,13 +12,20 @@ import sys
 import time
 from collections import Counter
 
+import httpx
 import numpy as np
 import psutil
 import pytest
+from pyarrow import parquet
 
 import prm_judge
 from prm_judge.files import append_jsonl
+from tests.folders.write_lerobot_v3 import EPISODES
+from tests.folders.write_lerobot_v3 import ROOT as LEROBOT
+from tests.report.helpers import serving
 from tests.support import AWKWARD_VIDEOS, prmjudge, warning_codes
+
+pytestmark = pytest.mark.slow
 
 
 def trials(rates, number, seed=0):
@@ -128,6 +135,24 @@ def test_a_judge_in_a_worker_loads_before_the_first_rollout(tmp_path):
             write(manifest, [row])
             screen.wait_for(f"{row['case_id']}: the judge sees")
         assert workers and psutil.Process(screen.process.pid).children() == workers
+
+
+def test_a_dataset_that_is_being_recorded_is_followed_and_so_is_its_page(tmp_path):
+    dataset, root = shutil.copytree(LEROBOT, tmp_path / "act"), tmp_path / "run"
+    index = dataset / "meta/episodes/chunk-000/file-000.parquet"
+    whole = index.read_bytes()
+    parquet.write_table(parquet.read_table(index)[:2], index)
+    flags = ("--prm", "none", "--no-check-recordings", "--run-root", root)
+    with watching(dataset, *flags, keys=False) as screen:
+        screen.wait_for("Next:")
+        with serving(root) as server, httpx.Client(base_url=server.origin, trust_env=False) as http:
+            before = http.get("/version").text
+            index.write_bytes(whole[:100])
+            screen.wait_for("Still waiting")
+            index.write_bytes(whole)
+            screen.wait_for("Next:")
+            assert http.get("/version").text != before and http.get("/").is_success
+        assert len(prm_judge.open_run(root).results) == len(EPISODES)
 
 
 def test_stopping_before_any_rollout_is_clean(tmp_path):

@@ -69,7 +69,7 @@ class RecordedJudge(BasePRMAdapter):
 
 def _check_range(values: list[Any], scale: str | None) -> None:
     """Step counts, returns and sentinels would be clipped to 0% or 100%."""
-    with contextlib.suppress(TypeError, ValueError, OverflowError):
+    with contextlib.suppress(TypeError, ValueError, OverflowError, IndexError):
         if math.hypot(*values) <= _HIGHEST and values[0] >= _LOWEST_START:
             return  # most curves, in one quick pass
     values = finite_numbers(values, "progress")
