@@ -41,7 +41,7 @@ def serving(root, *flags):
             yield server
         finally:
             server.send_signal(signal.SIGINT)
-            server.output, server.errors = server.communicate(timeout=60)
+            server.errors = server.communicate(timeout=60)[1]
     assert "Traceback" not in server.errors, server.errors
 
 

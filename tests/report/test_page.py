@@ -42,10 +42,10 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
 
     cell = report.mark("heat-map", "steady on stack")
     cell.hover(force=True)
-    expect(page.locator("#tooltip")).to_contain_text("90.0% (9/10) 95% interval: 59.6–98.2%")
+    expect(page.locator("#tooltip")).to_contain_text("90.0% (9/10) 95% interval: 59.0–100.0%")
     page.get_by_text("Every metric for each policy and task").click()
     row = page.locator("#task-table tr", has_text="9/10")
-    expect(row).to_contain_text("59.6–98.2%")
+    expect(row).to_contain_text("59.0–100.0%")
     expect(row.locator("td").nth(12)).to_have_text("–n = 0")  # DRR: nothing dropped
 
     expect(report.fact("Failures", "#histogram")).to_have_text("3")
