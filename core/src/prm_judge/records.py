@@ -23,7 +23,7 @@ __all__ = ["Estimates", "Figures", "Measures", "Notes", "Rollout", "Study", "Suc
 _NO_CURVE: NDArray[np.float64] = np.empty(0)
 
 
-@attrs.frozen(eq=False, kw_only=True, slots=False)
+@attrs.frozen(eq=False, kw_only=True)
 class Rollout:
     """One case. Unless `is_scored`, it has no curves, outcome or metrics."""
 
@@ -52,12 +52,6 @@ class Rollout:
     @property
     def is_scored(self) -> bool:
         return self.error is None and self.trace is not None
-
-    def _with(self, **parts: Any) -> Rollout:
-        """As `attrs.evolve`, which takes a twentieth of a large run's time."""
-        new = object.__new__(Rollout)
-        vars(new).update(vars(self), **parts)
-        return new
 
 
 @attrs.frozen(kw_only=True)

@@ -126,8 +126,6 @@ class EvalCase:
     def key(self) -> str:
         """Unique within a run, unlike `case_id`, which policies may share."""
         parts = (self.benchmark, self.model, self.task_name, self.case_id)
-        if "%" not in (plain := "/".join(parts)) and plain.count("/") == 3:
-            return plain
         return "/".join([part.replace("%", "%25").replace("/", "%2F") for part in parts])
 
     def clip(self, view: str = "video") -> Clip:

@@ -40,8 +40,8 @@ def with_curves(study: Study, options: ScaleOptions, steps: Steps) -> Study:
     def finished(rollout: Rollout) -> Rollout:
         if (key := rollout.key) in scaled:
             scale, unsmoothed = scaled[key]
-            return rollout._with(scale=scale, unsmoothed=unsmoothed, curve=curves[key])
-        return rollout._with(error=errors.get(key, rollout.error))
+            return attrs.evolve(rollout, scale=scale, unsmoothed=unsmoothed, curve=curves[key])
+        return attrs.evolve(rollout, error=errors.get(key, rollout.error))
 
     study = study._with(rollouts=tuple(map(finished, study.rollouts)))
     return study._with(trace_notes(study))

@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import attrs
+
 from prm_judge._analysis.plan import Plan
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.records import Measures, Notes, Study
@@ -21,7 +23,8 @@ def with_measures(study: Study, metrics: Sequence[Metric], measures: Measures) -
     if any(len(column) != len(scored) for column in (*values.values(), *measures.details.values())):
         raise ValueError("each measure needs one value for each scored rollout")
     measured = {
-        rollout: rollout._with(
+        rollout: attrs.evolve(
+            rollout,
             metrics={**rollout.metrics, **own},
             details={**rollout.details, **details},
         )

@@ -65,7 +65,7 @@ def _decided(rollout: Rollout, rule: SuccessRule) -> Rollout:
         is_raw = rule.source == "raw" or rule.metric_version == "1.0"
         verdict = bool((rollout.unsmoothed if is_raw else rollout.curve).max() >= rule.threshold)
     label = rollout.label if rule.source == "label" else None
-    return rollout._with(verdict=verdict, success=label.is_success if label else verdict)
+    return attrs.evolve(rollout, verdict=verdict, success=label.is_success if label else verdict)
 
 
 def _warnings(study: Study) -> Notes:

@@ -6,9 +6,10 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
+from prm_judge._kit.rows import case_cells
 from prm_judge._kit.words import count, listed
 from prm_judge.records import Notes, Rollout
-from prm_judge.results import Column, Row, Table
+from prm_judge.results import Column, Table
 from prm_judge.reviews import Labels
 
 _SECTION = "Reviewers"
@@ -19,7 +20,7 @@ def on_unfair_trials(unfair: Sequence[Rollout]) -> Notes:
     if not unfair:
         return Notes()
     rows = [
-        _row(rollout) | {"reason": label.reason, "reviewer": label.reviewer}
+        case_cells(rollout.case) | {"reason": label.reason, "reviewer": label.reviewer}
         for rollout in unfair
         if (label := rollout.label)
     ]
@@ -44,7 +45,7 @@ def on_reviewers(files: Sequence[Labels], rollouts: Sequence[Rollout]) -> Notes:
         return Notes()
     pairs = [a == b for *_, said in twice for a, b in itertools.combinations(said.values(), 2)]
     rows = [
-        _row(rollout)
+        case_cells(rollout.case)
         | {
             "opinions": "; ".join(f"{name or 'unnamed'}: {said[name]}" for name in said),
             "state": "open" if file.is_disputed(rollout.key) else "settled",
@@ -79,13 +80,3 @@ def on_reviewers(files: Sequence[Labels], rollouts: Sequence[Rollout]) -> Notes:
             disputed,
         )
     return notes
-
-
-def _row(rollout: Rollout) -> Row:
-    case = rollout.case
-    return {
-        "benchmark": case.benchmark,
-        "model": case.model,
-        "task": case.task_name,
-        "case_id": case.case_id,
-    }

@@ -138,7 +138,7 @@ def _labelled(rollout: Rollout, reviewed: list[Label], options: LabelOptions) ->
     if reviewed:
         details["review"] = {"label": label.outcome, "drawn": label.drawn}
         details["review"] |= {k: v for k in ("reason", "settles") if (v := getattr(label, k))}
-    return rollout._with(label=label, details=details)
+    return attrs.evolve(rollout, label=label, details=details)
 
 
 def _is_unfair(rollout: Rollout) -> bool:

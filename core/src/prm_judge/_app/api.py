@@ -16,7 +16,6 @@ from prm_judge._base.errors import PrmJudgeError, disk_errors_explained
 from prm_judge._base.options import options_of
 from prm_judge._cases import sources
 from prm_judge._cases.in_memory import as_source
-from prm_judge._cases.options import CaseOptions
 from prm_judge._runner.dry_run import DryRun
 from prm_judge._runner.options import RunOptions
 from prm_judge.plugin import CaseLoader, Command
@@ -57,10 +56,7 @@ def load_cases(manifest: Sources, **options: Any) -> list[EvalCase]:
     """The cases that `run` would select."""
     context = Context.of({"manifest": as_source(manifest), **options})
     context.refuse_unknown([CaseLoader])
-    selection = context.settings.build(CaseOptions)
-    loaded = sources.load_sources(selection, context.registry, context.settings)
-    sources.refuse_problems(loaded.problems)
-    return sources.own_shard(sources.filter_cases(loaded, selection), selection)
+    return sources.selected_cases(context.registry, context.settings)
 
 
 def open_run(run_root: PathLike, **options: Any) -> Run:

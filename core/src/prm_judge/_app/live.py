@@ -25,6 +25,7 @@ from prm_judge._app.context import Context
 from prm_judge._app.session import Session
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._cases import sources
+from prm_judge._kit.digests import file_version
 from prm_judge._kit.words import listed
 from prm_judge._runner.judging import Judging
 from prm_judge._runner.options import RunOptions
@@ -147,7 +148,7 @@ class Watch(_Live):
             # A large source takes long to scan, and must not keep the disk busy.
             pause = max(_POLL_S, time.monotonic() - started) * (not cases)
             records = list(judging.collect(_POLL_S))
-            version = (_version(stored), len(self._skipped))
+            version = (file_version(stored.root / reviews.LABELS), len(self._skipped))
             if stored.records and (cases or records or version != seen):
                 run, asked = self._review(stored, judging)
                 if run is not None:
@@ -208,13 +209,6 @@ class Watch(_Live):
             loaded = sources.load_sources(options, self._registry, self._settings)
         self._oddities[source] = loaded.warnings
         return attrs.evolve(loaded, cases=sources.filter_cases(loaded, options))
-
-
-def _version(stored: StoredRun) -> object:
-    with contextlib.suppress(OSError):
-        status = (stored.root / reviews.LABELS).stat()
-        return status.st_size, status.st_mtime_ns
-    return None
 
 
 def _shuffled_rounds(cases: Sequence[EvalCase]) -> list[list[EvalCase]]:

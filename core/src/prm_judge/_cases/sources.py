@@ -61,6 +61,13 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
     return combined
 
 
+def selected_cases(registry: Registry, settings: Settings) -> list[EvalCase]:
+    options = settings.build(CaseOptions)
+    loaded = load_sources(options, registry, settings)
+    refuse_problems(loaded.problems)
+    return own_shard(filter_cases(loaded, options), options)
+
+
 def split_source(source: str) -> tuple[str | None, Path]:
     """`NAME=PATH` or `PATH`. An existing path that contains `=` is a path."""
     name, _, path = source.partition("=")

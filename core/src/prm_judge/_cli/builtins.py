@@ -21,7 +21,10 @@ def _is_not_a_folder(path: Path) -> bool:
 def prmjudge_load_cases() -> list[CaseLoader]:
     return [
         CaseLoader(
-            "manifest", _is_not_a_folder, lambda path, _: load_manifest(path), help="JSON Lines."
+            "manifest",
+            _is_not_a_folder,
+            lambda path, _: load_manifest(path),
+            help="A table of cases.",
         )
     ]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import select
-import sys
 import termios
 import time
 import tty
@@ -80,4 +79,4 @@ def _name(case: EvalCase) -> str:
 
 
 def _say(text: str) -> None:
-    print(terminal.printable(text), file=sys.stdout, flush=True)
+    print(terminal.printable(text), flush=True)

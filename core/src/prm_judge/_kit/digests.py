@@ -22,6 +22,15 @@ def value_digest(value: Any) -> str:
     return hashlib.sha256(to_json(value)).hexdigest()
 
 
+def file_version(path: Path) -> tuple[int, int] | None:
+    """Changes when the file does. None if it can't be seen."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 def file_digest(path: Path) -> str:
     status = path.stat()
     return _hash_file(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -29,8 +38,5 @@ def file_digest(path: Path) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _hash_file(path: Path, *_version: int) -> str:
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -6,10 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from prm_judge.files import to_json
+from prm_judge.schema import EvalCase
 
 Columns = dict[str, list[Any]]
 """By name. A column holds values of one type, and None where there is none."""
 _IDENTITY = ("benchmark", "model", "task_name", "case_id")
+
+
+def case_cells(case: EvalCase) -> dict[str, Any]:
+    """How a row of a report's table names its case."""
+    return {
+        "benchmark": case.benchmark,
+        "model": case.model,
+        "task": case.task_name,
+        "case_id": case.case_id,
+    }
 
 
 def rollout_columns(run: Any, results: Sequence[Any]) -> Columns:

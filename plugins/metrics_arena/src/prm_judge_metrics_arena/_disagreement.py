@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from prm_judge._kit.rows import case_cells
 from prm_judge.records import Notes, Rollout, Study
 from prm_judge.results import Column, Row, Table
 from prm_judge_metrics_arena._orders import leads, places
@@ -49,12 +50,8 @@ def _case_row(rollout: Rollout, least_gap: float) -> Row | None:
         return None
     # A curve that ends nearer its peak than its window's mean was still climbing in the window.
     ends_high = rollout.unsmoothed[-1] >= (peak + tail) / 2
-    case = rollout.case
     return {
-        "benchmark": case.benchmark,
-        "model": case.model,
-        "task": case.task_name,
-        "case_id": case.case_id,
+        **case_cells(rollout.case),
         "MP": peak,
         "TAIL": tail,
         "gap": peak - tail,

@@ -77,11 +77,6 @@ def _end_of_rise(curve: list[float], start: int, level_lost: float, min_change: 
 def _stalls(curve: list[float], goal: float) -> Iterator[tuple[int, int]]:
     """Long stretches inside a narrow band. Resting at the goal is no stall."""
     shortest = max(_STALL_STEPS, _STALL_SHARE * (len(curve) - 1))
-    # Any stall holds one of these blocks whole, and most curves are ruled out by that.
-    size = int(shortest // 2)
-    blocks = (curve[first : first + size + 1] for first in range(0, len(curve) - size, size))
-    if all(max(block) - min(block) > _STALL_BAND for block in blocks):
-        return
     floor, start = 0, 0
     while start < len(curve):
         end, low, high = _extend(curve, start, len(curve), curve[start], curve[start])

@@ -23,7 +23,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 import prm_judge
 from prm_judge import CaseError, PrmJudgeError, frames
-from prm_judge._kit.digests import value_digest
+from prm_judge._kit.digests import file_version, value_digest
 from prm_judge.plugin import Context, Routes
 from prm_judge.results import Run
 from prm_judge.schema import Clip
@@ -115,7 +115,7 @@ class _Site:
 
     def version(self) -> str:
         files = sorted(self._root.glob("[!.]*.json*"))
-        return value_digest([(path.name, _version(path)) for path in files])
+        return value_digest([(path.name, file_version(path)) for path in files])
 
     def _current(self) -> tuple[str, Run]:
         with self._lock:
@@ -161,14 +161,6 @@ class _Site:
         if not span or (span["last"] and int(span["last"]) < int(span["first"])):
             return Response(None, 416, {"Content-Range": f"bytes */{path.stat().st_size}"})
         return FileResponse(path, media_type=found.media_type, headers=_PRIVATE)
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
 
 
 @attrs.frozen

@@ -24,7 +24,6 @@ from prm_judge._app.doctor.trial import Trial, spread
 from prm_judge._base.errors import CaseError, PrmJudgeError
 from prm_judge._base.options import options_of, recorded
 from prm_judge._cases import sources
-from prm_judge._cases.options import CaseOptions
 from prm_judge._kit.digests import cache_root
 from prm_judge._kit.words import count
 from prm_judge._runner.local import LocalPool
@@ -108,13 +107,9 @@ class Examination:
             self._found.checks.append(Check(name, "failed", str(error)))
 
     def _cases(self) -> list[EvalCase]:
-        registry, settings = self._context.registry, self._context.settings
         if not self._context.has_sources:
             return []
-        selection = settings.build(CaseOptions)
-        loaded = sources.load_sources(selection, registry, settings)
-        sources.refuse_problems(loaded.problems)
-        return sources.own_shard(sources.filter_cases(loaded, selection), selection)
+        return sources.selected_cases(self._context.registry, self._context.settings)
 
     def _weights(self) -> machine.Weights:
         path = None if self._is_served else getattr(self._judge.options, "prm_path", None)
