@@ -159,7 +159,9 @@ def _study(run: Run) -> Study:
 
 
 def _rollout(result: CaseResult, unstated_is_random: bool) -> Rollout:
-    drawn = result.details.get("review", {}).get("drawn", "random" if unstated_is_random else None)
+    review = result.details.get("review", {})
+    drawn = review.get("drawn", "random" if unstated_is_random else None)
+    settles = review.get("settles", False)
     shared = ("case", "key", "folder", "trace", "error", "curve", "verdict", "metrics")
-    label = Label(cast(Any, result.label), drawn) if result.label else None
+    label = Label(cast(Any, result.label), drawn, settles=settles) if result.label else None
     return Rollout(label=label, **{name: getattr(result, name) for name in shared})

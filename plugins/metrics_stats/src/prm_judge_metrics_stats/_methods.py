@@ -76,6 +76,10 @@ def _judging(study: Study) -> Iterator[str]:
 
 def _success(study: Study, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
     standings = [standing for benchmark in benchmarks for standing in benchmark.standings]
+    fixed = sum(int(p.is_corrected.sum()) for b in benchmarks for p in b.policies.values())
+    unchecked = "and were not corrected by labels"
+    if fixed:
+        unchecked = f"but for {count(fixed, 'verdict')} that reviewers corrected"
     for source in ("labels", "corrected", "judge"):
         if own := [s for s in standings if s.source == source and s.success is not None]:
             names = listed(list(dict.fromkeys(s.model for s in own)), 10)
@@ -87,7 +91,7 @@ def _success(study: Study, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
                 + ", combined with the judge's scores by prediction-powered inference (PPI++)"
                 * bool(study.scored)
                 + ".",
-                "judge": f"{whose} are the judge's own, and were not corrected by labels.",
+                "judge": f"{whose} are the judge's own, {unchecked}.",
             }[source]
     yield f"{'Tasks' if study.equal_tasks else 'Rollouts'} weigh equally in a policy's figures."
     if failed := sum(rollout.error is not None for rollout in study.rollouts):
