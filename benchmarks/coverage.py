@@ -19,21 +19,19 @@ from scipy import special, stats
 
 import prm_judge
 from benchmarks._targets import Row, at_least, at_most, report
-from prm_judge._analysis.pipeline import analyse
-from prm_judge._app.context import Context
-from prm_judge._store.stored_run import read_run
+from prm_judge.outcomes import Outcome
 from prm_judge.reviews import Vote
 from prm_judge_metrics_arena._options import FitOptions
 from prm_judge_metrics_arena._ranking import rank_votes
-from prm_judge_metrics_stats._comparisons import units_needed
-from prm_judge_metrics_stats._corrected import Scores, corrected_difference, corrected_rate
-from prm_judge_metrics_stats._design import NO_TRIAL, Design, Pairing
-from prm_judge_metrics_stats._intervals import median_ends
-from prm_judge_metrics_stats._means import Sample, difference, mean, outscoring
-from prm_judge_metrics_stats._moments import ALPHA
-from prm_judge_metrics_stats._ranks import holm
-from prm_judge_metrics_stats._standings import benchmarks
-from prm_judge_metrics_stats._student import unbounded_difference
+from prm_judge_metrics_stats._methods.corrected import Scores, corrected_difference, corrected_rate
+from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design, Pairing
+from prm_judge_metrics_stats._methods.means import Sample, difference, mean, outscoring
+from prm_judge_metrics_stats._methods.medians import median_ends
+from prm_judge_metrics_stats._methods.moments import ALPHA
+from prm_judge_metrics_stats._methods.power import units_needed
+from prm_judge_metrics_stats._methods.ranks import holm
+from prm_judge_metrics_stats._methods.student import unbounded_difference
+from prm_judge_metrics_stats._questions.standings import benchmarks
 
 RUNS = 5000
 METAWORLD = Path(__file__).parents[2] / "shared/data/metaworld/embedding_curves.jsonl"
@@ -200,16 +198,18 @@ def metaworld(curves, draws=1000):
     with tempfile.TemporaryDirectory() as folder:
         quiet = "no:report_html,no:report_tables"
         options = {"prm": "recorded", "success_threshold": 0.95, "plugins": quiet}
-        stored = read_run(prm_judge.run(curves, run_root=folder, **options).root)
-        study = analyse(stored, Context.of({"random_labels": True}).plan(stored))[0]
-    truth = {standing.model: standing.success for standing in study.verdicts[0].policies}
-    own = [[r for r in study.rollouts if r.case.model == model] for model in truth]
-    unlabelled = {rollout: attrs.evolve(rollout, label=None) for rollout in study.rollouts}
+        run = prm_judge.run(curves, run_root=folder, random_labels=True, **options)
+    truth = {standing.model: standing.success for standing in run.verdicts[0].policies}
+    own = [[r for r in run.results if r.case.model == model] for model in truth]
+    unlabelled = {
+        rollout: attrs.evolve(rollout, outcome=Outcome(call=rollout.outcome.call))
+        for rollout in run.results
+    }
     reversals, first, covered = [], [], []
     for _ in range(draws):
         drawn = {rollouts[i] for rollouts in own for i in rng.permutation(len(rollouts))[:30]}
-        rollouts = [r if r in drawn else unlabelled[r] for r in study.rollouts]
-        [found] = benchmarks(attrs.evolve(study, rollouts=rollouts), [], 0.1, None)
+        rollouts = [r if r in drawn else unlabelled[r] for r in run.results]
+        [found] = benchmarks(attrs.evolve(run, results=rollouts), [], 0.1, None)
         reversals.append(found.between("replay", "steady").leader == "replay")
         first.append(found.standings[0].model == "steady")
         covered.append(

@@ -19,11 +19,13 @@ import numpy as np
 
 import prm_judge
 from benchmarks._measure import measure, measure_python
-from prm_judge._kit.crossfit import probability
+from prm_judge.outcomes import Outcome
 from prm_judge.prm.checkpoint import resolve_checkpoint
+from prm_judge.reviews import resolve_label
+from prm_judge_calibration.crossfit import probability
 from prm_judge_embedding._fitted import heads, scores
 from prm_judge_embedding._fitted.features import SIDE, CacheOptions, FeatureReader, samples
-from prm_judge_embedding._fitted.labelled import Rollout
+from prm_judge_embedding._fitted.labelled import Recording
 from prm_judge_embedding._fitted.task import Example, TooFewLabels, fit_task
 from prm_judge_embedding._pixels import DEFAULT_ENCODER, ENCODER_FILES, read_shrunk
 
@@ -46,12 +48,15 @@ def accuracy(data, scratch):
         rows = {task: figures(results, rewards) for task, results in tasks.items()}
         for task, row in {**rows, "mean": np.mean(list(rows.values()), axis=0)}.items():
             print(f"  {name:11}{task:17}", *(f"{value:.3f}" for value in row))
-    print("  without a verdict:", sum(result.verdict is None for result in fitted.results))
+    print(
+        "  without a verdict:",
+        sum(result.outcome.judge_success is None for result in fitted.results),
+    )
 
 
 def figures(results, rewards):
     truth = np.array([result.label == "success" for result in results])
-    verdicts = np.array([bool(result.verdict) for result in results])
+    verdicts = np.array([bool(result.outcome.judge_success) for result in results])
     ranks = [(r.trace.success_probs or [r.curve.max()])[-1] for r in results]
     curves = np.concatenate([result.unsmoothed for result in results])
     reward = np.concatenate([rewards[result.case.case_id] for result in results])
@@ -201,7 +206,9 @@ def examples(folder):
             [example(rollout, rollout.case.clip()) for rollout in rollouts],
             [example(None, clip) for clip in rollouts[0].case.reference_videos],
         )
-        for name, rollouts in by_task(Rollout(c, c.label == "success") for c in cases).items()
+        for name, rollouts in by_task(
+            Recording(c, Outcome(resolve_label(c, []))) for c in cases
+        ).items()
     }
 
 

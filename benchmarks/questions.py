@@ -20,10 +20,10 @@ import prm_judge
 from benchmarks._measure import measure
 from benchmarks._targets import Row, at_least, at_most, report
 from benchmarks.coverage import METAWORLD, compared, covers, design, leads, sample
-from prm_judge_metrics_stats._betting import ENOUGH, Stream
-from prm_judge_metrics_stats._means import mean
-from prm_judge_metrics_stats._moments import ALPHA
-from prm_judge_metrics_stats._race import Entry, race
+from prm_judge_metrics_stats._methods.betting import ENOUGH, Stream
+from prm_judge_metrics_stats._methods.means import mean
+from prm_judge_metrics_stats._methods.moments import ALPHA
+from prm_judge_metrics_stats._methods.race import Entry, race
 
 RUNS = 2000
 QUIET = "no:report_html,no:report_tables"

@@ -19,10 +19,10 @@ import numpy as np
 import prm_judge
 from benchmarks._measure import measure, measure_python
 from prm_judge import frames
-from prm_judge._app.screening import screen
-from prm_judge.frames._clips import thumbnails
-from prm_judge.frames._faults import Faults, find_faults
+from prm_judge.frames import thumbnails
 from prm_judge.schema import Clip
+from prm_judge_cases_checks._faults import Faults, find_faults
+from prm_judge_cases_checks._recordings import screen
 from prm_judge_embedding._judge import EmbeddingJudge, EmbeddingOptions
 
 

@@ -8,6 +8,7 @@ import sys
 import openpyxl
 import pytest
 
+from tests.private_names import private_uses
 from tests.support import EXAMPLES, REPOSITORY
 
 pytestmark = pytest.mark.slow
@@ -129,3 +130,17 @@ def test_a_third_party_plugin_turns_up_everywhere(venv):
     assert any(row[header.index("T50")] for row in rows)
     assert "Time to halfway" in (venv.folder / "pixels/visualizations/report.html").read_text()
     venv("python", "-c", "from prm_judge.testing import check_judge; check_judge('pixels')")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from prm_judge._store.records import Record",
+        "from prm_judge.reviews import _line",
+        "from prm_judge import reviews as r\nr._line()",
+        "import prm_judge\nprm_judge._app",
+    ],
+)
+def test_the_import_rules_see_a_private_name(source):
+    assert private_uses(source, "prm_judge")
+    assert not private_uses(source.replace("._", ".").replace(" _", " "), "prm_judge")

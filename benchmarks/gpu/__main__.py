@@ -18,7 +18,7 @@ import torch
 from benchmarks.gpu import dopamine, embedding, robometer
 from benchmarks.gpu.measuring import CUDA, failures
 from prm_judge import PrmJudgeError
-from prm_judge._kit.devices import refuse_unusable_gpu
+from prm_judge_runner_local.devices import refuse_unusable_gpu
 
 STEPS = (
     dopamine.attention,

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 import prm_judge
-from prm_judge._kit.devices import nvidia_smi
+from prm_judge_runner_local.devices import nvidia_smi
 from tests.support import CORE_ONLY
 
 CUDA = torch.cuda.is_available()

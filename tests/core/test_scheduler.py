@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from prm_judge._runner import scheduler
 from prm_judge._runner.messages import Ready
-from prm_judge._runner.predict import Outcome, Task
+from prm_judge._runner.predict import Prediction, Task
 from prm_judge.schema import EvalCase, ProgressTrace
 from prm_judge.workers import Slot, WorkerPool
 
@@ -24,7 +24,7 @@ class InstantWorker:
             if self.kind == "dies":
                 return self.on_exit("signal: Segmentation fault")
             fails = self.kind == "fails" or task.case.task == "bad"
-            outcome = Outcome(error="fault") if fails else Outcome(ProgressTrace("", [0]))
+            outcome = Prediction(error="fault") if fails else Prediction(ProgressTrace("", [0]))
             self.on_message(pickle.dumps(outcome))
         return None
 
@@ -48,7 +48,7 @@ def failed(kinds, cases, capacity=1):
     pool = Pool(kinds, capacity)
     crew = scheduler.Scheduler(pool, pool.slots(uses_gpu=True), lambda _: None, None)
     crew.submit([Task(EvalCase(str(n), kind), Path()) for n, kind in enumerate(cases)])
-    outcomes = [(int(task.case.case_id), outcome) for task, outcome in crew.outcomes(20)]
+    outcomes = [(int(task.case.case_id), outcome) for task, outcome in crew.predictions(20)]
     assert sorted(number for number, _ in outcomes) == list(range(len(cases)))
     return {number for number, outcome in outcomes if outcome.error}
 

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from prm_judge._app.context import Context
-from prm_judge._app.session import Session
+from prm_judge.sessions import Session
 from tests.core.jobs import JUDGE_FILE
 from tests.support import CORE_ONLY, records, wait_until
 
@@ -163,19 +163,18 @@ def test_cases_are_judged_as_they_arrive_by_the_same_workers(job):
     job.write([{"cost": 1}, {"cost": 1}, {"cost": 9}, {"do": "hang"}])
     options = {"plugins": [JUDGE_FILE, CORE_ONLY], "prm": "scripted", "run_root": job.root}
     session = Session(Context.of({"manifest": job.manifest, **options}))
-    with (
-        pytest.raises(KeyboardInterrupt),
-        session._opened() as stored,
-        session._judging(stored) as judging,
-    ):
-        first, second, third, stuck = stored.cases
-        folders = stored.folders_for(stored.cases)
-        judging.add([first], folders)
-        assert [record.case for record in judging.collect()] == [first]
-        judging.add([second], folders)
-        judging.add([third], folders)
-        assert [record.case for record in judging.collect()] == [second, third]
-        judging.add([stuck], folders)
-        assert list(judging.collect(timeout=0.2)) == []
+    first, second, third, stuck = session.cases()
+
+    def feed(live):
+        live.add([first])
+        assert live.collect() == 1 and live.finished() == {first.key}
+        live.add([second])
+        live.add([third])
+        assert live.collect() == 2 and job.judged() == ["c0", "c1", "c2"]
+        live.add([stuck])
+        assert live.collect(timeout=0.2) == 0 and live.is_busy
         raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        session.run_live(feed)
     assert len(job.events("load")) == 1 and not job.survivors()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import prm_judge
-from prm_judge._kit import crossfit
+from prm_judge_calibration import crossfit
 from tests.support import prmjudge, records, warning_codes, write_jsonl
 
 

@@ -1,8 +1,9 @@
 """A judge that uses every optional part of a trace, and a family with a metric and a table."""
 
 from prm_judge import frames
-from prm_judge.plugin import Analyser, MetricFamily, hookimpl
+from prm_judge.plugin import MetricFamily, Stages, hookimpl
 from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.records import Notes
 from prm_judge.results import Column, Metric, Table
 from prm_judge.schema import Gap, ProgressTrace
 
@@ -25,16 +26,16 @@ class RichJudge(BasePRMAdapter):
         )
 
 
-class Effort(Analyser):
+class Effort(Stages):
     metrics = (Metric("WORK", "Work done", "Joules spent.", "lower", "J", lambda _: 12.5),)
 
-    def summarize(self, run):
+    def conclude(self, run):
         last = run.scored[-1]
         columns = [Column("task", "Task"), Column("gap", "Gap", "points"), Column("none", "None")]
         rows = [{"task": last.case.task, "gap": -0.125, "none": None, "cases": [last.key]}]
-        run.tables.append(Table("effort", last.case.task, columns, rows, section="Energy"))
-        run.findings.append(f"Found: {last.case.task}")
-        run.warn("odd", f"Odd: {last.case.task}", [last])
+        table = Table("effort", last.case.task, columns, rows, section="Energy")
+        notes = Notes(tables=[table], findings=[f"Found: {last.case.task}"])
+        return notes + Notes.warning("odd", f"Odd: {last.case.task}", [last])
 
 
 @hookimpl

@@ -7,14 +7,7 @@ import pytest
 
 import prm_judge
 from prm_judge import frames
-from tests.review.site import (
-    TASK,
-    assert_blind,
-    greys_on_screen,
-    make_run,
-    ready,
-    record_traffic,
-)
+from tests.review.site import TASK, assert_blind, greys_on_screen, make_run, ready, record_traffic
 from tests.support import encode_video, frame_number, numbered_frames, prmjudge
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import prm_judge
-from prm_judge_metrics_stats._ranks import holm, kendall, letters
+from prm_judge_metrics_stats._methods.ranks import holm, kendall, letters
 from tests.stats.runs import case, comparison, judged, metric_plugin, policy, table, warning
 from tests.support import prmjudge, read_json, warning_codes
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import prm_judge
 from benchmarks import questions
-from prm_judge_metrics_stats._betting import Stream, log_wealth
-from prm_judge_metrics_stats._race import Entry, race
+from prm_judge_metrics_stats._methods.betting import Stream, log_wealth
+from prm_judge_metrics_stats._methods.race import Entry, race
 from tests.stats.runs import case, judged, policy, table, warning
 from tests.support import prmjudge, read_json
 

@@ -98,7 +98,7 @@ def test_corrected_rates_and_their_difference(tmp_path):
 
     picked = prm_judge.open_run(run.root, random_labels=False).verdicts[0]
     assert picked.source == "judge" and picked.sentence.startswith("Unchecked")
-    assert "Label about 40 random rollouts" in picked.next_step
+    assert "Label about 40 random rollouts" in picked.next_step.text
 
 
 def test_labels_on_one_side_leave_judge_against_judge(tmp_path):
@@ -160,7 +160,7 @@ def test_unjudged_cases_make_no_winner_unless_they_are_labelled(tmp_path):
     run = judged(tmp_path / "1", a[:22] + broken + b)
     row = comparison(run, "SR")
     assert (row["leader"], ends(row), row["p_value"]) == (None, [-23, 61], 1)
-    assert "Judge the rollouts that are missing" in run.verdicts[0].next_step
+    assert "Judge the rollouts that are missing" in run.verdicts[0].next_step.text
     labelled = [rollout | {"label": "failure"} for rollout in broken]
     assert ends(comparison(judged(tmp_path / "2", a[:22] + labelled + b), "SR")) == [-23, 23]
 

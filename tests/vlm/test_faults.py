@@ -7,7 +7,7 @@ import time
 import pytest
 
 import prm_judge
-from prm_judge._kit.servers import is_this_machine
+from prm_judge_chat.hosts import is_this_machine
 from tests.support import prmjudge, read_jsonl, warning_codes
 from tests.vlm.conftest import SCORED, by_id
 from tests.vlm.server import ChatServer, honest, says

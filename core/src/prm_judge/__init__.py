@@ -19,10 +19,11 @@ from prm_judge._app.api import (
     serve,
     watch,
 )
-from prm_judge._base.errors import CaseError, PrmJudgeError
+from prm_judge._base.errors import CaseError, HopelessError, PrmJudgeError
 
 __all__ = [
     "CaseError",
+    "HopelessError",
     "PrmJudgeError",
     "check",
     "command",

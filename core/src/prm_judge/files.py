@@ -1,24 +1,26 @@
 """Read the JSON Lines files that people write, and write files that survive a crash."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
+from tqdm import tqdm
 
 from prm_judge._base import temporaries
 from prm_judge._base.errors import PrmJudgeError
 
-__all__ = ["append_jsonl", "atomic_path", "read_jsonl", "to_json", "write_json"]
-
+T = TypeVar("T")
+R = TypeVar("R")
+_FILE_THREADS = 8
 _MAX_LINE_CHARACTERS = 32 * 2**20
+_MAX_JSON_BYTES = 256 * 2**20
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -90,6 +92,17 @@ def _loads(line: str) -> Any:
     return json.loads(line)
 
 
+def read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > _MAX_JSON_BYTES:
+            raise PrmJudgeError(f"{path} is over the limit of 256 MiB for a JSON file.")
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise PrmJudgeError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise PrmJudgeError(f"{path} is not UTF-8 JSON: {error}. Correct it.") from None
+
+
 def to_json(value: object, *, indent: bool = False) -> bytes:
     """Strict UTF-8 JSON. NumPy values and paths are converted; NaN becomes null."""
     flags = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
@@ -137,3 +150,13 @@ def append_jsonl(path: Path, row: object) -> None:
         except OSError:
             file.truncate(size)
             raise
+
+
+def map_over_files(work: Callable[[T], R], items: Sequence[T], *, threads: bool) -> Iterator[R]:
+    """Map work that mostly waits on files, with a progress bar if it turns out slow."""
+    pool = ThreadPoolExecutor(_FILE_THREADS)
+    try:
+        results = pool.map(work, items) if threads else map(work, items)
+        yield from tqdm(results, "Checking", len(items), leave=False, delay=2, disable=None)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -20,6 +20,16 @@ def prmjudge_load_cases() -> Sequence[plugin.CaseLoader]:
 
 
 @_hookspec
+def prmjudge_case_checks() -> Sequence[plugin.CaseCheck]:
+    """Checks of the cases, before any is judged."""
+
+
+@_hookspec
+def prmjudge_containers() -> Sequence[plugin.Container]:
+    """Readers of frames that lie inside a file of many episodes."""
+
+
+@_hookspec
 def prmjudge_judges() -> Sequence[plugin.Judge]:
     """Judges, chosen with `--prm`."""
 
@@ -30,8 +40,23 @@ def prmjudge_postprocessors() -> Sequence[plugin.Postprocessor]:
 
 
 @_hookspec
+def prmjudge_calibrators() -> Sequence[plugin.Calibrator]:
+    """Ways to learn from the labels which curves are successes."""
+
+
+@_hookspec
 def prmjudge_metrics() -> Sequence[plugin.MetricFamily | Metric]:
     """Metric families, or single metrics that have a `compute` function."""
+
+
+@_hookspec
+def prmjudge_stopping_rules() -> Sequence[plugin.StoppingRule]:
+    """Rules that say when `watch` and `run --until-decided` may stop."""
+
+
+@_hookspec
+def prmjudge_summaries() -> Sequence[plugin.Summary]:
+    """What the terminal shows of a command's result."""
 
 
 @_hookspec

@@ -1,8 +1,6 @@
 """What a plugin's hooks return: light descriptions that name a factory and an options class."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -11,18 +9,25 @@ import numpy as np
 import pluggy
 from numpy.typing import NDArray
 
-from prm_judge._base.options import NoOptions, option
+from prm_judge._base.errors import describe
+from prm_judge._base.libraries import library
+from prm_judge._base.options import NoOptions, option, pairs
+from prm_judge._tables import columns_option
+from prm_judge.frames import EncodedImages, StoredArray
 from prm_judge.prm.base import BasePRMAdapter
-from prm_judge.records import Estimates, Measures, Notes, Study
+from prm_judge.records import Measures, Notes
 from prm_judge.results import Metric, Run, Verdict
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.workers import WorkerPool
 
 __all__ = [
-    "Analyser",
+    "Calibrator",
+    "CaseCheck",
     "CaseLoader",
     "Command",
+    "Container",
     "Context",
+    "Decision",
     "Executor",
     "Judge",
     "LoadedCases",
@@ -32,8 +37,14 @@ __all__ = [
     "Routes",
     "Site",
     "Stages",
+    "StoppingRule",
+    "Summary",
+    "columns_option",
+    "describe",
     "hookimpl",
+    "library",
     "option",
+    "pairs",
 ]
 
 hookimpl = pluggy.HookimplMarker("prm_judge")
@@ -64,6 +75,24 @@ class CaseLoader(_Component):
     """Called with the source and the options."""
 
 
+@attrs.frozen(kw_only=True)
+class CaseCheck(_Component):
+    warn: Callable[[Sequence[EvalCase], Any], Iterable[Notice]] | None = None
+    """Called with all of the sources' cases and the options. It reads no file."""
+    screen: Callable[[list[EvalCase], BasePRMAdapter, Path | None, Any], LoadedCases] | None = None
+    """Called with the cases about to be judged, the judge without its model, the cache folder if
+    there is one, and the options. Returns the cases to judge, and its warnings."""
+
+
+@attrs.frozen
+class Container(_Component):
+    """A kind of file that holds many episodes, whose frames a clip's `key` finds."""
+
+    accepts: Callable[[Path], bool]
+    open: Callable[[Path, str], StoredArray | EncodedImages]
+    """Called with the file and the key. Raises `CaseError` if there are no such frames."""
+
+
 @attrs.frozen
 class Judge(_Component):
     factory: Callable[[Any], BasePRMAdapter]
@@ -82,6 +111,13 @@ class Postprocessor(_Component):
     """Outliers are replaced at 10 and curves are smoothed at 20."""
 
 
+@attrs.frozen
+class Calibrator(_Component):
+    apply: Callable[[Run, Any], Run]
+    """Called with the labelled curves, before the judge's calls are made. It returns them with
+    new `success_probs` and the detail `outcomes.CALIBRATED`, wherever it can."""
+
+
 class Stages:
     """A metric family at work. All families finish one of these stages before the next."""
 
@@ -90,53 +126,63 @@ class Stages:
     def check(self, cases: Sequence[EvalCase]) -> None:
         """Before any judging: raise `PrmJudgeError` if the options don't fit these cases."""
 
-    def measure(self, study: Study) -> Measures:
-        """The rollouts have their labels, curves and outcomes, and earlier families' metrics."""
-        return Measures()
+    def measure(self, run: Run) -> Measures:
+        """The results have their curves and outcomes, and earlier families' metrics."""
+        return Measures(
+            {m.name: list(map(m.compute, run.scored)) for m in self.metrics if m.compute}
+        )
 
-    def estimate(self, study: Study) -> Estimates:
-        """`study.estimates`, with whatever this family adds to its figures."""
-        return study.estimates
+    def estimate(self, run: Run) -> Run:
+        """The run, with whatever this family adds to its rows and `outcomes`."""
+        return run
 
-    def decide(self, study: Study) -> Sequence[Verdict]:
-        """`study.verdicts`, with whatever this family adds to them."""
-        return study.verdicts
+    def decide(self, run: Run) -> Sequence[Verdict]:
+        """`run.verdicts`, with whatever this family adds to them."""
+        return run.verdicts
 
-    def conclude(self, study: Study) -> Notes:
+    def conclude(self, run: Run) -> Notes:
         """What the finished figures say."""
         return Notes()
 
 
-class Analyser:
-    """A metric family that edits the run in place. It measures in its family's order, and
-    summarizes once every stage is done."""
-
-    metrics: Sequence[Metric] = ()
-
-    def measure(self, run: Run) -> None:
-        """Set `metrics` and `details` on each of `run.scored`."""
-        for metric in self.metrics:
-            if metric.compute is not None:
-                for result in run.scored:
-                    result.metrics[metric.name] = metric.compute(result)
-
-    def summarize(self, run: Run) -> None:
-        """Add to the run's `warnings`, `findings`, `tables`, `summary` and aggregate rows."""
+@attrs.frozen
+class MetricFamily(_Component):
+    factory: Callable[[Any], Stages]
+    order: int = attrs.field(default=50, kw_only=True)
+    """Lower runs first."""
 
 
 @attrs.frozen
-class MetricFamily(_Component):
-    factory: Callable[[Any], Stages | Analyser]
-    order: int = attrs.field(default=50, kw_only=True)
-    """Lower runs first. An `Analyser` below 10 measures before success is decided."""
+class Decision:
+    may_stop: bool
+    survivors: Sequence[str]
+    """The policies that are still worth running."""
+
+
+@attrs.frozen
+class StoppingRule(_Component):
+    decide: Callable[[Run, Any], Decision]
+    """Called with the rollouts so far, which have outcomes but maybe no metrics, and the options.
+    `run.params["sequential"]` has the `policies` and `max_trials`."""
+    rounds: Callable[[Sequence[EvalCase]], Sequence[Sequence[EvalCase]]]
+    """Deals rollouts that exist into the rounds that `--until-decided` judges in turn."""
 
 
 @attrs.frozen
 class Reporter(_Component):
-    write: Callable[[Run, Any], Sequence[Path]]
-    """Called with the run and the options. Returns the files to point the user to."""
+    write: Callable[[Run, Any], Iterable[Path | Notice]]
+    """Called with the run and the options. Returns the files to point the user to, and any
+    warnings."""
     files: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     """What it writes to `Run.files_dir`. A run won't start in a folder that already has one."""
+
+
+@attrs.frozen
+class Summary(_Component):
+    """What the command line prints of a kind of result, where the command has no `render`."""
+
+    of: type
+    lines: Callable[[Any], Iterable[str]]
 
 
 @attrs.frozen

@@ -1,8 +1,7 @@
-"""An analysed run, as reporters, notebooks and an `Analyser` see it."""
+"""An analysed run, as every stage, reporter and notebook sees it. Nothing in it changes."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,58 +9,56 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._base import codec
-from prm_judge._kit.libraries import library
-from prm_judge._kit.rows import curve_columns, rollout_columns
+from prm_judge._base.libraries import library
+from prm_judge.columns import curve_columns, rollout_columns
+from prm_judge.outcomes import Outcome, Source, SuccessRule
+from prm_judge.reviews import Labels, Vote
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
-__all__ = [
-    "CaseResult",
-    "Column",
-    "Metric",
-    "Row",
-    "Run",
-    "Standing",
-    "Table",
-    "Verdict",
-    "format_value",
-]
-
 Row = dict[str, Any]
-Source = Literal["labels", "corrected", "judge"]
-"""Every rollout's label; random labels with the judge; or the judge alone, unchecked."""
 _NO_CURVE: NDArray[np.float64] = np.empty(0)
 
 
-@attrs.define(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class CaseResult:
-    """One judged case. With an `error`, it has no curves and no metrics."""
+    """One rollout. Unless it `is_scored`, it has no curves, no call and no metrics."""
 
     case: EvalCase
+    key: str
+    folder: str
+    """The case's folder, relative to the run's."""
     trace: ProgressTrace | None = None
     error: str | None = None
-    folder: str = ""
-    """The case's folder, relative to the run's."""
+    video_digest: str | None = None
+    """Of the main view, when it was judged."""
+    scale: str | None = None
     unsmoothed: NDArray[np.float64] = _NO_CURVE
     """The raw curve, scaled and clipped to [0, 1]."""
     curve: NDArray[np.float64] = _NO_CURVE
     """The curve after every step, which most metrics read."""
-    label: str | None = attrs.Factory(lambda self: self.case.label, takes_self=True)
-    """The case's label, or a reviewer's correction of it."""
-    success: bool | None = None
-    """Whether the case counts as a success, by `--success-source`."""
-    verdict: bool | None = None
-    """Whether the judge calls it a success. Labels never enter this."""
-    metrics: dict[str, float | None] = attrs.Factory(dict)
-    details: dict[str, Any] = attrs.Factory(dict)
+    outcome: Outcome = Outcome()
+    metrics: Mapping[str, float | None] = attrs.Factory(dict)
+    details: Mapping[str, Any] = attrs.Factory(dict)
     """Further JSON values, stored as keys of the case's record."""
-    key: str = attrs.field(
-        init=False, default=attrs.Factory(lambda self: self.case.key, takes_self=True)
-    )
-    video_digest: str | None = None
-    """Of the main view, when it was judged."""
-    judged: bool = True
-    """False in a run with no judge, whose cases have only their labels."""
+
+    @property
+    def success(self) -> bool | None:
+        """By the label, or else by the judge's call."""
+        return self.outcome.success
+
+    @property
+    def label(self) -> str | None:
+        """The word of the label that counts: `success`, `failure` or `unfair`."""
+        return self.outcome.label.outcome if self.outcome.label else None
+
+    @property
+    def judged(self) -> bool:
+        """False in a run with no judge, whose cases have only their labels."""
+        return self.trace is not None or self.error is not None
+
+    @property
+    def is_scored(self) -> bool:
+        return self.trace is not None and self.error is None
 
     @property
     def status(self) -> Literal["ok", "error"]:
@@ -84,8 +81,7 @@ class Metric:
     )
     unit: str = "fraction"
     compute: Callable[[CaseResult], float | None] | None = None
-    # The default is for plugins that gave these three before a metric could say so.
-    headline: bool = attrs.Factory(lambda self: self.name in ("SR", "MP", "TAIL"), takes_self=True)
+    headline: bool = False
     """Whether it is shown first, ranks the policies and is compared between them."""
 
     @property
@@ -139,6 +135,38 @@ class Standing:
 
 
 @attrs.frozen(kw_only=True)
+class OutcomeFigure:
+    """A policy's success on one task or, where `task` is None, on all of them."""
+
+    benchmark: str
+    model: str
+    task: str | None
+    measure: Literal["success"] = "success"
+    value: float | None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    source: Source
+    rollouts: int
+    labelled: int
+    known: int
+    """The rollouts that have an outcome."""
+    successes: int
+
+
+@attrs.frozen
+class NextStep:
+    """What to do next, so that a page can act on it as well as print it."""
+
+    kind: Literal["label", "resume", "run_trials", "fit", "done"]
+    text: str
+    count: int | None = None
+    """How many labels or trials it asks for."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@attrs.frozen(kw_only=True)
 class Verdict:
     """One benchmark's answer."""
 
@@ -150,54 +178,59 @@ class Verdict:
     sentence: str
     basis: str
     """What the answer rests on, in words."""
-    next_step: str
+    next_step: NextStep
     policies: tuple[Standing, ...]
     """Best first."""
     covers: tuple[str, ...] = ()
     """The codes of warnings that it makes needless to repeat beside it."""
 
 
-codec.stored_as(Verdict, never=("covers",))
-
-
-@attrs.define(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, kw_only=True)
 class Run:
-    """A run's cases, figures and warnings.
+    """A run's rollouts, figures and warnings.
 
     `groups` has a row for each benchmark, model and task; `leaderboard` and `medians` have one
     for each benchmark and model. A row holds `num_cases` (scored), `num_errors`, each metric's
     value by name, and `counts`: the cases behind each value. A statistics plugin may add
-    `intervals`, `rank_range` and `letters`, each by metric.
+    `intervals`, `rank_range` and `letters`, each by metric. Metrics are the judge's figures;
+    success by each rollout's outcome is in `outcomes`.
     """
 
     root: Path
-    params: dict[str, Any]
-    results: list[CaseResult]
+    params: Mapping[str, Any]
     files_dir: Path
     """Where top-level files go: `root`, unless it is to stay as it is."""
     report_dir: Path
+    rule: SuccessRule
+    equal_tasks: bool
+    """Whether a policy's figures weigh its tasks equally, rather than its rollouts."""
+    results: Sequence[CaseResult] = ()
+    unfair: Sequence[CaseResult] = ()
+    """Cases that reviewers left out of `results`, as no fair trial."""
     unfinished: int = 0
     """Cases that an interrupted run has yet to judge."""
-    metrics: list[Metric] = attrs.Factory(list)
-    groups: list[Row] = attrs.Factory(list)
-    leaderboard: list[Row] = attrs.Factory(list)
-    medians: list[Row] = attrs.Factory(list)
-    config: dict[str, Any] = attrs.Factory(dict)
+    label_files: Mapping[Path, Labels] = attrs.Factory(dict)
+    """What each file of labels says, the one with the last word last."""
+    votes: Sequence[Vote] = ()
+    metrics: Sequence[Metric] = ()
+    outcomes: Sequence[OutcomeFigure] = ()
+    groups: Sequence[Row] = ()
+    leaderboard: Sequence[Row] = ()
+    medians: Sequence[Row] = ()
+    verdicts: Sequence[Verdict] = ()
+    config: Mapping[str, Any] = attrs.Factory(dict)
     """The constants behind the metrics, such as `success_threshold`."""
-    warnings: list[Notice] = attrs.Factory(list)
-    findings: list[str] = attrs.Factory(list)
+    warnings: Sequence[Notice] = ()
+    findings: Sequence[str] = ()
     """Conclusions, a sentence each, shown under the leaderboard."""
-    tables: list[Table] = attrs.Factory(list)
-    summary: dict[str, Any] = attrs.Factory(dict)
+    tables: Sequence[Table] = ()
+    summary: Mapping[str, Any] = attrs.Factory(dict)
     """Further keys of `run_summary.json`."""
-    reports: list[Path] = attrs.Factory(list)
-    verdicts: list[Verdict] = attrs.Factory(list)
-    unfair: list[CaseResult] = attrs.Factory(list)
-    """Cases that reviewers left out of `results`, as no fair trial."""
+    reports: Sequence[Path] = ()
 
-    @property
+    @functools.cached_property
     def scored(self) -> list[CaseResult]:
-        return [result for result in self.results if result.judged and result.error is None]
+        return [result for result in self.results if result.is_scored]
 
     @property
     def failed(self) -> list[CaseResult]:
@@ -212,19 +245,27 @@ class Run:
         """By benchmark and model."""
         return {(v.benchmark, s.model): s for v in self.verdicts for s in v.policies}
 
-    def warn(self, code: str, message: str, results: Iterable[CaseResult] = ()) -> None:
-        self.warnings.append(Notice(code, message, tuple(result.key for result in results)))
+    def success_of(self, row: Row) -> OutcomeFigure:
+        """The figure of `outcomes` that goes with a row of `groups`, `leaderboard` or `medians`."""
+        return self._outcomes_by_row[row["benchmark"], row["model"], row.get("task")]
+
+    @functools.cached_property
+    def _outcomes_by_row(self) -> dict[tuple[str, str, str | None], OutcomeFigure]:
+        return {(figure.benchmark, figure.model, figure.task): figure for figure in self.outcomes}
+
+    def merit(self, row: Row, success: float | None) -> list[float]:
+        """Sorts the best first: by success, then the headline metrics, undefined values last."""
+        figures = [(success, "higher"), *((row[m.name], m.better) for m in self.headline)]
+        signs = {"higher": -1, "lower": 1}
+        return [np.inf if value is None else signs[better] * value for value, better in figures]
 
     def ranked(self, rows: Iterable[Row]) -> list[Row]:
-        """Rows by benchmark, best first: as the verdicts have them, or else by the headline
-        metrics, with undefined values last."""
+        """Rows by benchmark, best first: as the verdicts have them, or else by `merit`."""
         places = {policy: place for place, policy in enumerate(self.standings)}
-        signs = {metric.name: -1 if metric.better == "higher" else 1 for metric in self.headline}
 
         def rank(row: Row) -> tuple[Any, ...]:
-            figures = (np.inf if row.get(n) is None else s * row[n] for n, s in signs.items())
-            place = 0 if "task" in row else places.get((row["benchmark"], row.get("model", "")), 0)
-            return (row["benchmark"], place, *figures)
+            place = 0 if "task" in row else places.get((row["benchmark"], row["model"]), 0)
+            return row["benchmark"], place, self.merit(row, self.success_of(row).value)
 
         return sorted(rows, key=rank)
 

@@ -1,7 +1,5 @@
 """Labels and votes: their records, and the one reader and writer of their files."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections import defaultdict
@@ -14,29 +12,16 @@ import attrs
 
 from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge._kit.tables import Columns, read_table, tables_named
+from prm_judge._tables import Columns, read_table, tables_named
 from prm_judge.files import append_jsonl
 from prm_judge.frames._clips import footage_digest
 from prm_judge.schema import EvalCase, parse_label
-
-__all__ = [
-    "LABELS",
-    "VOTES",
-    "Label",
-    "Labels",
-    "Vote",
-    "add_label",
-    "add_vote",
-    "read_labels",
-    "read_votes",
-    "video_digest",
-]
 
 T = TypeVar("T")
 OnProblem = Callable[[str], None]
 
 LABELS, VOTES = "labels.jsonl", "preferences.jsonl"
-_ENOUGH_LABELS = 20
+ENOUGH_LABELS = 20
 """Random labels of a policy, from which on they decide its success rate."""
 _IDENTITY = ("benchmark", "model", "task_name", "case_id")
 _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie"}
@@ -70,8 +55,8 @@ class Label:
     """A correction: given in sight of the earlier labels, and so no independent opinion."""
 
     @property
-    def is_success(self) -> bool:
-        return self.outcome == "success"
+    def success(self) -> bool | None:
+        return {"success": True, "failure": False}.get(self.outcome)
 
 
 @attrs.define
@@ -168,6 +153,37 @@ def read_labels(
     return found
 
 
+def resolve_label(case: EvalCase, files: Iterable[Labels], *, random: bool = False) -> Label | None:
+    """The label that counts: the case's own, overruled by each of `files` in turn.
+
+    With `random`, a label that doesn't say how it was drawn counts as drawn at random.
+    """
+    labels = [file.latest[case.key] for file in files if case.key in file.latest]
+    if case.label is not None:
+        source = str(case.metadata.get("label_source", "manifest"))
+        labels.insert(0, Label(cast(Any, case.label), source=source))
+    if not labels:
+        return None
+    unstated: Any = "random" if random else "chosen"
+    stated = (label if label.drawn else attrs.evolve(label, drawn=unstated) for label in labels)
+    return functools.reduce(_following, stated)
+
+
+def read_given_labels(
+    path: Path,
+    cases: Iterable[EvalCase],
+    video_digests: Mapping[str, str | None] | None = None,
+    columns: Iterable[str] = (),
+) -> tuple[Labels, list[str]]:
+    """The file of `--labels`, and its bad lines. One with no usable label is a mistaken call."""
+    problems: list[str] = []
+    labels = read_labels(path, cases, video_digests, problems.append, columns)
+    if not labels.latest:
+        cause = problems[0] if problems else "Give each row a case_id and a label."
+        raise PrmJudgeError(f"--labels {path} has no label for these rollouts. {cause}")
+    return labels, problems
+
+
 def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
     """A label without a `video_digest` gets that of the case's video as it is now."""
     _append(run_root / LABELS, _line(case, label, label.video_digest or video_digest(case)))
@@ -196,12 +212,12 @@ def video_digest(case: EvalCase) -> str | None:
     return footage_digest(case.clip()) if "video" in case.videos else None
 
 
-def _label_files(run_root: Path) -> list[Path]:
+def label_files(run_root: Path) -> list[Path]:
     """Those of a run folder, the one with the last word last."""
     return [*tables_named(run_root, "labels"), *filter(Path.exists, [run_root / LABELS])]
 
 
-def _vote_files(run_root: Path) -> list[Path]:
+def vote_files(run_root: Path) -> list[Path]:
     tables = tables_named(run_root, "preferences", "votes")
     return [*tables, *filter(Path.exists, [run_root / VOTES])]
 

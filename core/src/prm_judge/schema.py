@@ -1,7 +1,7 @@
 """What a judge is given (`EvalCase`) and what it returns (`ProgressTrace`)."""
 
-from __future__ import annotations
-
+import contextlib
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,8 +13,6 @@ import attrs
 from prm_judge._base import codec
 from prm_judge._base.errors import CaseError
 from prm_judge._base.folders import case_folder
-
-__all__ = ["Clip", "EvalCase", "Gap", "Notice", "ProgressTrace", "parse_label", "view_name"]
 
 _VIEW_ALIASES = {
     "video": ("high", "front", "cam_high"),
@@ -46,6 +44,26 @@ def parse_label(value: object) -> str | None:
     if word in _FAILURE_WORDS or word in ("0", "0.0"):
         return "failure"
     raise ValueError(f'{value!r} is not an outcome. Use "success" or "failure", or leave it out.')
+
+
+def finite_numbers(values: Any, name: str) -> list[float]:
+    """A curve's values as floats. Raises `CaseError`, naming the first that is no number."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    if not isinstance(values, list | tuple):
+        raise CaseError(f"{name} must be a list of numbers, not {type(values).__name__}.")
+    if not values:
+        raise CaseError(f"{name} is empty. A curve needs at least one point.")
+    if set(map(type, values)) == {float} and math.isfinite(sum(values)):
+        return list(values)
+    return [_finite(value, f"{name}[{index}]") for index, value in enumerate(values)]
+
+
+def _finite(value: Any, position: str) -> float:
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, bool) and math.isfinite(number := float(value)):
+            return number
+    shown = "null" if value is None else "NaN" if value != value else repr(value)[:40]
+    raise CaseError(f"{position} is {shown}, not a finite number. Correct or remove that point.")
 
 
 def _as_path(path: str | os.PathLike[str]) -> Path:

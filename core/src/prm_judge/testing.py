@@ -1,7 +1,5 @@
 """Check a judge against the contract, from a plugin's own tests."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,14 +10,22 @@ from PIL import Image
 
 import prm_judge
 from prm_judge import frames
-from prm_judge._kit import simulated
 from prm_judge.files import to_json
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.results import CaseResult, Run
 
-__all__ = ["check_judge"]
+TASK = "push the red block onto the green pad"
+FRAMES, FPS = 40, 10
 
-_FRAMES, _FPS = simulated.FRAMES, simulated.FPS
+
+def simulated_episode() -> frames.Frame:
+    """A small rollout of `TASK`, for trying a judge where there is no real one."""
+    episode = np.full((FRAMES, 96, 128, 3), 200, np.uint8)
+    episode[:, 56:80, 96:124] = (40, 160, 60)
+    for step, frame in enumerate(episode):
+        left = 4 + 96 * step // (FRAMES - 1)
+        frame[40:60, left : left + 20] = (210, 40, 40)
+    return episode
 
 
 def check_judge(
@@ -69,9 +75,9 @@ def _trace_faults(result: CaseResult, planned: int | None) -> Sequence[str]:
     faults = []
     if planned is not None and planned != len(trace.progress) + len(trace.gaps):
         faults.append(f"{name}: plan_case said {planned} points, not {len(trace.progress)}")
-    if trace.frame_indices and not all(0 <= index < _FRAMES for index in trace.frame_indices):
+    if trace.frame_indices and not all(0 <= index < FRAMES for index in trace.frame_indices):
         faults.append(f"{name}: frame_indices must count from the episode's first frame")
-    if trace.timestamps and not 0 <= trace.timestamps[0] <= trace.timestamps[-1] <= _FRAMES / _FPS:
+    if trace.timestamps and not 0 <= trace.timestamps[0] <= trace.timestamps[-1] <= FRAMES / FPS:
         faults.append(f"{name}: timestamps must be seconds from the episode's start")
     if trace.success_probs and not all(0 <= p <= 1 for p in trace.success_probs):
         faults.append(f"{name}: success_probs must lie in [0, 1]")
@@ -83,14 +89,14 @@ def _same_curve(a: CaseResult, b: CaseResult) -> bool:
 
 
 def _write_rollouts(folder: Path, case_fields: dict[str, Any]) -> Path:
-    episode = simulated.episode()
+    episode = simulated_episode()
     longer = np.concatenate([episode[::-1], episode, episode[:5]])
     for name, array in (("plain", episode), ("longer", longer)):
         np.save(folder / f"{name}.npy", array)
         frames.write_video(folder / f"{name}.npy", folder / f"{name}.mp4", lossless=True)
     Image.fromarray(episode[-1]).save(folder / "goal.png")
     (folder / "broken.mp4").write_bytes((folder / "plain.mp4").read_bytes()[:600])
-    in_longer = {"path": "longer.mp4", "start_frame": _FRAMES, "end_frame": 2 * _FRAMES}
+    in_longer = {"path": "longer.mp4", "start_frame": FRAMES, "end_frame": 2 * FRAMES}
     lines: list[dict[str, Any]] = [
         {"case_id": "plain", "video": "plain.mp4", "label": "success"},
         {"case_id": "broken", "video": "broken.mp4"},
@@ -98,7 +104,7 @@ def _write_rollouts(folder: Path, case_fields: dict[str, Any]) -> Path:
         {"case_id": "odd_text", "video": "plain.mp4", "task": "{task} <image> 50% 抓取"},
         {"case_id": "twin", "video": "plain.mp4", "label": "failure"},
     ]
-    shared = {"task": simulated.TASK, "goal_image": "goal.png"}
+    shared = {"task": TASK, "goal_image": "goal.png"}
     manifest = folder / "cases.jsonl"
     manifest.write_bytes(b"\n".join(to_json(shared | case_fields | line) for line in lines))
     return manifest

@@ -3,8 +3,6 @@
 The core does the scheduling, retries and writing. Its messages are opaque bytes.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import queue
@@ -20,8 +18,6 @@ from typing import Protocol
 import attrs
 
 from prm_judge._base.errors import PrmJudgeError
-
-__all__ = ["LocalWorker", "Slot", "Worker", "WorkerPool"]
 
 OnMessage = Callable[[bytes], None]
 OnExit = Callable[[str | PrmJudgeError], None]

@@ -1,7 +1,5 @@
 """Stage 2: curves in [0, 1], by way of deltas, scale, clipping, then the plugins' steps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -12,9 +10,9 @@ from numpy.typing import NDArray
 from prm_judge._analysis.traces import trace_notes
 from prm_judge._base.errors import CaseError, PrmJudgeError
 from prm_judge._base.options import option
-from prm_judge._kit.curves import stacked
+from prm_judge.curves import stacked
 from prm_judge.plugin import Postprocessor
-from prm_judge.records import Rollout, Study
+from prm_judge.results import CaseResult, Run
 
 Curve = NDArray[np.float64]
 Steps = Sequence[tuple[Postprocessor, Any]]
@@ -32,23 +30,23 @@ class ScaleOptions:
     )
 
 
-def with_curves(study: Study, options: ScaleOptions, steps: Steps) -> Study:
+def with_curves(run: Run, options: ScaleOptions, steps: Steps) -> Run:
     """A trace whose scale can't be told becomes its case's error."""
-    scaled, errors = _scaled(study.rollouts, options)
+    scaled, errors = _scaled(run.results, options)
     curves = _stepped({key: curve for key, (_, curve) in scaled.items()}, steps)
 
-    def finished(rollout: Rollout) -> Rollout:
+    def finished(rollout: CaseResult) -> CaseResult:
         if (key := rollout.key) in scaled:
             scale, unsmoothed = scaled[key]
             return attrs.evolve(rollout, scale=scale, unsmoothed=unsmoothed, curve=curves[key])
         return attrs.evolve(rollout, error=errors.get(key, rollout.error))
 
-    study = study._with(rollouts=tuple(map(finished, study.rollouts)))
-    return study._with(trace_notes(study))
+    run = attrs.evolve(run, results=tuple(map(finished, run.results)))
+    return trace_notes(run).added_to(run)
 
 
 def _scaled(
-    rollouts: Sequence[Rollout], options: ScaleOptions
+    rollouts: Sequence[CaseResult], options: ScaleOptions
 ) -> tuple[dict[str, tuple[str, Curve]], dict[str, str]]:
     """By case key: each scale with its curve, and the errors."""
     measured = []
@@ -81,7 +79,7 @@ def _checked(stated: str, peak: float) -> str:
     return stated
 
 
-def _inferred(peak: float, in_percent: list[Rollout]) -> str:
+def _inferred(peak: float, in_percent: list[CaseResult]) -> str:
     if peak > _PERCENT_ABOVE:
         return "0_100"
     if in_percent and peak > 0:

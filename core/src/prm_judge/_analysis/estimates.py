@@ -1,7 +1,5 @@
 """Stage 5: per-task and per-policy figures, over the cases where each metric is defined."""
 
-from __future__ import annotations
-
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,9 +8,15 @@ from typing import Literal
 import attrs
 
 from prm_judge._base.options import option
-from prm_judge.records import Estimates, Figures, Notes, Rollout, Study
-from prm_judge.results import Metric
+from prm_judge.outcomes import source_of
+from prm_judge.records import Notes
+from prm_judge.results import CaseResult, Metric, OutcomeFigure, Row, Run
 
+ROW_KEYS = (
+    *("benchmark", "model", "task", "num_tasks", "num_cases", "num_errors", "counts"),
+    *("intervals", "rank_range", "letters"),
+)
+"""What a row holds beside its metrics, so no metric may have one of these names."""
 _Values = dict[str, list[float]]
 
 
@@ -23,40 +27,63 @@ class AggregateOptions:
     )
 
 
-def with_estimates(study: Study) -> Study:
-    policies: dict[tuple[str, str], dict[str, list[Rollout]]] = defaultdict(dict)
-    for rollout in study.rollouts:
-        case = rollout.case
-        policies[case.benchmark, case.model].setdefault(case.task_name, []).append(rollout)
-    groups, leaderboard, medians, metrics = [], [], [], study.metrics
+def with_estimates(run: Run) -> Run:
+    policies: dict[tuple[str, str], dict[str, list[CaseResult]]] = defaultdict(dict)
+    for result in run.results:
+        case = result.case
+        policies[case.benchmark, case.model].setdefault(case.task_name, []).append(result)
+    outcomes, groups, leaderboard, medians, metrics = [], [], [], [], run.metrics
     for _, tasks in sorted(policies.items()):
+        everything = [result for results in tasks.values() for result in results]
+        outcomes.append(_success(list(tasks.values()) if run.equal_tasks else [everything], None))
         strata = []
-        for task, rollouts in sorted(tasks.items()):
-            strata.append(_defined_values(rollouts, metrics))
-            groups.append(_figures(rollouts, strata[-1:], metrics, task=task))
-        everything = [rollout for rollouts in tasks.values() for rollout in rollouts]
-        if not study.equal_tasks:
+        for task, results in sorted(tasks.items()):
+            outcomes.append(_success([results], task))
+            strata.append(_defined_values(results, metrics))
+            groups.append(_row(results, strata[-1:], metrics, task=task))
+        if not run.equal_tasks:
             strata = [{m.name: [v for task in strata for v in task[m.name]] for m in metrics}]
-        leaderboard.append(_figures(everything, strata, metrics))
-        medians.append(_figures(everything, strata, metrics, statistics.median))
-    notes = Notes(config={"task_weighting": "tasks" if study.equal_tasks else "episodes"})
-    return study._with(notes, estimates=Estimates(groups, leaderboard, medians))
+        leaderboard.append(_row(everything, strata, metrics))
+        medians.append(_row(everything, strata, metrics, statistics.median))
+    run = attrs.evolve(
+        run, outcomes=outcomes, groups=groups, leaderboard=leaderboard, medians=medians
+    )
+    notes = Notes(config={"task_weighting": "tasks" if run.equal_tasks else "episodes"})
+    return notes.added_to(run)
 
 
-def _defined_values(rollouts: list[Rollout], metrics: Sequence[Metric]) -> _Values:
+def _success(strata: list[list[CaseResult]], task: str | None) -> OutcomeFigure:
+    """The share of successes within each stratum, then across strata."""
+    outcomes = [result.outcome for stratum in strata for result in stratum]
+    known = [[s for result in stratum if (s := result.success) is not None] for stratum in strata]
+    rates = [statistics.fmean(stratum) for stratum in known if stratum]
+    return OutcomeFigure(
+        benchmark=strata[0][0].case.benchmark,
+        model=strata[0][0].case.model,
+        task=task,
+        value=statistics.fmean(rates) if rates else None,
+        source=source_of(outcomes),
+        rollouts=len(outcomes),
+        labelled=sum(outcome.label is not None for outcome in outcomes),
+        known=sum(map(len, known)),
+        successes=sum(map(sum, known)),
+    )
+
+
+def _defined_values(rollouts: list[CaseResult], metrics: Sequence[Metric]) -> _Values:
     return {
         metric.name: [v for r in rollouts if (v := r.metrics.get(metric.name)) is not None]
         for metric in metrics
     }
 
 
-def _figures(
-    rollouts: list[Rollout],
+def _row(
+    rollouts: list[CaseResult],
     strata: list[_Values],
     metrics: Sequence[Metric],
     centre: Callable[[list[float]], float] = statistics.fmean,
     task: str | None = None,
-) -> Figures:
+) -> Row:
     """Each metric's centre within each stratum, then across strata. A rate stays a rate."""
     values, counts = {}, {}
     for metric in metrics:
@@ -65,13 +92,10 @@ def _figures(
         values[metric.name] = average([*map(average, filled)]) if filled else None
         counts[metric.name] = sum(map(len, filled))
     scored = [rollout.case for rollout in rollouts if rollout.error is None]
-    return Figures(
-        benchmark=rollouts[0].case.benchmark,
-        model=rollouts[0].case.model,
-        task=task,
-        num_tasks=len({case.task_name for case in scored}) if task is None else None,
-        num_cases=len(scored),
-        num_errors=len(rollouts) - len(scored),
-        values=values,
-        counts=counts,
-    )
+    row: Row = {"benchmark": rollouts[0].case.benchmark, "model": rollouts[0].case.model}
+    if task is None:
+        row["num_tasks"] = len({case.task_name for case in scored})
+    else:
+        row["task"] = task
+    sizes = {"num_cases": len(scored), "num_errors": len(rollouts) - len(scored), "counts": counts}
+    return row | sizes | values

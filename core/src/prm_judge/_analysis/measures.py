@@ -1,66 +1,55 @@
 """Stage 4: each rollout's metrics."""
 
-from __future__ import annotations
-
-import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from prm_judge._analysis.plan import Plan
 from prm_judge._store.stored_run import StoredRun
-from prm_judge.records import Measures, Notes, Study
-from prm_judge.results import Metric
+from prm_judge.records import Measures, Notes
+from prm_judge.results import Metric, Run
 
 
-def with_measures(study: Study, metrics: Sequence[Metric], measures: Measures) -> Study:
+def with_measures(run: Run, metrics: Sequence[Metric], measures: Measures) -> Run:
     """Values become plain floats for JSON, and None where they are NaN or missing."""
-    scored = study.scored
-    absent = [None] * len(scored)
+    absent = [None] * len(run.scored)
     values = {m.name: list(map(_settled, measures.values.get(m.name, absent))) for m in metrics}
-    if any(len(column) != len(scored) for column in (*values.values(), *measures.details.values())):
+    if any(len(column) != len(absent) for column in (*values.values(), *measures.details.values())):
         raise ValueError("each measure needs one value for each scored rollout")
-    measured = {
-        rollout: attrs.evolve(
-            rollout,
-            metrics={**rollout.metrics, **own},
-            details={**rollout.details, **details},
-        )
-        for rollout, own, details in zip(
-            scored, _rows(values), _rows(measures.details), strict=False
-        )
-        if own or details
-    }
-    return study._with(
-        measures.notes,
-        rollouts=tuple(measured.get(rollout, rollout) for rollout in study.rollouts),
-        metrics=(*study.metrics, *metrics),
-    )
+    if values or measures.details:
+        measured = {
+            result: attrs.evolve(
+                result,
+                metrics={**result.metrics, **_entries(values, place)},
+                details={**result.details, **_entries(measures.details, place)},
+            )
+            for place, result in enumerate(run.scored)
+        }
+        run = attrs.evolve(run, results=tuple(measured.get(r, r) for r in run.results))
+    return measures.notes.added_to(attrs.evolve(run, metrics=(*run.metrics, *metrics)))
 
 
-def with_stored_measures(study: Study, stored: StoredRun, plan: Plan) -> Study:
+def with_stored_measures(run: Run, stored: StoredRun, plan: Plan) -> Run:
     """A run may be opened where one of its metric plugins is not. Its values still hold while the
     curves are the same; the plugin itself is never loaded on a run's say-so."""
     same_curves = all(stored.params.get(k, v) == v for k, v in plan.curve_settings.items())
     for old in stored.metrics:
-        if old.plugin in plan.plugins or any(metric.name == old.name for metric in study.metrics):
+        if old.plugin in plan.plugins or any(metric.name == old.name for metric in run.metrics):
             continue
         if not same_curves:
             message = f"{old.name} is left out: the curves changed. Give --plugins {old.plugin}."
-            study = study._with(Notes.warning("metric_dropped", message))
+            run = Notes.warning("metric_dropped", message).added_to(run)
             continue
         metric = Metric(old.name, old.label, old.meaning, old.better, old.unit, None, old.headline)
-        values = [stored.records[rollout.key].metrics.get(old.name) for rollout in study.scored]
-        study = with_measures(study, [metric], Measures({old.name: values}))
-    return study
+        values = [stored.records[rollout.key].metrics.get(old.name) for rollout in run.scored]
+        run = with_measures(run, [metric], Measures({old.name: values}))
+    return run
 
 
-def _rows(columns: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
-    """Endless if there are no columns."""
-    rows = zip(*columns.values(), strict=True) if columns else itertools.repeat(())
-    return (dict(zip(columns, row, strict=True)) for row in rows)
+def _entries(columns: Mapping[str, Sequence[Any]], place: int) -> dict[str, Any]:
+    return {name: column[place] for name, column in columns.items()}
 
 
 def _settled(value: float | None) -> float | None:

@@ -1,14 +1,13 @@
-"""Stage 3: the judge's verdict on each rollout, and whether it counts as a success."""
-
-from __future__ import annotations
+"""Stage 3: the judge's call on each rollout, which with its label makes its outcome."""
 
 from typing import Literal
 
 import attrs
 
-from prm_judge._analysis.calibration import CALIBRATED
 from prm_judge._base.options import option
-from prm_judge.records import Notes, Rollout, Study, SuccessRule
+from prm_judge.outcomes import CALIBRATED, Call, Outcome, SuccessRule
+from prm_judge.records import Notes
+from prm_judge.results import CaseResult, Run
 
 _DEFAULT_THRESHOLD = 0.99
 
@@ -20,14 +19,11 @@ class OutcomeOptions:
     )
     success_source: Literal["progress", "label", "raw", "judge"] = option(
         "progress",
-        "What decides success: the processed curve's peak, the label, the peak before "
-        "smoothing, or the judge's own last success probability.",
+        "What the judge's call goes by: the processed curve's peak, the peak before smoothing "
+        "(raw), or its own last success probability. With label, the metric SR follows labels.",
     )
     metric_version: Literal["1.5", "1.0"] = option(
         "1.5", "1.0 gives the first paper's definitions, on unsmoothed curves."
-    )
-    calibrate: bool = option(
-        False, "Learn from each task's labels which curves are successes, out of fold."
     )
 
     @property
@@ -40,36 +36,36 @@ class OutcomeOptions:
         )
 
 
-def with_outcomes(study: Study) -> Study:
-    rule = study.rule
-    study = study._with(rollouts=tuple(_decided(rollout, rule) for rollout in study.rollouts))
-    warnings = _warnings(study)
-    # Where some tasks keep the curve's verdict, the rule that decided those is the one to state.
-    if rule.source != "label" and {CALIBRATED in r.details for r in study.scored} == {True}:
+def with_outcomes(run: Run) -> Run:
+    rule = run.rule
+    results = tuple(
+        attrs.evolve(result, outcome=Outcome(result.outcome.label, _call(result, rule)))
+        for result in run.results
+    )
+    run = attrs.evolve(run, results=results)
+    warnings = _warnings(run)
+    # Where some tasks keep the curve's call, the rule that decided those is the one to state.
+    if rule.source != "label" and {CALIBRATED in r.details for r in run.scored} == {True}:
         rule = attrs.evolve(rule, source="judge")
     config = {
         "success_threshold": rule.threshold,
         "success_source": rule.source,
         "metric_version": rule.metric_version,
     }
-    return study._with(Notes(config=config) + warnings, rule=rule)
+    return (Notes(config=config) + warnings).added_to(attrs.evolve(run, rule=rule))
 
 
-def _decided(rollout: Rollout, rule: SuccessRule) -> Rollout:
-    if not rollout.is_scored:
-        return rollout
-    if rule.source == "judge" or CALIBRATED in rollout.details:
-        probabilities = rollout.trace.success_probs if rollout.trace else None
-        verdict = probabilities[-1] >= 0.5 if probabilities else None
-    else:
-        is_raw = rule.source == "raw" or rule.metric_version == "1.0"
-        verdict = bool((rollout.unsmoothed if is_raw else rollout.curve).max() >= rule.threshold)
-    label = rollout.label if rule.source == "label" else None
-    return attrs.evolve(rollout, verdict=verdict, success=label.is_success if label else verdict)
+def _call(result: CaseResult, rule: SuccessRule) -> Call | None:
+    if result.trace is None or result.error is not None:
+        return None
+    if rule.source == "judge" or CALIBRATED in result.details:
+        probabilities = result.trace.success_probs
+        return Call(probabilities[-1], 0.5) if probabilities else None
+    return Call(rule.peak(result.unsmoothed, result.curve), rule.threshold)
 
 
-def _warnings(study: Study) -> Notes:
-    notes, rule, scored = Notes(), study.rule, study.scored
+def _warnings(run: Run) -> Notes:
+    notes, rule, scored = Notes(), run.rule, run.scored
     by_curve = scored if rule.source == "progress" else []
     if rule.source == "label" and (by_curve := [r for r in scored if r.label is None]):
         notes += Notes.warning(
@@ -79,15 +75,17 @@ def _warnings(study: Study) -> Notes:
             by_curve,
         )
     by_curve = [rollout for rollout in by_curve if CALIBRATED not in rollout.details]
-    if hidden := [r for r in by_curve if not r.success and r.unsmoothed.max() >= rule.threshold]:
+    if hidden := [
+        r for r in by_curve if not r.outcome.judge_success and r.unsmoothed.max() >= rule.threshold
+    ]:
         notes += Notes.warning(
             "smoothing_hides_success",
             f"In {len(hidden)} of {len(scored)} cases the curve reaches {rule.threshold:g} "
-            "only before smoothing, so the case counts as a failure. To count these as "
+            "only before smoothing, so the judge sees a failure. To count these as "
             "successes, use --success-source raw.",
             hidden,
         )
-    if undecided := [rollout for rollout in scored if rollout.success is None]:
+    if undecided := [rollout for rollout in scored if rollout.outcome.call is None]:
         notes += Notes.warning(
             "no_success_probability",
             f"The judge gave no success probability for {len(undecided)} of {len(scored)} "

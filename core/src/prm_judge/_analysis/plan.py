@@ -1,8 +1,6 @@
 """The components and options of an analysis, settled before any judging so that a wrong flag
 costs nothing."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,21 +9,19 @@ from typing import Any, TypeVar, cast
 import attrs
 
 from prm_judge._analysis.curves import ScaleOptions
-from prm_judge._analysis.estimates import AggregateOptions
+from prm_judge._analysis.estimates import ROW_KEYS, AggregateOptions
 from prm_judge._analysis.outcomes import OutcomeOptions
 from prm_judge._analysis.reviews import LabelOptions
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings, operational
-from prm_judge._kit.words import listed
 from prm_judge._plugins.registry import Registry
-from prm_judge.plugin import Analyser, MetricFamily, Postprocessor, Reporter, Stages
-from prm_judge.records import Figures
+from prm_judge.plugin import Calibrator, MetricFamily, Postprocessor, Reporter, Stages
 from prm_judge.schema import EvalCase
+from prm_judge.text import listed
 
 T = TypeVar("T")
 
 log = logging.getLogger("prm_judge")
-_ROW_KEYS = attrs.fields_dict(Figures).keys() - {"values", "details"}
 
 
 @attrs.frozen(kw_only=True)
@@ -41,13 +37,19 @@ class Family:
     name: str
     plugin: str
     order: int
-    work: Stages | Analyser
+    work: Stages
 
 
 class Plan:
     def __init__(self, registry: Registry, settings: Settings) -> None:
         steps, reporters = registry.all(Postprocessor), registry.selected(Reporter)
-        components = (*steps, *registry.all(MetricFamily), *registry.all(Reporter))
+        self.calibrators = registry.all(Calibrator)
+        components = (
+            *steps,
+            *self.calibrators,
+            *registry.all(MetricFamily),
+            *registry.all(Reporter),
+        )
         own = (LabelOptions, ScaleOptions, OutcomeOptions, AggregateOptions, OutputOptions)
         self._options: dict[type, Any] = {
             cls: settings.build(cls) for cls in (*own, *(c.options for c in components))
@@ -66,8 +68,7 @@ class Plan:
 
     def check(self, cases: Sequence[EvalCase]) -> None:
         for family in self.families:
-            if isinstance(family.work, Stages):
-                family.work.check(cases)
+            family.work.check(cases)
 
     @property
     def files(self) -> list[str]:
@@ -77,7 +78,7 @@ class Plan:
     def _families(self, registry: Registry) -> list[Family]:
         """Where two define one metric, a family that was named takes the place of the other."""
         named, families = registry.named(MetricFamily), []
-        owners = dict.fromkeys(_ROW_KEYS, "the core")
+        owners = dict.fromkeys(ROW_KEYS, "the core")
         for family in sorted(registry.selected(MetricFamily), key=lambda f: f not in named):
             plugin, work = (
                 registry.plugin_of(family).name,

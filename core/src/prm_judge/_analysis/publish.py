@@ -1,8 +1,8 @@
 """Write an analysed run's records and reports."""
 
-from __future__ import annotations
-
 from pathlib import Path
+
+import attrs
 
 from prm_judge._analysis.pipeline import analyse, contained
 from prm_judge._analysis.plan import Plan
@@ -11,25 +11,23 @@ from prm_judge._store import outputs
 from prm_judge._store.case_files import writing_case_files
 from prm_judge._store.stored_run import PER_CASE, StoredRun
 from prm_judge.results import Run
+from prm_judge.schema import Notice
 
 
 def publish(stored: StoredRun, plan: Plan) -> Run:
-    study, run = analyse(stored, plan)
+    run = analyse(stored, plan)
     import_labels(stored, plan.options(LabelOptions))
-    scales = {rollout.key: rollout.scale for rollout in study.rollouts}
-    del study
-    outputs.write_records(run, stored, scales, plan.curve_settings)
-    with writing_case_files(
-        str(run.root / PER_CASE), [r.folder for r in (*run.results, *run.unfair)]
-    ):
+    outputs.write_records(run, stored, plan.curve_settings)
+    folders = [result.folder for result in (*run.results, *run.unfair)]
+    with writing_case_files(str(run.root / PER_CASE), folders):
         return _write_reports(run, stored, plan)
 
 
 def export(stored: StoredRun, plan: Plan, folder: Path | None) -> Run:
     """Write the summary and reports alone: to `folder`, or else to the report's folder."""
-    run = analyse(stored, plan)[1]
-    run.files_dir = run.report_dir = folder or run.report_dir
-    return _write_reports(run, stored, plan)
+    run = analyse(stored, plan)
+    folder = folder or run.report_dir
+    return _write_reports(attrs.evolve(run, files_dir=folder, report_dir=folder), stored, plan)
 
 
 def _write_reports(run: Run, stored: StoredRun, plan: Plan) -> Run:
@@ -38,8 +36,14 @@ def _write_reports(run: Run, stored: StoredRun, plan: Plan) -> Run:
     outputs.write_summary(run, providers)
     warnings = len(run.warnings)
     for reporter, options in plan.reporters:
-        with contained(run.warnings, f"reporter {reporter.name}"):
-            run.reports += reporter.write(run, options) or ()
+        paths, notices = list(run.reports), list(run.warnings)
+        with contained(notices, f"reporter {reporter.name}"):
+            for written in reporter.write(run, options) or ():
+                if isinstance(written, Notice):
+                    notices.append(written)
+                else:
+                    paths.append(written)
+        run = attrs.evolve(run, reports=paths, warnings=notices)
     if len(run.warnings) > warnings:
         outputs.write_summary(run, providers)
     return run

@@ -1,25 +1,27 @@
 """Stage 1: the labels and the votes."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import attrs
 
 from prm_judge import reviews
-from prm_judge._analysis.reviewers import on_reviewers, on_unfair_trials
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import operational, option
-from prm_judge._kit.tables import columns_option
-from prm_judge._kit.words import count
+from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
+from prm_judge._tables import columns_option
+from prm_judge.columns import case_cells
 from prm_judge.files import atomic_path, to_json
-from prm_judge.records import Notes, Rollout, Study
-from prm_judge.reviews import Label, OnProblem, Vote, read_labels, read_votes
+from prm_judge.outcomes import Outcome
+from prm_judge.records import Notes
+from prm_judge.results import CaseResult, Column, Run, Table
+from prm_judge.reviews import Label, Labels, OnProblem, Vote, read_labels, read_votes
 from prm_judge.schema import EvalCase
+from prm_judge.text import count, listed
 
 T = TypeVar("T")
 IMPORTED = "imported_labels.jsonl"
@@ -39,65 +41,49 @@ class LabelOptions:
     )
 
 
-def with_reviews(study: Study, options: LabelOptions) -> Study:
-    cases = [rollout.case for rollout in study.rollouts]
-    digests = {rollout.key: rollout.video_digest for rollout in study.rollouts}
-    files, label_notes = [], Notes()
-    for path in (options.labels or study.root / IMPORTED, *reviews._label_files(study.root)):
+def with_reviews(run: Run, stored: StoredRun, options: LabelOptions) -> Run:
+    """The run with a result for each case that has a record, and with its votes."""
+    records = [(case, record) for case in stored.cases if (record := stored.records.get(case.key))]
+    cases = [case for case, _ in records]
+    digests = {case.key: record.video_digest for case, record in records}
+    files, notes = {}, Notes()
+    for path in (options.labels or run.root / IMPORTED, *reviews.label_files(run.root)):
         read = functools.partial(read_labels, path, cases, digests, columns=options.columns)
-        file, notes = _read(path, "labels_skipped", read)
-        files += [file] if file else []
-        label_notes += notes
-    given = [[f.latest[r.key] for f in files if r.key in f.latest] for r in study.rollouts]
+        file, problems = _read(path, "labels_skipped", read)
+        notes += problems
+        if file:
+            files[path] = file
+    results = [_result(case, record, files.values(), options) for case, record in records]
+    unfair = [result for result in results if result.label == "unfair"]
+    notes += _on_outdated(files.values(), results) + _on_unfair_trials(unfair)
     votes: list[Vote] = []
-    vote_notes = Notes()
-    for path in reviews._vote_files(study.root):
-        cast_votes, notes = _read(
-            path, "votes_unreadable", functools.partial(_all_votes, path, options.columns)
-        )
+    for path in reviews.vote_files(run.root):
+        read_all = functools.partial(_all_votes, path, options.columns)
+        cast_votes, problems = _read(path, "votes_unreadable", read_all)
         votes += cast_votes or ()
-        vote_notes += notes
-    if outdated := [
-        r
-        for r, own in zip(study.rollouts, given, strict=True)
-        if not own and any(r.key in f.outdated for f in files)
-    ]:
-        label_notes += Notes.warning(
-            "labels_outdated",
-            f"{count(len(outdated), 'label was', 'labels were')} given to another video than the "
-            "one that was judged, and left out. Resume the run if the video has just changed, or "
-            "else label the new one.",
-            outdated,
-        )
-    rollouts = [_labelled(*pair, options) for pair in zip(study.rollouts, given, strict=True)]
-    unfair = [rollout for rollout in rollouts if _is_unfair(rollout)]
-    label_notes += on_unfair_trials(unfair) + on_reviewers(files, rollouts)
-    return study._with(
-        label_notes + vote_notes,
-        rollouts=tuple(rollout for rollout in rollouts if not _is_unfair(rollout)),
-        unfair=unfair,
+        notes += problems
+    return attrs.evolve(
+        notes.added_to(run),
+        results=tuple(result for result in results if result.label != "unfair"),
+        unfair=tuple(unfair),
+        label_files=files,
         votes=tuple(_linked(vote, digests) for vote in votes),
     )
 
 
-def checked_labels(
+def given_labels(
     options: LabelOptions, cases: list[EvalCase], digests: dict[str, str | None] | None = None
 ) -> dict[str, Label]:
-    """Those of `--labels`. A file with none that can be used is a mistake in the call."""
+    """Those of `--labels`. Raises `PrmJudgeError` if it has none for these cases."""
     if options.labels is None:
         return {}
-    problems: list[str] = []
-    file = read_labels(options.labels, cases, digests, problems.append, options.columns)
-    if not (labels := file.latest):
-        cause = problems[0] if problems else "Give each row a case_id and a label."
-        raise PrmJudgeError(f"--labels {options.labels} has no label for this run. {cause}")
-    return dict(labels)
+    return reviews.read_given_labels(options.labels, cases, digests, options.columns)[0].latest
 
 
 def import_labels(stored: StoredRun, options: LabelOptions) -> None:
     """Keep the labels of `--labels` in the run folder, in place of any given so before."""
     digests = {key: record.video_digest for key, record in stored.records.items()}
-    if labels := checked_labels(options, stored.cases, digests):
+    if labels := given_labels(options, stored.cases, digests):
         labelled = (case for case in stored.cases if case.key in labels)
         lines = (reviews._line(case, labels[case.key], digests.get(case.key)) for case in labelled)
         with atomic_path(stored.root / IMPORTED) as temporary:
@@ -123,26 +109,39 @@ def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | No
     return content, Notes.warning(code, " ".join([opening, *problems[:_MOST_PROBLEMS]]))
 
 
-def _labelled(rollout: Rollout, reviewed: list[Label], options: LabelOptions) -> Rollout:
-    """The source's label, then those of `--labels`, then the reviewers': the last one wins."""
-    case, own = rollout.case, []
-    if case.label is not None:
-        source = str(case.metadata.get("label_source", "manifest"))
-        own = [Label(cast(Any, case.label), source=source)]
-    if not own and not reviewed:
-        return rollout
-    unstated: Any = "random" if options.random_labels else "chosen"
-    labels = [one if one.drawn else attrs.evolve(one, drawn=unstated) for one in own + reviewed]
-    label = functools.reduce(reviews._following, labels)
-    details: dict[str, Any] = {"label_source": label.source}
-    if reviewed:
-        details["review"] = {"label": label.outcome, "drawn": label.drawn}
-        details["review"] |= {k: v for k in ("reason", "settles") if (v := getattr(label, k))}
-    return attrs.evolve(rollout, label=label, details=details)
+def _result(
+    case: EvalCase, record: Record, files: Collection[Labels], options: LabelOptions
+) -> CaseResult:
+    key, details = case.key, dict[str, Any]()
+    if label := reviews.resolve_label(case, files, random=options.random_labels):
+        details["label_source"] = label.source
+        if any(key in file.latest for file in files):
+            details["review"] = {"label": label.outcome, "drawn": label.drawn}
+            details["review"] |= {k: v for k in ("reason", "settles") if (v := getattr(label, k))}
+    return CaseResult(
+        case=case,
+        key=key,
+        folder=record.folder,
+        trace=record.trace,
+        error=record.error,
+        video_digest=record.video_digest,
+        outcome=Outcome(label),
+        details=details,
+    )
 
 
-def _is_unfair(rollout: Rollout) -> bool:
-    return rollout.label is not None and rollout.label.outcome == "unfair"
+def _on_outdated(files: Collection[Labels], results: list[CaseResult]) -> Notes:
+    keys = {key for file in files for key in file.outdated}
+    keys -= {key for file in files for key in file.latest}
+    if not keys:
+        return Notes()
+    return Notes.warning(
+        "labels_outdated",
+        f"{count(len(keys), 'label was', 'labels were')} given to another video than the one that "
+        "was judged, and left out. Resume the run if the video has just changed, or else label "
+        "the new one.",
+        [result for result in results if result.key in keys],
+    )
 
 
 def _linked(vote: Vote, digests: dict[str, str | None]) -> Vote:
@@ -151,3 +150,23 @@ def _linked(vote: Vote, digests: dict[str, str | None]) -> Vote:
         if seen and digests.get(key) not in (None, seen):
             return vote._replace(key_a="", key_b="")
     return vote
+
+
+def _on_unfair_trials(unfair: list[CaseResult]) -> Notes:
+    if not unfair:
+        return Notes()
+    rows = [
+        case_cells(rollout.case) | {"reason": label.reason, "reviewer": label.reviewer}
+        for rollout in unfair
+        if (label := rollout.outcome.label)
+    ]
+    shares = [f"{n} of {model}" for model, n in Counter(row["model"] for row in rows).items()]
+    message = (
+        f"Left out of every figure as no fair trial: {count(len(rows), 'rollout')} "
+        f"({listed(shares, 8)}). Look again with `prmjudge serve`, at /label?unfair."
+    )
+    labels = {"model": "Policy", "task": "Task", "case_id": "Case"}
+    labels |= {"reason": "Reason", "reviewer": "Reviewer"}
+    columns = [Column(key, label) for key, label in labels.items()]
+    table = Table("unfair_trials", "Unfair trials", columns, rows, section="Reviewers")
+    return Notes.warning("unfair_trials", message) + Notes(tables=[table], summary={"unfair": rows})

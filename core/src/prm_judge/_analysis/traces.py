@@ -1,17 +1,16 @@
 """What the raw traces alone have to say."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
-from prm_judge._kit.notices import MIN_POINTS, merged, short_curve_message
-from prm_judge._kit.words import count
-from prm_judge.records import Notes, Study
+from prm_judge.notices import MIN_POINTS, merged, short_curve_message
+from prm_judge.records import Notes
+from prm_judge.results import Run
 from prm_judge.schema import Notice
+from prm_judge.text import count
 
 
-def trace_notes(study: Study) -> Notes:
-    traces = [(rollout, rollout.trace) for rollout in study.scored if rollout.trace is not None]
+def trace_notes(run: Run) -> Notes:
+    traces = [(rollout, rollout.trace) for rollout in run.scored if rollout.trace is not None]
     own = (Notice(w.code, w.message, (r.key,)) for r, trace in traces for w in trace.warnings)
     usage: dict[str, float] = defaultdict(int)
     for _, trace in traces:
@@ -30,6 +29,6 @@ def trace_notes(study: Study) -> Notes:
     if short := [(r, t) for r, t in traces if t.frame_indices and len(t.progress) < MIN_POINTS]:
         frames = min((trace.frame_indices or [0])[-1] + 1 for _, trace in short)
         seconds = min((t.timestamps[-1] for _, t in short if t.timestamps), default=0)
-        message = short_curve_message(len(short), frames, seconds, study.params)
+        message = short_curve_message(len(short), frames, seconds, run.params)
         notes += Notes.warning("short_curve", message, [rollout for rollout, _ in short])
     return notes

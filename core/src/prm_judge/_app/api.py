@@ -1,7 +1,5 @@
 """The command line's steps as functions. Keywords are the flags' names, with underscores."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,8 +7,7 @@ from typing import Any, Protocol
 
 from prm_judge._analysis.pipeline import analyse
 from prm_judge._app import jobs
-from prm_judge._app.context import Context
-from prm_judge._app.live import session_for
+from prm_judge._app.context import LOADING, Context
 from prm_judge._app.session import Session
 from prm_judge._base.errors import PrmJudgeError, disk_errors_explained
 from prm_judge._base.options import options_of
@@ -18,7 +15,7 @@ from prm_judge._cases import sources
 from prm_judge._cases.in_memory import as_source
 from prm_judge._runner.dry_run import DryRun
 from prm_judge._runner.options import RunOptions
-from prm_judge.plugin import CaseLoader, Command
+from prm_judge.plugin import Command
 from prm_judge.results import Run
 from prm_judge.schema import EvalCase
 
@@ -43,7 +40,7 @@ def run(manifest: Sources, **options: Any) -> Run:
     if context.settings.build(RunOptions).dry_run:
         raise PrmJudgeError("For a dry run, call prm_judge.check.")
     with disk_errors_explained():
-        return session_for(context).run()
+        return Session(context).run()
 
 
 def check(manifest: Sources, **options: Any) -> DryRun:
@@ -55,14 +52,14 @@ def check(manifest: Sources, **options: Any) -> DryRun:
 def load_cases(manifest: Sources, **options: Any) -> list[EvalCase]:
     """The cases that `run` would select."""
     context = Context.of({"manifest": as_source(manifest), **options})
-    context.refuse_unknown([CaseLoader])
+    context.refuse_unknown(LOADING)
     return sources.selected_cases(context.registry, context.settings)
 
 
 def open_run(run_root: PathLike, **options: Any) -> Run:
     """Analyse a run folder in memory, with its own settings or changed ones. Writes nothing."""
     stored = jobs.read_judged(Path(run_root).expanduser())
-    return analyse(stored, Context.of(options).plan(stored))[1]
+    return analyse(stored, Context.of(options).plan(stored))
 
 
 def report(run_root: PathLike, *, export: PathLike | None = None, **options: Any) -> Run:

@@ -12,7 +12,7 @@ from prm_judge._analysis.curves import ScaleOptions
 from prm_judge._analysis.estimates import AggregateOptions
 from prm_judge._analysis.outcomes import OutcomeOptions
 from prm_judge._analysis.plan import OutputOptions, Plan
-from prm_judge._analysis.reviews import LabelOptions, checked_labels
+from prm_judge._analysis.reviews import LabelOptions, given_labels
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings, options_of
 from prm_judge._cases.options import CaseOptions
@@ -21,6 +21,8 @@ from prm_judge._plugins.registry import C, PluginOptions, Registry
 from prm_judge._runner.options import JudgeChoice, RunOptions
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.plugin import (
+    Calibrator,
+    CaseCheck,
     CaseLoader,
     Executor,
     Judge,
@@ -28,19 +30,24 @@ from prm_judge.plugin import (
     Postprocessor,
     Reporter,
     Routes,
+    StoppingRule,
     _Component,
 )
 
 log = logging.getLogger("prm_judge")
 Kinds = Iterable[type[_Component]]
-ANALYSING = (Postprocessor, MetricFamily, Reporter)
-RUNNING = (CaseLoader, Judge, Executor, *ANALYSING)
+ANALYSING = (Postprocessor, Calibrator, MetricFamily, Reporter)
+LOADING = (CaseLoader, CaseCheck)
+RUNNING = (*LOADING, Judge, Executor, StoppingRule, *ANALYSING)
 # For each kind of component: its heading in `--help`, and the core's options that go with it.
 _SECTIONS: dict[type[_Component], tuple[str, tuple[type, ...]]] = {
     CaseLoader: ("cases", (CaseOptions,)),
+    CaseCheck: ("cases", ()),
+    StoppingRule: ("the run", ()),
     Judge: ("the run", (JudgeChoice, RunOptions)),
     Executor: ("workers", ()),
     Postprocessor: ("curves", (ScaleOptions,)),
+    Calibrator: ("metrics", ()),
     MetricFamily: ("metrics", (LabelOptions, OutcomeOptions, AggregateOptions)),
     Reporter: ("reports", (OutputOptions,)),
     Routes: ("pages", ()),
@@ -106,7 +113,7 @@ class Context:
         """The analysis of a stored run, whose settings hold unless others are given."""
         self.refuse_unknown(ANALYSING)
         plan = Plan(self.registry, attrs.evolve(self.settled(), stored=stored.params))
-        checked_labels(plan.options(LabelOptions), stored.cases)
+        given_labels(plan.options(LabelOptions), stored.cases)
         plan.check(stored.cases)
         return plan
 
@@ -117,7 +124,7 @@ class Context:
         """
         core = [cls for _, own in _SECTIONS.values() for cls in own]
         owners = [("the core", cls) for cls in (PluginOptions, *core)]
-        for kind in (CaseLoader, *ANALYSING):
+        for kind in (*LOADING, *ANALYSING):
             plugins = [(self.registry.plugin_of(one), one) for one in self.registry.all(kind)]
             owners += [(f"the plugin {plugin.name}", one.options) for plugin, one in plugins]
         for one in (*self.registry.all(Executor), judge) if judge else ():

@@ -1,7 +1,5 @@
 """The jobs on stored runs, which the command line and the Python API share."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,9 +22,11 @@ def call(command: Command, context: Context) -> tuple[Any, Any]:
     """The command's result, and its options."""
     options: object = context.settings.build(command.options)
     own = attrs.fields_dict(command.options).keys() - {"plugins"}
-    others = context.given({k: v for k, v in context.keywords.items() if k not in own})
     with disk_errors_explained():
-        return command.run(options, *[others] * bool(command.uses)), options
+        if not command.uses:
+            return command.run(options), options
+        others = context.given({k: v for k, v in context.keywords.items() if k not in own})
+        return command.run(options, others), options
 
 
 def rebuild(root: Path, export: Path | None, context: Context) -> Run:

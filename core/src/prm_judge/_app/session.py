@@ -1,35 +1,31 @@
-"""One call of `run`: its options, its cases and its folder."""
-
-from __future__ import annotations
+"""One call that uses a judge: its options, its cases and its workers."""
 
 import contextlib
 import datetime
-import itertools
+import functools
 import logging
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
+from prm_judge import plugin
 from prm_judge._analysis.plan import Plan
 from prm_judge._analysis.publish import publish
-from prm_judge._analysis.reviews import LabelOptions, checked_labels
-from prm_judge._app.context import RUNNING, Context
-from prm_judge._app.screening import screen
+from prm_judge._analysis.reviews import LabelOptions, given_labels
+from prm_judge._app import run_folder
+from prm_judge._app.context import LOADING, RUNNING, Context
+from prm_judge._app.live import LiveRun, quietly
 from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import flag_of, options_of, recorded
 from prm_judge._cases import sources
-from prm_judge._cases.manifest import manifest_line
 from prm_judge._cases.options import CaseOptions
-from prm_judge._compat import runs as legacy
 from prm_judge._compat.flags import SharedJudgeFlags
-from prm_judge._kit.digests import cache_root
-from prm_judge._kit.words import count
 from prm_judge._plugins.registry import PluginOptions
 from prm_judge._runner.dry_run import DryRun, check_cases
 from prm_judge._runner.judging import Judging
@@ -37,14 +33,17 @@ from prm_judge._runner.options import RunOptions
 from prm_judge._runner.selected_judge import SelectedJudge
 from prm_judge._store import outputs, stored_run
 from prm_judge._store.cache import PredictionCache
-from prm_judge._store.identity import differences
+from prm_judge._store.records import Record
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
-from prm_judge.files import atomic_path, to_json
-from prm_judge.plugin import CaseLoader, Executor, Judge
+from prm_judge.digests import cache_root
+from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, StoppingRule
 from prm_judge.results import Run
 from prm_judge.schema import EvalCase, Notice
+from prm_judge.text import count
+from prm_judge.workers import WorkerPool
 
 log = logging.getLogger("prm_judge")
+_SHORTEST_SECRET = 6
 
 
 class Interrupted(KeyboardInterrupt):
@@ -56,126 +55,214 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Session:
-    _cases: list[EvalCase]
+    """For a command that `uses` the kinds of `RUNNING`. `sources` come before any --manifest."""
 
-    def __init__(self, context: Context) -> None:
-        self._judge = SelectedJudge(context.registry, context.settings)
-        context.refuse_unknown(RUNNING)
-        registry, settings = context.registry, context.settled(self._judge.description)
+    def __init__(self, context: plugin.Context, sources: Sequence[str] = ()) -> None:
+        given = cast(Context, context).with_sources(tuple(sources))
+        self.judge = SelectedJudge(given.registry, given.settings)
+        given.refuse_unknown(RUNNING)
+        registry, settings = given.registry, given.settled(self.judge.description)
         self._registry, self._settings = registry, settings
-        self._case_options = settings.build(CaseOptions)
-        self._options = settings.build(RunOptions)
-        self._executor = registry.get(Executor, self._options.executor)
+        self._context = Context(registry, settings)
+        self.has_sources = given.has_sources
+        self.options = settings.build(RunOptions)
+        self._executor = registry.get(Executor, self.options.executor)
         self._executor_options: Any = settings.build(self._executor.options)
-        self._plan = Plan(registry, attrs.evolve(settings, stored=self._judge.description.defaults))
+        self._plan = Plan(registry, attrs.evolve(settings, stored=self.judge.description.defaults))
         self._note_unused_judge_flags()
-        self._load()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self._case_options.manifest
+
+    @property
+    def judge_settings(self) -> dict[str, Any]:
+        """Those of the judge and its workers, without secrets."""
+        return recorded(self.judge.options) | recorded(self._executor_options)
+
+    @property
+    def plugin_versions(self) -> dict[str, str | None]:
+        return self._registry.versions()
+
+    def without_secrets(self, text: str) -> str:
+        """Another plugin's error may quote its key."""
+        for options in (self.judge.options, self._executor_options):
+            for field in options_of(type(options)):
+                value = str(getattr(options, field.name) or "").strip()
+                if field.spec.secret and len(value) >= _SHORTEST_SECRET:
+                    text = text.replace(value, "[secret]")
+        return text
+
+    def cases(self) -> list[EvalCase]:
+        return sources.selected_cases(self._registry, self._settings)
+
+    def scan(self, source: str) -> LoadedCases:
+        """One source's selected cases as they are now, with its problems."""
+        options = attrs.evolve(self._case_options, manifest=(source,))
+        with quietly():
+            loaded = sources.load_sources(options, self._registry, self._settings)
+        return attrs.evolve(loaded, cases=sources.filter_cases(loaded, options))
+
+    def screened(self, loaded: LoadedCases) -> LoadedCases:
+        """The cases that every check lets through, with the checks' warnings."""
+        cache = cache_root(self.options.cache_dir) if self.options.cache else None
+        for check, options in self._context.components(CaseCheck):
+            if check.screen:
+                found = check.screen(loaded.cases, self.judge.planner, cache, options)
+                warnings = loaded.warnings + found.warnings
+                loaded = attrs.evolve(loaded, cases=found.cases, warnings=warnings)
+        return loaded
+
+    def pool(self) -> WorkerPool:
+        return self._executor.factory(self._executor_options)
+
+    @contextlib.contextmanager
+    def trial(
+        self, pool: WorkerPool, scratch: Path
+    ) -> Iterator[Callable[[Sequence[EvalCase]], list[Record]]]:
+        """Gives a function that judges cases on the same workers, outside any run or cache."""
+        stored = StoredRun(scratch, {}, [], {})
+
+        def judge(cases: Sequence[EvalCase]) -> list[Record]:
+            folders = {case.key: str(n) for n, case in enumerate(cases, len(stored.records))}
+            judging.add(cases, folders)
+            list(judging.collect())
+            return [stored.records[case.key] for case in cases]
+
+        with Judging(stored, self.judge, pool, None, self.options.case_timeout) as judging:
+            yield judge
 
     def check(self) -> DryRun:
-        with contextlib.closing(self._judge):
-            self._cases = self._screened(self._cases)
-            root = self._choose_root()
-            params = self._params(root, self._judge.identity(with_fingerprint=False))
-            found = check_cases(self._cases, self._judge.planner, params)
+        loaded, _ = self._load()
+        with contextlib.closing(self.judge):
+            loaded, root = self.screened(loaded), self._choose_root()
+            params = self._params(root, self.judge.identity(with_fingerprint=False), loaded)
+            found = check_cases(loaded.cases, self.judge.planner, params)
         manifest = None
         with stored_run.locked(root):
             if not (stored_run.is_run(root) and stored_run.read_run(root).records):
-                outputs.write_plan(StoredRun(root, params | {"dry_run": True}, self._cases, {}))
-                manifest = self._write_manifest(root)
+                outputs.write_plan(StoredRun(root, params | {"dry_run": True}, loaded.cases, {}))
+                manifest = run_folder.write_manifest(root, loaded.cases)
         return attrs.evolve(
             found,
-            problems=self._loaded.problems + found.problems,
-            warnings=self._loaded.warnings + found.warnings,
+            problems=loaded.problems + found.problems,
+            warnings=loaded.warnings + found.warnings,
             manifest=manifest,
         )
 
     def run(self) -> Run:
-        with self._opened() as stored:
-            try:
-                with self._judging(stored) as judging:
-                    self._judge_cases(stored, judging)
-            except KeyboardInterrupt as interrupt:
-                log.info("Stopping; writing what is finished. Interrupt again to skip that.")
-                number = getattr(interrupt, "signal_number", signal.SIGINT)
-                raise Interrupted(number, publish(stored, self._plan)) from None
-            stored.params["source_warnings"] += map(codec.encode, _kept_scores(judging.kept))
-            return publish(stored, self._plan)
+        if self.options.until_decided:
+            return self._run_until_decided()
+        loaded, all_shards = self._load()
 
-    def _load(self) -> None:
-        self._loaded = sources.load_sources(self._case_options, self._registry, self._settings)
-        self._all_shards = sources.filter_cases(self._loaded, self._case_options)
-        self._cases = sources.own_shard(self._all_shards, self._case_options)
-        if not self._loaded.problems:
-            checked_labels(self._plan.options(LabelOptions), self._cases)
-            self._plan.check(self._all_shards)
+        def judge_all(judging: Judging) -> None:
+            judging.add(judging.stored.cases, judging.stored.folders_for(all_shards))
+            judging.finish()
 
-    def _go_on_from(self, earlier: StoredRun | None, stored: StoredRun) -> None:
-        """Rollouts that were watched may have stopped at a lucky point, however they are judged."""
-        if earlier and earlier.params.get("sequential", {}).get("order") == "arrival":
-            stored.params["sequential"] = earlier.params["sequential"]
-            places = {case.key: place for place, case in enumerate(earlier.cases)}
-            stored.cases = sorted(stored.cases, key=lambda case: places.get(case.key, len(places)))
+        with self._opened(loaded) as (stored, earlier):
+            # Rollouts that were watched may have stopped at a lucky point, however they are judged.
+            if earlier and earlier.params.get("sequential", {}).get("order") == "arrival":
+                stored.params["sequential"] = earlier.params["sequential"]
+                places = {case.key: place for place, case in enumerate(earlier.cases)}
+                stored.cases.sort(key=lambda case: places.get(case.key, len(places)))
+            return self._judged(stored, judge_all)
 
-    def _judge_cases(self, stored: StoredRun, judging: Judging) -> None:
-        judging.add(self._cases, stored.folders_for(self._all_shards))
-        judging.finish()
+    def run_live(self, feed: Callable[[LiveRun], None], max_trials: int | None = None) -> Run:
+        """Open or resume the run, let `feed` add rollouts as they are made, then write it."""
+        live = self._live_runs()
+        with self._opened(LoadedCases([])) as (stored, earlier):
+            before = earlier.params.get("sequential", {}) if earlier else {}
+            if earlier:
+                stored.cases = [c for c in earlier.cases if before or c.key in earlier.records]
+            stored.params["sequential"] = {
+                "max_trials": max_trials or before.get("max_trials"),
+                "order": "arrival",
+                "policies": [name for name, _ in map(sources.split_source, self.sources) if name],
+            }
+            return self._judged(stored, lambda judging: feed(live(judging)))
+
+    def _run_until_decided(self) -> Run:
+        live = self._live_runs()
+        with self._opened(self._load()[0]) as (stored, _):
+            cases, stored.cases = stored.cases, []
+            stored.params["sequential"] = {
+                "max_trials": None,
+                "order": "random",
+                "policies": list(dict.fromkeys(case.model for case in cases)),
+                "available": len(cases),
+            }
+            return self._judged(stored, lambda judging: live(judging).judge_until_decided(cases))
+
+    @functools.cached_property
+    def _case_options(self) -> CaseOptions:
+        if not self.has_sources:
+            raise PrmJudgeError(
+                "Name a manifest or a folder of rollouts. See `prmjudge run --help`."
+            )
+        return self._settings.build(CaseOptions)
+
+    def _live_runs(self) -> Callable[[Judging], LiveRun]:
+        """Refuses, before any folder is made, a call that could never stop early."""
+        rules = self._registry.all(StoppingRule)
+        if not rules:
+            raise PrmJudgeError("Stopping early takes the plugin metrics_stats.")
+        if self._case_options.num_shards:
+            raise PrmJudgeError("Stopping early takes all the trials, so leave out the shards.")
+        rule = (self._registry.named(StoppingRule) or rules)[-1]
+        options: object = self._settings.build(rule.options)
+        return lambda judging: LiveRun(judging, self._plan, rule, options)
+
+    def _load(self) -> tuple[LoadedCases, list[EvalCase]]:
+        """This shard's cases, and those of all shards."""
+        loaded = sources.load_sources(self._case_options, self._registry, self._settings)
+        all_shards = sources.filter_cases(loaded, self._case_options)
+        loaded.cases = sources.own_shard(all_shards, self._case_options)
+        if not loaded.problems:
+            given_labels(self._plan.options(LabelOptions), loaded.cases)
+            self._plan.check(all_shards)
+        return loaded, all_shards
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[StoredRun]:
-        """The run folder, locked, with the records that it already has."""
-        sources.refuse_problems(self._loaded.problems)
-        with contextlib.closing(self._judge), _sigterm_interrupts():
-            identity = self._judge.identity()
-            self._cases = self._screened(self._cases)
-            root = self._choose_root()
+    def _opened(self, loaded: LoadedCases) -> Iterator[tuple[StoredRun, StoredRun | None]]:
+        """The run folder, locked, and the run that it held before."""
+        sources.refuse_problems(loaded.problems)
+        with contextlib.closing(self.judge), _sigterm_interrupts():
+            identity = self.judge.identity()
+            loaded, root = self.screened(loaded), self._choose_root()
             with stored_run.locked(root):
-                yield self._open(root, identity)
+                stored = StoredRun(root, self._params(root, identity, loaded), loaded.cases, {})
+                yield stored, run_folder.resume(stored)
+
+    def _judged(self, stored: StoredRun, work: Callable[[Judging], None]) -> Run:
+        outputs.write_plan(stored)
+        try:
+            with self._judging(stored) as judging:
+                work(judging)
+        except KeyboardInterrupt as interrupt:
+            log.info("Stopping; writing what is finished. Interrupt again to skip that.")
+            number = getattr(interrupt, "signal_number", signal.SIGINT)
+            raise Interrupted(number, publish(stored, self._plan)) from None
+        stored.params["source_warnings"] += map(codec.encode, _kept_scores(judging.kept))
+        return publish(stored, self._plan)
 
     def _judging(self, stored: StoredRun) -> Judging:
         # A cached case would leave no frames for --keep-cache to keep.
-        cached = self._options.cache and not getattr(self._judge.options, "keep_cache", False)
+        cached = self.options.cache and not getattr(self.judge.options, "keep_cache", False)
         cache, identity = None, stored.params["judge"]
-        if cached and identity["fingerprint"] is not None and self._judge.planner.cacheable:
-            cache = PredictionCache(cache_root(self._options.cache_dir), identity)
-        pool = self._executor.factory(self._executor_options)
-        return Judging(stored, self._judge, pool, cache, self._options.case_timeout)
+        if cached and identity["fingerprint"] is not None and self.judge.planner.cacheable:
+            cache = PredictionCache(cache_root(self.options.cache_dir), identity)
+        return Judging(stored, self.judge, self.pool(), cache, self.options.case_timeout)
 
-    def _screened(self, cases: list[EvalCase]) -> list[EvalCase]:
-        if self._case_options.check_recordings:
-            cache = cache_root(self._options.cache_dir) if self._options.cache else None
-            cases, warnings = screen(cases, self._judge.planner, cache)
-            self._loaded.warnings += warnings
-        return cases
-
-    def _open(self, root: Path, identity: dict[str, Any]) -> StoredRun:
-        stored = StoredRun(root, self._params(root, identity), self._cases, {})
-        if earlier := stored_run.read_run(root) if stored_run.is_run(root) else None:
-            stored.records, stored.damage = earlier.records, earlier.damage
-            # An edited judge is no reason to refuse: its cases are judged again.
-            changes = differences(earlier.params["judge"] | {"code": None}, identity)
-            if earlier.is_legacy and not changes:
-                changes = legacy.other_weights(earlier.params, stored.params)
-            if changes and any(record.finished for record in earlier.records.values()):
-                raise PrmJudgeError(
-                    f"{root} was judged with other settings: {'; '.join(changes)}. "
-                    "Restore them to resume, or choose a new --run-root."
-                )
-        self._go_on_from(earlier, stored)
-        outputs.write_plan(stored)
-        return stored
-
-    def _params(self, root: Path, identity: dict[str, Any]) -> dict[str, Any]:
-        loaders: list[Any] = [
-            self._settings.build(c.options) for c in self._registry.all(CaseLoader)
-        ]
+    def _params(self, root: Path, identity: dict[str, Any], loaded: LoadedCases) -> dict[str, Any]:
+        loaders = [options for kind in LOADING for _, options in self._context.components(kind)]
         plugins = self._settings.build(PluginOptions)
         params = self._settings.record(
             self._case_options,
             *loaders,
             plugins,
-            self._options,
+            self.options,
             self._executor_options,
-            self._judge.options,
+            self.judge.options,
         )
         manifests = params["manifest"]
         return {
@@ -184,61 +271,28 @@ class Session:
             **params,
             **self._plan.settings,
             "manifest": manifests[0] if len(manifests) == 1 else manifests,
-            "prm": self._judge.name,
+            "prm": self.judge.name,
             "judge": identity,
             "plugin_versions": self._registry.versions(),
-            "source_warnings": [attrs.asdict(warning) for warning in self._loaded.warnings],
+            "source_warnings": [attrs.asdict(warning) for warning in loaded.warnings],
             "run_root": str(root),
             "working_directory": os.getcwd(),
             "started_at": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         }
 
     def _choose_root(self) -> Path:
-        if self._options.run_root:
-            stored_run.refuse_foreign_files(self._options.run_root, self._plan.files, "--run-root")
-            return self._options.run_root
-        parent = self._options.output_root
-        if self._options.skip_existing:
-            for params_file in sorted(parent.glob(f"run_*/{stored_run.PARAMS}"), reverse=True):
-                with contextlib.suppress(PrmJudgeError):
-                    if self._is_same_job(stored_run.read_params(params_file.parent)):
-                        return params_file.parent
-        parent.mkdir(parents=True, exist_ok=True)
-        stamp = datetime.datetime.now().strftime("run_%y%m%d_%H%M%S")
-        for attempt in itertools.count(1):
-            root = parent / (stamp if attempt == 1 else f"{stamp}_{attempt}")
-            with contextlib.suppress(FileExistsError):
-                root.mkdir()
-                break
-        return root
-
-    def _is_same_job(self, params: dict[str, Any]) -> bool:
-        options, manifest = self._case_options, params.get("manifest")
-        return (
-            tuple([manifest] if isinstance(manifest, str) else manifest or ()) == options.manifest
-            and params.get("prm") == self._judge.name
-            and params.get("shard_index") == options.shard_index
-            and not params.get("dry_run")
+        return run_folder.choose_root(
+            self.options, self._case_options, self.judge.name, self._plan.files
         )
-
-    def _write_manifest(self, root: Path) -> Path | None:
-        """Never over an existing file, which the user may have edited."""
-        content = b"".join(to_json(manifest_line(case)) + b"\n" for case in self._cases)
-        path = root / "cases.jsonl"
-        if path.exists():
-            return path if path.read_bytes() == content else None
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(content)
-        return path
 
     def _note_unused_judge_flags(self) -> None:
         classes = [SharedJudgeFlags, *(judge.options for judge in self._registry.all(Judge))]
         offered = {field.name for cls in classes for field in options_of(cls)}
-        used = {field.name for field in options_of(self._judge.description.options)}
-        used |= recorded(self._executor_options).keys() | recorded(self._options).keys()
+        used = {field.name for field in options_of(self.judge.description.options)}
+        used |= recorded(self._executor_options).keys() | recorded(self.options).keys()
         if unused := sorted((offered - used) & self._settings.given.keys()):
             flags = ", ".join(map(flag_of, unused))
-            log.warning("The judge %s does not use %s.", self._judge.name, flags)
+            log.warning("The judge %s does not use %s.", self.judge.name, flags)
 
 
 def _kept_scores(errors: dict[str, str]) -> list[Notice]:

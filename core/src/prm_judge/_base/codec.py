@@ -1,7 +1,5 @@
 """Records to and from JSON values."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Expected errors: one message with the place, the cause and the remedy."""
 
-from __future__ import annotations
-
 import contextlib
 import difflib
 import errno
@@ -14,6 +12,10 @@ class PrmJudgeError(Exception):
 
 class CaseError(PrmJudgeError):
     """One case can't be judged. It is recorded as an error and the run goes on."""
+
+
+class HopelessError(PrmJudgeError):
+    """Every later case would meet it too, so it stops the run even from within a case."""
 
 
 def describe(error: BaseException) -> str:

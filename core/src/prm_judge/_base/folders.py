@@ -1,7 +1,5 @@
 """A safe folder for each case, under PRM-as-a-Judge 1.5's name where that is safe."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import re

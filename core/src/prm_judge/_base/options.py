@@ -1,7 +1,5 @@
 """Options classes: one attrs class gives a component's flags, variables and recorded settings."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
@@ -77,6 +75,14 @@ def option(
 
 def operational(default: Any, help: str, **more: Any) -> Any:
     return option(default, help, affects_results=False, **more)
+
+
+def pairs(words: Iterable[str]) -> list[tuple[str, str]]:
+    """Splits a flag's `NAME=VALUE` words. It also serves as that flag's validator."""
+    parts = [[part.strip() for part in word.split("=", 1)] for word in words]
+    if not all(len(pair) == 2 and all(pair) for pair in parts):
+        raise ValueError("needs a name, then =, then a value")
+    return [(name, value) for name, value in parts]
 
 
 @attrs.frozen

@@ -1,7 +1,5 @@
 """The files that a write leaves behind if its process is killed."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

@@ -1,7 +1,5 @@
 """Parse a manifest's field values. Each parser raises `ValueError` with the remedy."""
 
-from __future__ import annotations
-
 import ast
 import json
 import math

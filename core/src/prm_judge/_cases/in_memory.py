@@ -1,7 +1,5 @@
 """Cases that Python hands over: `EvalCase` objects, dictionaries or a DataFrame."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from typing import Any
@@ -9,8 +7,8 @@ from typing import Any
 import attrs
 
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge._kit.words import count
 from prm_judge.schema import EvalCase
+from prm_judge.text import count
 
 
 @attrs.frozen(eq=False)

@@ -1,7 +1,5 @@
 """The manifest: one case a row, with every problem reported at once."""
 
-from __future__ import annotations
-
 import difflib
 import functools
 import shlex
@@ -10,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from prm_judge._cases import fields
-from prm_judge._kit.supplied import Supplied
-from prm_judge._kit.tables import Columns, Rows, named_rows, plain_rows, read_table
+from prm_judge._tables import Columns, Rows, named_rows, plain_rows, read_table
 from prm_judge.files import to_json
 from prm_judge.plugin import LoadedCases
 from prm_judge.schema import Clip, EvalCase, Notice, parse_label, view_name
+from prm_judge.supplied import Supplied
 
 T = TypeVar("T")
 

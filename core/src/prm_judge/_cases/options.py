@@ -1,14 +1,12 @@
 """Which cases to judge."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import attrs
 
 from prm_judge._base.options import operational
-from prm_judge._kit.supplied import SuppliedOptions
-from prm_judge._kit.tables import columns_option
+from prm_judge._tables import columns_option
+from prm_judge.supplied import SuppliedOptions
 
 
 def _own_first(_cls: type, fields: list[Any]) -> list[Any]:
@@ -37,9 +35,6 @@ class CaseOptions(SuppliedOptions):
         (), "Keep cases whose id contains any of these.", metavar="WORD", aliases=("sample_filter",)
     )
     exact_filters: bool = operational(False, "The filters match whole names only.")
-    check_recordings: bool = operational(
-        True, "Leave out black recordings, copies, and blank or foreign frames at either end."
-    )
     limit: int | None = operational(None, "Keep the first N cases after filtering.", minimum=1)
     shard_index: int | None = operational(None, "Judge only this shard, from 0.", minimum=0)
     num_shards: int | None = operational(None, "Case j goes to shard j mod N.", minimum=1)

@@ -1,12 +1,11 @@
 """From `--manifest` sources to the selected cases."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,15 +13,15 @@ import attrs
 
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings
-from prm_judge._cases import manifest, wording
+from prm_judge._cases import manifest
 from prm_judge._cases.in_memory import InMemory
 from prm_judge._cases.options import CaseOptions
-from prm_judge._kit.media import HDF5_SUFFIXES
-from prm_judge._kit.supplied import Supplied
 from prm_judge._plugins.install_hints import install_hint, separate_plugins
 from prm_judge._plugins.registry import Registry
-from prm_judge.plugin import CaseLoader, LoadedCases
-from prm_judge.schema import Clip, EvalCase, Notice
+from prm_judge.frames._formats import HDF5_SUFFIXES
+from prm_judge.plugin import CaseCheck, CaseLoader, LoadedCases
+from prm_judge.schema import Clip, EvalCase
+from prm_judge.supplied import Supplied
 
 log = logging.getLogger("prm_judge")
 _PROBLEMS_SHOWN = 20
@@ -51,13 +50,14 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
             with _warnings_following(loaded):
                 for case in loaded.cases:
                     case.model = model or case.model
-                wording.join_tasks(loaded.cases, options.join_tasks)
+                _join_tasks(loaded.cases, options.join_tasks)
         combined.cases += loaded.cases
         combined.warnings += loaded.warnings
         combined.problems += loaded.problems
     combined.cases = _without_duplicates(combined.cases, combined.problems)
-    combined.warnings += _names_differing_in_case(combined.cases)
-    combined.warnings += wording.wording_warnings(combined.cases)
+    for check in registry.all(CaseCheck):
+        if check.warn:
+            combined.warnings += check.warn(combined.cases, settings.build(check.options))
     return combined
 
 
@@ -119,9 +119,10 @@ def _mentions(exactly: bool, words: tuple[str, ...], *texts: str) -> bool:
 def _loader_for(path: Path, registry: Registry) -> CaseLoader:
     is_on_hub = str(path).startswith("hf:")
     if not os.path.exists(path) and not is_on_hub:
-        could_be_an_id = re.fullmatch(r"[\w-]+/[\w-]+", str(path))
-        hint = f" For a dataset on the Hugging Face Hub, write hf:{path}." * bool(could_be_an_id)
-        raise PrmJudgeError(f"--manifest {path!s:.500}: no such file or folder.{hint}")
+        message = f"--manifest {path!s:.500}: no such file or folder."
+        if re.fullmatch(r"[\w-]+/[\w-]+", str(path)):
+            message += f" For a dataset on the Hugging Face Hub, write hf:{path}."
+        raise PrmJudgeError(message)
     is_dataset = not os.path.exists(path) or path.suffix.lower() in HDF5_SUFFIXES
     # The core's loader comes first and takes any file, so the others are asked before it.
     for loader in reversed(registry.all(CaseLoader)):
@@ -164,13 +165,18 @@ def _without_duplicates(cases: list[EvalCase], problems: list[str]) -> list[Eval
     return list(first.values())
 
 
-def _names_differing_in_case(cases: list[EvalCase]) -> Iterator[Notice]:
-    for field in ("benchmark", "model", "task_name"):
-        first: dict[str, str] = {}
-        for name in dict.fromkeys(getattr(case, field) for case in cases):
-            if (other := first.setdefault(name.casefold(), name)) != name:
-                yield Notice(
-                    "similar_names",
-                    f'The {field} values "{other}" and "{name}" differ only in letter case, and '
-                    "are counted apart. If they are one, spell them alike.",
-                )
+def _join_tasks(cases: list[EvalCase], joins: tuple[str, ...]) -> None:
+    """Each case keeps its own instruction."""
+    rules = [join.partition("=") for join in joins]
+    joined: dict[tuple[str, ...], list[EvalCase]] = defaultdict(list)
+    for case in cases:
+        text = f"{case.task}\n{case.task_name}".casefold()
+        if name := next((n.strip() for n, _, word in rules if word.strip().casefold() in text), ""):
+            case.task_name = name
+            joined[case.benchmark, case.model, name].append(case)
+    for group in joined.values():
+        # Trials that were counted within each wording would now pair the wrong rollouts.
+        trials = [case.trial for case in group if case.trial is not None]
+        if len(set(trials)) < len(trials):
+            for place, case in enumerate(group):
+                case.trial = place

@@ -1,28 +1,23 @@
 """The core's own commands."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from prm_judge._analysis.pipeline import PLUGIN_FAILED
 from prm_judge._app import jobs
 from prm_judge._app.context import ANALYSING, RUNNING, Context
-from prm_judge._app.live import Watch, session_for
+from prm_judge._app.session import Session
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import option
-from prm_judge._cli import terminal
-from prm_judge._cli.operator import Terminal
 from prm_judge._compat import flags
-from prm_judge._kit.words import count
 from prm_judge._runner.dry_run import DryRun
-from prm_judge._runner.options import RunOptions
 from prm_judge._store import stored_run
 from prm_judge.files import to_json
+from prm_judge.notices import PLUGIN_FAILED
 from prm_judge.plugin import Command
 from prm_judge.results import Run
+from prm_judge.text import count, one_line
 
 
 @attrs.frozen(kw_only=True)
@@ -30,11 +25,6 @@ class _SourceOptions:
     sources: tuple[str, ...] = option(
         (), "Manifests or folders of rollouts, each as PATH or NAME=PATH.", positional=True
     )
-
-
-@attrs.frozen(kw_only=True)
-class _WatchOptions(_SourceOptions):
-    max_trials: int | None = option(None, "Stop at this many trials of each policy.", minimum=1)
 
 
 @attrs.frozen(kw_only=True)
@@ -55,21 +45,8 @@ class _ListOptions:
 
 
 def _run(options: _SourceOptions, context: Context) -> Run | DryRun:
-    session = session_for(_with_sources(options, context))
-    return session.check() if context.settings.build(RunOptions).dry_run else session.run()
-
-
-def _watch(options: _WatchOptions, context: Context) -> Run:
-    operator = Terminal()
-    session = Watch(_with_sources(options, context), options.max_trials, operator)
-    with operator.taking_keys():
-        return session.run()
-
-
-def _with_sources(options: _SourceOptions, context: Context) -> Context:
-    if not (context := context.with_sources(options.sources)).has_sources:
-        raise PrmJudgeError("Name a manifest or a folder of rollouts. See `prmjudge run --help`.")
-    return context
+    session = Session(context, options.sources)
+    return session.check() if session.options.dry_run else session.run()
 
 
 def _report(options: _ReportOptions, context: Context) -> Run:
@@ -86,16 +63,16 @@ def _plugins(_options: _ListOptions, context: Context) -> list[dict[str, Any]]:
     return jobs.describe_plugins(context.registry)
 
 
-def _render(result: Run | DryRun, _options: object) -> str:
-    return "\n".join(
-        terminal.run_lines(result) if isinstance(result, Run) else terminal.dry_run_lines(result)
-    )
-
-
 def _render_plugins(plugins: list[dict[str, Any]], options: _ListOptions) -> str:
     if options.json:
         return to_json(plugins, indent=True).decode()
-    return "\n".join(terminal.plugin_lines(plugins))
+    width, lines = max(len(plugin["name"]) for plugin in plugins), []
+    for plugin in plugins:
+        provides = ", ".join(f"{part['kind']} {part['name']}" for part in plugin["provides"])
+        if plugin["error"]:
+            provides = f"failed to load: {one_line(plugin['error'])}"
+        lines.append(f"{plugin['name']:{width}}  {plugin['version'] or '':5}  {provides}")
+    return "\n".join(lines)
 
 
 def _status(result: Run | DryRun, _options: object) -> int:
@@ -114,18 +91,8 @@ COMMANDS = [
         options=_SourceOptions,
         help="Judge rollouts, and write the run folder and its reports.",
         uses=RUNNING,
-        render=_render,
         status=_status,
         aliases=("eval",),
-    ),
-    Command(
-        "watch",
-        _watch,
-        options=_WatchOptions,
-        help="Judge rollouts as they appear, and say when the trials may stop.",
-        uses=RUNNING,
-        render=_render,
-        status=lambda run, _: int(any(w.code == PLUGIN_FAILED for w in run.warnings)),
     ),
     Command(
         "report",
@@ -133,7 +100,6 @@ COMMANDS = [
         options=_ReportOptions,
         help="Rebuild a run's metrics and reports, with no model.",
         uses=ANALYSING,
-        render=_render,
         status=_status,
         aliases=(flags.VISUALIZE,),
     ),
@@ -143,7 +109,6 @@ COMMANDS = [
         options=_MergeOptions,
         help="Join runs or shards of one judge.",
         uses=ANALYSING,
-        render=_render,
         status=_status,
     ),
     Command(

@@ -1,7 +1,5 @@
 """The `prmjudge` command."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import importlib.metadata
@@ -15,16 +13,17 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from prm_judge._app import jobs
 from prm_judge._app.context import Context
+from prm_judge._app.session import Interrupted
 from prm_judge._base.errors import PrmJudgeError, did_you_mean
 from prm_judge._base.options import options_of
-from prm_judge._cli import terminal
 from prm_judge._cli.parser import HELP_FLAGS, Parser, peek
 from prm_judge._cli.short_help import short_help
 from prm_judge._compat import flags
 from prm_judge._plugins.install_hints import install_hint
 from prm_judge._runner.options import RunOptions
 from prm_judge._runner.selected_judge import choose_judge
-from prm_judge.plugin import Command, Executor, Judge
+from prm_judge.plugin import Command, Executor, Judge, Summary
+from prm_judge.text import printable
 
 log = logging.getLogger("prm_judge")
 
@@ -46,16 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.error("%s", error)
         return 2
     except KeyboardInterrupt as interrupt:
-        if run := getattr(interrupt, "run", None):
-            _print(terminal.run_lines(run))
-            log.info("Interrupted. To go on, run the same command with --run-root %s", run.root)
         return 128 + int(getattr(interrupt, "signal_number", signal.SIGINT))
 
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
-        return terminal.printable(prefix + super().format(record))
+        return printable(prefix + super().format(record))
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -74,10 +70,24 @@ def _dispatch(arguments: list[str]) -> int:
     given = Parser(command.name, command.help, sections).given(arguments)
     if name == flags.VISUALIZE:
         given = flags.as_visualize(given, {f.name for _, cls in sections for f in options_of(cls)})
-    result, options = jobs.call(command, context.given(given))
+    try:
+        result, options = jobs.call(command, context.given(given))
+    except Interrupted as interrupt:
+        if run := interrupt.run:
+            _summarize(run, context)
+            log.info("Interrupted. To go on, run the same command with --run-root %s", run.root)
+        raise
     if command.render:
         _print([command.render(result, options)])
+    else:
+        _summarize(result, context)
     return command.status(result, options) if command.status else 0
+
+
+def _summarize(result: object, context: Context) -> None:
+    for summary in context.registry.all(Summary):
+        if isinstance(result, summary.of):
+            _print(summary.lines(result))
 
 
 def _command_named(name: str, commands: list[Command]) -> Command:
@@ -114,7 +124,7 @@ def _overview(commands: list[Command]) -> Iterable[str]:
 
 def _print(lines: Iterable[str]) -> int:
     try:
-        print(terminal.printable("\n".join(lines)), flush=True)
+        print(printable("\n".join(lines)), flush=True)
     except BrokenPipeError:  # piped into `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0

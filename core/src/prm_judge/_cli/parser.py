@@ -1,7 +1,5 @@
 """An argparse parser made from options classes."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """One screen of help for a command that runs a judge, which has over a hundred flags."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -43,7 +41,7 @@ def _lines(fields: Iterable[Option]) -> Iterator[str]:
     for field in fields:
         is_bare = field.is_switch or field.spec.positional
         flag = field.flag.replace("--", "--no-") if field.default is True else field.flag
-        usage = f"  {flag}" + ("" if is_bare else f" {metavar(field)}")
+        usage = f"  {flag}" if is_bare else f"  {flag} {metavar(field)}"
         text = f"Turn off: {field.spec.help}" if field.default is True else described(field)
         room = _WIDTH - max(len(usage) + 2, _FLAG_WIDTH)
         text = textwrap.shorten(text, max(room, 20), placeholder=" ...")

@@ -1,7 +1,5 @@
 """Describe a bare adapter class as a judge, so that one written for 1.5 runs unedited."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The flags and commands of 1.5 that have no owner today."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

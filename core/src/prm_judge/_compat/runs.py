@@ -1,14 +1,11 @@
 """Bring a run folder of 1.5 into today's form, in memory."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
 from prm_judge._base.errors import CaseError
 from prm_judge._base.folders import case_folder
-from prm_judge._kit.traces import finite_numbers
-from prm_judge.schema import parse_label
+from prm_judge.schema import finite_numbers, parse_label
 
 # Only these stated their scale truly: for other adapters `0_1` was an unused default.
 _JUDGES_OF_KNOWN_SCALE = ("dopamine", "robometer")

@@ -1,7 +1,5 @@
 """The command that installs one of the project's other plugins, from where the core came."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import json
 import shlex

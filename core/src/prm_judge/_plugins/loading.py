@@ -1,7 +1,5 @@
 """Find the installed plugins, and ask one for its components."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.metadata
 import importlib.util
@@ -17,34 +15,34 @@ import attrs
 import pluggy
 
 from prm_judge import hookspecs
+from prm_judge import plugin as api
 from prm_judge._base.errors import PrmJudgeError, describe
 from prm_judge._compat.adapters import adapters_in, module_name_for
 from prm_judge._plugins.install_hints import spellings
-from prm_judge.plugin import (
-    Analyser,
-    CaseLoader,
-    Command,
-    Executor,
-    Judge,
-    MetricFamily,
-    Postprocessor,
-    Reporter,
-    Routes,
-    _Component,
-)
+from prm_judge.plugin import Judge, MetricFamily, Stages, _Component
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.results import Metric
 
+# Last on the path, so that a separately installed copy of a bundled plugin wins.
+_BUNDLED = Path(__file__).parent.parent / "_bundled"
+if _BUNDLED.is_dir():
+    sys.path.append(str(_BUNDLED))
+
 CORE = "prm-judge"
 KINDS: dict[type[_Component], tuple[str, str]] = {
-    CaseLoader: ("case loader", "prmjudge_load_cases"),
-    Judge: ("judge", "prmjudge_judges"),
-    Postprocessor: ("curve step", "prmjudge_postprocessors"),
-    MetricFamily: ("metric family", "prmjudge_metrics"),
-    Reporter: ("reporter", "prmjudge_reporters"),
-    Executor: ("executor", "prmjudge_executors"),
-    Command: ("command", "prmjudge_commands"),
-    Routes: ("routes", "prmjudge_routes"),
+    api.CaseLoader: ("case loader", "prmjudge_load_cases"),
+    api.CaseCheck: ("case check", "prmjudge_case_checks"),
+    api.Container: ("container", "prmjudge_containers"),
+    api.Judge: ("judge", "prmjudge_judges"),
+    api.Postprocessor: ("curve step", "prmjudge_postprocessors"),
+    api.Calibrator: ("calibrator", "prmjudge_calibrators"),
+    api.MetricFamily: ("metric family", "prmjudge_metrics"),
+    api.StoppingRule: ("stopping rule", "prmjudge_stopping_rules"),
+    api.Reporter: ("reporter", "prmjudge_reporters"),
+    api.Summary: ("summary", "prmjudge_summaries"),
+    api.Executor: ("executor", "prmjudge_executors"),
+    api.Command: ("command", "prmjudge_commands"),
+    api.Routes: ("routes", "prmjudge_routes"),
 }
 
 
@@ -69,10 +67,6 @@ class Plugin:
 
 
 def installed_plugins() -> list[Plugin]:
-    # Last on the path, so that a separately installed copy of a bundled plugin wins.
-    bundled = str(Path(__file__).parent.parent / "_bundled")
-    if bundled not in sys.path and Path(bundled).is_dir():
-        sys.path.append(bundled)
     core = Plugin("core", "prm_judge._cli.builtins", importlib.metadata.version(CORE), CORE)
     found: dict[tuple[str, str], Plugin] = {}
     for point in importlib.metadata.entry_points(group="prm_judge"):
@@ -158,6 +152,6 @@ def _components(manager: pluggy.PluginManager) -> list[_Component]:
 def _as_family(metric: Metric) -> MetricFamily:
     if metric.compute is None:
         raise TypeError(f"the metric {metric.name} needs a compute function")
-    analyser = Analyser()
-    analyser.metrics = [metric]
-    return MetricFamily(metric.name, lambda _options: analyser, help=metric.meaning)
+    stages = Stages()
+    stages.metrics = [metric]
+    return MetricFamily(metric.name, lambda _options: stages, help=metric.meaning)

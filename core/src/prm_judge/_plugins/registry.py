@@ -1,7 +1,5 @@
 """Select plugins and their components. A registry is built for each run."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.metadata
 import importlib.util
@@ -16,9 +14,8 @@ from prm_judge._base.errors import PrmJudgeError, did_you_mean
 from prm_judge._base.options import operational
 from prm_judge._plugins.install_hints import install_hint, separate_plugins
 from prm_judge._plugins.loading import KINDS, Plugin, installed_plugins, load
-from prm_judge.plugin import (
-    _Component,
-)
+from prm_judge.frames import _containers
+from prm_judge.plugin import Container, _Component
 
 C = TypeVar("C", bound=_Component)
 
@@ -50,6 +47,7 @@ class Registry:
             if not request.startswith("no:"):
                 self._request(request)
         self._refuse_duplicates()
+        _containers.offer(self.all(Container))
 
     def warn_of_failures(self) -> None:
         for plugin in self.plugins:

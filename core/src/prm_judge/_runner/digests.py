@@ -1,34 +1,22 @@
 """What a case's scores depend on beside the judge's settings: its inputs, and the judge's code."""
 
-from __future__ import annotations
-
 import ast
 from pathlib import Path
 
-from prm_judge._kit.digests import file_digest, value_digest
-from prm_judge.frames._images import image_files
+from prm_judge.digests import value_digest
+from prm_judge.frames import path_digest
 from prm_judge.prm.base import CaseInputs
 
 
 def inputs_digest(task: str, inputs: CaseInputs) -> str:
     clips = [
-        (role, _path_digest(clip.path), clip.start_frame, clip.end_frame, clip.fps)
+        (role, path_digest(clip.path), clip.start_frame, clip.end_frame, clip.fps)
         # Only where they are set, so that stored digests still hold.
         + ((clip.key, clip.transform) if clip.key or clip.transform else ())
         for role, clip in sorted(inputs.clips.items())
     ]
-    files = [(r, _path_digest(p)) for r, p in sorted({**inputs.images, **inputs.files}.items())]
+    files = [(r, path_digest(p)) for r, p in sorted({**inputs.images, **inputs.files}.items())]
     return value_digest([task, clips, files, inputs.values])
-
-
-def _path_digest(path: Path) -> str | None:
-    """None for an unreadable path, which the judge then reports if it needs it."""
-    try:
-        if path.is_dir():
-            return value_digest([file_digest(file) for file in image_files(path)])
-        return file_digest(path) if path.is_file() else None
-    except OSError:
-        return None
 
 
 def code_digest(file: Path) -> str:

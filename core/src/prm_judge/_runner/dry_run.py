@@ -1,7 +1,5 @@
 """Open every file that the judge would read, and say what a run would do."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,15 +8,15 @@ import attrs
 
 from prm_judge import frames
 from prm_judge._base.errors import CaseError, describe
-from prm_judge._kit.notices import MIN_POINTS, merged, short_curve_message
-from prm_judge._kit.traces import checked_trace
-from prm_judge._runner.survey import map_over_files
+from prm_judge.files import map_over_files
+from prm_judge.notices import MIN_POINTS, merged, short_curve_message
+from prm_judge.prm._traces import checked_trace
 from prm_judge.prm.base import BasePRMAdapter, CasePlan
 from prm_judge.schema import Clip, EvalCase, Notice, ProgressTrace
 
 
 @attrs.define
-class CaseCheck:
+class CheckedCase:
     case: EvalCase
     frames: int | None = None
     seconds: float = 0.0
@@ -30,7 +28,7 @@ class CaseCheck:
 class DryRun:
     """What `prm_judge.check` found. The cases are ready when `problems` is empty."""
 
-    cases: list[CaseCheck]
+    cases: list[CheckedCase]
     problems: list[str]
     warnings: list[Notice]
     counts: dict[str, int]
@@ -56,8 +54,8 @@ def check_cases(cases: list[EvalCase], judge: BasePRMAdapter, params: dict[str, 
     return DryRun(checks, problems, warnings, dict(counts))
 
 
-def _check(case: EvalCase, judge: BasePRMAdapter) -> CaseCheck:
-    check = CaseCheck(case)
+def _check(case: EvalCase, judge: BasePRMAdapter) -> CheckedCase:
+    check = CheckedCase(case)
     try:
         inputs = judge.case_inputs(case)
         sources: dict[str, Clip | Path] = {**inputs.clips, **inputs.images, **inputs.files}
@@ -80,7 +78,7 @@ def _check(case: EvalCase, judge: BasePRMAdapter) -> CaseCheck:
     return check
 
 
-def _open_clip(clip: Clip, check: CaseCheck) -> None:
+def _open_clip(clip: Clip, check: CheckedCase) -> None:
     info = frames.probe(clip)
     last = info.frame_count - 1
     frames.read_frames(clip, [0, last])

@@ -1,13 +1,11 @@
 """Tell a faulty worker from faulty cases, by trying what it keeps failing on another."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 
 import attrs
 
-from prm_judge._runner.predict import Outcome, Task
+from prm_judge._runner.predict import Prediction, Task
 
 FAILURES_IN_A_ROW = 3
 
@@ -19,7 +17,7 @@ class Job:
     # After a death, each case that the worker held runs alone, so the blame is certain.
     runs_alone: bool = False
     failed_on: set[int] = attrs.Factory(set)
-    outcome: Outcome | None = None
+    prediction: Prediction | None = None
     """The latest."""
 
 
@@ -49,12 +47,12 @@ class Health:
 
     @property
     def is_faulty(self) -> bool:
-        scored_elsewhere = [job for job in self.failures if job.outcome and job.outcome.trace]
+        scored_elsewhere = [job for job in self.failures if job.prediction and job.prediction.trace]
         return len(scored_elsewhere) >= FAILURES_IN_A_ROW
 
 
 class Triage:
-    """Each method returns the jobs whose outcome is now final."""
+    """Each method returns the jobs whose prediction is now final."""
 
     def __init__(self, slots: Iterable[int]) -> None:
         self.of = {index: Health() for index in slots}
@@ -63,14 +61,14 @@ class Triage:
     def __len__(self) -> int:
         return len(self.second_tries) + sum(len(health.held) for health in self.of.values())
 
-    def report(self, slot: int, job: Job, outcome: Outcome) -> list[Job]:
-        health, job.outcome = self.of[slot], outcome
-        if outcome.error is None:
+    def report(self, slot: int, job: Job, prediction: Prediction) -> list[Job]:
+        health, job.prediction = self.of[slot], prediction
+        if prediction.error is None:
             held, self.of[slot] = health.held, Health(has_scored=True)
             return [*self.blame_cases(held), job]
         if len(self.of) == 1 or (job.failed_on and health.is_trusted):
             return self.blame_cases([job])
-        health.failed(job, outcome.error)
+        health.failed(job, prediction.error)
         health.held.append(job)
         job.failed_on.add(slot)
         return []

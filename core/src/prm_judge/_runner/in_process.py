@@ -1,12 +1,10 @@
 """Judge in the main process, behind the scheduler's interface."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from prm_judge._runner.predict import Outcome, Task, outcomes, start_judge
+from prm_judge._runner.predict import Prediction, Task, predictions, start_judge
 from prm_judge._runner.selected_judge import SelectedJudge
 from prm_judge.prm.base import WorkerContext
 
@@ -26,10 +24,10 @@ class InProcess:
     def submit(self, tasks: Sequence[Task]) -> None:
         self._waiting.extend(tasks)
 
-    def outcomes(self, timeout: float | None) -> Iterator[tuple[Task, Outcome]]:
+    def predictions(self, timeout: float | None) -> Iterator[tuple[Task, Prediction]]:
         """All of them: a judge in this process can't be left running."""
-        for outcome in outcomes(self._adapter, list(self._waiting)):
-            yield self._waiting.popleft(), outcome
+        for prediction in predictions(self._adapter, list(self._waiting)):
+            yield self._waiting.popleft(), prediction
 
     def close(self, *, gently: bool) -> None:
         """The judge is closed by whoever built it."""

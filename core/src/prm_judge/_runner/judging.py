@@ -15,20 +15,21 @@ from tqdm import tqdm
 
 from prm_judge import reviews
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge._kit.notices import merged
-from prm_judge._kit.words import count
 from prm_judge._runner.in_process import InProcess
 from prm_judge._runner.messages import Start
-from prm_judge._runner.predict import Outcome, Task
+from prm_judge._runner.predict import Prediction, Task
 from prm_judge._runner.scheduler import Scheduler
 from prm_judge._runner.selected_judge import SelectedJudge
-from prm_judge._runner.survey import Survey, look, map_over_files
+from prm_judge._runner.survey import Survey, look
 from prm_judge._store.cache import PredictionCache
 from prm_judge._store.journal import Journal
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
+from prm_judge.files import map_over_files
+from prm_judge.notices import merged
 from prm_judge.prm.base import WorkerContext
 from prm_judge.schema import EvalCase
+from prm_judge.text import count
 from prm_judge.workers import Slot, WorkerPool
 
 log = logging.getLogger("prm_judge")
@@ -69,17 +70,17 @@ class Judging:
             return look(unseen, self.judge, self.cache)
 
         surveys = list(map_over_files(survey, cases, threads=not self.judge.description.in_process))
-        waiting = [s for s in surveys if not s.is_finished and s.outcome is None]
+        waiting = [s for s in surveys if not s.is_finished and s.prediction is None]
         self._announce(surveys, len(waiting))
         self._retire_labels(surveys)
         for one in surveys:
             if one.is_finished and one.finished:
-                records[one.task.case.key] = self._as_record(one, Outcome(one.finished.trace))
-            elif one.outcome is not None:
-                self._record(one, one.outcome)
+                records[one.task.case.key] = self._as_record(one, Prediction(one.finished.trace))
+            elif one.prediction is not None:
+                self._record(one, one.prediction)
             elif one.stored and not self._still_holds(one):
                 # Withdrawn on disk too, or a kill would leave the old score under new inputs.
-                self._record(one, Outcome(error=_NOT_JUDGED_AGAIN))
+                self._record(one, Prediction(error=_NOT_JUDGED_AGAIN))
         if waiting:
             self._pending |= {id(one.task): one for one in waiting}
             self._crew.submit([one.task for one in sorted(waiting, key=lambda one: -one.cost)])
@@ -94,11 +95,11 @@ class Judging:
 
     def collect(self, timeout: float | None = None) -> Iterator[Record]:
         """The records as they come, until no case is left or the time is up."""
-        for task, outcome in self._crew.outcomes(timeout) if self._pending else ():
+        for task, prediction in self._crew.predictions(timeout) if self._pending else ():
             survey = self._pending.pop(id(task))
-            record = self._record(survey, outcome)
-            if self.cache and outcome.trace and survey.digest:
-                self.cache.put(survey.digest, outcome.trace, task.output_dir)
+            record = self._record(survey, prediction)
+            if self.cache and prediction.trace and survey.digest:
+                self.cache.put(survey.digest, prediction.trace, task.output_dir)
             yield record
 
     def finish(self) -> None:
@@ -131,7 +132,7 @@ class Judging:
         states = Counter(
             "already finished" if s.is_finished else "cached" if s.is_cached else "unreadable"
             for s in surveys
-            if s.is_finished or s.is_cached or (s.outcome and s.outcome.error)
+            if s.is_finished or s.is_cached or (s.prediction and s.prediction.error)
         )
         others = "".join(f", {number} {state}" for state, number in states.items())
         if waiting or others:
@@ -162,25 +163,25 @@ class Judging:
         is_same_judge = finished.code_digest in (None, self.judge.code_digest)
         return is_same_judge and (finished.inputs_digest == survey.digest or survey.is_out_of_reach)
 
-    def _record(self, survey: Survey, outcome: Outcome) -> Record:
+    def _record(self, survey: Survey, prediction: Prediction) -> Record:
         """Finished work is never replaced by an error."""
-        record = self._as_record(survey, outcome)
-        if outcome.error is not None and (finished := survey.finished):
+        record = self._as_record(survey, prediction)
+        if prediction.error is not None and (finished := survey.finished):
             record = attrs.evolve(record, earlier=finished)
             if self._still_holds(survey):
                 record = attrs.evolve(finished, case=record.case, folder=record.folder)
-                self.kept[record.case.key] = outcome.error
+                self.kept[record.case.key] = prediction.error
         self._journal.append(record.as_json())
         self.stored.records[record.case.key] = record
         return record
 
-    def _as_record(self, survey: Survey, outcome: Outcome) -> Record:
+    def _as_record(self, survey: Survey, prediction: Prediction) -> Record:
         return Record(
             survey.task.case,
             survey.folder,
-            outcome.trace,
-            outcome.error,
-            outcome.traceback,
+            prediction.trace,
+            prediction.error,
+            prediction.traceback,
             survey.digest,
             self.judge.code_digest,
             survey.video_digest or (survey.stored.video_digest if survey.stored else None),

@@ -1,6 +1,4 @@
-"""What the scheduler and a worker say to each other, beside tasks and outcomes."""
-
-from __future__ import annotations
+"""What the scheduler and a worker say to each other, beside tasks and predictions."""
 
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`--prm none`: a run of labels alone."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from prm_judge.plugin import Judge

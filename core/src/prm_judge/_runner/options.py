@@ -1,7 +1,5 @@
 """Which judge to run, and how."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import attrs

@@ -17,9 +17,8 @@ from typing import Any, TypeGuard
 import attrs
 
 from prm_judge import frames
-from prm_judge._base.errors import PrmJudgeError, describe
-from prm_judge._kit.servers import HopelessError
-from prm_judge._kit.traces import checked_trace
+from prm_judge._base.errors import HopelessError, PrmJudgeError, describe
+from prm_judge.prm._traces import checked_trace
 from prm_judge.prm.base import BasePRMAdapter, BatchedAdapter, Prepared, WorkerContext
 from prm_judge.schema import EvalCase, ProgressTrace
 
@@ -34,13 +33,13 @@ class Task:
 
 
 @attrs.frozen
-class Outcome:
+class Prediction:
     trace: ProgressTrace | None = None
     error: str | None = None
     traceback: str | None = None
 
     @classmethod
-    def failure(cls, error: BaseException) -> Outcome:
+    def failure(cls, error: BaseException) -> Prediction:
         """A full disk or a refused key is the run's problem, so it is raised again."""
         is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         if is_full or isinstance(error, HopelessError):
@@ -63,8 +62,8 @@ def cases_at_once(adapter: BasePRMAdapter) -> int:
     return adapter.cases_at_once if _is_staged(adapter) else 1
 
 
-def outcomes(adapter: BasePRMAdapter, tasks: Iterable[Task]) -> Iterator[Outcome]:
-    """One outcome for each task, in order."""
+def predictions(adapter: BasePRMAdapter, tasks: Iterable[Task]) -> Iterator[Prediction]:
+    """One prediction for each task, in order."""
     if _is_staged(adapter):
         yield from _prefetching(adapter, tasks)
     else:
@@ -76,11 +75,11 @@ def _is_staged(adapter: BasePRMAdapter) -> TypeGuard[BatchedAdapter[Any, Any]]:
     return isinstance(adapter, BatchedAdapter) and type(adapter).predict is BatchedAdapter.predict
 
 
-def _attempt(task: Task, judge: Callable[..., object], *arguments: Any) -> Outcome:
+def _attempt(task: Task, judge: Callable[..., object], *arguments: Any) -> Prediction:
     try:
-        return Outcome(checked_trace(judge(*arguments), task.case.case_id))
+        return Prediction(checked_trace(judge(*arguments), task.case.case_id))
     except (Exception, SystemExit) as error:
-        return Outcome.failure(error)
+        return Prediction.failure(error)
 
 
 def _predict(adapter: BasePRMAdapter, task: Task) -> ProgressTrace:
@@ -99,7 +98,7 @@ def _predict(adapter: BasePRMAdapter, task: Task) -> ProgressTrace:
         return adapter.predict(cut_case, task.output_dir)
 
 
-def _prefetching(adapter: BatchedAdapter[Any, Any], tasks: Iterable[Task]) -> Iterator[Outcome]:
+def _prefetching(adapter: BatchedAdapter[Any, Any], tasks: Iterable[Task]) -> Iterator[Prediction]:
     ready: queue.SimpleQueue[tuple[Task, Future[Prepared[Any]]] | None] = queue.SimpleQueue()
     budget = _Budget(cases_at_once(adapter))
     pool = ThreadPoolExecutor(_PREPARE_THREADS)
@@ -123,10 +122,10 @@ def _prefetching(adapter: BatchedAdapter[Any, Any], tasks: Iterable[Task]) -> It
     threading.Thread(target=feed, daemon=True).start()
     try:
         while item := ready.get():
-            outcome = _attempt(item[0], finish, *item)
+            prediction = _attempt(item[0], finish, *item)
             del item
             budget.release()
-            yield outcome
+            yield prediction
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         budget.release()

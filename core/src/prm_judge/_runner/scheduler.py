@@ -1,8 +1,6 @@
 """Hand cases to workers as they come free, and replace workers that die or hang, and retire
 those that fail where others succeed."""
 
-from __future__ import annotations
-
 import logging
 import math
 import pickle
@@ -16,7 +14,7 @@ import attrs
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._runner.health import FAILURES_IN_A_ROW, Job, Triage
 from prm_judge._runner.messages import Fatal, Ready, Start
-from prm_judge._runner.predict import Outcome, Task
+from prm_judge._runner.predict import Prediction, Task
 from prm_judge.workers import Slot, Worker, WorkerPool
 
 log = logging.getLogger("prm_judge")
@@ -69,15 +67,15 @@ class Scheduler:
     def submit(self, tasks: Sequence[Task]) -> None:
         self._waiting.extend(map(Job, tasks))
 
-    def outcomes(self, timeout: float | None) -> Iterator[tuple[Task, Outcome]]:
+    def predictions(self, timeout: float | None) -> Iterator[tuple[Task, Prediction]]:
         """As they come, until no task is left or the time is up."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             self._review()
             while self._final:
                 job = self._final.popleft()
-                assert job.outcome is not None
-                yield job.task, job.outcome
+                assert job.prediction is not None
+                yield job.task, job.prediction
             queued = len(self._waiting) + len(self._triage.second_tries)
             unfinished = sum(len(seat.jobs) for seat in self._seats) + queued
             if not unfinished and not self._triage:
@@ -211,7 +209,7 @@ class Scheduler:
             )
         if seat.jobs and seat.jobs[0].has_killed:
             error = f"The worker failed twice on this case, and last {fate}."
-            seat.jobs[0].outcome = Outcome(error=error)
+            seat.jobs[0].prediction = Prediction(error=error)
             self._final += self._triage.blame_cases([seat.jobs.popleft()])
         elif seat.jobs:
             seat.jobs[0].has_killed = True

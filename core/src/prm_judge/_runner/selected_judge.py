@@ -1,7 +1,5 @@
 """The chosen judge as the main process sees it, without its model."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import inspect
@@ -16,11 +14,11 @@ import attrs
 from prm_judge._base.errors import PrmJudgeError, describe
 from prm_judge._base.options import Settings, recorded
 from prm_judge._compat.adapters import ClassFactory
-from prm_judge._kit.digests import value_digest
 from prm_judge._plugins.registry import Registry
 from prm_judge._runner.digests import code_digest
 from prm_judge._runner.messages import JudgeRecipe
 from prm_judge._runner.options import DEFAULT_JUDGE, JudgeChoice
+from prm_judge.digests import value_digest
 from prm_judge.files import to_json
 from prm_judge.plugin import Judge
 from prm_judge.prm.base import BasePRMAdapter

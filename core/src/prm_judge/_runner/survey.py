@@ -1,29 +1,20 @@
 """Look at a case before judging: what it reads, and whether it needs the judge at all."""
 
-from __future__ import annotations
-
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Sequence
 
 import attrs
-from tqdm import tqdm
 
 from prm_judge import frames, reviews
 from prm_judge._runner.digests import inputs_digest
 from prm_judge._runner.no_judge import NO_JUDGE
-from prm_judge._runner.predict import Outcome, Task
+from prm_judge._runner.predict import Prediction, Task
 from prm_judge._runner.selected_judge import SelectedJudge
 from prm_judge._store.cache import PredictionCache
 from prm_judge._store.records import Record
 from prm_judge.prm.base import CaseInputs, _all_inputs
 from prm_judge.schema import Notice
-
-T = TypeVar("T")
-R = TypeVar("R")
-_FILE_THREADS = 8
 
 
 @attrs.define(eq=False)
@@ -38,7 +29,7 @@ class Survey:
     warnings: Sequence[Notice] = ()
     is_finished: bool = False
     is_cached: bool = False
-    outcome: Outcome | None = None
+    prediction: Prediction | None = None
 
     @property
     def finished(self) -> Record | None:
@@ -80,7 +71,7 @@ def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) ->
     case = survey.task.case
     survey.video_digest = reviews.video_digest(case)
     if judge.description is NO_JUDGE:
-        survey.outcome = Outcome()
+        survey.prediction = Prediction()
         return survey
     try:
         inputs = survey.inputs = judge.planner.case_inputs(case)
@@ -89,7 +80,7 @@ def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) ->
         if survey.is_finished:
             return survey
         if cache and (trace := cache.get(survey.digest, case.case_id, survey.task.output_dir)):
-            survey.outcome, survey.is_cached = Outcome(trace), True
+            survey.prediction, survey.is_cached = Prediction(trace), True
             return survey
         for image in inputs.images.values():
             frames.read_image(image)
@@ -97,18 +88,8 @@ def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) ->
         survey.warnings = plan.warnings
         survey.cost = plan.cost or plan.points or _size_in_bytes(inputs)
     except Exception as error:
-        survey.outcome = Outcome.failure(error)
+        survey.prediction = Prediction.failure(error)
     return survey
-
-
-def map_over_files(work: Callable[[T], R], items: Sequence[T], *, threads: bool) -> Iterator[R]:
-    """Map work that mostly waits on files, with a progress bar if it turns out slow."""
-    pool = ThreadPoolExecutor(_FILE_THREADS)
-    try:
-        results = pool.map(work, items) if threads else map(work, items)
-        yield from tqdm(results, "Checking", len(items), leave=False, delay=2, disable=None)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _is_current(record: Record | None, digest: str, judge: SelectedJudge) -> bool:

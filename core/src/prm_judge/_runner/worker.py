@@ -1,7 +1,5 @@
 """A worker process: it loads the judge once, then judges the cases that it is sent."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import platform
@@ -10,11 +8,10 @@ from multiprocessing.connection import Connection
 
 import attrs
 
-from prm_judge._base.errors import PrmJudgeError, describe
-from prm_judge._kit.servers import HopelessError
+from prm_judge._base.errors import HopelessError, PrmJudgeError, describe
 from prm_judge._plugins.registry import Registry
 from prm_judge._runner.messages import Fatal, JudgeRecipe, Ready, Start
-from prm_judge._runner.predict import cases_at_once, outcomes, start_judge
+from prm_judge._runner.predict import cases_at_once, predictions, start_judge
 from prm_judge.plugin import Judge
 from prm_judge.prm.base import BasePRMAdapter, WorkerContext
 
@@ -33,8 +30,8 @@ def serve(channel: Connection) -> None:
             return
         channel.send(Ready(cases_at_once(adapter)))
         try:
-            for outcome in outcomes(adapter, iter(channel.recv, None)):
-                channel.send(outcome)
+            for prediction in predictions(adapter, iter(channel.recv, None)):
+                channel.send(prediction)
         except OSError as error:
             channel.send(Fatal(OSError(error.errno, error.strerror, error.filename)))
         except HopelessError as error:

@@ -1,7 +1,5 @@
 """The prediction cache: a raw trace and the judge's small files, in one zip for each key."""
 
-from __future__ import annotations
-
 import json
 import logging
 import zipfile
@@ -11,10 +9,10 @@ from typing import Any
 
 from prm_judge._base import codec
 from prm_judge._base.errors import CaseError
-from prm_judge._kit.digests import value_digest
-from prm_judge._kit.traces import checked_trace
 from prm_judge._store.case_files import RESULT
+from prm_judge.digests import value_digest
 from prm_judge.files import atomic_path, to_json
+from prm_judge.prm._traces import checked_trace
 from prm_judge.schema import ProgressTrace
 
 log = logging.getLogger("prm_judge")

@@ -4,8 +4,6 @@ For thousands of cases that is a fifth of a recorded run, nearly all in the file
 file is then run as a script beside the reporters. It imports only the standard library.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """A distinct folder for each case."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from prm_judge._base.folders import case_folder, with_hash

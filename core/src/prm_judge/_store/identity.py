@@ -1,7 +1,5 @@
 """A run's judge: its name, the settings that affect its scores, and its fingerprint."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The journal: each judged case is appended the moment it finishes."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator

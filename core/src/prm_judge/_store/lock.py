@@ -1,7 +1,5 @@
 """One writer for each run folder, also on file systems without `flock`."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import fcntl

@@ -1,7 +1,5 @@
 """Join runs or shards of one judge."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import shutil
@@ -79,14 +77,14 @@ def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
 def _copy_tables(run: StoredRun, root: Path) -> None:
     """Labels and votes in other formats join the merged run's JSON Lines, ahead of the run's."""
     cases = {case.key: case for case in run.cases}
-    for file in reviews._label_files(run.root):
+    for file in reviews.label_files(run.root):
         if file.name != reviews.LABELS:
             with _unless_unreadable():
                 labels = reviews.read_labels(file, run.cases, None, _passed_over).latest
                 for key, label in labels.items():
                     line = reviews._line(cases[key], label, label.video_digest)
                     append_jsonl(root / reviews.LABELS, line)
-    for file in reviews._vote_files(run.root):
+    for file in reviews.vote_files(run.root):
         if file.name != reviews.VOTES:
             with _unless_unreadable():
                 for vote in reviews.read_votes(file, _passed_over):

@@ -1,7 +1,5 @@
 """Write a run folder's own files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,7 +12,7 @@ from prm_judge._store.journal import JOURNAL
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import DISCOVERY, PARAMS, PER_CASE, SUMMARY, StoredRun
 from prm_judge.files import atomic_path, to_json, write_json
-from prm_judge.results import CaseResult, Metric, Run
+from prm_judge.results import CaseResult, Metric, Run, Verdict
 
 _encode_metric = codec.stored_as(Metric, never=("compute",))
 
@@ -27,14 +25,12 @@ def write_plan(stored: StoredRun) -> None:
     )
 
 
-def write_records(
-    run: Run, stored: StoredRun, scales: Mapping[str, str | None], curve_settings: Mapping[str, Any]
-) -> None:
+def write_records(run: Run, stored: StoredRun, curve_settings: Mapping[str, Any]) -> None:
     results = [*run.results, *run.unfair]
 
     def lines() -> Iterable[bytes]:
         for result in results:
-            row = _full_record(result, stored.records[result.key], scales, curve_settings)
+            row = _full_record(result, stored.records[result.key], curve_settings)
             row["output_dir"] = f"{run.root}/{result.folder}"
             yield to_json(row)
 
@@ -68,7 +64,8 @@ def write_summary(run: Run, providers: Mapping[str, str]) -> None:
         "processed_ok": len(run.results) - len(run.failed),
         "processed_error": len(run.failed),
         "unfinished": run.unfinished,
-        "verdicts": codec.encode(run.verdicts),
+        "verdicts": [_verdict_entry(verdict) for verdict in run.verdicts],
+        "outcomes": [attrs.asdict(figure) for figure in run.outcomes],
         "warnings": warnings,
         "findings": run.findings,
         "metrics": {
@@ -79,14 +76,17 @@ def write_summary(run: Run, providers: Mapping[str, str]) -> None:
             "definitions": definitions,
         },
     }
-    write_json(run.files_dir / SUMMARY, summary | run.summary)
+    write_json(run.files_dir / SUMMARY, {**summary, **run.summary})
+
+
+def _verdict_entry(verdict: Verdict) -> dict[str, Any]:
+    step = verdict.next_step
+    entry = attrs.asdict(verdict, filter=attrs.filters.exclude("covers"))
+    return entry | {"next_step": step.text, "next_kind": step.kind, "next_count": step.count}
 
 
 def _full_record(
-    result: CaseResult,
-    record: Record,
-    scales: Mapping[str, str | None],
-    curve_settings: Mapping[str, Any],
+    result: CaseResult, record: Record, curve_settings: Mapping[str, Any]
 ) -> dict[str, Any]:
     row = (
         record if record.case is result.case else attrs.evolve(record, case=result.case)
@@ -94,8 +94,8 @@ def _full_record(
     if result.error is not None:
         return {**row, "status": "error", "error": result.error}
     if not result.judged or result.label == "unfair":
-        return result.details | row
-    row["trace"]["source_scale"] = row["trace"]["source_scale"] or scales[result.key]
+        return {**result.details, **row}
+    row["trace"]["source_scale"] = row["trace"]["source_scale"] or result.scale
     row["progress_raw"] = row["trace"]["progress"]
     row["progress_processed"] = result.curve
     row["postprocess"] = curve_settings

@@ -1,7 +1,5 @@
 """Open and lock a run folder: ours, whole or interrupted, or one that 1.5 wrote."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import json
@@ -15,7 +13,6 @@ import attrs
 from prm_judge._base import codec, temporaries
 from prm_judge._base.errors import PrmJudgeError, describe
 from prm_judge._compat import runs as legacy
-from prm_judge._kit.words import listed
 from prm_judge._store.case_files import RESULT
 from prm_judge._store.folders import assign_folders
 from prm_judge._store.journal import JOURNAL, read_journal
@@ -23,6 +20,7 @@ from prm_judge._store.lock import held
 from prm_judge._store.records import Locate, Record, case_from_json, record_from_json
 from prm_judge.files import read_jsonl
 from prm_judge.schema import EvalCase
+from prm_judge.text import listed
 
 FORMAT_VERSION = 1
 PARAMS, DISCOVERY = "run_params.json", "discovery_manifest.json"

@@ -1,7 +1,5 @@
 """Frames in `.npy` and `.npz` files, read one at a time and never through pickle."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math
@@ -21,7 +19,7 @@ _CHANNELS = (1, 3, 4)
 
 
 class StoredArray:
-    """Raw frames, T x H x W x C or T x C x H x W."""
+    """Raw frames, T x H x W x C or T x C x H x W. A subclass gives `stored_frames`."""
 
     kind = "array"
 
@@ -38,7 +36,7 @@ class StoredArray:
         self.pixels = math.prod(shape[1:]) // shape[1 + self.channel_axis]
 
     def read(self, indices: Sequence[int]) -> list[NDArray[np.uint8]]:
-        return [self._as_rgb(frame) for frame in self._stored_frames(indices)]
+        return [self._as_rgb(frame) for frame in self.stored_frames(indices)]
 
     def _as_rgb(self, frame: NDArray[Any]) -> NDArray[np.uint8]:
         frame = np.moveaxis(frame, self.channel_axis, 2)
@@ -50,7 +48,7 @@ class StoredArray:
     @functools.cached_property
     def _gain(self) -> int:
         """Decided on the whole array, so that a dark frame is scaled like the others."""
-        extremes = np.array([(f.min(), f.max()) for f in self._stored_frames(range(self.count))])
+        extremes = np.array([(f.min(), f.max()) for f in self.stored_frames(range(self.count))])
         low, high = extremes.min(), extremes.max()
         if not (low >= -0.01 and high <= 255.5):
             raise CaseError(
@@ -58,7 +56,7 @@ class StoredArray:
             )
         return 255 if self.dtype.kind == "f" and high <= 1.01 else 1
 
-    def _stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
+    def stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
         raise NotImplementedError
 
 
@@ -72,7 +70,7 @@ class ArrayFile(StoredArray):
             self.offset = file.tell()
         super().__init__(path, shape, dtype)
 
-    def _stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
+    def stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
         size = math.prod(self.shape[1:]) * self.dtype.itemsize
         with self._open() as file:
             if self.is_fortran:  # its frames are interleaved, so it has to be read whole

@@ -1,7 +1,5 @@
 """One reader for videos, image folders and arrays, whole or in a frame range."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import os
@@ -17,14 +15,14 @@ from PIL import Image
 
 from prm_judge._base.errors import CaseError
 from prm_judge.frames._arrays import ArrayFile, StoredArray
-from prm_judge.frames._embedded import Pictures, open_embedded
+from prm_judge.frames._containers import EncodedImages, open_in_container
 from prm_judge.frames._images import ImageFolder, image_files
 from prm_judge.frames._video import VideoFile
 from prm_judge.schema import Clip
 
 Frame = NDArray[np.uint8]
 ClipLike = Clip | str | os.PathLike[str]
-_Source = VideoFile | ImageFolder | StoredArray | Pictures
+_Source = VideoFile | ImageFolder | StoredArray | EncodedImages
 _STREAMING_CHUNK_BYTES = 128 * 2**20
 _SAMPLE_BYTES = 64 * 2**10
 _THUMBNAIL = (48, 36)
@@ -146,7 +144,7 @@ def footage_digest(clip: Clip) -> str | None:
         source, span = (None, range(0)) if clip.is_whole else _open(clip)
         if source and clip.key:
             some = sorted({span[0], span[len(span) // 2], span[-1]})
-            parts = source.encoded(some) if isinstance(source, Pictures) else source.read(some)
+            parts = source.encoded(some) if isinstance(source, EncodedImages) else source.read(some)
             content = b"%d " % len(span) + b"".join(map(bytes, parts))
         elif isinstance(source, VideoFile):
             # The episode's own packets: its file grows while later episodes are recorded.
@@ -198,7 +196,7 @@ def _open(clip: Clip) -> tuple[_Source, range]:
 @functools.lru_cache(maxsize=128)
 def _open_file(path: Path, key: str | None, _size: int, _modified: int) -> _Source:
     if key:
-        return open_embedded(path, key)
+        return open_in_container(path, key)
     if path.is_dir():
         return ImageFolder(path)
     return ArrayFile(path) if path.suffix.lower() in (".npy", ".npz") else VideoFile(path)

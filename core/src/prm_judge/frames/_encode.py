@@ -1,7 +1,5 @@
 """Copy any clip to an H.264 file."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import subprocess

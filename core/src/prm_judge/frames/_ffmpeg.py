@@ -1,7 +1,5 @@
 """Run the ffmpeg binary that imageio-ffmpeg ships."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Single images, and folders of them in numeric order."""
 
-from __future__ import annotations
-
 import io
 import os
 import re
@@ -13,7 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from prm_judge._base.errors import CaseError
-from prm_judge._kit.media import IMAGE_SUFFIXES
+from prm_judge.digests import file_digest, value_digest
+from prm_judge.frames._formats import IMAGE_SUFFIXES
 
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
@@ -69,3 +68,13 @@ class ImageFolder:
                     "Keep only one camera's frames in the folder."
                 )
         return frames
+
+
+def path_digest(path: Path) -> str | None:
+    """Of a whole file, or of a folder's images. None if it can't be read."""
+    try:
+        if path.is_dir():
+            return value_digest([file_digest(file) for file in image_files(path)])
+        return file_digest(path) if path.is_file() else None
+    except OSError:
+        return None

@@ -1,7 +1,5 @@
 """List a video's packets without decoding them, and refuse a broken file."""
 
-from __future__ import annotations
-
 import re
 import subprocess
 from fractions import Fraction
@@ -13,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prm_judge._base.errors import CaseError
-from prm_judge._kit.media import mp4_boxes
 from prm_judge.frames import _ffmpeg
+from prm_judge.frames._formats import mp4_boxes
 
 _KEYFRAME, _DISCARD = 0x1, 0x4
 _NO_TIMESTAMP = -(2**63)

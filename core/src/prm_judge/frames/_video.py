@@ -1,7 +1,5 @@
 """Decode exact frames of a video by index, skipping the packets that they don't need."""
 
-from __future__ import annotations
-
 import subprocess
 import tempfile
 from collections.abc import Sequence

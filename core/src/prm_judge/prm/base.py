@@ -1,7 +1,5 @@
 """The judge interface. Only `predict` is required, and no subclass need call `__init__`."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,15 +9,6 @@ import attrs
 
 from prm_judge._base.errors import CaseError
 from prm_judge.schema import Clip, EvalCase, Notice, ProgressTrace
-
-__all__ = [
-    "BasePRMAdapter",
-    "BatchedAdapter",
-    "CaseInputs",
-    "CasePlan",
-    "Prepared",
-    "WorkerContext",
-]
 
 Item = TypeVar("Item")
 Score = TypeVar("Score")

@@ -3,23 +3,18 @@
 A plugin that uses this module depends on huggingface-hub, and on pooch for prompts.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from prm_judge._base.errors import PrmJudgeError, describe
-from prm_judge._kit.devices import refuse_unusable_gpu
-from prm_judge._kit.digests import cache_root, file_digest, value_digest
+from prm_judge.digests import cache_root, file_digest, value_digest
 from prm_judge.files import atomic_path
-
-__all__ = ["AuthorsPrompt", "Checkpoint", "Prompt", "resolve_checkpoint", "resolve_prompt"]
 
 _MODEL_FILES = ("*.safetensors", "*.json", "*.yaml", "*.txt", "*.jinja", "*.model")
 _FETCH_FIRST = "For a machine without internet, run `prmjudge doctor --fetch` on one that has it."
@@ -38,11 +33,11 @@ def resolve_checkpoint(
     *,
     flag: str = "--prm-path",
     patterns: Sequence[str] = _MODEL_FILES,
-    for_gpu: bool = False,
+    before_download: Callable[[], None] | None = None,
 ) -> Checkpoint:
     """A local folder, or the files that match `patterns` of a Hub `owner/name[@revision]`.
 
-    With `for_gpu`, a GPU that torch can't use is an error before the first download.
+    `before_download` may raise, as on a machine that could not run the model anyway.
     """
     folder = Path(path_or_id).expanduser()
     if folder.is_dir():
@@ -64,8 +59,10 @@ def resolve_checkpoint(
             super().__init__(*arguments, **{**settings, "delay": 2})  # type: ignore[no-untyped-call]
 
     repo, _, revision = path_or_id.partition("@")
-    if for_gpu and not try_to_load_from_cache(repo, "config.json", revision=revision or None):
-        refuse_unusable_gpu()
+    if before_download and not try_to_load_from_cache(
+        repo, "config.json", revision=revision or None
+    ):
+        before_download()
     try:
         snapshot = snapshot_download(
             repo, revision=revision or None, allow_patterns=list(patterns), tqdm_class=BarIfSlow
@@ -162,3 +159,16 @@ def _download(authors: AuthorsPrompt, flag: str) -> str:
         ) from None
     text = Path(file).read_bytes()[authors.start : authors.end].decode()
     return text.replace(authors.task_placeholder, "{task}")
+
+
+def refuse_adapter(folder: Path) -> None:
+    if any(folder.glob("adapter_config.json")) or any(folder.glob("adapter_model.*")):
+        raise unmerged_adapter(folder)
+
+
+def unmerged_adapter(folder: Path) -> PrmJudgeError:
+    return PrmJudgeError(
+        f"{folder} holds a LoRA adapter that is not merged into its base model. Merge it with "
+        "PEFT's merge_and_unload(), save the whole model to a new folder, and give that as "
+        "--prm-path."
+    )

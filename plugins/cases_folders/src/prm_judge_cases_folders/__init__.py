@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from prm_judge._kit.media import HDF5_SUFFIXES
+from prm_judge.frames import HDF5_SUFFIXES
 from prm_judge.plugin import CaseLoader, LoadedCases, hookimpl
 from prm_judge_cases_folders._options import FolderOptions
 

@@ -1,22 +1,15 @@
 """Layouts that keep their facts in folder names. Any level of the tree may be the source."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import json
 import re
 from pathlib import Path
 
-from prm_judge._kit.media import IMAGE_SUFFIXES
-from prm_judge._kit.supplied import read_instructions, task_key
+from prm_judge.frames import IMAGE_SUFFIXES
 from prm_judge.schema import Clip
-from prm_judge_cases_folders._rollouts import (
-    ONLY_CAMERA,
-    Found,
-    Rollout,
-    guess_instruction,
-)
+from prm_judge.supplied import read_instructions, task_key
+from prm_judge_cases_folders._rollouts import ONLY_CAMERA, Found, Rollout, guess_instruction
 from prm_judge_cases_folders._tree import Tree, natural_order
 
 _SIMPLERENV = re.compile(

@@ -1,7 +1,5 @@
 """Which camera is which view."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """From a folder's rollouts and the flags to cases, warnings and a description."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +7,10 @@ from pathlib import Path
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.supplied import Supplied, task_key
-from prm_judge._kit.words import count
 from prm_judge.plugin import LoadedCases
 from prm_judge.schema import Clip, EvalCase, Notice
+from prm_judge.supplied import Supplied, task_key
+from prm_judge.text import count
 from prm_judge_cases_folders._cameras import (
     check_choices,
     choose_views,

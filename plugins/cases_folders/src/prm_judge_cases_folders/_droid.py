@@ -1,12 +1,10 @@
 """DROID's raw episodes: a video for each camera's serial number, and a JSON file of facts."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from prm_judge._kit.supplied import read_json
+from prm_judge.files import read_json
 from prm_judge.schema import Clip
 from prm_judge_cases_folders._labels import OUTCOME, outcome_in, take_facts
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, fold_keys, noted, some

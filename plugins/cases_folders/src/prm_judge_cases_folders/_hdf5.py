@@ -1,7 +1,5 @@
 """HDF5 episodes: many under `data/` (robomimic, LIBERO), or one in each file (ALOHA)."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from collections.abc import Iterator
@@ -11,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.media import hdf5_file
-from prm_judge._kit.supplied import INSTRUCTION_KEYS
 from prm_judge.schema import Clip
+from prm_judge.supplied import INSTRUCTION_KEYS
 from prm_judge_cases_folders._labels import OUTCOME_KEYS, numbers_count, take_facts
 from prm_judge_cases_folders._plain import named_rollout
 from prm_judge_cases_folders._rollouts import (
@@ -26,6 +23,7 @@ from prm_judge_cases_folders._rollouts import (
     reading,
 )
 from prm_judge_cases_folders._tree import Tree, natural_order
+from prm_judge_containers.hdf5 import hdf5_file
 
 _MAX_DEPTH = 6
 _SMALLEST_SIDE = 8

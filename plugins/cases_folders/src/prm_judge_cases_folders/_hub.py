@@ -1,7 +1,5 @@
 """A LeRobot dataset on the Hugging Face Hub, as `hf:OWNER/NAME[@REVISION]`."""
 
-from __future__ import annotations
-
 import glob
 import re
 from pathlib import Path

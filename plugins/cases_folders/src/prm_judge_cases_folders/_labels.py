@@ -1,12 +1,11 @@
 """Outcomes and where each came from."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
-from prm_judge._kit.supplied import instruction_in, read_json
+from prm_judge.files import read_json
 from prm_judge.schema import parse_label
+from prm_judge.supplied import instruction_in
 from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
 OUTCOME_KEYS = ("success", "is_success", "next.success", "successful", "succeeded", "label")

@@ -1,7 +1,5 @@
 """Recognise a folder's layout, and check what its reader found."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re
@@ -10,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.supplied import absolute
-from prm_judge._kit.words import count
+from prm_judge.supplied import absolute
+from prm_judge.text import count
 from prm_judge_cases_folders import (
     _benchmarks,
     _droid,

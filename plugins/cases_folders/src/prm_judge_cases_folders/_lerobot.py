@@ -1,7 +1,5 @@
 """LeRobot datasets: a file for each episode (v2), or many episodes in one file (v3)."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,8 +8,7 @@ from typing import Any
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.supplied import read_json
-from prm_judge.files import read_jsonl
+from prm_judge.files import read_json, read_jsonl
 from prm_judge.schema import Clip
 from prm_judge_cases_folders._cameras import is_picture
 from prm_judge_cases_folders._labels import OUTCOME_KEYS

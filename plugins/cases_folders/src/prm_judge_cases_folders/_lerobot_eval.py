@@ -1,7 +1,5 @@
 """The output of `lerobot-eval`: `eval_info.json` beside videos or recorded datasets."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,16 +8,11 @@ from typing import Any
 import attrs
 
 from prm_judge import CaseError, frames
-from prm_judge._kit.supplied import read_instructions, read_json, task_key
+from prm_judge.files import read_json
 from prm_judge.schema import Clip, parse_label
+from prm_judge.supplied import read_instructions, task_key
 from prm_judge_cases_folders._lerobot import read_dataset
-from prm_judge_cases_folders._rollouts import (
-    ONLY_CAMERA,
-    Caveat,
-    Found,
-    Rollout,
-    reading,
-)
+from prm_judge_cases_folders._rollouts import ONLY_CAMERA, Caveat, Found, Rollout, reading
 from prm_judge_cases_folders._tree import Tree
 
 _INFO = "eval_info.json"

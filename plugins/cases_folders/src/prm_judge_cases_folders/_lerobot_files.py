@@ -1,7 +1,5 @@
 """Find and read a LeRobot dataset's files."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """LeRobot's `scores/NAME.parquet` as recorded curves."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,7 @@ import numpy as np
 from pyarrow import parquet
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.words import listed
+from prm_judge.text import listed
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, reading, some
 
 _KEYS = ("index", "episode_index", "frame_index")

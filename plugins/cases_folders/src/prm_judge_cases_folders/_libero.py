@@ -1,7 +1,5 @@
 """LIBERO rollouts as OpenVLA and openpi name them."""
 
-from __future__ import annotations
-
 import re
 
 from prm_judge.schema import Clip

@@ -1,17 +1,14 @@
 """Flags for what a folder lacks."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any, Literal
 
 import attrs
 
-from prm_judge._kit.pairs import pairs
-from prm_judge._kit.supplied import SuppliedOptions
-from prm_judge.plugin import option
+from prm_judge.plugin import option, pairs
 from prm_judge.schema import Clip, view_name
+from prm_judge.supplied import SuppliedOptions
 
 LayoutName = Literal[
     "auto",

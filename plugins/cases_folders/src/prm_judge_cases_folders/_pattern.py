@@ -1,14 +1,12 @@
 """Fields from the names of folders and files, by `--path-pattern`."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.supplied import absolute
-from prm_judge._kit.words import count
+from prm_judge.supplied import absolute
+from prm_judge.text import count
 from prm_judge_cases_folders._layouts import read_folder
 from prm_judge_cases_folders._options import FolderOptions, pattern_parts
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted, some

@@ -1,7 +1,5 @@
 """Any folder of videos, frame folders or arrays. Its subfolders are tasks."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

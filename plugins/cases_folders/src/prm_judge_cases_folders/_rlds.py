@@ -1,7 +1,5 @@
 """RLDS datasets: a `tf.train.Example` for each episode, with its frames as encoded images."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections import Counter
@@ -9,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit import tfrecord
-from prm_judge._kit.supplied import INSTRUCTION_KEYS, read_json
+from prm_judge.files import read_json
 from prm_judge.schema import Clip
+from prm_judge.supplied import INSTRUCTION_KEYS
 from prm_judge_cases_folders._labels import OUTCOME_KEYS, take_facts
 from prm_judge_cases_folders._rollouts import (
     Caveat,
@@ -24,6 +22,7 @@ from prm_judge_cases_folders._rollouts import (
     reading,
 )
 from prm_judge_cases_folders._tree import Tree
+from prm_judge_containers import tfrecord
 
 _SHARD = re.compile(r"(?P<dataset>.*?)(?:-(?P<split>\w+))?\.tfrecords?(?:-(?P<shard>\d+))?.*")
 

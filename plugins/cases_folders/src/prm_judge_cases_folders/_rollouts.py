@@ -1,7 +1,5 @@
 """What a layout's reader finds, before the flags are applied."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """One walk over a folder, which every layout then looks at."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
@@ -9,8 +7,8 @@ from pathlib import Path
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.media import HDF5_SUFFIXES, IMAGE_SUFFIXES
-from prm_judge._kit.supplied import absolute
+from prm_judge.frames import HDF5_SUFFIXES, IMAGE_SUFFIXES
+from prm_judge.supplied import absolute
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
 _MAX_DEPTH = 32

@@ -1,18 +1,16 @@
 """Select a run's rollouts, and write each file that was asked for."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path
 
 import prm_judge
 from prm_judge import PrmJudgeError
-from prm_judge._kit.rows import curve_columns, rollout_columns
-from prm_judge._kit.words import count
+from prm_judge.columns import curve_columns, rollout_columns
 from prm_judge.files import atomic_path
 from prm_judge.plugin import Context
 from prm_judge.results import Run
+from prm_judge.text import count
 from prm_judge_export._lerobot import by_episode, write_scores
 from prm_judge_export._options import ExportOptions
 from prm_judge_export._tables import check_format, write_table

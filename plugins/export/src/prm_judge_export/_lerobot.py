@@ -1,7 +1,5 @@
 """Each frame's progress in LeRobot's scores format, version 1."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence
@@ -12,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.libraries import library
-from prm_judge._kit.supplied import read_json
-from prm_judge._kit.words import count
-from prm_judge.files import atomic_path
+from prm_judge.files import atomic_path, read_json
+from prm_judge.plugin import library
 from prm_judge.results import CaseResult, Run
+from prm_judge.text import count
 
 SIGNAL = "prm_judge.progress"
 _PREFIX = "lerobot.scores."

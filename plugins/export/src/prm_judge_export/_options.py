@@ -1,7 +1,5 @@
 """What to export."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import attrs

@@ -1,15 +1,13 @@
 """Write columns as CSV, a workbook or Parquet. Text never becomes a formula."""
 
-from __future__ import annotations
-
 import csv
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.libraries import library
-from prm_judge._kit.rows import Columns
-from prm_judge._kit.words import inert
+from prm_judge.columns import Columns
 from prm_judge.files import atomic_path
+from prm_judge.plugin import library
+from prm_judge.text import inert
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 32_767
 

@@ -1,16 +1,14 @@
 """Tests such as `MP>=0.8` on a table's columns."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.rows import Columns
-from prm_judge._kit.words import listed
+from prm_judge.columns import Columns
 from prm_judge.schema import parse_label
+from prm_judge.text import listed
 
 _TEST = re.compile(r"(.+?)(>=|<=|!=|==?|>|<)(.*)", re.DOTALL)
 _OPERATORS = {

@@ -1,7 +1,5 @@
 """`prmjudge rank`."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from prm_judge import PrmJudgeError
 from prm_judge.files import to_json
 from prm_judge.results import Row
-from prm_judge.reviews import VOTES, _vote_files, read_votes
+from prm_judge.reviews import VOTES, read_votes, vote_files
 from prm_judge_metrics_arena._options import TIE_RULES, RankOptions
 
 _ERRORS = {
@@ -23,7 +21,7 @@ def rank(options: RankOptions) -> dict[str, Any]:
     from prm_judge_metrics_arena._ranking import rank_votes
 
     path = options.file
-    files = _vote_files(path) if path.is_dir() else [path]
+    files = vote_files(path) if path.is_dir() else [path]
     if not files:
         raise PrmJudgeError(
             f"{options.file} has no {VOTES}. Collect votes with `prmjudge serve --vote`."

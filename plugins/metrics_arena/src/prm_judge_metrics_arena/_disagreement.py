@@ -1,14 +1,12 @@
 """The cases and policies on which the peak (MP) and the ending (TAIL) tell different stories."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 import numpy as np
 
-from prm_judge._kit.rows import case_cells
-from prm_judge.records import Notes, Rollout, Study
-from prm_judge.results import Column, Row, Table
+from prm_judge.columns import case_cells
+from prm_judge.records import Notes
+from prm_judge.results import CaseResult, Column, Row, Run, Table
 from prm_judge_metrics_arena._orders import leads, places
 
 _SECTION = "Final window"
@@ -22,15 +20,14 @@ _FIGURES = [
 ]
 
 
-def disagreements(study: Study, least_gap: float) -> Notes:
+def disagreements(run: Run, least_gap: float) -> Notes:
     benchmarks: dict[str, list[Row]] = defaultdict(list)
-    for figures in study.estimates.leaderboard:
-        row: Row = {"benchmark": figures.benchmark, "model": figures.model, **figures.values}
+    for row in run.leaderboard:
         if row.get("MP") is not None and row.get("TAIL") is not None:
             benchmarks[row["benchmark"]].append(row)
     if not benchmarks:
         return Notes()
-    cases = [found for rollout in study.scored if (found := _case_row(rollout, least_gap))]
+    cases = [found for rollout in run.scored if (found := _case_row(rollout, least_gap))]
     cases.sort(key=lambda row: -abs(row["gap"]))
     keys: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in cases:
@@ -40,11 +37,11 @@ def disagreements(study: Study, least_gap: float) -> Notes:
     notes = Notes(findings=reversals, tables=[_policy_table(policies, least_gap)])
     if not cases:
         return notes if reversals else Notes()
-    finding = _case_finding(cases, len(study.scored), least_gap)
+    finding = _case_finding(cases, len(run.scored), least_gap)
     return notes + Notes(findings=[finding], tables=[_case_table(cases, least_gap)])
 
 
-def _case_row(rollout: Rollout, least_gap: float) -> Row | None:
+def _case_row(rollout: CaseResult, least_gap: float) -> Row | None:
     peak, tail = rollout.metrics.get("MP"), rollout.metrics["TAIL"]
     if peak is None or tail is None or round(abs(peak - tail), 9) < least_gap:
         return None
@@ -117,7 +114,9 @@ def _policy_table(rows: list[Row], least_gap: float) -> Table:
 
 def _case_table(rows: list[Row], least_gap: float) -> Table:
     names = [*_NAMES, Column("task", "Task"), Column("case_id", "Case")]
-    cut = f" These are the {_MOST_CASE_ROWS} widest of {len(rows):,}."
+    cut = ""
+    if len(rows) > _MOST_CASE_ROWS:
+        cut = f" These are the {_MOST_CASE_ROWS} widest of {len(rows):,}."
     return Table(
         "tail_cases",
         "Cases where MP and TAIL disagree",
@@ -125,6 +124,6 @@ def _case_table(rows: list[Row], least_gap: float) -> Table:
         rows[:_MOST_CASE_ROWS],
         f"The two are {100 * least_gap:g} points or more apart. A rollout that lost progress ends "
         "well below its peak. One that rose late ends near its peak, but reached it only inside "
-        "the window." + cut * (len(rows) > _MOST_CASE_ROWS),
+        f"the window.{cut}",
         _SECTION,
     )

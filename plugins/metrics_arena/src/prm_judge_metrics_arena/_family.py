@@ -1,13 +1,11 @@
 """The metric family: TAIL for every case, where it parts from MP, and the votes."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 
 from prm_judge.plugin import Stages
-from prm_judge.records import Measures, Notes, Rollout, Study
-from prm_judge.results import Metric
+from prm_judge.records import Measures, Notes
+from prm_judge.results import CaseResult, Metric, Run
 from prm_judge_metrics_arena._disagreement import disagreements
 from prm_judge_metrics_arena._options import ArenaOptions
 from prm_judge_metrics_arena._run_votes import vote_notes
@@ -22,10 +20,10 @@ class ArenaMetrics(Stages):
         )
         self.metrics = (Metric("TAIL", "Final-window progress", meaning, headline=True),)
 
-    def measure(self, study: Study) -> Measures:
+    def measure(self, run: Run) -> Measures:
         # As typed, not as a float: 0.29 * 100 is 28.999..., whose floor would lose a point.
         numerator, denominator = Fraction(str(self._options.tail_fraction)).as_integer_ratio()
-        windows = {r: max(1, len(r.unsmoothed) * numerator // denominator) for r in study.scored}
+        windows = {r: max(1, len(r.unsmoothed) * numerator // denominator) for r in run.scored}
         tails = [math.fsum(r.unsmoothed[-size:].tolist()) / size for r, size in windows.items()]
         notes = Notes(config={"tail_fraction": self._options.tail_fraction})
         if gapped := [r for r, size in windows.items() if _has_gap_in_window(r, size)]:
@@ -37,11 +35,11 @@ class ArenaMetrics(Stages):
             )
         return Measures({"TAIL": tails}, {"tail_window": list(windows.values())}, notes)
 
-    def conclude(self, study: Study) -> Notes:
-        return disagreements(study, self._options.tail_gap) + vote_notes(study, self._options.ties)
+    def conclude(self, run: Run) -> Notes:
+        return disagreements(run, self._options.tail_gap) + vote_notes(run, self._options.ties)
 
 
-def _has_gap_in_window(rollout: Rollout, window: int) -> bool:
+def _has_gap_in_window(rollout: CaseResult, window: int) -> bool:
     trace = rollout.trace
     if trace is None or not trace.gaps or not trace.frame_indices:
         return False

@@ -1,14 +1,11 @@
 """The options of the metric family and of `prmjudge rank`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any, Literal
 
 import attrs
 
-from prm_judge._kit.tables import columns_option
-from prm_judge.plugin import option
+from prm_judge.plugin import columns_option, option
 
 Ties = Literal["drop", "davidson", "half"]
 Errors = Literal["sandwich", "fisher", "task"]

@@ -1,7 +1,5 @@
 """Compare the orders that two sets of figures give."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

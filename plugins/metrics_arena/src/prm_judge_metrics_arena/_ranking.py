@@ -1,7 +1,5 @@
 """Turn votes into a ranking: count them, split them into connected groups, and fit each."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -12,9 +10,9 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.words import listed
 from prm_judge.results import Row
 from prm_judge.reviews import Vote
+from prm_judge.text import listed
 from prm_judge_metrics_arena._bradley_terry import (
     A_WINS,
     ALONE,

@@ -1,7 +1,5 @@
 """A run's votes, ranked beside its progress figures. Neither answer is folded into the other."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from prm_judge import PrmJudgeError
-from prm_judge.records import Notes, Rollout, Study
-from prm_judge.results import Column, Row, Table
+from prm_judge.records import Notes
+from prm_judge.results import CaseResult, Column, Row, Run, Table
 from prm_judge.reviews import VOTES, Vote
 from prm_judge_metrics_arena._options import TIE_RULES, FitOptions, Ties
 from prm_judge_metrics_arena._orders import leads, places
@@ -21,18 +19,18 @@ _MOST_REASONS, _LONGEST_REASON = 500, 2000
 _BENCHMARK = Column("benchmark", "Benchmark")
 
 
-def vote_notes(study: Study, ties: Ties) -> Notes:
-    if not (votes := study.votes):
+def vote_notes(run: Run, ties: Ties) -> Notes:
+    if not (votes := run.votes):
         return Notes()
     from prm_judge_metrics_arena._ranking import rank_votes
 
-    benchmarks = {figures.benchmark for figures in study.estimates.leaderboard}
+    benchmarks = {row["benchmark"] for row in run.leaderboard}
     unstated = benchmarks.pop() if len(benchmarks) == 1 else "(not stated)"
     by_benchmark = defaultdict(list)
     for vote in votes:
         by_benchmark[vote.benchmark or unstated].append(vote)
-    results = {result.key: result for result in study.rollouts}
-    measures = [metric.name for metric in study.metrics if metric.headline]
+    results = {result.key: result for result in run.results}
+    measures = [metric.name for metric in run.metrics if metric.headline]
     notes, summary, standings, agreements = Notes(), {}, [], []
     for benchmark, own in sorted(by_benchmark.items()):
         try:
@@ -46,7 +44,7 @@ def vote_notes(study: Study, ties: Ties) -> Notes:
             notes += Notes.warning(
                 f"votes_{warning['code']}", f"Votes on {benchmark}: {warning['message']}"
             )
-        groups = _beside_progress(study, benchmark, ranking, measures)
+        groups = _beside_progress(run, benchmark, ranking, measures)
         agreement = [
             {"measure": name}
             | _policy_agreement(groups, name)
@@ -66,10 +64,10 @@ def vote_notes(study: Study, ties: Ties) -> Notes:
 
 
 def _beside_progress(
-    study: Study, benchmark: str, ranking: dict[str, Any], measures: list[str]
+    run: Run, benchmark: str, ranking: dict[str, Any], measures: list[str]
 ) -> dict[int | None, list[Row]]:
     """The ranked policies by group, each with its progress figures and their ranks in the group."""
-    progress = {f.model: f.values for f in study.estimates.leaderboard if f.benchmark == benchmark}
+    progress = {row["model"]: row for row in run.leaderboard if row["benchmark"] == benchmark}
     groups: dict[int | None, list[Row]] = defaultdict(list)
     for row in ranking["models"]:
         figures = {name: progress.get(row["model"], {}).get(name) for name in measures}
@@ -103,7 +101,7 @@ def _policy_agreement(groups: dict[int | None, list[Row]], measure: str) -> Row:
     return {"pairs": pairs, "pairs_alike": alike, "pairs_opposite": opposite, "kendall_tau": tau}
 
 
-def _vote_agreement(votes: list[Vote], results: dict[str, Rollout], measure: str) -> Row:
+def _vote_agreement(votes: list[Vote], results: dict[str, CaseResult], measure: str) -> Row:
     """How often the rollout that won a vote is the one that the measure puts higher."""
     agreed = []
     for vote in votes:
@@ -120,7 +118,9 @@ def _finding(benchmark: str, ranking: dict[str, Any], agreement: list[Row]) -> l
     if not groups:
         return []
     leaders = " and ".join([row["model"] for row in ranking["models"] if row["rank"] == 1])
-    verdict = f"put {leaders} first" + " in a penalised fit" * bool(groups[0]["penalty"])
+    verdict = f"put {leaders} first"
+    if groups[0]["penalty"]:
+        verdict += " in a penalised fit"
     if len(groups) > 1:
         verdict = f"rank {len(groups)} groups of policies separately"
     sentence = f"The votes on {benchmark} ({ranking['num_votes']:,} cast) {verdict}"
@@ -138,14 +138,19 @@ def _ranking_table(rows: list[Row], measures: list[str], ties: Ties) -> Table:
     columns = [
         _BENCHMARK,
         Column("model", "Model"),
-        *[Column("group", "Group")] * any(row["group"] not in (1, None) for row in rows),
+        Column("group", "Group"),
         Column("rank", "Rank by votes"),
         Column("log_ability", "Log-ability"),
         Column("ci_low", "95% low"),
         Column("ci_high", "95% high"),
-        *[Column("penalised", "Penalised fit")] * any(row["penalised"] for row in rows),
+        Column("penalised", "Penalised fit"),
         *(Column(key, key.capitalize()) for key in ("wins", "losses", "ties")),
     ]
+    is_needed = {
+        "group": any(row["group"] not in (1, None) for row in rows),
+        "penalised": any(row["penalised"] for row in rows),
+    }
+    columns = [column for column in columns if is_needed.get(column.key, True)]
     for name in measures:
         columns += [Column(name, name, "fraction"), Column(f"{name}_rank", f"Rank by {name}")]
     description = (
@@ -177,7 +182,7 @@ def _agreement_table(rows: list[Row]) -> Table:
     return Table("vote_agreement", title, columns, rows, description, _SECTION)
 
 
-def _reason_table(votes: Sequence[Vote], results: dict[str, Rollout]) -> Table:
+def _reason_table(votes: Sequence[Vote], results: dict[str, CaseResult]) -> Table:
     explained = [vote for vote in votes if vote.reason]
     rows = [
         {
@@ -199,6 +204,9 @@ def _reason_table(votes: Sequence[Vote], results: dict[str, Rollout]) -> Table:
         Column("preferred", "Preferred"),
         Column("reason", "Reason"),
     ]
-    cut = f" These are the last {_MOST_REASONS} of {len(explained):,}; {VOTES} has them all."
-    description = "Newest first." + cut * (len(explained) > _MOST_REASONS)
+    description = "Newest first."
+    if len(explained) > _MOST_REASONS:
+        description += (
+            f" These are the last {_MOST_REASONS} of {len(explained):,}; {VOTES} has them all."
+        )
     return Table("vote_reasons", "Written reasons", columns, rows, description, _SECTION)

@@ -14,8 +14,9 @@ METRICS = (
     _milestone(75),
     Metric(
         "SR",
-        "Success rate",
-        "Share of rollouts that count as a success.",
+        "Judge's success rate",
+        "Share of rollouts that the judge calls a success. Labels enter it only under "
+        "--success-source label.",
         unit="rate",
         headline=True,
     ),
@@ -37,10 +38,14 @@ METRICS = (
         "Drawdown recovery",
         "How much of its largest drop a rollout won back. Only rollouts that dropped count.",
     ),
-    Metric("FNS", "Failure near-success", "How close a failure came to succeeding. Failures only."),
+    Metric(
+        "FNS",
+        "Failure near-success",
+        "How close a failure came to succeeding. Only those that SR counts as failures.",
+    ),
     Metric(
         "SQS",
         "Success quality",
-        "How directly and steadily a success got there. Successes only.",
+        "How directly and steadily a success got there. Only those that SR counts as successes.",
     ),
 )

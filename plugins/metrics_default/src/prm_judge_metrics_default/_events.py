@@ -1,15 +1,13 @@
 """A rollout's stalls, drops and recoveries, and the kind of its failure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from prm_judge.records import Rollout
+from prm_judge.results import CaseResult
 
-FAILURE_KINDS = ("never_started", "stalled", "regressed", "lost_goal")
+FAILURE_KINDS = ("never_started", "stalled", "regressed", "lost_goal", "looked_done")
 _STALL_BAND = 0.03
 _STALL_SHARE = 0.2
 _STALL_STEPS = 2
@@ -18,7 +16,7 @@ _NEAR_GOAL = 0.85
 _NEVER_STARTED_BELOW = 0.1
 
 
-def find_events(rollout: Rollout, min_change: float, threshold: float) -> list[dict[str, Any]]:
+def find_events(rollout: CaseResult, min_change: float, threshold: float) -> list[dict[str, Any]]:
     """`start`, `point` and `end` index the curve; `point` is the moment to show."""
     curve: list[float] = rollout.curve.tolist()
     times = rollout.trace.timestamps if rollout.trace else None
@@ -38,10 +36,12 @@ def find_events(rollout: Rollout, min_change: float, threshold: float) -> list[d
     return sorted(events, key=lambda event: event["point"])
 
 
-def failure_kind(rollout: Rollout, min_change: float, threshold: float) -> str:
+def failure_kind(rollout: CaseResult, min_change: float, threshold: float) -> str:
     peak, last = float(rollout.curve.max()), float(rollout.curve[-1])
     if peak - last >= min_change:
         return "lost_goal" if peak >= min(threshold, _NEAR_GOAL) else "regressed"
+    if rollout.outcome.judge_success:  # so only its label shows the failure
+        return "looked_done"
     return "never_started" if peak < _NEVER_STARTED_BELOW else "stalled"
 
 

@@ -1,15 +1,14 @@
 """Each rollout's metrics and events, and each policy's kinds of failure."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 
 import attrs
 import numpy as np
 
-from prm_judge._kit.curves import stacked
+from prm_judge.curves import stacked
 from prm_judge.plugin import Stages, option
-from prm_judge.records import Estimates, Figures, Measures, Notes, Study
+from prm_judge.records import Measures, Notes
+from prm_judge.results import Row, Run
 from prm_judge_metrics_default import _formulas
 from prm_judge_metrics_default._definitions import METRICS
 from prm_judge_metrics_default._events import FAILURE_KINDS, failure_kind, find_events
@@ -36,15 +35,18 @@ class DefaultMetrics(Stages):
     def __init__(self, options: DefaultOptions) -> None:
         self._change = options.event_min_change
 
-    def measure(self, study: Study) -> Measures:
-        scored, threshold = study.scored, study.rule.threshold
-        first_paper = study.rule.metric_version == "1.0"
+    def measure(self, run: Run) -> Measures:
+        scored, threshold = run.scored, run.rule.threshold
+        first_paper = run.rule.metric_version == "1.0"
         values = {metric.name: np.full(len(scored), np.nan) for metric in METRICS}
         curves = {i: r.unsmoothed if first_paper else r.curve for i, r in enumerate(scored)}
         for rows, block in stacked(curves):
             for name, column in _formulas.curve_metrics(block, first_paper=first_paper).items():
                 values[name][rows] = column
-        values["SR"] = np.array([rollout.success for rollout in scored], np.float64)
+        # 1.5's metrics, which go by the judge unless --success-source says otherwise.
+        by_label = run.rule.source == "label"
+        successes = [r.success if by_label else r.outcome.judge_success for r in scored]
+        values["SR"] = np.array(successes, np.float64)
         values["FNS"][values["SR"] != 0] = values["SQS"][values["SR"] != 1] = np.nan
         events = [find_events(rollout, self._change, threshold) for rollout in scored]
         kinds = [
@@ -56,19 +58,16 @@ class DefaultMetrics(Stages):
             Notes(config=_CONSTANTS),
         )
 
-    def estimate(self, study: Study) -> Estimates:
+    def estimate(self, run: Run) -> Run:
         mixes: dict[tuple[str | None, ...], Counter[str | None]] = defaultdict(Counter)
-        for rollout in study.scored:
+        for rollout in run.scored:
             case, kind = rollout.case, rollout.details.get("failure_kind")
             for task in (None, case.task_name):
                 mixes[case.benchmark, case.model, task][kind] += 1
 
-        def with_mix(figures: Figures) -> Figures:
-            mix = mixes[figures.benchmark, figures.model, figures.task]
-            kinds = {kind: mix[kind] for kind in FAILURE_KINDS}
-            return attrs.evolve(figures, details={**figures.details, "failure_kinds": kinds})
+        def with_mix(row: Row) -> Row:
+            mix = mixes[row["benchmark"], row["model"], row.get("task")]
+            return row | {"failure_kinds": {kind: mix[kind] for kind in FAILURE_KINDS}}
 
-        old = study.estimates
-        return Estimates(
-            [*map(with_mix, old.groups)], [*map(with_mix, old.leaderboard)], old.medians
-        )
+        groups, leaderboard = [*map(with_mix, run.groups)], [*map(with_mix, run.leaderboard)]
+        return attrs.evolve(run, groups=groups, leaderboard=leaderboard)

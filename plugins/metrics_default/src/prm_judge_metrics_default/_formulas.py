@@ -1,7 +1,5 @@
 """The per-case formulas, on curves of one length, one to a row. NaN marks an undefined value."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,29 +1,46 @@
-"""Intervals, policy comparisons and the judge audit."""
+"""The verdict, intervals, policy comparisons, the judge audit and the stopping rule."""
 
-from prm_judge.plugin import Command, MetricFamily, hookimpl
+from collections.abc import Sequence
+
+from prm_judge.plugin import Command, Decision, MetricFamily, Stages, StoppingRule, hookimpl
+from prm_judge.results import Run
+from prm_judge.schema import EvalCase
 from prm_judge_metrics_stats._commands import COMMANDS
-from prm_judge_metrics_stats._family import StatisticsOptions, statistics
-from prm_judge_metrics_stats._two_runs import CompareOptions, compare_runs
-from prm_judge_metrics_stats._two_runs_text import render
+from prm_judge_metrics_stats._options import StatisticsOptions
+
+
+# These import SciPy, which commands that analyse nothing should not wait for.
+def _statistics(options: StatisticsOptions) -> Stages:
+    from prm_judge_metrics_stats._stages import Statistics
+
+    return Statistics(options)
+
+
+def _decide(run: Run, options: StatisticsOptions) -> Decision:
+    from prm_judge_metrics_stats._questions.sequential import Sequential
+
+    race = Sequential.of(run, options.margin).race
+    return Decision(race.state != "continue", race.survivors)
+
+
+def _rounds(cases: Sequence[EvalCase]) -> list[list[EvalCase]]:
+    from prm_judge_metrics_stats._questions.sequential import shuffled_rounds
+
+    return shuffled_rounds(cases)
 
 
 @hookimpl
 def prmjudge_metrics() -> list[MetricFamily]:
-    return [
-        MetricFamily(
-            "stats",
-            statistics,
-            options=StatisticsOptions,
-            help="The verdict, intervals, comparisons and the judge audit.",
-            order=90,
-        ),
-    ]
+    summary = "The verdict, intervals, comparisons and the judge audit."
+    return [MetricFamily("stats", _statistics, options=StatisticsOptions, help=summary, order=90)]
+
+
+@hookimpl
+def prmjudge_stopping_rules() -> list[StoppingRule]:
+    summary = "Stop once a policy leads, or all are within the margin."
+    return [StoppingRule("betting", _decide, _rounds, options=StatisticsOptions, help=summary)]
 
 
 @hookimpl
 def prmjudge_commands() -> list[Command]:
-    summary = "Set two judges' runs of the same cases side by side."
-    return [
-        Command("compare", compare_runs, options=CompareOptions, help=summary, render=render),
-        *COMMANDS,
-    ]
+    return COMMANDS

@@ -1,70 +1,38 @@
-"""The options of `gate` and `plan`. Their work imports SciPy, so it waits until it is asked for."""
-
-from __future__ import annotations
-
-from pathlib import Path
-
-import attrs
+"""`compare`, `gate` and `plan`. Their work imports SciPy, so it waits until it is asked for."""
 
 from prm_judge.files import to_json
-from prm_judge.plugin import Command, option
+from prm_judge.plugin import Command
 from prm_judge.results import Row
+from prm_judge_metrics_stats._options import CompareOptions, GateOptions, PlanOptions
 
 _STATUS = {"pass": 0, "fail": 3, "undecided": 4}
 
 
-@attrs.frozen(kw_only=True)
-class GateOptions:
-    run_root: Path = option(help="The run that holds the new policy.")
-    new: str = option(help="The policy to be merged.", metavar="POLICY")
-    against: str = option(
-        help="A policy of the same run, or another run folder, as RUN or POLICY=RUN.",
-        metavar="POLICY",
-    )
-    margin: float = option(
-        0.1, "The drop in success that may pass; 0.1 is 10 points.", minimum=0, maximum=1
-    )
-    markdown: Path | None = option(None, "The text for a pull request. Default: RUN/gate.md.")
-    junit: Path | None = option(None, "The JUnit XML. Default: RUN/gate.xml.")
-    json: bool = option(False, "Print JSON, for programs.")
+def _compare(options: CompareOptions) -> Row:
+    from prm_judge_metrics_stats._questions.two_runs import compare_runs
 
-
-@attrs.frozen(kw_only=True)
-class PlanOptions:
-    gap: float = option(
-        0.1,
-        "The gap in success to find; 0.1 is 10 points.",
-        aliases=("margin",),
-        minimum=0.02,
-        maximum=0.9,
-    )
-    rate: float | None = option(
-        None,
-        "The weaker policy's success rate. Default: the hardest case.",
-        minimum=0,
-        maximum=0.98,
-    )
-    policies: int = option(2, "How many are compared.", minimum=2, maximum=100)
-    auroc: float = option(
-        0.9, "How well the judge tells outcomes apart, from its audit.", minimum=0.5, maximum=0.999
-    )
-    json: bool = option(False, "Print JSON, for programs.")
-
-    def __attrs_post_init__(self) -> None:
-        if (self.rate or 0) + self.gap > 1:
-            raise ValueError("--rate and --gap add up to over 1. Both are fractions.")
+    return compare_runs(options)
 
 
 def _gate(options: GateOptions) -> Row:
-    from prm_judge_metrics_stats._gate import gate
+    from prm_judge_metrics_stats._questions.gate import gate
+    from prm_judge_metrics_stats._wording.gate import report_gate
 
-    return gate(options)
+    return report_gate(gate(options), options)
 
 
 def _plan(options: PlanOptions) -> Row:
-    from prm_judge_metrics_stats._planning import plan
+    from prm_judge_metrics_stats._questions.planning import plan
+    from prm_judge_metrics_stats._wording.planning import plan_lines
 
-    return plan(options)
+    found = plan(options)
+    return found | {"lines": plan_lines(found, options)}
+
+
+def _render_comparison(found: Row, options: CompareOptions) -> str:
+    from prm_judge_metrics_stats._wording.two_runs import comparison_text
+
+    return to_json(found, indent=True).decode() if options.json else comparison_text(found)
 
 
 def _render(found: Row, options: GateOptions | PlanOptions) -> str:
@@ -72,6 +40,13 @@ def _render(found: Row, options: GateOptions | PlanOptions) -> str:
 
 
 COMMANDS = [
+    Command(
+        "compare",
+        _compare,
+        options=CompareOptions,
+        help="Set two judges' runs of the same cases side by side.",
+        render=_render_comparison,
+    ),
     Command(
         "gate",
         _gate,

@@ -1,28 +1,34 @@
-"""The statistics' part in each stage."""
+"""The statistics' part in each stage: ask the questions, then put their answers in words."""
 
-from __future__ import annotations
-
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 
 import attrs
 
-from prm_judge._kit.words import listed
 from prm_judge.plugin import Stages
-from prm_judge.records import Estimates, Figures, Notes, Study
-from prm_judge.results import Metric, Verdict
+from prm_judge.records import Notes
+from prm_judge.results import Metric, Row, Run, Verdict
 from prm_judge.schema import EvalCase
-from prm_judge_metrics_stats._audit import audit_notes
-from prm_judge_metrics_stats._caveats import comparison_notes
-from prm_judge_metrics_stats._conditions import baseline_of, condition_notes
-from prm_judge_metrics_stats._curve_checks import curve_notes
-from prm_judge_metrics_stats._family import StatisticsOptions
-from prm_judge_metrics_stats._fields import check_field, closest
-from prm_judge_metrics_stats._intervals import with_intervals
-from prm_judge_metrics_stats._methods import methods
-from prm_judge_metrics_stats._sequential import Sequential
-from prm_judge_metrics_stats._standings import Benchmark, benchmarks
-from prm_judge_metrics_stats._trends import trend_notes
-from prm_judge_metrics_stats._verdicts import verdict
+from prm_judge.text import listed
+from prm_judge_metrics_stats._options import StatisticsOptions
+from prm_judge_metrics_stats._questions.audit import audit
+from prm_judge_metrics_stats._questions.conditions import baseline_of, conditions
+from prm_judge_metrics_stats._questions.corrected_rates import corrected_rates
+from prm_judge_metrics_stats._questions.curve_checks import curve_faults
+from prm_judge_metrics_stats._questions.fields import check_field, closest
+from prm_judge_metrics_stats._questions.intervals import success_figures, with_intervals
+from prm_judge_metrics_stats._questions.sequential import Sequential
+from prm_judge_metrics_stats._questions.standings import Benchmark, benchmarks
+from prm_judge_metrics_stats._questions.trends import trends
+from prm_judge_metrics_stats._questions.verdicts import Answer, advice
+from prm_judge_metrics_stats._wording.audit import audit_notes, random_label_notes
+from prm_judge_metrics_stats._wording.comparisons import comparison_notes
+from prm_judge_metrics_stats._wording.conditions import condition_notes
+from prm_judge_metrics_stats._wording.curve_checks import curve_notes
+from prm_judge_metrics_stats._wording.paragraph import methods_paragraph
+from prm_judge_metrics_stats._wording.trends import trend_notes
+from prm_judge_metrics_stats._wording.verdicts import sequential_verdict, verdict
 
 
 class Statistics(Stages):
@@ -40,57 +46,56 @@ class Statistics(Stages):
         if options.by:
             baseline_of(cases, options.by, options.baseline)
 
-    def estimate(self, study: Study) -> Estimates:
-        options, metrics = self._options, self._compared(study)[0]
-        self._benchmarks = list(benchmarks(study, metrics, options.margin, options.replicate))
-        if study.params.get("sequential") and len(self._benchmarks) == 1:
-            self._sequential = Sequential.of(study, options.margin)
+    def estimate(self, run: Run) -> Run:
+        options, metrics = self._options, self._compared(run)[0]
+        self._benchmarks = list(benchmarks(run, metrics, options.margin, options.replicate))
+        self._sequential = None
+        if run.params.get("sequential") and len(self._benchmarks) == 1:
+            self._sequential = Sequential.of(run, options.margin)
             self._benchmarks = [self._sequential.applied(self._benchmarks[0])]
-        estimates = with_intervals(study)
-        leaderboard = {(row.benchmark, row.model): row for row in estimates.leaderboard}
-        by_benchmark: dict[str, list[Figures]] = {b.name: [] for b in self._benchmarks}
-        for row in estimates.leaderboard:
-            by_benchmark[row.benchmark].append(row)
-        for benchmark in self._benchmarks:
-            for metric in metrics:
-                for model, ranks, letters in benchmark.ranks(metric, by_benchmark[benchmark.name]):
-                    row = leaderboard[benchmark.name, model]
-                    leaderboard[benchmark.name, model] = attrs.evolve(
-                        row,
-                        rank_range={**(row.rank_range or {}), metric.name: ranks},
-                        letters={**(row.letters or {}), metric.name: letters},
-                    )
-        return attrs.evolve(estimates, leaderboard=list(leaderboard.values()))
-
-    def decide(self, study: Study) -> Sequence[Verdict]:
-        verdicts = [
-            verdict(benchmark, study, self._options.margin) for benchmark in self._benchmarks
-        ]
-        if self._sequential:
-            return [self._sequential.verdict(self._benchmarks[0], verdicts[0])]
-        pooled = listed([*filter(None, (self._options.over, self._options.by))])
-        note = f" Every {pooled} is pooled here." * bool(pooled)
-        return [attrs.evolve(one, basis=one.basis + note) for one in verdicts]
-
-    def conclude(self, study: Study) -> Notes:
-        options, (metrics, notes) = self._options, self._compared(study)
-        if self._sequential:
-            notes += Notes(summary={"sequential": self._sequential.summary()})
-        return (
-            (trend_notes(study, metrics, options) if options.over else Notes())
-            + (condition_notes(study, metrics, options) if options.by else Notes())
-            + audit_notes(study, self._benchmarks)
-            + comparison_notes(self._benchmarks, metrics)
-            + curve_notes(study)
-            + notes
-            + Notes(summary={"methods": methods(study, self._benchmarks, options.replicate)})
+        ranks: dict[tuple[str, str], Row] = defaultdict(dict)
+        for benchmark, metric in itertools.product(self._benchmarks, metrics):
+            for model, rank_range, letters in benchmark.ranks(metric):
+                own = ranks[benchmark.name, model]
+                own.setdefault("rank_range", {})[metric.name] = rank_range
+                own.setdefault("letters", {})[metric.name] = letters
+        run = with_intervals(run)
+        return attrs.evolve(
+            run,
+            outcomes=list(success_figures(run, self._benchmarks)),
+            leaderboard=[row | ranks[row["benchmark"], row["model"]] for row in run.leaderboard],
         )
 
-    def _compared(self, study: Study) -> tuple[list[Metric], Notes]:
-        known = {metric.name: metric for metric in study.metrics}
+    def decide(self, run: Run) -> Sequence[Verdict]:
+        if self._sequential:
+            return [sequential_verdict(self._sequential, self._benchmarks[0], run)]
+        options, answers = self._options, map(Answer.of, self._benchmarks)
+        verdicts = [verdict(one, advice(one, run), run, options.margin) for one in answers]
+        if pooled := [field for field in (options.over, options.by) if field]:
+            note = f" Every {listed(pooled)} is pooled here."
+            return [attrs.evolve(one, basis=one.basis + note) for one in verdicts]
+        return verdicts
+
+    def conclude(self, run: Run) -> Notes:
+        options, found, notes = self._options, self._benchmarks, Notes()
+        metrics, unknown_metrics = self._compared(run)
+        if options.over:
+            notes += trend_notes(trends(run, metrics, options), options.replicate)
+        if options.by:
+            notes += condition_notes(conditions(run, metrics, options), metrics)
+        rates = corrected_rates(found, run.rule)
+        notes += audit_notes(run, audit(run), rates) + random_label_notes(found, rates)
+        notes += comparison_notes(found, metrics, options.margin, self._sequential is not None)
+        notes += sum(curve_notes(curve_faults(run)), Notes()) + unknown_metrics
+        if self._sequential:
+            notes += Notes(summary={"sequential": self._sequential.summary()})
+        return notes + Notes(summary={"methods": methods_paragraph(run, found, options.replicate)})
+
+    def _compared(self, run: Run) -> tuple[list[Metric], Notes]:
+        known = {metric.name: metric for metric in run.metrics}
         folded = {name.lower(): metric for name, metric in known.items()}
         chosen, notes = {}, Notes()
-        for name in self._options.compare_metrics or [m.name for m in study.metrics if m.headline]:
+        for name in self._options.compare_metrics or [m.name for m in run.metrics if m.headline]:
             if metric := known.get(name) or folded.get(name.lower()):
                 chosen[metric.name] = metric
                 continue

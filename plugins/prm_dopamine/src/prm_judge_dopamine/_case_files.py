@@ -1,7 +1,5 @@
 """A case's own files. They name no case or folder, as the cache may restore them for another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """From scores to progress, as Robo-Dopamine defines it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import attrs

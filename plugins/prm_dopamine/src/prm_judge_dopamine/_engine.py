@@ -1,7 +1,5 @@
 """What the judge asks of the local model and of a server alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import functools
 import json
 from collections.abc import Sequence
@@ -9,9 +7,8 @@ from typing import Any
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.weights import refuse_adapter
 from prm_judge.prm.base import BatchedAdapter, CaseInputs, CasePlan, Prepared, WorkerContext
-from prm_judge.prm.checkpoint import Checkpoint, Prompt, resolve_checkpoint
+from prm_judge.prm.checkpoint import Checkpoint, Prompt, refuse_adapter, resolve_checkpoint
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 from prm_judge_dopamine._case_files import keeping_frames, write_predictions, write_samples
 from prm_judge_dopamine._curves import read_mode
@@ -21,6 +18,7 @@ from prm_judge_dopamine._options import DopamineOptions
 from prm_judge_dopamine._prompt import load_prompt
 from prm_judge_dopamine._trace import build_trace
 from prm_judge_dopamine._warnings import BUILTIN_PROMPT, input_warnings
+from prm_judge_runner_local.devices import refuse_unusable_gpu
 
 _ALGORITHM = 1
 """Raise it when a change to this plugin changes scores, so that cached ones lapse."""
@@ -48,7 +46,7 @@ class DopamineJudge(BatchedAdapter[Step, list[str]]):
 
     @functools.cached_property
     def _checkpoint(self) -> Checkpoint:
-        checkpoint = resolve_checkpoint(self._options.prm_path, for_gpu=True)
+        checkpoint = resolve_checkpoint(self._options.prm_path, before_download=refuse_unusable_gpu)
         refuse_adapter(checkpoint.folder)
         _check_family(checkpoint.folder)
         return checkpoint

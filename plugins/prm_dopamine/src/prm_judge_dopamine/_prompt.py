@@ -1,7 +1,5 @@
 """The prompt template: `{task}` and eight `<image>` slots."""
 
-from __future__ import annotations
-
 from importlib import resources
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Read a score out of the model's reply."""
 
-from __future__ import annotations
-
 import re
 
 OPENING = "<score"

@@ -16,8 +16,8 @@ import attrs
 from PIL import Image
 
 from prm_judge import CaseError, PrmJudgeError
-from prm_judge._kit.chat import ChatClient, Completion
 from prm_judge.frames import Frame
+from prm_judge_chat.client import ChatClient, Completion
 from prm_judge_dopamine._episode import ImageKey, Pair
 from prm_judge_dopamine._options import DopamineOptions
 from prm_judge_dopamine._prompt import IMAGE, TASK

@@ -1,7 +1,5 @@
 """A case's trace: the mean of its modes, with a gap for each unreadable reply."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

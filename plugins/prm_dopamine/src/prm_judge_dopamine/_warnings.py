@@ -1,7 +1,5 @@
 """What makes a curve less trustworthy. A run shows each once, so none names a case."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image

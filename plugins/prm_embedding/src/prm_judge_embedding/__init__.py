@@ -1,6 +1,7 @@
 """Judges on a frozen image encoder: the `embedding` baseline, and `fitted`, which `fit` makes."""
 
-from prm_judge.plugin import CaseLoader, Command, Judge, hookimpl
+from prm_judge.plugin import Command, Judge, hookimpl
+from prm_judge.sessions import LOADING
 from prm_judge_embedding._fitted.command import FitOptions, fit
 from prm_judge_embedding._fitted.judge import FittedJudge, FittedOptions
 from prm_judge_embedding._fitted.summary import render
@@ -25,6 +26,4 @@ def prmjudge_judges() -> list[Judge]:
 @hookimpl
 def prmjudge_commands() -> list[Command]:
     summary = "Learn a judge from labelled rollouts, with no GPU."
-    return [
-        Command("fit", fit, options=FitOptions, help=summary, uses=(CaseLoader,), render=render)
-    ]
+    return [Command("fit", fit, options=FitOptions, help=summary, uses=LOADING, render=render)]

@@ -1,7 +1,5 @@
 """DINOv2's patch features. This imports torch, so import it only to encode."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast

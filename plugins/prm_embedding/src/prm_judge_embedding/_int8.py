@@ -1,7 +1,5 @@
 """DINOv2's layers with 8-bit matrix products, for CPUs that have instructions for them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Frames as the encoder takes them, and the checkpoint that it reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

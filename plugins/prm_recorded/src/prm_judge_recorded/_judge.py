@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import contextlib
 import math
 from pathlib import Path
@@ -8,10 +6,9 @@ from typing import Any
 import attrs
 
 from prm_judge import CaseError, frames
-from prm_judge._kit.traces import finite_numbers
 from prm_judge.plugin import option
 from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan
-from prm_judge.schema import EvalCase, ProgressTrace
+from prm_judge.schema import EvalCase, ProgressTrace, finite_numbers
 
 _MODEL_JUDGES_INTERVAL = 72
 # Judges overshoot their scale, but not by as much again.

@@ -1,7 +1,5 @@
 """What the judge needs of a model, whether it runs in this process or behind a server."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 

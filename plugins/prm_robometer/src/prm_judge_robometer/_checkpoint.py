@@ -1,7 +1,5 @@
 """Find and identify a checkpoint, its tokenizer and its prompt, without importing torch."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -11,15 +9,16 @@ import attrs
 import yaml
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.weights import refuse_adapter
 from prm_judge.prm.checkpoint import (
     AuthorsPrompt,
     Checkpoint,
     Prompt,
+    refuse_adapter,
     resolve_checkpoint,
     resolve_prompt,
 )
 from prm_judge_robometer._options import ModelOptions
+from prm_judge_runner_local.devices import refuse_unusable_gpu
 
 _ALGORITHM = 1
 _BASE_MODEL = "Qwen/Qwen3-VL-4B-Instruct"
@@ -65,7 +64,7 @@ class ModelFiles:
 
 
 def find_model(options: ModelOptions) -> ModelFiles:
-    weights = resolve_checkpoint(options.prm_path, for_gpu=True)
+    weights = resolve_checkpoint(options.prm_path, before_download=refuse_unusable_gpu)
     folder = weights.folder
     refuse_adapter(folder)
     backbone, settings = _read_configuration(folder)

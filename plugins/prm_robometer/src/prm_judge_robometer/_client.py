@@ -1,7 +1,5 @@
 """A client for RoboMeter's HTTP protocol. It imports no torch and downloads nothing."""
 
-from __future__ import annotations
-
 import functools
 import math
 import os
@@ -13,8 +11,8 @@ import httpx
 import numpy as np
 
 from prm_judge import CaseError, PrmJudgeError
-from prm_judge._kit.servers import is_this_machine
 from prm_judge.frames import Frame
+from prm_judge_chat.hosts import is_this_machine
 from prm_judge_robometer import _protocol
 from prm_judge_robometer._backend import Reading, Scorer
 from prm_judge_robometer._options import JudgeOptions

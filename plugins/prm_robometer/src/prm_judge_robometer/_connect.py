@@ -1,7 +1,5 @@
 """Decide where the model runs: in this process, on the user's server, or on one that we start."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import logging

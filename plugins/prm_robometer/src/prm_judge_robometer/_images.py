@@ -1,7 +1,5 @@
 """RoboMeter's resizing, without torchvision."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Load either checkpoint layout into one model, refusing whatever would leave a weight random."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -15,10 +13,10 @@ from transformers import Qwen2Tokenizer, Qwen3VLConfig, Qwen3VLModel
 from transformers.utils import logging as transformers_logging
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.devices import refuse_unusable_gpu
-from prm_judge._kit.weights import unmerged_adapter
+from prm_judge.prm.checkpoint import unmerged_adapter
 from prm_judge_robometer._checkpoint import ModelFiles
 from prm_judge_robometer._model import RoboMeter
+from prm_judge_runner_local.devices import refuse_unusable_gpu
 
 # Only the last is used, but its id depends on the four before it.
 _ADDED_TOKENS = [f"<|{name}_token|>" for name in ("split", "reward", "pref", "sim", "prog")]

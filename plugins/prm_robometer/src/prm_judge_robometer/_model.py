@@ -9,8 +9,6 @@ A prompt is an opening, then a block for each frame:
 A picture's label goes with the piece before it, since it is the same whichever frame follows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The bodies of RoboMeter's `/evaluate_batch_npy`, written and read."""
 
-from __future__ import annotations
-
 import io
 import json
 from collections.abc import Mapping, Sequence

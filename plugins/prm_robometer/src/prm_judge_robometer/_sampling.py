@@ -1,7 +1,5 @@
 """Which frames are judged, and which of them the model sees together."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from prm_judge.frames import ClipInfo

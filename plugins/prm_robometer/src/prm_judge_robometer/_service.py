@@ -1,7 +1,5 @@
 """Score the samples of one request, sharing work between those that repeat frames."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

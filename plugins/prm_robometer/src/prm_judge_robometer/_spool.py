@@ -1,7 +1,5 @@
 """Arrays of one shape, kept in memory while they are few and in a temporary file beyond that."""
 
-from __future__ import annotations
-
 import math
 import tempfile
 import weakref

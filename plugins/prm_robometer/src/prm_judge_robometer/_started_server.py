@@ -1,7 +1,5 @@
 """A server that a worker starts. It stays in the worker's process group, and so ends with it."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

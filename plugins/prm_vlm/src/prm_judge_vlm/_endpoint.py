@@ -1,10 +1,8 @@
 """Ask the model about some frames."""
 
-from __future__ import annotations
-
 import attrs
 
-from prm_judge._kit.chat import ChatClient, ServerError
+from prm_judge_chat.client import ChatClient, ServerError
 from prm_judge_vlm._options import KEY_VARIABLE, VlmOptions
 from prm_judge_vlm._prompt import Part
 from prm_judge_vlm._replies import Miss, response_format

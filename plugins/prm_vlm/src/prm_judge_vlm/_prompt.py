@@ -1,7 +1,5 @@
 """Write a request's message: the guide, the task, then each frame with its id and state."""
 
-from __future__ import annotations
-
 import base64
 import io
 import json

@@ -1,7 +1,5 @@
 """The reply's schema, and its validation: servers don't all enforce a schema."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """Choose the frames to judge, and share them out among requests."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Iterator, Sequence

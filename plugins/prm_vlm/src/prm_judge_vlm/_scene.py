@@ -1,7 +1,5 @@
 """Put each sampled frame's state into words."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import math

@@ -1,7 +1,5 @@
 """Read a case's simulator states, and line them up with its frames."""
 
-from __future__ import annotations
-
 import zipfile
 import zlib
 from pathlib import Path

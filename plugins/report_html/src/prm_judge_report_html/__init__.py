@@ -1,11 +1,11 @@
 """The HTML report and its server."""
 
-from __future__ import annotations
-
+from collections.abc import Iterable
 from pathlib import Path
 
 from prm_judge.plugin import Command, Context, Reporter, Routes, hookimpl
 from prm_judge.results import Run
+from prm_judge.schema import Notice
 from prm_judge_report_html._options import ReportOptions, ServeOptions
 
 
@@ -21,7 +21,7 @@ def prmjudge_commands() -> list[Command]:
     return [Command("serve", _serve, options=ServeOptions, help=summary, uses=(Routes,))]
 
 
-def _write(run: Run, options: ReportOptions) -> list[Path]:
+def _write(run: Run, options: ReportOptions) -> Iterable[Path | Notice]:
     from prm_judge_report_html._reporter import write_reports
 
     return write_reports(run, options)

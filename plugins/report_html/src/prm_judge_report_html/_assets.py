@@ -4,8 +4,6 @@ The last two take seconds to build and depend only on installed code, so they ar
 the Python environment, or in the user's cache where that is read-only.
 """
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import importlib.metadata

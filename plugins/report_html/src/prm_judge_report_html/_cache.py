@@ -1,13 +1,11 @@
 """Files that are made once and kept."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 
 import filelock
 
-from prm_judge._kit.digests import cache_root
+from prm_judge.digests import cache_root
 
 
 def user_cache() -> Path:

@@ -4,8 +4,6 @@ Whoever draws one fills in its named datasets and its parameters. `names` is the
 by the configuration's category range. A row's `tip` is its tooltip.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import altair as alt

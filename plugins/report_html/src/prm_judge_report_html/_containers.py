@@ -1,7 +1,5 @@
 """Tell from its header whether browsers play a video. Asking ffmpeg would take far longer."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re
@@ -11,7 +9,7 @@ from typing import BinaryIO
 
 import attrs
 
-from prm_judge._kit.media import mp4_boxes
+from prm_judge.frames import mp4_boxes
 
 _MAX_INDEX_BYTES = 16 * 2**20
 _MAX_BOXES_BEFORE_INDEX = 16

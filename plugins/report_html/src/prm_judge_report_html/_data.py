@@ -1,7 +1,5 @@
 """An analysed run as the JSON that the page's scripts read."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from prm_judge.results import CaseResult, Metric, Row, Run, Table
+from prm_judge.results import CaseResult, Metric, OutcomeFigure, Row, Run, Table
 from prm_judge.schema import ProgressTrace
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._packing import Pool, pack
@@ -32,12 +30,8 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
     def cases(keys: Iterable[str]) -> list[int]:
         return [numbers[key] for key in keys if key in numbers]
 
-    def policies(rows: list[Row]) -> list[Row]:
-        standings = {policy: attrs.asdict(standing) for policy, standing in run.standings.items()}
-        return [
-            _aggregate(row, metrics) | {"standing": standings.get((row["benchmark"], row["model"]))}
-            for row in run.ranked(rows)
-        ]
+    def aggregates(rows: Iterable[Row]) -> list[Row]:
+        return [_aggregate(row, metrics, run.success_of(row)) for row in rows]
 
     return {
         "config": run.config,
@@ -48,9 +42,9 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
             | {"arrow": metric.arrow}
             for metric in metrics
         ],
-        "leaderboard": policies(run.leaderboard),
-        "medians": policies(run.medians),
-        "groups": [_aggregate(row, metrics) for row in run.groups],
+        "leaderboard": aggregates(run.ranked(run.leaderboard)),
+        "medians": aggregates(run.ranked(run.medians)),
+        "groups": aggregates(run.groups),
         "warnings": [
             {"code": warning.code, "message": warning.message, "cases": cases(warning.cases)}
             | {"isSaid": warning.code in said}
@@ -64,14 +58,18 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
     }
 
 
-def _aggregate(row: Row, metrics: Sequence[Metric]) -> Row:
+def _aggregate(row: Row, metrics: Sequence[Metric], success: OutcomeFigure) -> Row:
     """`figures` has each metric's value, count and, if there is one, interval."""
     intervals = row.get("intervals") or {}
     kept = ("benchmark", "model", "task", "num_cases", "num_errors", "rank_range", "letters")
     figures = [
         [row[m.name], row["counts"][m.name], *(intervals.get(m.name) or ())] for m in metrics
     ]
-    return {key: row[key] for key in kept if key in row} | {"figures": figures}
+    return {
+        **{key: row[key] for key in kept if key in row},
+        "figures": figures,
+        "success": attrs.asdict(success, filter=attrs.filters.exclude(*kept)),
+    }
 
 
 def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:
@@ -107,7 +105,7 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
             "label": result.label,
             "corrected": result.details.get("review", {}).get("settles"),
             "success": result.success,
-            "verdict": result.verdict,
+            "call": result.outcome.judge_success,
             "error": result.error,
             "kind": result.details.get("failure_kind"),
             "events": _events(result),

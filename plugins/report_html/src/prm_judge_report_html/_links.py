@@ -1,7 +1,5 @@
 """Where a page finds each view's video: on disk, in a bundle, or at the server."""
 
-from __future__ import annotations
-
 import functools
 import os
 import shutil

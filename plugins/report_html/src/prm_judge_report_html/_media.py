@@ -1,7 +1,5 @@
 """A file that a browser can play for any clip: the clip's own, or a cached H.264 copy."""
 
-from __future__ import annotations
-
 import hashlib
 import stat
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Shrink a run's millions of curve points. `unpack` in static/data.js reverses this."""
 
-from __future__ import annotations
-
 import base64
 import itertools
 import zlib

@@ -1,7 +1,5 @@
 """Put the report together as one HTML page."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

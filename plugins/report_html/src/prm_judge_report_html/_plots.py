@@ -1,7 +1,5 @@
 """One PNG for each case's curve, with the two files that list them."""
 
-from __future__ import annotations
-
 import csv
 import re
 from pathlib import Path
@@ -12,14 +10,13 @@ import orjson
 import vl_convert
 from tqdm import tqdm
 
-from prm_judge._kit.words import inert
 from prm_judge.files import atomic_path
 from prm_judge.results import CaseResult, Run, format_value
+from prm_judge.text import inert
 from prm_judge_report_html import _assets
 from prm_judge_report_html._page import render_template
 
 _SERIES = {"processed": "#2f74c0", "raw": "#8a929c"}
-_OUTCOMES = {True: "success", False: "failure", None: "no outcome"}
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
 
@@ -45,7 +42,7 @@ def write_plots(run: Run, max_cases: int) -> Path:
         csv.writer(file).writerows([map(inert, row) for row in rows])
     summary = run.report_dir / "visualization_report.md"
     with atomic_path(summary) as temporary:
-        successes = sum(result.success is True for result in run.scored)
+        successes = sum(result.success is True for result in run.results)
         text = render_template(summary.name, run=run, plots=len(results), successes=successes)
         temporary.write_text(text, "utf-8")
     return summary
@@ -67,7 +64,7 @@ def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None
     lines = (("raw", "raw", 1.5, result.unsmoothed), ("processed", "main", 2.5, curve))
     peak = int(curve.argmax())
     marked = (("peak", peak, -9), ("final", len(curve) - 1, 7))
-    facts = (case.model, case.task_name, _OUTCOMES[result.success])
+    facts = (case.model, case.task_name, _outcome(result))
     return chart | {
         "config": drawing["themes"]["light"] | {"range": {"category": list(series.values())}},
         "width": 640,
@@ -102,6 +99,13 @@ def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None
             "gaps": [{"t": g.timestamp} for g in result.trace.gaps if clock and g.timestamp],
         },
     }
+
+
+def _outcome(result: CaseResult) -> str:
+    if result.success is None:
+        return "no outcome"
+    word = "success" if result.success else "failure"
+    return f"{word}, by the {result.outcome.source}"
 
 
 def _largest_drawdown(result: CaseResult) -> list[tuple[int, int]]:

@@ -1,14 +1,16 @@
 """Write the report, and on request its bundle and the plots."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urljoin
 
-from prm_judge._kit.words import count
 from prm_judge.files import atomic_path
+from prm_judge.notices import PLUGIN_FAILED
+from prm_judge.records import Notes
 from prm_judge.results import Run
+from prm_judge.schema import Notice
+from prm_judge.text import count
 from prm_judge_report_html import _assets, _links
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._options import ReportOptions
@@ -18,44 +20,46 @@ from prm_judge_report_html._views import write_figures
 _COPY = re.compile(r"[0-9a-f]{32}\.(mp4|webm)")
 
 
-def write_reports(run: Run, options: ReportOptions) -> list[Path]:
+def write_reports(run: Run, options: ReportOptions) -> Iterator[Path | Notice]:
     if not _assets.chart_library():
-        run.warn("no_charts", _assets.NO_CHARTS)
+        yield (warning := Notice("no_charts", _assets.NO_CHARTS))
+        run = Notes(warnings=[warning]).added_to(run)
     # From where the folder really lies, which is what `..` means to the system.
     folder = run.report_dir.resolve()
     sources = _links.video_sources(run, _links.on_disk(folder))
     for source in _local(sources) if folder != run.report_dir.absolute() else ():
         source["whole"] = urljoin(f"{folder.as_uri()}/", source["url"])
-    paths = [_write_page(run, run.report_dir, sources), *write_figures(run)]
+    yield _write_page(run, run.report_dir, sources)
+    yield from write_figures(run)
     if options.bundle is not None:
-        paths += _write_bundle(run, options.bundle)
+        yield from _write_bundle(run, options.bundle)
     if options.visualize:
         from prm_judge_report_html._plots import write_plots
 
-        paths.append(write_plots(run, options.visualize_max_cases))
-    return paths
+        yield write_plots(run, options.visualize_max_cases)
 
 
-def _write_bundle(run: Run, folder: Path) -> list[Path]:
+def _write_bundle(run: Run, folder: Path) -> Iterator[Path | Notice]:
     """It holds exactly this run's footage, and never loses footage that can't be copied again."""
     sources = _links.video_sources(run, _links.in_bundle(folder))
     wanted = {source["url"] for source in _local(sources)}
     copies = (path for path in folder.glob("media/*") if _COPY.fullmatch(path.name))
     others = [path for path in copies if f"media/{path.name}" not in wanted]
     if lost := [
-        r
+        r.key
         for r, views in zip(run.results, sources, strict=True)
         if any("problem" in v for v in views.values())
     ]:
         lack = f"{count(len(lost), 'case lacks', 'cases lack')} a video that can be bundled"
         if others:
             remedy = "Restore the videos, or choose a new --bundle."
-            run.warn("plugin_failed", f"{lack}, so the page in {folder} was kept. {remedy}", lost)
-            return []
-        run.warn("bundle_incomplete", f"{lack}.", lost)
+            yield Notice(PLUGIN_FAILED, f"{lack}, so the page in {folder} was kept. {remedy}", lost)
+            return
+        yield (warning := Notice("bundle_incomplete", f"{lack}.", lost))
+        run = Notes(warnings=[warning]).added_to(run)
     for path in others:
         path.unlink()
-    return [_write_page(run, folder, sources)]
+    yield _write_page(run, folder, sources)
 
 
 def _local(sources: list[dict[str, Source]]) -> list[Source]:

@@ -1,7 +1,5 @@
 """`prmjudge serve`: the report, the media that its run lists, and other plugins' pages."""
 
-from __future__ import annotations
-
 import contextlib
 import ipaddress
 import logging
@@ -23,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 import prm_judge
 from prm_judge import CaseError, PrmJudgeError, frames
-from prm_judge._kit.digests import file_version, value_digest
+from prm_judge.digests import file_version, value_digest
 from prm_judge.plugin import Context, Routes
 from prm_judge.results import Run
 from prm_judge.schema import Clip

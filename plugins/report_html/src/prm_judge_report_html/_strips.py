@@ -1,7 +1,5 @@
 """Each leading policy's commonest failure, as a few frames of a typical rollout."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import io
@@ -28,10 +26,10 @@ def strips(run: Run, sources: list[dict[str, Source]]) -> list[dict[str, Any]]:
 
 
 def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, int]]:
-    """The one that got a middling way, among those that no label calls a success."""
+    """The one that got a middling way."""
     failures: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number, result in enumerate(run.results):
-        if (kind := result.details.get("failure_kind")) and result.label != "success":
+        if kind := result.details.get("failure_kind"):
             failures[result.case.benchmark, result.case.model][kind].append(number)
     for policy in [policy for policy in run.standings if policy in failures][:_POLICIES]:
         commonest = max(failures[policy].values(), key=len)

@@ -1,15 +1,13 @@
 """The charts of tables that ask for one: for the page, and as files for a paper."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from prm_judge._kit.markup import one_line
 from prm_judge.files import atomic_path
 from prm_judge.results import Row, Run, Table
+from prm_judge.text import one_line
 from prm_judge_report_html import _assets
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, then a few more.
@@ -32,15 +30,14 @@ def chart_of(table: Table) -> dict[str, Any]:
     labels = {column.key: one_line(column.label) for column in table.columns}
     several = len({row["benchmark"] for row in table.rows}) > 1
     rows = [
-        _datum(row, labels, one_line(row["model"] + f" · {row['benchmark']}" * several))
-        | {"place": place}
+        _datum(row, labels, _name(row, several)) | {"place": place}
         for place, row in enumerate(table.rows)
         if row["success"] is not None
     ]
     names = list(dict.fromkeys(row["series"] for row in rows))
     is_unchecked = any(row.get("source") == "judge" for row in table.rows)
     chart = {"datasets": {"rows": rows}, "values": {"names": names, "across": labels["value"]}}
-    caveat = " By the judge alone, unchecked." * is_unchecked
+    caveat = " By the judge where there is no label, unchecked." if is_unchecked else ""
     if table.chart == "heat_map":
         note = f"In brackets: the {labels['change'].lower()}, in points; * is more than luck."
         height = 40 * len({row["row"] for row in rows})
@@ -90,13 +87,15 @@ def write_figures(run: Run) -> list[Path]:
     return paths
 
 
+def _name(row: Row, with_benchmark: bool) -> str:
+    return one_line(f"{row['model']} · {row['benchmark']}" if with_benchmark else row["model"])
+
+
 def _datum(row: Row, labels: dict[str, str], name: str) -> Row:
     value, rate = one_line(str(row["value"])), f"{row['success']:.0%}"
-    change = (
-        ""
-        if row.get("change") is None
-        else f" ({100 * row['change']:+.0f}{'*' * bool(row['marked'])})"
-    )
+    change = ""
+    if row.get("change") is not None:
+        change = f" ({100 * row['change']:+.0f}{'*' if row['marked'] else ''})"
     return {
         "series": name,
         "column": name,

@@ -6,6 +6,7 @@ import attrs
 
 from prm_judge.plugin import Reporter, hookimpl, option
 from prm_judge.results import Run
+from prm_judge.schema import Notice
 
 
 @attrs.frozen(kw_only=True)
@@ -22,7 +23,7 @@ def prmjudge_reporters() -> list[Reporter]:
     return [Reporter("tables", _write, options=_Options, help=summary, files=files)]
 
 
-def _write(run: Run, options: _Options) -> list[Path]:
+def _write(run: Run, options: _Options) -> list[Path | Notice]:
     from prm_judge_report_tables._files import write_files
 
     return write_files(run, options.latex_metrics)

@@ -1,13 +1,11 @@
 """CSV that a spreadsheet can open safely."""
 
-from __future__ import annotations
-
 import csv
 import io
 from typing import Any
 
-from prm_judge._kit.words import inert
 from prm_judge.results import Table
+from prm_judge.text import inert
 
 
 def to_csv(table: Table) -> str:

@@ -1,25 +1,24 @@
 """The tables that programs read: one value to a cell, in PRM-as-a-Judge 1.5's columns first."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import attrs
 
-from prm_judge.results import CaseResult, Column, Metric, Row, Run, Table
+from prm_judge.results import CaseResult, Column, Metric, OutcomeFigure, Row, Run, Standing, Table
 
-SOURCES = {
-    "labels": "the labels",
-    "corrected": "random labels with the judge",
-    "judge": "the judge alone (unchecked)",
-}
-_STANDING = {
+_SUCCESS = {
     "success": "rate",
     "success_ci_low": "rate",
     "success_ci_high": "rate",
     "success_source": "",
 }
 _ELEVEN = ("M25", "M50", "M75", "SR", "MP", "PPL", "CRA", "STR", "DRR", "FNS", "SQS")
+
+
+def going_by(figure: OutcomeFigure | Standing) -> str:
+    if figure.source == "judge":
+        return f"the judge {'where there is no label' if figure.labelled else 'alone'} (unchecked)"
+    return "the labels" if figure.source == "labels" else "random labels with the judge"
 
 
 def metrics_of(run: Run) -> list[Metric]:
@@ -31,6 +30,7 @@ def metrics_of(run: Run) -> list[Metric]:
 def cases(run: Run) -> Table:
     names = ("benchmark", "model", "task_name", "case_id", "task", "label", "status", "error")
     columns = [*_plain([*names, "num_points"]), *_metric_columns(run)]
+    columns += _plain(["outcome", "outcome_source"])
     return Table("cases", "Cases", columns, [_case_row(result) for result in run.results])
 
 
@@ -64,11 +64,10 @@ def summary(run: Run, title: str, rows: Sequence[Row], *, by_task: bool = False)
             for row in flat:
                 if (value := row.get(source, {}).get(metric.name)) is not None:
                     row.update(zip(keys, value if len(keys) > 1 else [value], strict=True))
-    if (standings := run.standings) and not by_task:
-        columns += [Column(key, key, unit) for key, unit in _STANDING.items()]
-        for row in flat:
-            if s := standings.get((row["benchmark"], row["model"])):
-                row.update(zip(_STANDING, (s.success, s.ci_low, s.ci_high, s.source), strict=True))
+    columns += [Column(key, key, unit) for key, unit in _SUCCESS.items()]
+    for row in flat:
+        own = run.success_of(row)
+        row.update(zip(_SUCCESS, (own.value, own.ci_low, own.ci_high, own.source), strict=True))
     return Table(title, title, columns, flat)
 
 
@@ -79,7 +78,7 @@ def verdicts(run: Run) -> Table:
         *_plain(["source", "rollouts", "labelled"]),
     ]
     rows = [
-        {"benchmark": benchmark} | attrs.asdict(standing) | {"source": SOURCES[standing.source]}
+        {"benchmark": benchmark} | attrs.asdict(standing) | {"source": going_by(standing)}
         for (benchmark, _), standing in run.standings.items()
     ]
     answers = " ".join(f"{v.benchmark}: {v.sentence} {v.basis}" for v in run.verdicts[:5])
@@ -92,7 +91,7 @@ def notes(run: Run) -> Table:
         for w in run.warnings
     ]
     if run.failed:
-        message = "These cases could not be judged, and no figure counts them. See the Cases sheet."
+        message = "These cases were not judged, and count only by their labels. See Cases."
         rows.append({"kind": "failed cases", "cases": len(run.failed), "message": message})
     rows += [{"kind": "verdict", "code": v.benchmark, "message": v.sentence} for v in run.verdicts]
     rows += [{"kind": "finding", "message": finding} for finding in run.findings]
@@ -118,6 +117,8 @@ def _case_row(result: CaseResult) -> Row:
         "case_id": case.case_id,
         "task": case.task,
         "label": result.label,
+        "outcome": {True: "success", False: "failure", None: None}[result.success],
+        "outcome_source": result.outcome.source,
         "status": result.status,
         "error": result.error,
         "num_points": len(result.curve) or None,

@@ -1,12 +1,11 @@
 """Which file goes where."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 
 from prm_judge.files import atomic_path
 from prm_judge.results import Metric, Run
+from prm_judge.schema import Notice
 from prm_judge_report_tables import _data
 from prm_judge_report_tables._csv import to_csv
 from prm_judge_report_tables._latex import to_latex
@@ -14,8 +13,8 @@ from prm_judge_report_tables._markdown import to_markdown
 from prm_judge_report_tables._workbook import to_workbook
 
 
-def write_files(run: Run, latex_metrics: Sequence[str]) -> list[Path]:
-    chosen = _chosen_metrics(run, latex_metrics)
+def write_files(run: Run, latex_metrics: Sequence[str]) -> list[Path | Notice]:
+    chosen, warnings = _chosen_metrics(run, latex_metrics)
     leaderboard = _data.summary(run, "leaderboard", run.ranked(run.leaderboard))
     _save(run.report_dir / "curve_metrics.csv", to_csv(_data.curve_metrics(run)).encode())
     _save(run.files_dir / "leaderboard.csv", to_csv(leaderboard).encode())
@@ -23,18 +22,20 @@ def write_files(run: Run, latex_metrics: Sequence[str]) -> list[Path]:
         _save(run.files_dir / "report.md", to_markdown(run).encode()),
         _save(run.files_dir / "leaderboard.tex", to_latex(run, chosen).encode()),
         _save(run.files_dir / "metrics.xlsx", to_workbook(run)),
+        *warnings,
     ]
 
 
-def _chosen_metrics(run: Run, names: Sequence[str]) -> list[Metric]:
+def _chosen_metrics(run: Run, names: Sequence[str]) -> tuple[list[Metric], list[Notice]]:
     known = {metric.name.lower(): metric for metric in run.metrics}
+    chosen = [known[name] for name in dict.fromkeys(map(str.lower, names)) if name in known]
     if unknown := [name for name in names if name.lower() not in known]:
-        run.warn(
-            "unknown_latex_metric",
+        message = (
             f"leaderboard.tex leaves out {', '.join(unknown)}: the run has no such metric. "
-            f"Give --latex-metrics any of {', '.join(metric.name for metric in run.metrics)}.",
+            f"Give --latex-metrics any of {', '.join(metric.name for metric in run.metrics)}."
         )
-    return [known[name] for name in dict.fromkeys(map(str.lower, names)) if name in known]
+        return chosen, [Notice("unknown_latex_metric", message)]
+    return chosen, []
 
 
 def _save(path: Path, content: bytes) -> Path:

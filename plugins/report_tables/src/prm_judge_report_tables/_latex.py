@@ -1,7 +1,5 @@
 """leaderboard.tex: floats for a paper, which need only the booktabs package."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -18,11 +16,9 @@ _EMPHASIS = {"best": r"\textbf", "second": r"\underline"}
 
 def to_latex(run: Run, chosen: list[Metric]) -> str:
     entries = _leaderboard.entries(run)
-    panels = (
-        [[_leaderboard.SUCCESS] * bool(run.verdicts) + chosen]
-        if chosen
-        else _leaderboard.panels(run, _METRICS_ACROSS) or [[]]
-    )
+    panels = _leaderboard.panels(run, _METRICS_ACROSS)
+    if chosen:
+        panels = [[_leaderboard.SUCCESS, *chosen]]
     pages = [entries[i : i + _POLICIES_DOWN] for i in range(0, len(entries), _POLICIES_DOWN)]
     floats = "\n\n".join(
         "\n".join(_float(run, page, metrics, number))
@@ -118,5 +114,5 @@ def _caption(run: Run, entries: list[Entry], metrics: list[Metric]) -> str:
         sentences.append("A blank is undefined.")
     if left_out := len(run.failed) + run.unfinished:
         total = len(run.results) + run.unfinished
-        sentences.append(f"Not judged, and left out: {left_out} of the run's {total} rollouts.")
+        sentences.append(f"Not judged, so counted only by label: {left_out} of {total} rollouts.")
     return " ".join(sentences)

@@ -1,11 +1,9 @@
 """Plain text as LaTeX that prints it."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 
-from prm_judge._kit.markup import one_line
+from prm_judge.text import one_line
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "

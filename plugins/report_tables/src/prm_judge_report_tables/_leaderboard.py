@@ -1,15 +1,13 @@
 """The leaderboard for people to read, before any markup."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
 import attrs
 
-from prm_judge.results import Metric, Row, Run, Standing, format_value
-from prm_judge_report_tables._data import SOURCES, metrics_of
+from prm_judge.results import Metric, OutcomeFigure, Row, Run, format_value
+from prm_judge_report_tables._data import going_by, metrics_of
 
 Place = Literal["best", "second"]
 Places = dict[tuple[str, str, str], Place]
@@ -47,10 +45,10 @@ class Entry:
 
 def entries(run: Run) -> list[Entry]:
     """By benchmark, best first."""
-    standings, metrics = run.standings, [SUCCESS, *run.metrics]
-    rows = [_with_success(row, standings.get(_policy(row))) for row in run.ranked(run.leaderboard)]
+    metrics = [SUCCESS, *run.metrics]
+    rows = [_with_success(row, run.success_of(row)) for row in run.ranked(run.leaderboard)]
     marked = places(rows, metrics, for_reading=True)
-    pooled = run.config.get("task_weighting") != "tasks"
+    pooled = not run.equal_tasks
     return [
         Entry(
             row["benchmark"],
@@ -58,44 +56,36 @@ def entries(run: Run) -> list[Entry]:
             row["num_cases"],
             row["num_errors"],
             {metric.name: _figure(row, metric, marked, pooled) for metric in metrics},
-            SOURCES[standing.source] if (standing := standings.get(_policy(row))) else "",
+            going_by(run.success_of(row)),
         )
         for row in rows
     ]
 
 
-def _policy(row: Row) -> tuple[str, str]:
-    return row["benchmark"], row["model"]
-
-
-def _with_success(row: Row, standing: Standing | None) -> Row:
-    """The verdict's figure as one more metric. SR's ranks go with it, as they follow its source."""
+def _with_success(row: Row, success: OutcomeFigure) -> Row:
+    """Success as one more metric. SR's ranks go with it, as they follow the outcomes."""
     name = SUCCESS.name
-    if standing is None:
-        return row | {name: None, "counts": row["counts"] | {name: 0}}
-    ends = None if standing.success is None else (standing.ci_low, standing.ci_high)
+    ends = None if success.ci_low is None else (success.ci_low, success.ci_high)
     ranks = {
         key: {name if metric == "SR" else metric: value for metric, value in row[key].items()}
         for key in row.keys() & {"rank_range", "letters"}
     }
-    counts = row["counts"] | {name: standing.labelled or row["num_cases"]}
-    return (
-        row
-        | ranks
-        | {
-            name: standing.success,
-            "counts": counts,
-            "intervals": row.get("intervals", {}) | {name: ends},
-        }
-    )
+    behind = success.labelled if success.source == "corrected" else success.known
+    return {
+        **row,
+        **ranks,
+        name: success.value,
+        "counts": row["counts"] | {name: behind},
+        "intervals": row.get("intervals", {}) | {name: ends},
+    }
 
 
 def panels(run: Run, width: int) -> list[list[Metric]]:
     """The metrics in groups that fit a page, with the headline and compared ones first."""
     leading = {name for row in run.leaderboard for name in row.get("rank_range", ())}
     leading |= {metric.name for metric in run.headline}
-    metrics = [] if run.verdicts and not run.scored else metrics_of(run)
-    first = [SUCCESS] * bool(run.verdicts) + [m for m in metrics if m.name in leading]
+    metrics = metrics_of(run) if run.scored else []
+    first = [SUCCESS, *(metric for metric in metrics if metric.name in leading)]
     rest = [metric for metric in metrics if metric.name not in leading]
     return [
         group[start : start + size]
@@ -129,22 +119,19 @@ def places(rows: Sequence[Row], metrics: Sequence[Metric], *, for_reading: bool)
 
 def method(run: Run) -> str:
     """How the figures were made, in a sentence or two."""
-    threshold = format_value(run.config.get("success_threshold"))
-    success = {
-        "progress": f"SR counts a peak progress of at least {threshold}.",
-        "raw": f"SR counts an unsmoothed peak progress of at least {threshold}.",
+    sources = dict.fromkeys(going_by(run.success_of(row)) for row in run.leaderboard)
+    sentences = [f"Success goes by {' or '.join(sources)}."] if sources else []
+    threshold = format_value(run.rule.threshold)
+    rules = {
+        "progress": f"SR is the judge's own, and counts a peak progress of at least {threshold}.",
+        "raw": f"SR is the judge's own, and counts an unsmoothed peak of at least {threshold}.",
         "label": "SR follows the labels, where there are any.",
         "judge": "SR follows the judge's own success probability.",
-    }.get(run.config.get("success_source", ""))
-    weighted = "Tasks" if run.config.get("task_weighting") == "tasks" else "Rollouts"
-    sources = dict.fromkeys(SOURCES[standing.source] for standing in run.standings.values())
-    decided = sources and f"Success goes by {' or '.join(sources)}."
-    return " ".join(
-        filter(
-            None,
-            [decided or "", success if run.scored else "", f"{weighted} are weighted equally."],
-        )
-    )
+    }
+    if run.scored:
+        sentences.append(rules[run.rule.source])
+    sentences.append(f"{'Tasks' if run.equal_tasks else 'Rollouts'} are weighted equally.")
+    return " ".join(sentences)
 
 
 def _number(value: float | None, metric: Metric) -> str:

@@ -1,14 +1,12 @@
 """report.md: the answer as text."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from prm_judge._kit.markup import markdown_text as _text
-from prm_judge._kit.markup import one_line
 from prm_judge.results import Column, Metric, Run, Table
+from prm_judge.text import markdown_text as _text
+from prm_judge.text import one_line
 from prm_judge_report_tables import _data, _leaderboard
 from prm_judge_report_tables._leaderboard import Entry, Figure
 from prm_judge_report_tables._values import shown
@@ -25,9 +23,9 @@ def to_markdown(run: Run) -> str:
 def _opening(run: Run) -> Iterator[str]:
     yield "# Evaluation report"
     for verdict in run.verdicts:
-        place = f"{_text(verdict.benchmark)}: " * (len(run.verdicts) > 1)
+        place = f"{_text(verdict.benchmark)}: " if len(run.verdicts) > 1 else ""
         yield f"{place}**{_text(verdict.sentence)}** {_text(verdict.basis)}"
-        yield f"Next: {_with_commands(verdict.next_step)}"
+        yield f"Next: {_with_commands(verdict.next_step.text)}"
     yield _bullets(
         [
             f"Total cases: {len(run.results) + run.unfinished}",
@@ -44,7 +42,7 @@ def _problems(run: Run) -> Iterator[str]:
         yield _bullets(warning.message for warning in run.warnings)
     if failed := run.failed:
         yield "## Failed cases"
-        yield "These cases could not be judged, and no figure counts them."
+        yield "These cases could not be judged, so they count only by their labels."
         labels = ["Benchmark", "Policy", "Task", "Case", "Cause"]
         rows = [
             (r.case.benchmark, r.case.model, r.case.task_name, r.case.case_id, r.error)
@@ -59,10 +57,12 @@ def _leaderboards(run: Run) -> Iterator[str]:
     yield "## Leaderboard"
     entries = _leaderboard.entries(run)
     figures = [figure for entry in entries for figure in entry.figures.values()]
-    has_intervals = any(figure.interval for figure in figures)
+    in_brackets = "the cases behind each figure"
+    if any(figure.interval for figure in figures):
+        in_brackets = f"the 95% interval and {in_brackets}"
     legend = [
         _leaderboard.method(run),
-        f"Brackets hold {'the 95% interval and ' * has_intervals}the cases behind each figure.",
+        f"Brackets hold {in_brackets}.",
         "A blank is undefined.",
     ]
     if any(figure.place for figure in figures):
@@ -70,7 +70,7 @@ def _leaderboards(run: Run) -> Iterator[str]:
     if any(figure.rank for figure in figures):
         legend.append(_leaderboard.RANK_LEGEND)
     yield " ".join(legend)
-    headline, *others = _leaderboard.panels(run, _METRICS_ACROSS) or [[]]
+    headline, *others = _leaderboard.panels(run, _METRICS_ACROSS)
     benchmarks = [(name, list(e)) for name, e in itertools.groupby(entries, lambda e: e.benchmark)]
     for benchmark, policies in benchmarks:
         yield f"### {_text(benchmark)}"

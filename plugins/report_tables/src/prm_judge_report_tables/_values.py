@@ -1,7 +1,5 @@
 """What a cell may hold, whatever a plugin put in its table."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,20 +1,17 @@
 """metrics.xlsx: PRM-as-a-Judge 1.5's four sheets, then the verdict, notes and plugins' tables."""
 
-from __future__ import annotations
-
+import functools
 import io
-import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import xlsxwriter
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.markup import one_line
 from prm_judge.results import Column, Row, Run, Table
+from prm_judge.text import one_line
 from prm_judge_report_tables import _data
-from prm_judge_report_tables._cells import Cells, fill
 from prm_judge_report_tables._leaderboard import Place, Places, places
 from prm_judge_report_tables._values import plain
 
@@ -45,15 +42,15 @@ _SUCCESS_SCALE = {
 
 
 def to_workbook(run: Run) -> bytes:
-    layout = io.BytesIO()
-    with xlsxwriter.Workbook(layout, {"in_memory": True}) as workbook:
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"constant_memory": True}) as workbook:
         book = _Book(workbook)
         book.add(_data.cases(run), frozen=4)
         book.add(
-            _data.summary(run, "Task Summary", _by_success(run.groups), by_task=True), frozen=3
+            _data.summary(run, "Task Summary", _by_success(run, run.groups), by_task=True), frozen=3
         )
         for title, rows in (("Mean", run.leaderboard), ("Median", run.medians)):
-            ordered = run.ranked(rows) if run.verdicts else _by_success(rows)
+            ordered = run.ranked(rows) if run.verdicts else _by_success(run, rows)
             table = _data.summary(run, f"Model Summary {title}", ordered)
             book.add(table, frozen=2, marked=places(rows, run.metrics, for_reading=False))
         if run.verdicts:
@@ -64,18 +61,18 @@ def to_workbook(run: Run) -> bytes:
             book.add(notes)
         for table in (_data.definitions(run), *run.tables):
             book.add(table)
-    return fill(layout, book.sheets)
+    return content.getvalue()
 
 
-def _by_success(rows: Sequence[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: math.inf if row.get("SR") is None else -row["SR"])
+def _by_success(run: Run, rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: run.merit(row, run.success_of(row).value)[0])
 
 
 class _Book:
     def __init__(self, workbook: Any) -> None:
-        self.sheets: list[list[Cells]] = []
         self._workbook = workbook
-        self._styles: list[Mapping[str, Any]] = [_HEADER]
+        self._header = workbook.add_format(_HEADER)
+        self._format = functools.cache(self._new_format)
         self._names = {"history"}  # Reserved by Excel.
 
     def add(self, table: Table, frozen: int = 0, marked: Places | None = None) -> None:
@@ -84,14 +81,13 @@ class _Book:
                 f"{table.title} has more rows than a sheet holds ({_MAX_ROWS:,}). Use CSV."
             )
         sheet = self._workbook.add_worksheet(self._free_name(table.title))
-        columns = [self._cells(table.rows, column, marked) for column in table.columns]
-        self.sheets.append(columns)
-        for x, style in enumerate(self._styles if columns else ()):
-            sheet.write_blank(0, x, None, self._workbook.add_format(style))
-        for x, (column, cells) in enumerate(zip(table.columns, columns, strict=True)):
-            sheet.set_column(x, x, _width(column, cells))
-            if column.key == "SR" and table.rows:
+        columns = table.columns
+        for x, column in enumerate(columns):
+            sheet.set_column(x, x, _width(column, table.rows))
+            sheet.write_string(0, x, column.label, self._header)
+            if column.key in ("SR", "success") and table.rows:
                 sheet.conditional_format(1, x, len(table.rows), x, _SUCCESS_SCALE)
+        self._write_rows(sheet, table, marked or {})
         if columns:
             sheet.autofilter(0, 0, len(table.rows), len(columns) - 1)
         if table.description:
@@ -100,24 +96,28 @@ class _Book:
             sheet.insert_textbox(1, len(columns) + 1, caption, {"width": 480})
         sheet.freeze_panes(1, frozen)
 
-    def _cells(self, rows: list[Row], column: Column, marked: Places | None) -> Cells:
+    def _write_rows(self, sheet: Any, table: Table, marked: Places) -> None:
+        """Text is written as text, so that it never becomes a formula or a link."""
+        formats = [self._format(column, None) for column in table.columns]
+        for y, row in enumerate(table.rows, 1):
+            for x, (column, style) in enumerate(zip(table.columns, formats, strict=True)):
+                if marked:
+                    place = marked.get((row["benchmark"], row["model"], column.key))
+                    style = self._format(column, place)
+                value = plain(row.get(column.key))
+                if isinstance(value, str):
+                    sheet.write_string(y, x, value, style)
+                elif value is not None:
+                    sheet.write_number(y, x, value, style)
+
+    def _new_format(self, column: Column, place: Place | None) -> Any:
         usual = "#,##0" if column.key.startswith("num_") else "General"
         base = {
             "num_format": _NUMBER_FORMATS.get(column.unit, usual),
             "text_wrap": column.key in _PROSE,
             "valign": "top",
         }
-        styles = [self._style(base)] * len(rows)
-        if marked:
-            earned = (marked.get((row["benchmark"], row["model"], column.key)) for row in rows)
-            styles = [self._style(base | _EMPHASIS[place]) for place in earned]
-        values = [plain(row.get(column.key)) for row in rows]
-        return Cells([column.label, *values], [self._style(_HEADER), *styles])
-
-    def _style(self, properties: Mapping[str, Any]) -> int:
-        if properties not in self._styles:
-            self._styles.append(properties)
-        return self._styles.index(properties)
+        return self._workbook.add_format(base | _EMPHASIS[place])
 
     def _free_name(self, title: str) -> str:
         base = one_line(re.sub(r"[\[\]:*?/\\']", " ", title)) or "Table"
@@ -129,8 +129,9 @@ class _Book:
         return name
 
 
-def _width(column: Column, cells: Cells) -> int:
+def _width(column: Column, rows: Sequence[Row]) -> int:
     if column.key in _PROSE:
         return 2 * _MAX_WIDTH
-    lengths = [len(value) for value in cells.values[:_ROWS_MEASURED] if isinstance(value, str)]
-    return min(max(6, *lengths) + 4, _MAX_WIDTH)
+    values = (plain(row.get(column.key)) for row in rows[:_ROWS_MEASURED])
+    lengths = [len(value) for value in values if isinstance(value, str)]
+    return min(max(6, len(column.label), *lengths) + 4, _MAX_WIDTH)

@@ -3,8 +3,6 @@
 A run that the calling program has open is logged to, and left open.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -12,8 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.libraries import library
-from prm_judge._kit.rows import Columns
+from prm_judge.columns import Columns
+from prm_judge.plugin import library
 from prm_judge.results import Run, format_value
 from prm_judge_report_trackers._content import PREFIX, Content, content_of
 
@@ -33,7 +31,7 @@ def send(run: Run, trackers: Iterable[str], step: int) -> list[Path]:
             f"{' '.join(failures)} The run itself is safe. Send it again with `prmjudge report "
             f"--run-root {run.root} --track NAME`."
         )
-    return [run.files_dir / "tensorboard"] * ("tensorboard" in chosen)
+    return [run.files_dir / "tensorboard"] if "tensorboard" in chosen else []
 
 
 def _wandb(content: Content, step: int, folder: Path) -> None:
@@ -92,7 +90,7 @@ def _markdown(table: Columns) -> str:
         for row in rows
     )
     rest = len(next(iter(table.values()))) - len(body)
-    more = [f"\nAnd {rest:,} more rows, which `prmjudge export` writes."] * bool(rest)
+    more = [f"\nAnd {rest:,} more rows, which `prmjudge export` writes."] if rest else []
     return "\n".join([header, "|" + "---|" * len(table), *body, *more])
 
 

@@ -1,14 +1,13 @@
 """What every tracker is sent."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 
-from prm_judge._kit.digests import value_digest
-from prm_judge._kit.rows import Columns, of_one_type, rollout_columns
+from prm_judge.columns import Columns, of_one_type, rollout_columns
+from prm_judge.digests import value_digest
 from prm_judge.results import Row, Run
 
 PREFIX = "prm_judge"
@@ -36,15 +35,16 @@ def content_of(run: Run) -> Content:
             for key in ("success", "ci_low", "ci_high"):
                 figures[_tag(verdict.benchmark, standing.model, key)] = getattr(standing, key)
     names = ["num_cases", "num_errors", *(metric.name for metric in run.metrics)]
+    tasks = [row | {"success": run.success_of(row).value} for row in run.groups]
     tables = {
         "verdict": _columns(standings, [*standings[0]] if standings else []),
         "leaderboard": _columns(run.ranked(run.leaderboard), ["benchmark", "model", *names]),
-        "tasks": _columns(run.groups, ["benchmark", "model", "task", *names]),
+        "tasks": _columns(tasks, ["benchmark", "model", "task", "success", *names]),
         "rollouts": rollout_columns(run, run.results),
     }
     for table in run.tables:
         tables.setdefault(_safe(table.name), _columns(table.rows, [c.key for c in table.columns]))
-    said = [text for v in run.verdicts for text in (v.sentence, v.basis, v.next_step) if text]
+    said = [text for v in run.verdicts for text in (v.sentence, v.basis, v.next_step.text) if text]
     warnings = [f"Warning: {warning.message}" for warning in run.warnings]
     return Content(
         run.root.absolute().name,
@@ -55,7 +55,7 @@ def content_of(run: Run) -> Content:
     )
 
 
-def _columns(rows: list[Row], keys: list[str]) -> Columns:
+def _columns(rows: Sequence[Row], keys: list[str]) -> Columns:
     return {key: of_one_type([row.get(key) for row in rows]) for key in keys}
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import attrs
 
-from prm_judge.plugin import Routes, Site, hookimpl, option
+from prm_judge.plugin import MetricFamily, Routes, Site, hookimpl, option
+from prm_judge_review._agreement import Agreement
 
 
 @attrs.frozen(kw_only=True)
@@ -27,3 +28,9 @@ def _build(site: Site, options: _Options) -> Sequence[Any]:
     from prm_judge_review._routes import review_routes
 
     return review_routes(site, vote=options.vote)
+
+
+@hookimpl
+def prmjudge_metrics() -> list[MetricFamily]:
+    summary = "How well the reviewers agree, and where they differ."
+    return [MetricFamily("reviewers", lambda _: Agreement(), help=summary, order=0)]

@@ -1,8 +1,6 @@
 """The reviewers' requests. An offer's id names its cases by their tokens, so it keeps a page blind
 and still holds after a restart."""
 
-from __future__ import annotations
-
 import functools
 import secrets
 import threading
@@ -12,10 +10,10 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
+from prm_judge.digests import file_version
 from prm_judge.plugin import Site
 from prm_judge.reviews import LABELS, VOTES, Label
 from prm_judge.schema import EvalCase
-from prm_judge_review._files import version
 from prm_judge_review._labels import QUEUES, Labels
 from prm_judge_review._rollouts import Rollouts, shared_views
 from prm_judge_review._screens import Screens
@@ -46,7 +44,7 @@ class _Cases:
 
     def _run_version(self) -> object:
         files = self._run.root.glob("[!.]*.json*")
-        return {path.name: version(path) for path in files if path.name not in (LABELS, VOTES)}
+        return {path.name: file_version(path) for path in files if path.name not in (LABELS, VOTES)}
 
 
 class Desk:

@@ -1,20 +1,13 @@
 """Files that are read again only when they change."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from prm_judge.digests import file_version
+
 T = TypeVar("T")
-
-
-def version(path: Path) -> tuple[int, int] | None:
-    with contextlib.suppress(FileNotFoundError):
-        status = path.stat()
-        return status.st_size, status.st_mtime_ns
-    return None
 
 
 class Followed(Generic[T]):
@@ -26,7 +19,7 @@ class Followed(Generic[T]):
         self._version: tuple[int, int] | None = None
 
     def content(self) -> T:
-        if (now := version(self._path)) != self._version:
+        if (now := file_version(self._path)) != self._version:
             self._content, self._version = self._read() if now else self._empty(), now
         return self._content
 
@@ -36,7 +29,7 @@ class Followed(Generic[T]):
         yield self.content()
         before = self._version[0] if self._version else 0
         with self._path.open("rb") as file:
-            now = version(self._path)
+            now = file_version(self._path)
             file.seek(before)
             if file.read().count(b"\n") == 1:
                 self._version = now

@@ -5,8 +5,6 @@ sample: past a gap, the labelled cases are those that someone was willing to lab
 given past a gap is recorded as `chosen` and `waiting`, and again as `random` once the gap closes.
 """
 
-from __future__ import annotations
-
 import functools
 import hashlib
 from collections import Counter
@@ -34,7 +32,7 @@ class Labels:
             (result.key for result in (*run.results, *run.unfair) if result.error is None),
             key=lambda key: hashlib.sha256(key.encode()).digest(),
         )
-        self._labelled_elsewhere = {result.key for result in run.results if result.label}
+        self._other_files = [f for p, f in run.label_files.items() if p != run.root / LABELS]
 
     def queue(self, name: str, reviewer: str) -> list[str]:
         """The keys of the cases that are open to this reviewer, in the order to offer them."""
@@ -43,13 +41,14 @@ class Labels:
             drawn = self._drawn(file)
             return [key for key in self._order if key not in drawn]
         if name == "unsure":
-            return [key for key in self._least_sure if key not in file.latest]
+            labelled_anywhere = self._labelled_elsewhere.union(file.latest)
+            return [key for key in self._least_sure if key not in labelled_anywhere]
+        if name == "unfair":
+            return [key for key in self._order if self._is_unfair(key, file)]
         labelled = (key for key in self._order if key in file.latest)
         if name == "again":
             return [key for key in labelled if reviewer not in file.opinions(key)]
-        if name == "disputed":
-            return list(filter(file.is_disputed, labelled))
-        return [key for key in labelled if file.latest[key].outcome == "unfair"]
+        return list(filter(file.is_disputed, labelled))
 
     def tally(self) -> dict[str, int]:
         file = self._file.content()
@@ -65,9 +64,9 @@ class Labels:
 
     def said_of(self, case: EvalCase) -> dict[str, object]:
         file = self._file.content()
-        label = file.latest.get(case.key)
+        label = self._resolved(case.key, file)
         return {
-            "label": label.outcome if label else case.label,
+            "label": label.outcome if label else None,
             "reason": label.reason if label else "",
             "opinions": file.opinions(case.key),
         }
@@ -89,8 +88,19 @@ class Labels:
 
     @functools.cached_property
     def _least_sure(self) -> list[str]:
-        unlabelled = [result for result in self._run.results if result.label is None]
-        return [r.key for r in sorted(unlabelled, key=lambda r: _sureness(r, self._run))]
+        return [result.key for result in sorted(self._run.results, key=_sureness)]
+
+    @functools.cached_property
+    def _labelled_elsewhere(self) -> set[str]:
+        return {key for key in self._order if self._resolved(key, reviews.Labels())}
+
+    def _resolved(self, key: str, file: reviews.Labels) -> Label | None:
+        """The label that counts, with the page's own file as it is now."""
+        return reviews.resolve_label(self._rollouts.cases[key], [*self._other_files, file])
+
+    def _is_unfair(self, key: str, file: reviews.Labels) -> bool:
+        label = self._resolved(key, file)
+        return label is not None and label.outcome == "unfair"
 
     def _wanted(self, file: reviews.Labels) -> int:
         """How far along the order every policy has enough labels. Outcomes never enter this."""
@@ -100,7 +110,7 @@ class Labels:
         bare = {policies[key] for key in unseen if key not in self._labelled_elsewhere}
         wanted = 0
         for place, key in enumerate(unseen, 1):
-            if (policy := policies[key]) in bare and have[policy] < reviews._ENOUGH_LABELS:
+            if (policy := policies[key]) in bare and have[policy] < reviews.ENOUGH_LABELS:
                 have[policy] += 1
                 wanted = place
         return wanted
@@ -137,13 +147,10 @@ class Labels:
         return read_labels(path, rollouts.cases.values(), rollouts.digests, passed_over)
 
 
-def _sureness(result: CaseResult, run: Run) -> float:
-    """How far the judge's score lies from its threshold. A case with no verdict comes first."""
-    if result.verdict is None:
-        return -1
-    if result.trace and result.trace.success_probs:
-        return abs(result.trace.success_probs[-1] - 0.5)
-    return float(abs(result.curve.max() - run.config["success_threshold"]))
+def _sureness(result: CaseResult) -> float:
+    """How far the judge's score lies from its threshold. A case with no call comes first."""
+    call = result.outcome.call
+    return abs(call.score - call.threshold) if call else -1
 
 
 def _opinion(label: Label) -> tuple[object, ...]:

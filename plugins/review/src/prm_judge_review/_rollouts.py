@@ -1,14 +1,12 @@
 """The rollouts that can be shown blind."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from prm_judge import CaseError
-from prm_judge._kit.digests import value_digest
+from prm_judge.digests import value_digest
 from prm_judge.plugin import Site
 from prm_judge.results import Run
 from prm_judge.reviews import video_digest

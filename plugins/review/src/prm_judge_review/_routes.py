@@ -1,7 +1,5 @@
 """The review pages, and the requests that they make."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What each reviewer has on screen, so that the others are offered something else."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Hashable
 

@@ -1,7 +1,5 @@
 """Which two rollouts to compare next, and the record of the votes."""
 
-from __future__ import annotations
-
 import itertools
 import random
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Join a running cluster, or say within the time limit why not."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal

@@ -1,7 +1,5 @@
 """The actor: it runs one worker process on its node, and relays that worker's messages."""
 
-from __future__ import annotations
-
 import queue
 
 from prm_judge.workers import LocalWorker, Slot

@@ -1,7 +1,5 @@
 """The flags of `--executor ray`."""
 
-from __future__ import annotations
-
 import re
 
 import attrs

@@ -1,7 +1,5 @@
 """How many workers a cluster gets, and what Ray reserves for each."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Mapping, Sequence
 

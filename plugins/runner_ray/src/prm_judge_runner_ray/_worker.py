@@ -1,7 +1,5 @@
 """A worker on the cluster, as the scheduler sees it."""
 
-from __future__ import annotations
-
 import contextlib
 import queue
 import threading

@@ -4,8 +4,6 @@ There transformers builds a full mask, which rules out the flash kernel on CUDA 
 CPU compute every masked product. No batch here is padded, so none is needed.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Put a checkpoint on the best device, whole or not at all."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,7 @@ import transformers
 from safetensors import SafetensorError
 
 from prm_judge import PrmJudgeError
-from prm_judge._kit.devices import refuse_unusable_gpu
+from prm_judge_runner_local.devices import refuse_unusable_gpu
 
 
 def load_model(folder: Path, gpu_count: int, dtype: str) -> Any:

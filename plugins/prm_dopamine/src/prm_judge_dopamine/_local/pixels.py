@@ -3,8 +3,6 @@
 Its finished patches are eight times as large, so they are made on the device when needed.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

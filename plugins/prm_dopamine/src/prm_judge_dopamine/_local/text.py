@@ -1,7 +1,5 @@
 """The prompt as tokens. `AutoProcessor` would do this, but it needs torchvision."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`prmjudge fit`."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,21 +9,21 @@ import attrs
 from tqdm import tqdm
 
 from prm_judge import CaseError, PrmJudgeError
-from prm_judge._kit.words import count
 from prm_judge.plugin import CaseLoader, Context, option
 from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.schema import Clip
+from prm_judge.text import count
 from prm_judge_embedding._fitted import labelled
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader
 from prm_judge_embedding._fitted.folder import Fitted
 from prm_judge_embedding._fitted.heads import frames_of_each, thinned
 from prm_judge_embedding._fitted.judge import weights_identity
-from prm_judge_embedding._fitted.labelled import Rollout, Source
+from prm_judge_embedding._fitted.labelled import Recording, Source
 from prm_judge_embedding._fitted.task import Example, TaskReport, TooFewLabels, check, fit_task
 from prm_judge_embedding._pixels import DEFAULT_ENCODER, ENCODER_FILES
 
 log = logging.getLogger("prm_judge")
-_Wanted = list[tuple[Rollout | None, dict[str, Clip]]]
+_Wanted = list[tuple[Recording | None, dict[str, Clip]]]
 
 
 @attrs.frozen(kw_only=True)
@@ -104,7 +102,7 @@ def _source(options: FitOptions, context: Context) -> Source:
     return labelled.from_run(options.run_root, keywords, options.labels)
 
 
-def _by_task(rollouts: Sequence[Rollout]) -> dict[str, list[Rollout]]:
+def _by_task(rollouts: Sequence[Recording]) -> dict[str, list[Recording]]:
     several = len({rollout.case.benchmark for rollout in rollouts}) > 1
     tasks = defaultdict(list)
     for rollout in rollouts:
@@ -113,14 +111,14 @@ def _by_task(rollouts: Sequence[Rollout]) -> dict[str, list[Rollout]]:
     return tasks
 
 
-def _wanted(rollouts: Sequence[Rollout]) -> _Wanted:
+def _wanted(rollouts: Sequence[Recording]) -> _Wanted:
     """The labelled rollouts, in the views that the whole task has, then the demonstrations."""
     filmed = [rollout for rollout in rollouts if "video" in rollout.case.videos]
     if not filmed:
         raise TooFewLabels("Its rollouts have no local video.")
-    chosen = [rollout for rollout in filmed if rollout.is_success is not None]
+    chosen = [rollout for rollout in filmed if rollout.outcome.label_success is not None]
     demonstrations = dict.fromkeys(clip for r in filmed for clip in r.case.reference_videos)
-    check([bool(rollout.is_success) for rollout in chosen], len(demonstrations))
+    check([bool(rollout.outcome.label_success) for rollout in chosen], len(demonstrations))
     views = sorted(set.intersection(*(set(rollout.case.videos) for rollout in filmed)))
     wanted: _Wanted = [(r, {view: r.case.clip(view) for view in views}) for r in chosen]
     return wanted + [(None, {"video": clip}) for clip in demonstrations]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from prm_judge import CaseError, frames
-from prm_judge._kit.digests import cache_root, file_digest, value_digest
+from prm_judge.digests import cache_root, file_digest, value_digest
 from prm_judge.files import atomic_path
 from prm_judge.frames import Frame
 from prm_judge.plugin import option

@@ -1,13 +1,11 @@
 """Whether the outcome can be told before the robot has moved."""
 
-from __future__ import annotations
-
 import itertools
 import math
 
 import numpy as np
 
-from prm_judge._kit import crossfit
+from prm_judge_calibration import crossfit
 from prm_judge_embedding._fitted.heads import RIDGE, Folds, Vectors
 from prm_judge_embedding._fitted.scores import Outcomes, auroc
 

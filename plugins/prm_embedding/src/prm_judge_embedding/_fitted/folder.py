@@ -14,9 +14,9 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from prm_judge import CaseError, PrmJudgeError
-from prm_judge._kit.words import listed
 from prm_judge.files import atomic_path, write_json
 from prm_judge.schema import EvalCase
+from prm_judge.text import listed
 
 FORMAT_VERSION = 1
 DESCRIPTION, TENSORS = "fitted.json", "heads.safetensors"

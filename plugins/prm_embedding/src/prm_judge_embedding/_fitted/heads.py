@@ -1,14 +1,12 @@
 """Ridge regression from a frame's vector to progress, and from progress to a chance of success."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._kit import crossfit
-from prm_judge._kit.crossfit import Floats
+from prm_judge_calibration import crossfit
+from prm_judge_calibration.crossfit import Floats
 from prm_judge_embedding._fitted.folder import Camera
 from prm_judge_embedding._fitted.scores import Outcomes
 from prm_judge_embedding._pixels import spread_over
@@ -39,7 +37,7 @@ def outputs(head: NDArray[np.float32], vectors: Vectors) -> Floats:
 def fit_camera(episodes: Sequence[Vectors], outcomes: Outcomes, folds: Folds, last: int) -> Camera:
     """A head without each fold up to `last`, then one from all of them."""
     used = within_limit(outcomes)
-    lessons = _Lessons([episodes[index] for index in used], outcomes[used])
+    lessons = TrainingSet([episodes[index] for index in used], outcomes[used])
     heads = [lessons.head(folds[used] != fold) for fold in (*range(last + 1), -1)]
     starts = np.array([episode[0] for episode in episodes], np.float32)
     start = starts.mean(axis=0)
@@ -49,7 +47,7 @@ def fit_camera(episodes: Sequence[Vectors], outcomes: Outcomes, folds: Folds, la
     return Camera(np.array(heads, np.float32), start, reach)
 
 
-class _Lessons:
+class TrainingSet:
     """A success climbs from 0 to 1 along its path, and a failure stays at 0. What both share,
     such as the arm's reach, thus earns little, and what only successes show earns the rest."""
 

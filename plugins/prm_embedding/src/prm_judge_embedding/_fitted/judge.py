@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import functools
 import hashlib
 from pathlib import Path
@@ -9,12 +7,12 @@ import attrs
 import numpy as np
 
 from prm_judge import CaseError, PrmJudgeError, frames
-from prm_judge._kit.crossfit import probability
-from prm_judge._kit.digests import value_digest
+from prm_judge.digests import value_digest
 from prm_judge.plugin import option
 from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan, WorkerContext
 from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
+from prm_judge_calibration.crossfit import probability
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader, samples
 from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
 from prm_judge_embedding._fitted.heads import outputs

@@ -1,7 +1,5 @@
 """The labelled rollouts of a source or of a run."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,8 +8,8 @@ from typing import Any
 import attrs
 
 import prm_judge
-from prm_judge import PrmJudgeError
-from prm_judge.reviews import read_labels, video_digest
+from prm_judge.outcomes import Outcome
+from prm_judge.reviews import read_given_labels, resolve_label, video_digest
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
@@ -19,37 +17,35 @@ _FILTERS = ("benchmark", "task_filter", "model_filter", "case_filter", "limit", 
 
 
 @attrs.frozen
-class Rollout:
+class Recording:
+    """A case with its label, and with the call of the run's judge as the baseline."""
+
     case: EvalCase
-    is_success: bool | None
-    baseline: bool | None = None
-    """The verdict of the run's judge."""
+    outcome: Outcome
 
 
 @attrs.frozen
 class Source:
-    rollouts: list[Rollout]
+    rollouts: list[Recording]
     settings: Mapping[str, Any]
     """Among them, those that selected the rollouts."""
     judge: str | None = None
-    """The name of the run's judge, if it gave verdicts."""
+    """The name of the run's judge, if it made calls."""
 
 
 def from_sources(keywords: Mapping[str, Any], labels: Path | None) -> Source:
-    cases = prm_judge.load_cases(**keywords)
-    outcomes = {case.key: case.label == "success" for case in cases if case.label}
+    cases, files = prm_judge.load_cases(**keywords), []
     if labels:
-        problems: list[str] = []
         digests = {case.key: video_digest(case) for case in cases}
-        given = read_labels(labels, cases, digests, problems.append).latest
-        if not given:
-            cause = problems[0] if problems else "Give each row a case_id and a label."
-            raise PrmJudgeError(f"--labels {labels} has no label for these rollouts. {cause}")
+        given, problems = read_given_labels(
+            labels, cases, digests, as_list(keywords.get("columns", ()))
+        )
         if problems:
             log.warning("Lines of --labels left out: %d. The first: %s", len(problems), problems[0])
-        outcomes |= {key: label.is_success for key, label in given.items()}
-        cases = [c for c in cases if c.key not in given or given[c.key].outcome != "unfair"]
-    return Source([Rollout(c, outcomes.get(c.key)) for c in cases], keywords)
+        files.append(given)
+    resolved = ((case, resolve_label(case, files)) for case in cases)
+    fair = [(case, label) for case, label in resolved if not label or label.outcome != "unfair"]
+    return Source([Recording(case, Outcome(label)) for case, label in fair], keywords)
 
 
 def from_run(root: Path, keywords: Mapping[str, Any], labels: Path | None) -> Source:
@@ -59,11 +55,11 @@ def from_run(root: Path, keywords: Mapping[str, Any], labels: Path | None) -> So
             log.warning("%s", warning.message)
     rollouts = []
     for result in run.results:
-        outcome = result.label == "success" if result.label else None
+        outcome = result.outcome
         if result.label and result.video_digest not in (None, video_digest(result.case)):
             log.warning("Left out %s: its video is not the one that the run saw.", result.key)
-            outcome = None
-        rollouts.append(Rollout(result.case, outcome, result.verdict))
+            outcome = Outcome(call=outcome.call)
+        rollouts.append(Recording(result.case, outcome))
     judge = run.params.get("prm") if run.scored else None
     return Source(rollouts, run.params, judge)
 

@@ -1,14 +1,12 @@
 """How well out-of-fold scores agree with labels."""
 
-from __future__ import annotations
-
 import math
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prm_judge._kit.crossfit import Floats
+from prm_judge_calibration.crossfit import Floats
 
 Outcomes = NDArray[np.bool_]
 _Z_95 = 1.959964

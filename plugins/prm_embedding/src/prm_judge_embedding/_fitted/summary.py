@@ -1,12 +1,10 @@
 """What `prmjudge fit` prints."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 
-from prm_judge._kit.words import count
 from prm_judge.reviews import LABELS
+from prm_judge.text import count
 from prm_judge_embedding._fitted.command import Fit, FitOptions
 from prm_judge_embedding._fitted.scores import Accuracy
 from prm_judge_embedding._fitted.task import TaskReport

@@ -1,18 +1,16 @@
 """One task's fit, and what its out-of-fold scores say of it and of the labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from prm_judge._kit import crossfit
-from prm_judge._kit.words import count
+from prm_judge.text import count
+from prm_judge_calibration import crossfit
 from prm_judge_embedding._fitted import heads, scores
 from prm_judge_embedding._fitted.first_frames import first_frame_auroc, is_telling
 from prm_judge_embedding._fitted.folder import Camera, Task
-from prm_judge_embedding._fitted.labelled import Rollout
+from prm_judge_embedding._fitted.labelled import Recording
 
 _DOUBT = 0.8
 
@@ -23,14 +21,14 @@ class TooFewLabels(Exception):
 
 @attrs.frozen(eq=False)
 class Example:
-    rollout: Rollout | None
+    rollout: Recording | None
     """None for a demonstration."""
     views: dict[str, heads.Vectors]
     marks: tuple[str, str]
 
     @property
     def is_success(self) -> bool:
-        return self.rollout is None or bool(self.rollout.is_success)
+        return self.rollout is None or bool(self.rollout.outcome.label_success)
 
     @property
     def trial(self) -> str | None:
@@ -80,9 +78,13 @@ def check(labels: Sequence[bool], demonstrations: int) -> None:
 def fit_task(name: str, examples: Sequence[Example]) -> tuple[Task, dict[str, Camera], TaskReport]:
     examples = _distinct(examples)
     rollouts = [example.rollout for example in examples if example.rollout]
-    check([bool(rollout.is_success) for rollout in rollouts], len(examples) - len(rollouts))
+    check(
+        [bool(rollout.outcome.label_success) for rollout in rollouts], len(examples) - len(rollouts)
+    )
     outcomes = np.array([example.is_success for example in examples])
-    groups = crossfit.linked([[*e.marks, *[("trial", e.trial)] * bool(e.trial)] for e in examples])
+    groups = crossfit.linked(
+        [[*e.marks, ("trial", e.trial)] if e.trial else e.marks for e in examples]
+    )
     if not crossfit.has_enough(groups, outcomes):
         raise TooFewLabels(
             "All its successes, or all its failures, are of one trial or one video, so none can "
@@ -105,8 +107,8 @@ def fit_task(name: str, examples: Sequence[Example]) -> tuple[Task, dict[str, Ca
     used = heads.within_limit(truth)
     starts = np.array([np.hstack([examples[i].views[view][0] for view in cameras]) for i in used])
     area = first_frame_auroc(starts, truth[used], folds[used])
-    judged = np.array([rollout.baseline is not None for rollout in rollouts])
-    verdicts = np.array([bool(rollout.baseline) for rollout in rollouts])
+    judged = np.array([rollout.outcome.judge_success is not None for rollout in rollouts])
+    verdicts = np.array([bool(rollout.outcome.judge_success) for rollout in rollouts])
     report = TaskReport(
         name=name,
         successes=int(truth.sum()),
@@ -139,10 +141,10 @@ def _distinct(examples: Sequence[Example]) -> list[Example]:
     return sorted([*labelled, *others.values()], key=lambda e: (e.rollout is None, e.marks[::-1]))
 
 
-def _doubts(rollouts: Sequence[Rollout], chances: Sequence[float]) -> list[Doubt]:
+def _doubts(rollouts: Sequence[Recording], chances: Sequence[float]) -> list[Doubt]:
     doubts = [
-        Doubt(rollout.case.key, "success" if rollout.is_success else "failure", chance)
+        Doubt(rollout.case.key, "success" if rollout.outcome.label_success else "failure", chance)
         for rollout, chance in zip(rollouts, chances, strict=True)
-        if abs(chance - bool(rollout.is_success)) >= _DOUBT
+        if abs(chance - bool(rollout.outcome.label_success)) >= _DOUBT
     ]
     return sorted(doubts, key=lambda doubt: -abs(doubt.probability - 0.5))

@@ -6,8 +6,9 @@ export const binOf = (one, bins) => Math.min(bins - 1, Math.floor(valueOf(one, "
 
 function hasOutcome(one, outcome) {
   if (outcome === "failure") return one.success === false;
+  if (outcome === "error") return one.error != null;
   if (outcome !== "disputed") return one.outcome === outcome;
-  return one.label != null && one.verdict != null && one.verdict !== (one.label === "success");
+  return one.label != null && one.call != null && one.call !== one.success;
 }
 
 /** `sort` is `id`, or a metric's name with `-` before it for highest first. */
@@ -26,7 +27,7 @@ export function matchingCases({ q, benchmark, policy, task, outcome, bin, reache
       (!policy || one.group.model === policy) &&
       (!task || one.group.task === task) &&
       (!outcome || hasOutcome(one, outcome)) &&
-      (!bin || binOf(one, bins) === place) &&
+      (!bin || (one.curve && binOf(one, bins) === place)) &&
       (!reached || valueOf(one, `M${reached}`) === 1) &&
       (!set || sets.get(set)?.members.has(one)) &&
       (!q || matches([one.id, one.group.benchmark, one.group.model, one.group.task, one.instruction].join(" "))),

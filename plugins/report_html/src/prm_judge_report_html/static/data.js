@@ -39,6 +39,7 @@ export const OUTCOMES = new Map([
   ["regressed", { name: "Regressed", color: "#c9442f", ink: "#ffffff" }],
   ["stalled", { name: "Stalled", color: "#eab040", ink: "#2e2105" }],
   ["never_started", { name: "Never started", color: "#69727e", ink: "#ffffff" }],
+  ["looked_done", { name: "Only looked done", color: "#d98bb3", ink: "#2e0f1f" }],
   ["failure", { name: "Failed", color: "#a3503f", ink: "#ffffff" }],
   ["undecided", { name: "No outcome", color: "#c3c8cf", ink: "#1b1f24" }],
   ["error", { name: "Not judged", color: "#c3c8cf", ink: "#1b1f24" }],
@@ -84,11 +85,11 @@ function readCase(number) {
     curve,
     key: parts.map((part) => part.replaceAll("%", "%25").replaceAll("/", "%2F")).join("/"),
     instruction: run.texts[column("instruction")],
-    outcome: error != null ? "error" : success == null ? "undecided" : success ? "success" : failure,
+    outcome: success != null ? (success ? "success" : failure) : error != null ? "error" : "undecided",
     trial: column("trial"),
     label: column("label"),
     isCorrected: column("corrected"),
-    verdict: column("verdict"),
+    call: column("call"),
     views: column("views"),
     values: column("values"),
     raw: curve && curveAt(first + 1),
@@ -127,7 +128,8 @@ export const rivalsOf = (one) =>
 
 /** The sample that best shows a failure: its largest drop, or else where it got stuck. */
 export function failurePoint(one) {
-  if (one?.success !== false) return null;
+  if (one?.success !== false || !one.curve) return null;
+  if (one.outcome === "looked_done") return one.curve.length - 1;
   const ofKind = (kind) => one.events.filter((event) => event.kind === kind);
   const [drop] = sorted(ofKind("drop"), (event) => event.change);
   const stall = ofKind("stall").at(-1);

@@ -17,7 +17,7 @@ const menus = span("menus");
 
 function showFilters() {
   const setter = (key) => (value) => filter({ [key]: value });
-  const present = new Set(cases.map((one) => one.outcome));
+  const present = new Set(cases.flatMap((one) => (one.error == null ? one.outcome : [one.outcome, "error"])));
   const outcomes = [
     ["", "All outcomes"],
     ["failure", "Any failure"],

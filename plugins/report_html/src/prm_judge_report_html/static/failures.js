@@ -1,7 +1,7 @@
 // Where rollouts fail: the mix of outcomes, how far failures got, and every event.
 import { binOf } from "report/case-filter.js";
 import { drawChart } from "report/chart.js";
-import { OUTCOMES, cases as allCases, groups, policies, scoredCases, valueOf } from "report/data.js";
+import { OUTCOMES, cases as allCases, groups, policies, valueOf } from "report/data.js";
 import { $, element, facts, fill, pageOf, pager, selectOrAll, span } from "report/dom.js";
 import { inScope, meanOver, weightsOf } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
@@ -14,11 +14,13 @@ const [FAILURES, RECOVERY] = [{ name: "Failures", color: "#e2998d" }, { name: "M
 /** The section's own filters, in the explorer's terms. */
 const chosen = () => ({ benchmark: state.scope, policy: state.failPolicy, task: state.failTask });
 
+const byPolicy = groupBy(allCases.filter((one) => one.outcome !== "error"), (one) => one.group.policy);
+
 function chosenCases() {
   const { policy, task } = chosen();
   return inScope(policies)
     .filter((row) => !policy || row.model === policy)
-    .flatMap(scoredCases)
+    .flatMap((row) => byPolicy.get(row) ?? [])
     .filter((one) => !task || one.group.task === task);
 }
 
@@ -46,9 +48,9 @@ function mix(bars, whereOf) {
       };
     });
   });
-  if (!rows.length) return { empty: "No scored case matches." };
+  if (!rows.length) return { empty: "No case with an outcome matches." };
   const series = [...OUTCOMES.values()].filter((look) => present.has(look));
-  return { name: "failureMix", datasets: { rows }, series, height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
+  return { name: "failureMix", datasets: { rows }, series, subtitle: "By the label, or else by the judge. Kinds of failure describe the judge’s curve.", height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
 }
 
 function showMix(id, bars, whereOf, page = 0) {
@@ -139,7 +141,9 @@ function show() {
   const tasks = sorted([...groupBy(cases, (one) => one.group.taskName)], failureRate, true);
   showMix("#mix-by-policy", [...groupBy(cases, (one) => one.group.policy.name)], (group) => group.policy.where);
   showMix("#mix-by-task", tasks, ({ benchmark, task: name }) => ({ benchmark, task: name }));
-  if (cases.length) showHistogram(cases.filter((one) => one.success === false));
+  if (!$("#histogram")) return;
+  const scored = cases.filter((one) => one.curve);
+  if (scored.length) showHistogram(scored.filter((one) => one.success === false));
   else showUnjudged();
   fill($("#events"), eventTable(cases));
 }

@@ -23,38 +23,41 @@ export function figure(row, metric) {
 }
 
 export function figureTip(heading, row, metric) {
-  const { value, basis, range } = figure(row, metric);
-  const lines = [heading, `${metric.label}: ${format(value, metric.unit)} (${basis})`];
+  const { value, basis, range, from = "by the judge" } = figure(row, metric);
+  const lines = [heading, `${metric.label}: ${format(value, metric.unit)} (${[...new Set([basis, from])].join(", ")})`];
   return [...lines, ...(range ? [`95% interval: ${range}`] : [])].join("\n");
 }
 
 const SOURCES = { labels: "by the labels", corrected: "by random labels", judge: "judge alone, unchecked" };
 
 /** The verdict's figure, which stands before the judge's own. */
-export const SUCCESS = { name: "SR", label: "Success", unit: "rate", headline: true };
+export const SUCCESS = { name: "SR", label: "Success", unit: "rate", better: "higher", headline: true, meaning: "Each rollout counts by its label, or else by the judge’s call." };
 
-function success({ standing }) {
-  const { success: value, ci_low: low, ci_high: high, source } = standing;
-  return { value, low, high, basis: value == null ? "not judged" : SOURCES[source], range: interval(low, high, "rate") };
+function success(row) {
+  const { value, ci_low: low, ci_high: high, source, labelled, known, successes } = row.success;
+  const from = source === "judge" && labelled ? "by labels and the judge, unchecked" : SOURCES[source];
+  const isCount = "task" in row && source !== "corrected";
+  const basis = value == null ? "no outcome" : isCount ? `${successes}/${known}` : from;
+  return { value, low, high, basis, from, range: interval(low, high, "rate") };
 }
 
 const withEnds = (name, figureOf) =>
   [["value", name], ["low", `${name} low`], ["high", `${name} high`]].map(([key, label]) => [label, (row) => figureOf(row)[key]]);
 
-export const successColumn = {
-  label: ["Success ↑", element("small", {}, "Decides the order")],
-  title: "By all the labels; else by random labels with the judge; else by the judge alone.",
+const successColumn = {
+  label: ["Success ↑", element("small", {}, "Labels first")],
+  title: "By all the labels; else by random labels with the judge; else by each rollout’s label or, without one, the judge.",
   className: "number",
   descending: true,
-  value: (row) => row.standing.success,
+  value: (row) => row.success.value,
   cell: (row) => figureCell(row, SUCCESS),
-  copied: [...withEnds("Success", success), ["Success from", (row) => row.standing.source]],
+  copied: [...withEnds("Success", success), ["Success from", (row) => row.success.source]],
 };
 
 function figureCell(row, metric) {
   const { value, count, basis, range } = figure(row, metric);
   // The ranks on SR follow the verdict's source, so they go with its figure.
-  const ranked = row.standing && metric.name === "SR" && metric !== SUCCESS ? {} : row;
+  const ranked = metric.name === "SR" && metric !== SUCCESS ? {} : row;
   const [best, worst] = ranked.rank_range?.[metric.name] ?? [];
   const letters = ranked.letters?.[metric.name];
   const bar = metric.headline && isPercent(metric.unit) && value != null && span("bar");
@@ -77,6 +80,7 @@ export const linkColumn = (label, value) => ({
 });
 
 export const figureColumns = () => [
+  successColumn,
   {
     label: "Cases",
     className: "number",

@@ -58,6 +58,7 @@ export class Lane {
       element("h3", {}, one.id),
       outcomeChip(one),
       one.label && span("chip", `label: ${one.label}`),
+      one.call != null && (!one.label || one.call !== one.success) && span("chip", `judge: ${one.call ? "success" : "failure"}`),
       correction(one),
       this.isSecond
         ? button("×", () => this.player.compare(null), { className: "close", "aria-label": "Close the second case" })

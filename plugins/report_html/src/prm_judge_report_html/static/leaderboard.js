@@ -2,12 +2,11 @@
 import { drawChart } from "report/chart.js";
 import { benchmarks, metrics, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
-import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successColumn } from "report/figures.js";
+import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 
 const METRIC_COLORS = ["#3d6fb4", "#e08a1e", "#8a929c"];
-const hasVerdict = policies.length > 0 && policies.every((policy) => policy.standing);
 
 function showTable() {
   const isMedian = state.average === "median";
@@ -20,13 +19,13 @@ function showTable() {
     has((row) => row.figures.some((one) => one.length > 2)) && "Under each figure is its 95% interval.",
     has((row) => Object.keys(row.letters ?? {}).length) &&
       "Policies that share a letter are not told apart at this sample size; a rank range holds every place that the data allow.",
-    hasVerdict && "Every figure but Success is the judge’s.",
+    metrics.length > 0 && "Every figure but Success is the judge’s.",
     run.config.task_weighting === "tasks" && "Tasks are weighted equally.",
     isMedian && "Rates stay rates.",
   ];
   fill(
     $("#leaderboard-table"),
-    table([linkColumn("Policy", (row) => row.model), ...(hasVerdict ? [successColumn] : []), ...figureColumns()], rows, {
+    table([linkColumn("Policy", (row) => row.model), ...figureColumns()], rows, {
       title: "Leaderboard",
       sectionOf: benchmarks.length > 1 ? (row) => row.benchmark : null,
     }),
@@ -36,7 +35,7 @@ function showTable() {
 
 function ranking(isWhole) {
   const shown = isWhole ? inScope(policies) : charted();
-  const headline = metrics.filter((metric) => metric.headline).map((metric) => (hasVerdict && metric.name === "SR" ? SUCCESS : metric));
+  const headline = [SUCCESS, ...metrics.filter((metric) => metric.headline && metric.name !== "SR")];
   const series = headline.map((metric, place) => ({ name: metric.label, color: METRIC_COLORS[place % METRIC_COLORS.length] }));
   const rows = shown.flatMap((policy) =>
     headline.map((metric) => ({
@@ -48,7 +47,7 @@ function ranking(isWhole) {
     })),
   );
   if (!rows.some((row) => row.value != null)) return { empty: "The run has no headline figures." };
-  return { name: "ranking", datasets: { rows }, series, height: shown.length * (14 * headline.length + 12) };
+  return { name: "ranking", datasets: { rows }, series, subtitle: headline.length > 1 ? "Every figure but Success is the judge’s." : null, height: shown.length * (14 * headline.length + 12) };
 }
 
 export function showLeaderboard() {

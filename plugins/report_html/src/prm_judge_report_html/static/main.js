@@ -29,7 +29,7 @@ showNotices();
 showPluginTables();
 showContents();
 // Charts are drawn in the order asked for, so a link into the explorer puts it first.
-const parts = [showLeaderboard, ...($("#tasks") ? [showTasks, showProgress, showFailures] : [])];
+const parts = [showLeaderboard, showTasks, ...($("#progress") ? [showProgress] : []), showFailures];
 for (const show of state.view === "explorer" ? [showExplorer, ...parts] : [...parts, showExplorer]) show();
 scrollToView();
 follow();

@@ -28,7 +28,7 @@ function unjudged(failed) {
     fill(list, failed.map(line));
     expand.remove();
   });
-  const text = `${counted(failed.length, "case")} could not be judged. No figure counts ${failed.length === 1 ? "it" : "them"}.`;
+  const text = `${counted(failed.length, "case")} could not be judged. ${failed.length === 1 ? "It counts only by its label" : "They count only by their labels"}.`;
   return notice("error", text, {}, 0, list, failed.length > SHOWN_AT_FIRST && expand);
 }
 

@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { metricsNamed, scoredCases, valueOf } from "report/data.js";
 import { $ } from "report/dom.js";
-import { charted, figure, figureTip, meanOver, weightsOf } from "report/figures.js";
+import { charted, figure, figureTip, meanOver, SUCCESS, weightsOf } from "report/figures.js";
 import { watch } from "report/state.js";
 import { counted, fixed, percent } from "report/values.js";
 
@@ -12,16 +12,16 @@ const leading = () => charted().filter((policy) => policy.num_cases);
 function milestones() {
   const series = leading();
   const rows = series.flatMap((policy) =>
-    metricsNamed("M25", "M50", "M75", "SR").map((metric) => ({
-      column: metric.name === "SR" ? "Success" : `≥ ${metric.name.slice(1)}%`,
+    [...metricsNamed("M25", "M50", "M75"), SUCCESS].map((metric) => ({
+      column: metric === SUCCESS ? "Success" : `≥ ${metric.name.slice(1)}%`,
       value: figure(policy, metric).value,
       series: policy.name,
       tip: figureTip(policy.name, policy, metric),
-      where: { ...policy.where, ...(metric.name === "SR" ? { outcome: "success" } : { reached: metric.name.slice(1) }) },
+      where: { ...policy.where, ...(metric === SUCCESS ? { outcome: "success" } : { reached: metric.name.slice(1) }) },
     })),
   );
   if (!rows.length) return { empty: "The run has no milestone figures." };
-  return { name: "milestones", datasets: { rows }, series, height: HEIGHT };
+  return { name: "milestones", datasets: { rows }, series, subtitle: "Milestones are the judge’s; success goes by the labels where there are any.", height: HEIGHT };
 }
 
 /** Each step's values over the cases, with every episode stretched to the same length. */
@@ -70,7 +70,7 @@ function meanCurves() {
     }));
   });
   if (!rows.length) return { empty: "No case has a curve." };
-  return { name: "meanCurves", datasets: { rows }, series, height: HEIGHT };
+  return { name: "meanCurves", datasets: { rows }, series, subtitle: "By the judge.", height: HEIGHT };
 }
 
 function profile(outcome, names) {
@@ -93,7 +93,7 @@ function profile(outcome, names) {
     }),
   );
   if (!rows.length) return { empty: `No rollout counts as a ${outcome}.` };
-  return { name: "profile", datasets: { rows }, series, height: HEIGHT };
+  return { name: "profile", datasets: { rows }, series, subtitle: "The judge’s figures, where it gives one.", height: HEIGHT };
 }
 
 export function showProgress() {

@@ -2,17 +2,17 @@
 import { drawChart, labelWidth } from "report/chart.js";
 import { benchmarks, groups, metricNamed, metrics, policies } from "report/data.js";
 import { $, fill, pageOf, pager, select, span } from "report/dom.js";
-import { figure, figureColumns, figureTip, inScope, linkColumn } from "report/figures.js";
+import { figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 import { fixed, format, groupBy, isPercent, mean, sorted } from "report/values.js";
 
 const TASKS_A_PAGE = 30;
 
-/** SR, unless it is the same everywhere and so tells nothing. */
+/** Success, unless it is the same everywhere and so tells nothing. */
 function firstTellingMetric() {
   const varies = (metric) => new Set(groups.map((row) => figure(row, metric).value ?? 0)).size > 1;
-  return metrics.find(varies) ?? metrics[0];
+  return [SUCCESS, ...metrics].find(varies) ?? SUCCESS;
 }
 
 function heatMap(metric, tasks, rows, isWhole) {
@@ -38,9 +38,11 @@ function heatMap(metric, tasks, rows, isWhole) {
     };
   });
   const longest = Math.max(...columns.map((name) => name.length));
+  const sources = new Set(rows.map((row) => figure(row, metric)).filter((one) => one.value != null).map((one) => one.from));
+  const heading = metric === SUCCESS ? `Success ${[...sources].join("; ")}` : `${metric.label} (${metric.name}) by the judge`;
   return {
     name: "heatMap",
-    subtitle: `${metric.label} (${metric.name}), from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better`,
+    subtitle: `${heading}, from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better`,
     leastWidth: 45 * columns.length,
     maxWidth: 300 + 220 * columns.length,
     datasets: { rows: cells },
@@ -50,15 +52,15 @@ function heatMap(metric, tasks, rows, isWhole) {
 }
 
 function showHeatMap(page = 0) {
-  const metric = metricNamed(state.metric) ?? firstTellingMetric();
+  const metric = state.metric === "success" ? SUCCESS : metricNamed(state.metric) ?? firstTellingMetric();
   const rows = inScope(groups);
   const byTask = [...groupBy(rows, (row) => row.taskName).values()];
   const level = (task) => mean(task.map((row) => figure(row, metric).value));
   const tasks = sorted(byTask, level, metric.better === "higher");
-  const choices = metrics.map((one) => [one.name, `${one.name} ${one.arrow}  ${one.label}`]);
+  const choices = [["success", "Success ↑"], ...metrics.map((one) => [one.name, `${one.name} ${one.arrow}  ${one.label}`])];
   fill(
     $("#heat-map .controls"),
-    select("Metric", choices, metric.name, (name) => update({ metric: name })),
+    select("Metric", choices, metric === SUCCESS ? "success" : metric.name, (name) => update({ metric: name })),
     span("muted", metric.meaning),
     pager(tasks.length, page, TASKS_A_PAGE, showHeatMap),
   );
@@ -67,14 +69,13 @@ function showHeatMap(page = 0) {
 
 function showTable() {
   const columns = [linkColumn("Task", (row) => row.task), { label: "Policy", value: (row) => row.model }];
-  const best = sorted(inScope(groups), (row) => row.figures[0]?.[0], true);
+  const best = sorted(inScope(groups), (row) => row.success.value, true);
   const sectionOf = benchmarks.length > 1 ? (row) => row.benchmark : null;
   const rows = sectionOf ? sorted(best, sectionOf) : best;
   fill($("#task-table"), table([...columns, ...figureColumns()], rows, { title: "Policies by task", sectionOf }));
 }
 
 export function showTasks() {
-  if (metrics.length) watch(["scope", "metric"], showHeatMap);
-  else $("#heat-map").remove();
+  watch(["scope", "metric"], showHeatMap);
   watch(["scope"], showTable);
 }

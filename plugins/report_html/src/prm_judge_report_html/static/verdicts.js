@@ -45,7 +45,7 @@ function strip({ case: number, count, of, pictures }) {
   return element(
     "figure",
     { className: "strip" },
-    element("figcaption", {}, element("a", { href: link }, `${one.group.policy.name}: ${kind}`), span("muted", ` in ${count} of ${counted(of, "rollout")}, by the judge`)),
+    element("figcaption", {}, element("a", { href: link }, `${one.group.policy.name}: ${kind}`), span("muted", ` in ${count} of ${counted(of, "rollout")}`)),
     element("div", {}, pictures.map(frame)),
   );
 }

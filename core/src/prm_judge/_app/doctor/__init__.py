@@ -1,1 +1,0 @@
-"""`prmjudge doctor`: check the machine and the judge before a long run."""

@@ -1,0 +1,78 @@
+"""Choose the folder of a call of `run`, and open it with the records that it already has."""
+
+import contextlib
+import datetime
+import itertools
+from pathlib import Path
+from typing import Any
+
+from prm_judge._base.errors import PrmJudgeError
+from prm_judge._cases.manifest import manifest_line
+from prm_judge._cases.options import CaseOptions
+from prm_judge._compat import runs as legacy
+from prm_judge._runner.options import RunOptions
+from prm_judge._store import stored_run
+from prm_judge._store.identity import differences
+from prm_judge._store.stored_run import StoredRun
+from prm_judge.files import atomic_path, to_json
+from prm_judge.schema import EvalCase
+
+
+def choose_root(options: RunOptions, cases: CaseOptions, judge: str, files: list[str]) -> Path:
+    """`files` are those that the reporters will write there."""
+    if options.run_root:
+        stored_run.refuse_foreign_files(options.run_root, files, "--run-root")
+        return options.run_root
+    parent = options.output_root
+    if options.skip_existing:
+        for params_file in sorted(parent.glob(f"run_*/{stored_run.PARAMS}"), reverse=True):
+            with contextlib.suppress(PrmJudgeError):
+                if _is_same_job(stored_run.read_params(params_file.parent), cases, judge):
+                    return params_file.parent
+    parent.mkdir(parents=True, exist_ok=True)
+    stamp = datetime.datetime.now().strftime("run_%y%m%d_%H%M%S")
+    for attempt in itertools.count(1):
+        root = parent / (stamp if attempt == 1 else f"{stamp}_{attempt}")
+        with contextlib.suppress(FileExistsError):
+            root.mkdir()
+            break
+    return root
+
+
+def resume(stored: StoredRun) -> StoredRun | None:
+    """Give `stored` the records of the run that its folder holds, and return that run."""
+    if not stored_run.is_run(stored.root):
+        return None
+    earlier = stored_run.read_run(stored.root)
+    stored.records, stored.damage = earlier.records, earlier.damage
+    # An edited judge is no reason to refuse: its cases are judged again.
+    changes = differences(earlier.params["judge"] | {"code": None}, stored.params["judge"])
+    if earlier.is_legacy and not changes:
+        changes = legacy.other_weights(earlier.params, stored.params)
+    if changes and any(record.finished for record in earlier.records.values()):
+        raise PrmJudgeError(
+            f"{stored.root} was judged with other settings: {'; '.join(changes)}. "
+            "Restore them to resume, or choose a new --run-root."
+        )
+    return earlier
+
+
+def write_manifest(root: Path, cases: list[EvalCase]) -> Path | None:
+    """Never over an existing file, which the user may have edited."""
+    content = b"".join(to_json(manifest_line(case)) + b"\n" for case in cases)
+    path = root / "cases.jsonl"
+    if path.exists():
+        return path if path.read_bytes() == content else None
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+    return path
+
+
+def _is_same_job(params: dict[str, Any], options: CaseOptions, judge: str) -> bool:
+    manifest = params.get("manifest")
+    return (
+        tuple([manifest] if isinstance(manifest, str) else manifest or ()) == options.manifest
+        and params.get("prm") == judge
+        and params.get("shard_index") == options.shard_index
+        and not params.get("dry_run")
+    )

@@ -1,0 +1,46 @@
+"""Pieces of sentences, and users' text made to stay text wherever it is written."""
+
+import html
+import re
+from collections.abc import Sequence
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# An underscore inside a word is never markup, and names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_MARKER = re.compile(r"^(\d*)([-+](?=[- ]|$)|(?<=\d)[.)](?= |$))")
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[object], most: int = 3) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`."""
+    parts = [str(name) for name in names[:most]]
+    if len(names) > most:
+        parts.append(f"{len(names) - most:,} more")
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def inert(cell: str) -> str:
+    """Quoting does not stop a spreadsheet from running a formula; an apostrophe does."""
+    text = cell.replace("\0", " ")
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def printable(text: str) -> str:
+    """Users' text must not reach the terminal as escape sequences."""
+    return _CONTROL.sub("?", text)
+
+
+def markdown_text(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))
+    return _LIST_MARKER.sub(r"\1\\\2", escaped)
+
+
+def one_line(text: str) -> str:
+    """Line breaks and control characters would end a table's row."""
+    characters = (
+        " " if c < " " or "\x7f" <= c <= "\x9f" or c in "\ufffe\uffff" else c for c in text
+    )
+    return " ".join("".join(characters).split())

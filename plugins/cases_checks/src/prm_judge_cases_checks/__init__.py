@@ -1,0 +1,34 @@
+"""Checks of the recordings and of the wording, before anything is judged."""
+
+from pathlib import Path
+
+import attrs
+
+from prm_judge.plugin import CaseCheck, LoadedCases, hookimpl, option
+from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.schema import EvalCase
+from prm_judge_cases_checks._recordings import screen
+from prm_judge_cases_checks._wording import wording_warnings
+
+
+@attrs.frozen(kw_only=True)
+class RecordingOptions:
+    check_recordings: bool = option(
+        True,
+        "Leave out black recordings, copies, and blank or foreign frames at either end.",
+        affects_results=False,
+    )
+
+
+def _screen(
+    cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None, options: RecordingOptions
+) -> LoadedCases:
+    return screen(cases, judge, cache) if options.check_recordings else LoadedCases(cases)
+
+
+@hookimpl
+def prmjudge_case_checks() -> list[CaseCheck]:
+    return [
+        CaseCheck("wording", warn=lambda cases, _: wording_warnings(cases)),
+        CaseCheck("recordings", screen=_screen, options=RecordingOptions),
+    ]

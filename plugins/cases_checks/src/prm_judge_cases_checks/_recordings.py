@@ -1,0 +1,165 @@
+"""Keep faults of the recordings from counting for or against a policy."""
+
+import contextlib
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+import cattrs
+import orjson
+
+from prm_judge import CaseError, PrmJudgeError, frames
+from prm_judge.digests import value_digest
+from prm_judge.files import map_over_files, write_json
+from prm_judge.frames import footage_digest
+from prm_judge.plugin import LoadedCases
+from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.schema import Clip, EvalCase, Notice
+from prm_judge.text import count, listed
+from prm_judge_cases_checks._faults import Faults, find_faults
+
+_RULES_VERSION = 1
+_OFF = "If that is mistaken, give --no-check-recordings."
+_MESSAGES = {
+    "same_recording": "Counted once, as copies of another rollout of the same policy and task: "
+    f"{{}}. {_OFF}",
+    "black_recording": "Left out, as black throughout, which is a fault of the recording and not "
+    "of the policy: {}. Record again, or choose another view with --camera.",
+    "foreign_frames": "Judged without the frames at an end that are blank or lie past a cut, such "
+    f"as the next episode's first: {{}}. {_OFF}",
+    "cuts_inside": "Judged as one rollout, though a cut inside suggests several: {}. Split with "
+    "start_frame and end_frame in the manifest that --dry-run writes.",
+    "frozen_recording": "The picture stands still for over half of the time, so the robot did not "
+    "move or the camera froze: {}. Watch before you trust the scores.",
+    "length_mismatch": "The video differs in length from what its dataset says, and is judged as "
+    "it is: {}. If it was cut short, copy it again.",
+}
+
+
+@attrs.define
+class _Seen:
+    case: EvalCase
+    digest: str | None = None
+    frame_count: int = 0
+    faults: Faults = Faults()
+
+
+def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> LoadedCases:
+    """The cases to judge, without the frames that are not theirs, and what was found."""
+    filmed = (case for case in cases if "video" in case.videos)
+    # With no judge, copies would still count twice by their labels.
+    watched = [case for case in filmed if case.progress is None or _is_shown(case, judge)]
+    looks = list(map_over_files(lambda case: _look(case, judge, cache), watched, threads=True))
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    changed: dict[str, EvalCase | None] = {}
+    for copy, original in _copies([seen for seen in looks if not seen.faults.is_black]):
+        found["same_recording"][copy.key] = f"{_name(copy)} (of {original.case_id})"
+        changed[copy.key] = None
+    for seen in looks:
+        if (key := seen.case.key) not in changed:
+            for code, detail in _findings(seen):
+                found[code][key] = f"{_name(seen.case)} {detail}".strip()
+            changed[key] = None if seen.faults.is_black else _trimmed(seen)
+    if not changed:
+        return LoadedCases(cases)
+    kept = [one for case in cases if (one := changed.get(case.key, case))]
+    notices = [
+        Notice(
+            code,
+            _MESSAGES[code].format(listed(list(named.values()), 5)),
+            [key for key in named if changed[key]],
+        )
+        for code, named in found.items()
+    ]
+    if not kept:
+        raise PrmJudgeError(f"No rollout is left to judge. {notices[0].message} {_OFF}")
+    return LoadedCases(kept, warnings=notices)
+
+
+def _is_shown(case: EvalCase, judge: BasePRMAdapter) -> bool:
+    try:
+        return "video" in judge.case_inputs(case).clips
+    except Exception:  # a plugin's code, whose fault the judging reports for this case
+        return False
+
+
+def _look(case: EvalCase, judge: BasePRMAdapter, cache: Path | None) -> _Seen:
+    seen = _Seen(case, footage_digest(clip := case.clip()))
+    # A case that can't be read gets its own error from the judging.
+    with contextlib.suppress(CaseError, OSError):
+        if seen.digest and _is_shown(case, judge):
+            seen.faults = _cached_faults(clip, seen.digest, cache)
+            if case.stated_frames or seen.faults.head or seen.faults.tail:
+                seen.frame_count = frames.probe(clip).frame_count
+    return seen
+
+
+def _cached_faults(clip: Clip, digest: str, cache: Path | None) -> Faults:
+    if cache is None:
+        return find_faults(clip)
+    version = [_RULES_VERSION, digest, clip.as_json(), clip.path.stat().st_mtime_ns]
+    file = cache / "recordings" / f"{value_digest(version)[:32]}.json"
+    with contextlib.suppress(OSError, ValueError, TypeError, cattrs.BaseValidationError):
+        return cattrs.structure(orjson.loads(file.read_bytes()), Faults)
+    faults = find_faults(clip)
+    with contextlib.suppress(OSError):
+        write_json(file, attrs.asdict(faults))
+    return faults
+
+
+def _copies(looks: list[_Seen]) -> Iterator[tuple[EvalCase, EvalCase]]:
+    """Each copy with its original. A manifest that names one clip twice means to."""
+    alike: dict[tuple[object, ...], list[EvalCase]] = defaultdict(list)
+    for seen in looks:
+        if seen.digest:
+            case = seen.case
+            alike[case.benchmark, case.model, case.task_name, case.task, seen.digest].append(case)
+    for group in (group for group in alike.values() if len(group) > 1):
+        first: dict[tuple[object, ...], EvalCase] = {}
+        for case in group:
+            # The quick digest reads only parts of a file.
+            views = [
+                frames.path_digest(clip.path) if clip.is_whole else footage_digest(clip)
+                for clip in map(case.clip, case.videos)
+            ]
+            original = first.setdefault((case.label, *views), case)
+            if original.clip() != case.clip():
+                yield case, original
+
+
+def _findings(seen: _Seen) -> Iterator[tuple[str, str]]:
+    faults, stated = seen.faults, seen.case.stated_frames
+    if faults.is_black:
+        yield "black_recording", ""
+        return
+    if stated and seen.frame_count not in (0, stated):
+        yield "length_mismatch", f"({count(seen.frame_count, 'frame')}, not {stated})"
+    if faults.head or faults.tail:
+        ends = {"first": faults.head, "last": faults.tail}
+        yield "foreign_frames", f"({listed([f'{end} {n}' for end, n in ends.items() if n])})"
+    if faults.cuts:
+        yield "cuts_inside", f"(at frame {listed(faults.cuts, 6)})"
+    if faults.is_frozen:
+        yield "frozen_recording", ""
+
+
+def _trimmed(seen: _Seen) -> EvalCase:
+    case, head, tail = seen.case, seen.faults.head, seen.faults.tail
+    if not head and not tail:
+        return case
+    clips = dict(case.clips)
+    for view in case.videos:
+        with contextlib.suppress(CaseError):
+            start, length = (clip := case.clip(view)).start_frame, frames.probe(clip).frame_count
+            if length > head + tail:
+                clips[view] = attrs.evolve(
+                    clip, start_frame=start + head, end_frame=start + length - tail
+                )
+    left_out = {"frames_left_out": {"first": head, "last": tail}}
+    return dataclasses.replace(case, clips=clips, metadata=case.metadata | left_out)
+
+
+def _name(case: EvalCase) -> str:
+    return f"{case.case_id} of {case.model}" if case.model != "default" else case.case_id

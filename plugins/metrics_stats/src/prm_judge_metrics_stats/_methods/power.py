@@ -1,0 +1,46 @@
+"""How many trials and labels it takes to find a gap, four times in five."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from prm_judge_metrics_stats._methods.betting import ENOUGH, log_wealth
+from prm_judge_metrics_stats._methods.moments import ALPHA, Array
+from prm_judge_metrics_stats._methods.padded import Interval
+
+_POWER, _RUNS = 0.8, 200
+# (1.96 + 0.84)², for a test at 5% to find a true gap four times in five.
+_POWER_FACTOR = 7.85
+
+
+def units_needed(found: Interval, margin: float) -> Array:
+    """In all, to find a true gap of `margin`. The observed gap would promise too much."""
+    return _POWER_FACTOR * (found.size + 2) * found.error**2 / margin**2
+
+
+def fixed_trials(rates: Array, policies: int) -> int:
+    """For each of two unpaired policies with these true rates, with Bonferroni's adjustment."""
+    gap = float(rates[0] - rates[1])
+    critical_value = special.ndtri(1 - ALPHA / 2 / math.comb(policies, 2))
+    trials = (critical_value + special.ndtri(_POWER)) ** 2 * (rates * (1 - rates)).sum() / gap**2
+    # The padding costs about as much as the last term's trials.
+    return math.ceil(float(trials) + 1.5 / gap)
+
+
+def watched_trials(rates: Array, policies: int, most: int, rng: np.random.Generator) -> list[int]:
+    """By when half of the simulated runs of the betting rule have stopped, and four in five."""
+    enough, stops = np.log(max(ENOUGH, (policies - 1) / ALPHA)), []
+    for _ in range(_RUNS):
+        wins = rng.random((2, most)) < rates[:, None]
+        has_led = log_wealth(wins[0] * 1.0 - wins[1], 0) >= enough
+        stops.append(has_led.argmax() + 1 if has_led.any() else most)
+    return [int(trials) for trials in np.quantile(stops, [0.5, _POWER])]
+
+
+def labels_needed(trials: int, rate: float, auroc: float, rng: np.random.Generator) -> int:
+    """Among twice as many judged trials, to be worth `trials` labelled ones."""
+    truth = rng.random(100_000) < rate
+    logit = np.sqrt(2) * special.ndtri(auroc) * (truth - 0.5) + rng.normal(size=len(truth))
+    explained = float(np.corrcoef(truth, special.expit(logit))[0, 1] ** 2)
+    return math.ceil(trials * (1 - explained) / (1 - explained / 2)) + 2

@@ -1,0 +1,87 @@
+"""`--over FIELD`: each policy along an ordered field, and its best checkpoints."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from prm_judge.results import CaseResult, Metric, Row, Run
+from prm_judge_metrics_stats._methods.moments import ALPHA
+from prm_judge_metrics_stats._options import StatisticsOptions
+from prm_judge_metrics_stats._questions import fields
+from prm_judge_metrics_stats._questions.comparisons import Contest
+from prm_judge_metrics_stats._questions.fields import Value
+from prm_judge_metrics_stats._questions.policies import SUCCESS, Competitors, Policy
+
+# Each checkpoint is set against this many of the best, not all, so that the cost stays linear.
+_CHALLENGERS = 3
+
+
+@attrs.frozen
+class Trends:
+    over: str
+    rows: list[Row]
+    """For each policy, value and metric."""
+    cells: list[Row]
+    """Those of success, with their cases."""
+    best: list[Row]
+    lacking: list[CaseResult]
+
+
+def trends(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> Trends:
+    over = options.over or ""
+    series, lacking = fields.split(run.results, over)
+    metrics = [metric for metric in metrics if metric.is_percent and metric.name != SUCCESS]
+    every_row: list[Row] = []
+    cells: list[Row] = []
+    best: list[Row] = []
+    for (benchmark, model), by_value in series.items():
+        everyone = itertools.chain(*by_value.values())
+        competitors = Competitors(everyone, options.replicate, run.equal_tasks)
+        policies = {v: competitors.policy(str(v), by_value[v]) for v in fields.in_order(by_value)}
+        names = {"benchmark": benchmark, "model": model}
+        rows = [
+            names | row
+            for row in _rows(Contest(benchmark, competitors, options.margin), policies, metrics)
+        ]
+        every_row += rows
+        success = [row for row in rows if row["metric"] == SUCCESS]
+        for row in success:
+            keys = [rollout.key for rollout in policies[row["value"]].rollouts]
+            cells.append(row | {"success": row["mean"], "marked": row["among_best"], "cases": keys})
+        if scored := [row for row in success if row["mean"] is not None]:
+            top = max(scored, key=lambda row: row["mean"])
+            # The top figure is partly luck, so its interval allows for having been picked.
+            _, low, high = policies[top["value"]].success(ALPHA / len(scored)).ends()
+            level = [row["value"] for row in scored if row["among_best"] and row is not top]
+            best.append(
+                top | {"ci_low": low, "ci_high": high, "of": len(scored), "level_with": level}
+            )
+    return Trends(over, every_row, cells, best, lacking)
+
+
+def _rows(contest: Contest, policies: dict[Value, Policy], metrics: list[Metric]) -> Iterable[Row]:
+    figures = {value: policy.figures(metrics) for value, policy in policies.items()}
+    for metric in (None, *metrics):
+        name = metric.name if metric else SUCCESS
+        sign = -1 if metric and metric.better == "lower" else 1
+        means = {v: sign * mean for v, own in figures.items() if (mean := own[name][0]) is not None}
+        top = sorted(means, key=lambda value: -means[value])[:_CHALLENGERS]
+        pairs = [(policies[a], policies[b]) for a in top for b in means if means[a] > means[b]]
+        compared, _ = contest.compare(pairs, [metric] if metric else [], with_success=not metric)
+        # Gupta's subset: those that no other leads, one-sided, allowing for the others.
+        beaten = {
+            row.model_b
+            for row in compared[name]
+            if sign * row.difference > 0 and row.p_value / 2 < ALPHA / (len(means) - 1)
+        }
+        for value, policy in policies.items():
+            yield (
+                {"value": value, "metric": name}
+                | dict(zip(("mean", "ci_low", "ci_high"), figures[value][name], strict=True))
+                | {
+                    "among_best": value in means and policy.name not in beaten,
+                    "seeds": int(policy.design.seed.max()) + 1,
+                    "source": "judge" if metric else policy.source,
+                }
+            )

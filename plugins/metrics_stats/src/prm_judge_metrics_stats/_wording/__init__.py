@@ -1,0 +1,1 @@
+"""The answers as sentences, tables and warnings."""

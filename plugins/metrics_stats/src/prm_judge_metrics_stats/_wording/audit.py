@@ -1,0 +1,107 @@
+"""What the audit says of the judge, and what the random labels did."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from prm_judge.records import Notes
+from prm_judge.results import Row, Run
+from prm_judge.reviews import ENOUGH_LABELS
+from prm_judge.schema import Notice
+from prm_judge.text import count, listed
+from prm_judge_metrics_stats._questions.audit import TOLERATED, common_errors
+from prm_judge_metrics_stats._questions.standings import Benchmark
+from prm_judge_metrics_stats._wording.audit_tables import audit_tables, corrected_rates_table
+
+_DEFAULT_THRESHOLD = 0.99
+
+
+def audit_notes(run: Run, audit: Row | None, corrected_rates: list[Row]) -> Notes:
+    if audit is None:
+        return Notes()
+    warnings = []
+    if wrong := faults(audit["confusion"]):
+        message = f"{_rule(run)}, the judge {' and '.join(wrong)}. {_remedy(run, audit)}"
+        warnings.append(Notice("judge_disagrees_with_labels", message, audit["disagreements"]))
+    results = {result.key: result for result in run.results}
+    tables = list(audit_tables(audit, [results[key] for key in audit["disagreements"]]))
+    summary = audit | {"corrected_rates": corrected_rates} if corrected_rates else audit
+    return Notes(
+        warnings=warnings, findings=[*_findings(audit)], tables=tables, summary={"audit": summary}
+    )
+
+
+def random_label_notes(benchmarks: Sequence[Benchmark], corrected_rates: list[Row]) -> Notes:
+    policies = [b.policies[standing.model] for b in benchmarks for standing in b.standings]
+    if not corrected_rates:
+        hint = "If the labels are of a random subset, --random-labels lets them decide the verdict."
+        return Notes(findings=[hint] if any(p.labelled and p.unlabelled for p in policies) else [])
+    notes = Notes(tables=[corrected_rates_table(corrected_rates)])
+    if few := [policy for policy in policies if policy.source == "judge"]:
+        numbers = [f"{policy.name} has {policy.is_random.sum() or 'none'}" for policy in few]
+        notes += Notes.warning(
+            "few_labels",
+            f"Labels decide a policy's success from {ENOUGH_LABELS} random ones: "
+            f"{listed(numbers)}. Label more under `prmjudge serve`.",
+        )
+    return notes
+
+
+def faults(confusion: dict[str, int]) -> list[str]:
+    tp, fp, tn, fn = (confusion[cell] for cell in ("tp", "fp", "tn", "fn"))
+    phrases = {
+        "fn": f"misses {fn:,} of {count(tp + fn, 'labelled success', 'labelled successes')}",
+        "fp": f"passes {fp:,} of {count(fp + tn, 'labelled failure')}",
+    }
+    return [phrases[error] for error in common_errors(confusion)]
+
+
+def _findings(audit: Row) -> Iterator[str]:
+    agreed = audit["labelled"] - len(audit["disagreements"])
+    yield f"The judge agrees with {agreed:,} of {count(audit['labelled'], 'label')}."
+    for key, name, place in (("by_task", "task", "on"), ("by_policy", "model", "about")):
+        worst = sorted((row for row in audit[key] if row["wrong"]), key=lambda row: row["accuracy"])
+        if worst and len(audit[key]) > 1:
+            parts = [f"{row[name]} (it {faults(row['confusion'])[-1]})" for row in worst]
+            yield f"The judge is often wrong {place} {listed(parts)}."
+    if (own := audit["task_thresholds"]) and any(row["wrong"] for row in audit["by_task"]):
+        outcome = "would mend it" if own["mends"] else "would not mend it"
+        yield (
+            f"A threshold for each task {outcome}: that matches "
+            f"{own['cross_validated_accuracy']:.0%} of held-out labels, and the best single one "
+            f"{audit['best_threshold']['cross_validated_accuracy']:.0%}."
+        )
+    if unlike := [_with_tau(ranking) for ranking in audit["rankings"] if not ranking["alike"]]:
+        yield (
+            f"On the labelled cases of {listed(unlike)}, the judge and the labels rank the "
+            "policies differently."
+        )
+
+
+def _with_tau(ranking: Row) -> str:
+    tau = ranking["kendall_tau"]
+    return f"{ranking['benchmark']}" + ("" if tau is None else f" (Kendall tau {tau:.2f})")
+
+
+def _rule(run: Run) -> str:
+    if run.rule.source == "judge":
+        return "By its own calls"
+    which = "the default" if run.rule.threshold == _DEFAULT_THRESHOLD else "a"
+    return f"At {which} success threshold of {run.rule.threshold:g}"
+
+
+def _remedy(run: Run, audit: Row) -> str:
+    best = audit["best_threshold"]
+    doubt = "Don't publish its SR; label random rollouts, and the verdict will go by them."
+    if all(verdict.source != "judge" for verdict in run.verdicts):
+        doubt = "The verdict goes by the labels; don't publish the judge's SR."
+    if best is None:
+        return f"{doubt} Fitting --success-threshold takes labels of both outcomes."
+    flags = f"--success-threshold {best['threshold']}"
+    if run.rule.source == "judge":
+        flags = f"--success-source progress {flags}"
+    accuracy = best["cross_validated_accuracy"]
+    held_out = f"{accuracy:.0%} of held-out labels"
+    if accuracy >= 1 - TOLERATED and accuracy > audit["accuracy"]:
+        report = f"prmjudge report --run-root {shlex.quote(str(run.root))}"
+        return f"{doubt} `{report} {flags}` matches {held_out}."
+    return f"{doubt} No threshold mends it: the best matches only {held_out}."

@@ -1,0 +1,169 @@
+"""A run and a dry run in a screen of text."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from prm_judge.notices import PLUGIN_FAILED
+from prm_judge.results import Row, Run, Table, Verdict, format_value
+from prm_judge.schema import Notice
+from prm_judge.sessions import CheckedCase, DryRun
+from prm_judge.text import count, listed
+from prm_judge_report_terminal._layout import aligned, capped, fitted, shortened, wrapped
+
+_SCREEN_LINES = 20
+_LINES_OF_A_PROBLEM, _MOST_CAUSES, _MOST_ANSWERS, _MOST_ROWS = 3, 3, 5, 40
+_SOURCES = {"judge": "judge, unchecked", "corrected": "random labels", "labels": "labels"}
+
+
+def run_lines(run: Run) -> Iterator[str]:
+    """One answer, what it rests on, one table and the next step. The rest is in the report."""
+    answer = [*_answer(run), "", *capped(list(_leaderboard(run)), _MOST_ROWS, "the report")]
+    if views := [table for table in run.tables if table.chart]:
+        answer = [*(line for table in views for line in (*_view(table), "")), *_answer(run)]
+    pages = [path for path in run.reports if path.suffix == ".html"]
+    others = [path.name for path in run.reports if path not in pages]
+    closing = [""]
+    if run.verdicts:
+        closing += wrapped(f"Next: {_most_doubtful(run).next_step}")
+    closing.append(f"Run folder: {run.root}")
+    if others:
+        closing += wrapped(f"Also written: {listed(others, 9)}")
+    closing += [f"Report: {page}" for page in pages]
+    # Further policies make the table longer, not the list of problems shorter.
+    room = _SCREEN_LINES - len(answer) - len(closing) + max(0, len(run.leaderboard) - 3)
+    if problems := list(_problems(run, room - 1)):
+        yield from (*problems, "")
+    yield from (*answer, *closing)
+
+
+def dry_run_lines(found: DryRun) -> Iterator[str]:
+    yield from aligned([[c.case.key, _outlook(c)] for c in found.cases], left=2)
+    for warning in found.warnings:
+        yield from ("", *wrapped(_warning(warning)))
+    totals = "".join(f", {number:,} {name}" for name, number in found.counts.items())
+    points = sum(check.plan.points or 0 for check in found.cases)
+    yield f"\nChecked {count(len(found.cases), 'case')}: {count(points, 'point')}{totals}."
+    if found.manifest:
+        yield f"As a manifest to edit and run: {found.manifest}"
+    if not found.problems:
+        yield "No problems found."
+
+
+def _outlook(check: CheckedCase) -> str:
+    if check.problems:
+        return "has a problem"
+    sizes = ((check.frames, "frame"), (check.plan.points, "point"))
+    parts = [count(number, noun) for number, noun in sizes if number is not None]
+    return " ".join([", ".join(parts), check.plan.note]).strip() or "ok"
+
+
+def _warning(warning: Notice) -> str:
+    text = f"Warning [{warning.code}]: {warning.message}"
+    if names := [key.rpartition("/")[2] for key in warning.cases]:
+        text += f" Cases: {listed(names)}."
+    return text
+
+
+def _problems(run: Run, room: int) -> Iterator[str]:
+    """As many as fit, what failed first. The others are named."""
+    covered = _most_doubtful(run).covers if run.verdicts else ()
+    # Several verdicts are shown without their bases, so what those would say comes first.
+    said = covered if len(run.verdicts) == 1 else ()
+    first = (PLUGIN_FAILED, *covered[:1])
+    warnings = sorted(
+        (w for w in run.warnings if w.code not in said), key=lambda w: w.code not in first
+    )
+    problems = [(warning.code, _warning(warning)) for warning in warnings]
+    if causes := {result.error: result.key for result in reversed(run.failed)}:
+        cause, *others = (f"{key}: {error}" for error, key in reversed(causes.items()))
+        opening = (
+            f"{count(len(run.failed), 'case')} failed, so they count only by their labels. {cause}"
+        )
+        problems[:0] = [("", opening), *(("", f"Also {text}") for text in others[:_MOST_CAUSES])]
+    for position, (_, text) in enumerate(problems):
+        lines = wrapped(text, _LINES_OF_A_PROBLEM)
+        if position and len(lines) + (position < len(problems) - 1) > room:
+            codes = dict.fromkeys(code or "failed cases" for code, _ in problems[position:])
+            yield from wrapped(f"More in the report: {listed(list(codes), 4)}.", 1)
+            return
+        room -= len(lines)
+        yield from lines
+
+
+def _most_doubtful(run: Run) -> Verdict:
+    return min(run.verdicts, key=lambda verdict: list(_SOURCES).index(verdict.source))
+
+
+def _answer(run: Run) -> Iterator[str]:
+    if len(run.verdicts) == 1:
+        yield from wrapped(run.verdicts[0].sentence)
+        yield from wrapped(run.verdicts[0].basis)
+    elif contests := [verdict for verdict in run.verdicts if len(verdict.policies) > 1]:
+        for verdict in contests[:_MOST_ANSWERS]:
+            yield from wrapped(f"{verdict.benchmark}: {verdict.sentence}")
+    else:
+        yield f"Scored {len(run.scored):,} of {count(len(run.results) + run.unfinished, 'case')}."
+
+
+def _view(table: Table) -> Iterator[str]:
+    """A row for each value, and a column for each policy."""
+    labels = {column.key: column.label for column in table.columns}
+    several = len({row["benchmark"] for row in table.rows}) > 1
+    cells: dict[str, dict[str, str]] = {}
+    for row in table.rows:
+        text = _figure(row["success"], "rate", row["ci_low"], row["ci_high"])
+        if table.chart == "heat_map":
+            change = "" if row["change"] is None else f"({100 * row['change']:+.0f})"
+            text = f"{_figure(row['success'], 'rate')} {change:>6}"
+        name = shortened(f"{row['model']} ({row['benchmark']})" if several else row["model"])
+        mark = "*" if row["marked"] else " "
+        cells.setdefault(name, {})[shortened(str(row["value"]))] = text + mark
+    values = list(dict.fromkeys(value for own in cells.values() for value in own))
+    columns = {labels["value"]: values} | {
+        f"{n} ": [own.get(v, "") for v in values] for n, own in cells.items()
+    }
+    yield from (*wrapped(table.description), "")
+    yield from capped(list(fitted(columns, left=1)), _MOST_ROWS, "the report")
+    change = f" (in brackets: {labels['change'].lower()})" if "change" in labels else ""
+    yield from wrapped(f"{table.title}{change}. * {labels['marked']}.")
+
+
+def _leaderboard(run: Run) -> Iterator[str]:
+    board = run.ranked(run.leaderboard)
+    metrics = [metric for metric in run.headline or run.metrics[:3] if metric.name != "SR"]
+    columns = {"Benchmark": [row["benchmark"] for row in board]}
+    columns = columns if len({*columns["Benchmark"]}) > 1 else {}
+    columns["Policy"] = [shortened(row["model"]) for row in board]
+    left = len(columns)
+    columns["Rollouts"] = [_rollouts(row) for row in board]
+    own = [run.success_of(row) for row in board]
+    heading = "Success [95% range]" if run.verdicts else "Success"
+    columns[heading] = [_figure(one.value, "rate", one.ci_low, one.ci_high) for one in own]
+    if len(run.verdicts) != 1 or len({one.source for one in own}) > 1:
+        columns["Going by"] = [_SOURCES[one.source] for one in own]
+    if run.scored:
+        columns |= {m.label: [_figure(row[m.name], m.unit) for row in board] for m in metrics}
+        mixes = [(+Counter[str](row.get("failure_kinds", {}))).most_common(1) for row in board]
+        if any(mixes):
+            columns["Commonest failure"] = [
+                mix[0][0].replace("_", " ") if mix else "-" for mix in mixes
+            ]
+    return fitted(columns, left=left)
+
+
+def _rollouts(row: Row) -> str:
+    if row["num_errors"]:
+        return f"{row['num_cases']:,} (+{row['num_errors']:,} failed)"
+    return f"{row['num_cases']:,}"
+
+
+def _figure(
+    value: float | None, unit: str, low: float | None = None, high: float | None = None
+) -> str:
+    if value is None:
+        return "-"
+    text = f"{value:.0%}" if unit in ("rate", "fraction") else format_value(value, unit)
+    if low is None or high is None:
+        return text
+    interval = f"[{100 * low:.0f}, {100 * high:.0f}]"
+    return f"{text} {interval:>9}"

@@ -1,0 +1,88 @@
+"""The rollouts that have appeared in the sources, once their files are whole."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from prm_judge import CaseError, PrmJudgeError, frames, reviews
+from prm_judge.plugin import LoadedCases
+from prm_judge.schema import EvalCase
+
+log = logging.getLogger("prm_judge")
+_QUIET_S = 0.5
+_BROKEN_AFTER_S, _PROBLEM_AFTER_S = 120, 3
+
+
+class Arrivals:
+    """Polls, because a network disk sends no notice of another machine's writes."""
+
+    def __init__(self, sources: Sequence[Callable[[], LoadedCases]]) -> None:
+        self._sources = sources
+        self._since: dict[str, tuple[object, float]] = {}
+        self._settled: dict[str, object] = {}
+        self._taken: dict[str, object] = {}
+        self._problems: dict[str, float] = {}
+
+    def ready(self) -> list[EvalCase]:
+        """The cases that are new or have changed, oldest first."""
+        ready = []
+        for case in self._cases():
+            key, now = case.key, time.monotonic()
+            files = [_state(path) for path in (*case.videos.values(), case.states) if path]
+            state = (files, case.as_dict(), case.progress)
+            if self._settled.get(key) == state:
+                continue
+            if self._since.get(key, (None,))[0] != state:
+                self._since[key] = state, now
+            quiet = now - self._since[key][1]
+            is_whole = not files or (quiet >= _QUIET_S and _opens(case))
+            if is_whole or quiet > _BROKEN_AFTER_S:
+                self._settled[key] = state
+                # A file that holds many episodes grows without changing the earlier ones.
+                content = (reviews.video_digest(case) if case.clips else files, *state[1:])
+                if self._taken.get(key) != content:
+                    self._taken[key] = content
+                    ready.append((max((file[0] for file in files), default=0), case))
+        return [case for _, case in sorted(ready, key=lambda item: item[0])]
+
+    def _cases(self) -> Iterator[EvalCase]:
+        """A source may be empty or half written for a while, so only a lasting problem is named."""
+        problems = []
+        for load in self._sources:
+            try:
+                loaded = load()
+            except PrmJudgeError as error:
+                problems.append(str(error))
+                continue
+            problems += loaded.problems
+            yield from loaded.cases
+        now = time.monotonic()
+        self._problems = {problem: self._problems.get(problem, now) for problem in problems}
+        for problem, since in self._problems.items():
+            if now - since > _PROBLEM_AFTER_S:
+                log.warning("Still waiting: %s", problem)
+                self._problems[problem] = float("inf")
+
+
+def _state(path: Path) -> tuple[int, int]:
+    """Through an open file, which makes NFS ask its server."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return 0, 0
+    try:
+        status = os.fstat(descriptor)
+    finally:
+        os.close(descriptor)
+    return status.st_mtime_ns, status.st_size
+
+
+def _opens(case: EvalCase) -> bool:
+    try:
+        for view in case.videos if case.progress is None else ():
+            frames.probe(case.clip(view))
+    except CaseError:
+        return False
+    return True

@@ -1,0 +1,105 @@
+"""The loop of `watch`: take what has arrived, ask for its outcome, and look at the answer."""
+
+import functools
+import itertools
+import logging
+import time
+
+from prm_judge import PrmJudgeError, reviews
+from prm_judge.digests import file_version
+from prm_judge.plugin import LoadedCases
+from prm_judge.results import Run
+from prm_judge.schema import EvalCase, Notice
+from prm_judge.sessions import LiveRun, Session
+from prm_judge.text import listed
+from prm_judge_watch._arrivals import Arrivals
+from prm_judge_watch._operator import Operator
+
+log = logging.getLogger("prm_judge")
+_POLL_S = 0.2
+
+
+class Watcher:
+    def __init__(self, session: Session, live: LiveRun, operator: Operator) -> None:
+        self._session, self._live, self._operator = session, live, operator
+        self._skipped: set[str] = set()
+        self._faults: list[Notice] = []
+        self._source_warnings: dict[str, list[Notice]] = {}
+
+    def watch(self) -> None:
+        """Returns once the trials may stop."""
+        live, sources = self._live, self._session.sources
+        arrivals = Arrivals([functools.partial(self._scan, source) for source in sources])
+        live.warm_up()
+        log.info(
+            "Watching %s. Follow it with `prmjudge serve --run-root %s`.",
+            listed(sources),
+            live.root,
+        )
+        told, seen, asked = {case.key for case in live.cases}, None, None
+        while True:
+            started = time.monotonic()
+            if arrived := arrivals.ready():
+                self._take(arrived)
+            # A large source takes long to scan, and must not keep the disk busy.
+            pause = max(_POLL_S, time.monotonic() - started)
+            judged = live.collect(_POLL_S)
+            version = (file_version(live.root / reviews.LABELS), len(self._skipped))
+            if arrived or judged or version != seen:
+                seen, (run, asked) = version, self._look()
+                if run is not None:
+                    may_stop = live.decide([result.case for result in run.results]).may_stop
+                    new = [result for result in run.results if result.key not in told]
+                    self._operator.tell(new, () if may_stop else run.verdicts)
+                    told.update(result.key for result in new)
+                    if may_stop:
+                        return
+            self._ask(asked, 0 if arrived or live.is_busy else pause)
+
+    def _ask(self, case: EvalCase | None, seconds: float) -> None:
+        if case is None:
+            time.sleep(seconds)
+        elif (answer := self._operator.ask(case, seconds)) == "skip":
+            self._skipped.add(case.key)
+        elif answer is not None:
+            label = reviews.Label(answer, "chosen", reviewer="operator")
+            reviews.add_label(self._live.root, case, label)
+
+    def _take(self, cases: list[EvalCase]) -> None:
+        """A faulty recording is named at once, while the trial can still be run again."""
+        try:
+            screened = self._session.screened(LoadedCases(cases))
+        except PrmJudgeError as error:
+            log.warning("%s", error)
+            return
+        for warning in screened.warnings:
+            if warning.message not in {known.message for known in self._faults}:
+                log.warning("%s", warning.message)
+                self._faults.append(warning)
+        # What is odd about a source may pass as it grows, so only its latest scan counts.
+        warnings = itertools.chain(*self._source_warnings.values(), self._faults)
+        self._live.add(screened.cases, warnings)
+
+    def _look(self) -> tuple[Run | None, EvalCase | None]:
+        """The run as far as it can be decided on, and the case whose outcome to ask for.
+
+        Only an unbroken stretch counts, so that no decision depends on which worker was faster, or
+        is taken by the judge just before the operator gives a label.
+        """
+        finished = self._live.finished()
+        cases = list(itertools.takewhile(lambda case: case.key in finished, self._live.cases))
+        if not cases:
+            return None, None
+        run = self._live.analyse(cases)
+        unlabelled = [r.case for r in run.results if r.label is None and r.key not in self._skipped]
+        if not unlabelled or not self._operator.can_answer:
+            return run, None
+        labelled = list(itertools.takewhile(lambda result: result.label, run.results))
+        if labelled and not self._skipped:
+            return self._live.analyse([result.case for result in labelled]), unlabelled[0]
+        return run, unlabelled[-1] if run.scored else unlabelled[0]
+
+    def _scan(self, source: str) -> LoadedCases:
+        loaded = self._session.scan(source)
+        self._source_warnings[source] = loaded.warnings
+        return loaded

@@ -1,0 +1,170 @@
+"""A rollout's outcome is its label, or else the judge's call, in every output."""
+
+import csv
+import json
+import random
+import re
+from collections import Counter, defaultdict
+
+import attrs
+import openpyxl
+import pytest
+
+import prm_judge
+from tests.stats.runs import case, comparison, judged
+from tests.support import outside_data, prmjudge, read_json, write_jsonl
+
+METAWORLD = "data/metaworld/embedding_curves.jsonl"
+WORDS = {True: "success", False: "failure"}
+
+
+def page_data(run):
+    page = (run.report_dir / "report.html").read_text()
+    return json.loads(re.search(r'id="run-data">(.*?)</script>', page, re.S)[1])
+
+
+def exported(root, *flags):
+    prmjudge("export", "--run-root", root, "--to", root.parent / "out.csv", *flags)
+    with open(root.parent / "out.csv", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def sheet(run, title):
+    header, *rows = openpyxl.load_workbook(run.root / "metrics.xlsx")[title].values
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def test_the_export_hands_out_the_labelled_successes(tmp_path):
+    run = prm_judge.run(outside_data(METAWORLD), prm="recorded", run_root=tmp_path / "run")
+    rows = exported(run.root, "--where", "success=true")
+    assert len(rows) == 88
+    assert {(row["label"], row["outcome_source"]) for row in rows} == {("success", "label")}
+    assert len(exported(run.root, "--where", "judge_success=true")) == 19
+
+
+def test_corrections_undo_an_early_stop(tmp_path):
+    cases = [
+        case(model, trial, level, trial=trial)
+        for trial in range(40)
+        for model, level in (("a", 1.0), ("b", 0.3))
+    ]
+    run = judged(tmp_path, cases, until_decided=True)
+    assert run.verdicts[0].leader == "a"
+    successes = [result.case.case_id for result in run.results if result.success]
+    lines = [{"case_id": name, "label": "failure", "settles": True} for name in successes[1:]]
+    write_jsonl(run.root / "labels.jsonl", lines)
+    [verdict] = prm_judge.open_run(run.root).verdicts
+    assert verdict.leader is None and verdict.next_step.kind == "resume"
+    assert verdict.policies[0].success == 1 / len(successes)
+    gate = prm_judge.gate(run.root, new="a", against="b")
+    assert gate["difference"] == gate["tasks"][0]["difference"] == 1 / len(successes)
+    assert gate["outcome"] == "undecided"
+
+
+def test_a_strict_judge_does_not_decide_against_the_policy_without_labels(tmp_path):
+    """Both always succeed, and the judge calls every rollout a failure."""
+    cases = [case("a", n, 0.9, label="success") for n in range(30)]
+    cases += [case("b", n, 0.9) for n in range(30)]
+    run = judged(tmp_path, cases)
+    assert comparison(run, "SR")["difference"] == 1 and run.verdicts[0].leader is None
+    assert prm_judge.gate(run.root, new="b", against="a")["outcome"] == "undecided"
+
+
+def test_a_run_is_frozen(tmp_path):
+    run = judged(tmp_path, [case("a", 0, 1.0)])
+    for record, field in (
+        (run, "results"),
+        (run.results[0], "outcome"),
+        (run.verdicts[0], "leader"),
+    ):
+        with pytest.raises(attrs.exceptions.FrozenInstanceError):
+            setattr(record, field, None)
+
+
+def random_study(folder, rng):
+    """Rollouts with every mix of judge, error and label, and the outcome that each must have."""
+    has_judge, label_share = rng.random() < 0.75, rng.choice([0, 0.3, 0.7, 1])
+    cases, given, reviewed, expected = [], [], [], {}
+    for model in "ab":
+        for task in ("pour", "stack"):
+            for trial in range(6):
+                call = rng.random() < 0.5
+                row = case(model, trial, 1.0 if call else 0.4, task, trial=trial)
+                if has_judge and rng.random() < 0.15:
+                    row["progress"], call = [], None
+                name, label = row["case_id"], None
+                # In rising precedence, so that the last one given counts.
+                for place in (None, given, reviewed):
+                    if rng.random() < label_share * (1 if place is None else 0.3):
+                        label = rng.random() < 0.5
+                        if place is None:
+                            row["label"] = WORDS[label]
+                        else:
+                            place.append({"case_id": name, "label": WORDS[label]})
+                cases.append(row)
+                if trial and rng.random() < 0.05:
+                    reviewed.append({"case_id": name, "label": "unfair", "reason": "reset"})
+                elif label is not None:
+                    expected[name] = label, "label"
+                else:
+                    expected[name] = (
+                        (call, "judge") if has_judge and call is not None else (None, None)
+                    )
+    options = {"prm": "recorded" if has_judge else "none", "run_root": folder / "run"}
+    options["success_source"] = rng.choice(["progress", "raw", "label"])
+    if given:
+        options["labels"] = write_jsonl(folder / "given.jsonl", given)
+    manifest = write_jsonl(folder / "cases.jsonl", cases)
+    prm_judge.run(manifest, plugins="no:report_html,no:report_tables", **options)
+    write_jsonl(folder / "run" / "labels.jsonl", reviewed)
+    return prm_judge.report(folder / "run"), expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_output_agrees(seed, tmp_path):
+    run, expected = random_study(tmp_path, random.Random(seed))
+    assert "plugin_failed" not in {warning.code for warning in run.warnings}
+    assert {r.case.case_id: (r.success, r.outcome.source) for r in run.results} == expected
+    successes = {name: success for name, (success, _) in expected.items()}
+    known = defaultdict(list)
+    for name, success in successes.items():
+        model, task, _ = name.split("-")
+        for key in ((model, task), (model, None)):
+            known[key] += [] if success is None else [success]
+    rates = {key: sum(own) / len(own) if own else None for key, own in known.items()}
+
+    def assert_rates(found, by_task):
+        wanted = {key: rate for key, rate in rates.items() if (key[1] is not None) in by_task}
+        assert found == pytest.approx(wanted)
+
+    summary, page = read_json(run.root / "run_summary.json"), page_data(run)
+    [verdict] = summary["verdicts"]
+    assert_rates({(p["model"], None): p["success"] for p in verdict["policies"]}, {False})
+    assert_rates({(o["model"], o["task"]): o["value"] for o in summary["outcomes"]}, {True, False})
+    rows = page["groups"] + page["leaderboard"]
+    assert_rates({(r["model"], r.get("task")): r["success"]["value"] for r in rows}, {True, False})
+    rows = sheet(run, "Task Summary") + sheet(run, "Model Summary Mean")
+    assert_rates({(r["model"], r.get("task")): r["success"] for r in rows}, {True, False})
+
+    assert dict(zip(page["cases"]["id"], page["cases"]["success"], strict=True)) == successes
+    words = {name: WORDS.get(success) for name, success in successes.items()}
+    assert {row["case_id"]: row["outcome"] for row in sheet(run, "Cases")} == words
+    prm_judge.export(run.root, to=tmp_path / "out.xlsx")
+    header, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    name, success, source, kind = map(
+        header.index, ("case_id", "success", "outcome_source", "failure_kind")
+    )
+    assert {row[name]: (row[success], row[source]) for row in rows} == expected
+    failures = {r.case.case_id for r in run.scored if successes[r.case.case_id] is False}
+    assert {row[name] for row in rows if row[kind]} == failures
+    kinds = Counter(name.partition("-")[0] for name in failures)
+    assert all(sum(row["failure_kinds"].values()) == kinds[row["model"]] for row in run.leaderboard)
+
+    gate = prm_judge.gate(run.root, new="a", against="b")
+    for row in gate["tasks"]:
+        names = [[f"{model}-{row['task']}-{trial}" for model in "ab"] for trial in range(6)]
+        pairs = [[successes.get(name) for name in pair] for pair in names]
+        gaps = [a - b for a, b in pairs if None not in (a, b)]
+        assert row["difference"] == (pytest.approx(sum(gaps) / len(gaps)) if gaps else None)
+    if gate["difference"] is not None:
+        assert gate["difference"] == pytest.approx(comparison(run, "SR")["difference"])
