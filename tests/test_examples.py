@@ -54,8 +54,10 @@ def test_policies_share_each_trials_start():
 
 def test_true_progress_gives_the_labels_after_smoothing(tmp_path):
     run = prm_judge.run(MANIFEST, prm="recorded", run_root=tmp_path / "run")
-    assert all(result.success == (result.case.label == "success") for result in run.results)
-    successes = Counter(result.case.model for result in run.results if result.success)
+    assert all(
+        result.outcome.judge_success == (result.case.label == "success") for result in run.results
+    )
+    successes = Counter(result.case.model for result in run.results if result.outcome.judge_success)
     assert successes == {"scripted_steady": 10, "scripted_clumsy": 6, "scripted_hesitant": 2}
 
 

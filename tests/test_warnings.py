@@ -12,9 +12,9 @@ DECLARED = tomllib.loads((REPOSITORY / "core/src/prm_judge/warnings.toml").read_
 PAGE = REPOSITORY / "docs" / "warnings.md"
 OPENING = """# Warnings
 
-`run_summary.json` lists a run's `warnings`, each with a `code`, a `message`, and the ids and keys of
-its `cases`. The terminal and the report show them first. `prmjudge rank` gives the codes of votes
-without `votes_`, and other people's plugins may add their own.
+`run_summary.json` lists a run's `warnings`, each with a `code`, a `message`, and the ids and keys
+of its `cases`. The terminal and the report show them first. `prmjudge rank` gives the codes of
+votes without `votes_`, and other people's plugins may add their own.
 
 This page is made from [one list](../core/src/prm_judge/warnings.toml).
 """

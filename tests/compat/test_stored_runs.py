@@ -45,9 +45,11 @@ def test_format_1_opens_whole_after_moving(tmp_path):
     before, summary = read_jsonl(root / "per_case.jsonl"), read_json(root / "run_summary.json")
     run = prm_judge.report(root)
     for old, new in zip(before, read_jsonl(root / "per_case.jsonl"), strict=True):
-        for key in old.keys() - {"videos", "clips", "output_dir", "metrics"}:
+        for key in old.keys() - {"videos", "clips", "output_dir", "metrics", "failure_kind"}:
             assert new[key] == old[key], key
         assert new.get("metrics", {}) == pytest.approx(old.get("metrics", {}))
+    kinds = [result.details.get("failure_kind") for result in run.results]
+    assert kinds == [None, None, *(old.get("failure_kind") for old in before[2:])]
     assert all(result.case.clip().path.is_file() for result in run.results)
     assert [r.label for r in run.results] == ["success", "success", None, None]
     assert len(run.failed) == 1

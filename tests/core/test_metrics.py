@@ -141,14 +141,18 @@ def test_an_ambiguous_scale_is_an_error_that_report_can_mend(score):
 def test_success_sources(score):
     rows = [{"progress": [0, 0.5, 1]}, {"progress": [0.2], "label": "success"}]
     run = score(*rows)
-    assert [r.success for r in run.results] == [False, False]
+    assert [r.success for r in run.results] == [False, True]
+    assert [r.metrics["SR"] for r in run.results] == [0, 0]
     (warning,) = read_json(run.root / "run_summary.json")["warnings"]
     assert (warning["code"], warning["cases"]) == ("smoothing_hides_success", ["c0"])
     assert "--success-source raw" in warning["message"]
-    assert [r.success for r in score(*rows, success_source="raw").results] == [True, False]
+    assert [r.metrics["SR"] for r in score(*rows, success_source="raw").results] == [1, 0]
     labelled = score(*rows, success_source="label")
     assert [row["metrics"]["SR"] for row in records(run.root).values()] == [0, 1]
-    assert "unlabelled_cases" in warning_codes(labelled) and labelled.results[1].verdict is False
+    assert (
+        "unlabelled_cases" in warning_codes(labelled)
+        and not labelled.results[1].outcome.call.success
+    )
     undecided = score(*rows, success_source="judge")
     assert undecided.leaderboard[0]["SR"] is None
     assert "no_success_probability" in warning_codes(undecided)

@@ -60,7 +60,7 @@ def test_follows_the_simulator(results, name):
     result = results[name]
     pearson, error = truth.agreement(result.trace, truth.simulated_progress)
     assert pearson >= 0.85 and error <= 0.1
-    assert result.success == (result.case.label == "success")
+    assert result.outcome.judge_success == (result.case.label == "success")
     assert codes(result) == []
 
 

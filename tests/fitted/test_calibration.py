@@ -36,12 +36,12 @@ def test_each_task_gets_its_own_threshold_and_the_traces_stay_raw(tmp_path):
     raw = [record["trace"] for record in records(root).values()]
     prmjudge("report", "--run-root", root, "--calibrate")
     calibrated = prm_judge.open_run(root)
-    assert [result.success for result in calibrated.results] == [False, True] * 20
+    assert [result.outcome.judge_success for result in calibrated.results] == [False, True] * 20
     assert calibrated.config["success_source"] == "judge"
     assert [record["trace"] for record in records(root).values()] == raw
     assert all(0 < record["calibrated_probability"] < 1 for record in records(root).values())
     prmjudge("report", "--run-root", root, "--no-calibrate")
-    assert not any(result.success for result in prm_judge.open_run(root).results)
+    assert not any(result.outcome.judge_success for result in prm_judge.open_run(root).results)
     assert not any("calibrated_probability" in record for record in records(root).values())
 
 
@@ -58,7 +58,7 @@ def test_a_label_never_reaches_its_own_trial(tmp_path):
 
 def test_a_task_with_too_few_labels_keeps_its_verdicts(tmp_path):
     done = run(tmp_path, rows("a", 0.5, 0.2) + rows("b", 1.4, 0.2, labelled=3), calibrate=True)
-    assert [result.success for result in done.results] == [False, True] * 20
+    assert [result.outcome.judge_success for result in done.results] == [False, True] * 20
     assert "not_calibrated" in warning_codes(done)
     assert done.results[-1].trace.success_probs is None
 

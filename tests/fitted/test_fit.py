@@ -76,7 +76,7 @@ def test_the_loop_of_run_label_fit_and_refit(tmp_path):
     follow = shlex.split(output.rpartition("Next: prmjudge ")[2])
     prmjudge(*follow)
     results = prm_judge.open_run(root).results
-    assert [r.success for r in results] == [row["label"] == "success" for row in rows]
+    assert [r.outcome.judge_success for r in results] == [row["label"] == "success" for row in rows]
     assert [r.trace.metadata["held_out"] for r in results] == [True] * 10 + [False] * 6
 
     add_label(root, cases[10], Label(rows[10]["label"], "chosen"))
@@ -231,7 +231,7 @@ def test_another_scene_gets_no_verdict(fit, tmp_path):
     rows = [rollout(tmp_path, f"t{table}", film(True, 60, table=table)) for table in (200, 20)]
     source, folder = manifest(tmp_path, rows), tmp_path / "judge"
     run = prm_judge.run(source, prm="fitted", prm_path=folder, run_root=tmp_path / "run")
-    assert [result.success for result in run.results] == [True, None]
+    assert [result.outcome.judge_success for result in run.results] == [True, None]
     assert "unlike_fit" in warning_codes(run)
 
 

@@ -70,7 +70,13 @@ def test_charts_and_tables_are_saved_whole(report, tmp_path):
     svg = saved(page, page.locator("#heat-map").get_by_role("button", name="SVG"))
     assert all(
         f">{text}" in svg
-        for text in (LONG, "task 0<", "task 39<", "Policy × task", "Success rate (SR)")
+        for text in (
+            LONG,
+            "task 0<",
+            "task 39<",
+            "Policy × task",
+            "Success, judge alone, unchecked",
+        )
     )
     [row] = csv.DictReader(saved(page, page.get_by_label("Save Leaderboard as CSV")).splitlines())
     assert (row["Policy"], row["Success from"]) == ("'=pi", "judge")

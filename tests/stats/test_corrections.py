@@ -14,5 +14,5 @@ def test_a_correction_counts_alike_in_the_verdict_the_methods_and_the_gate(tmp_p
     append_jsonl(root / "labels.jsonl", {"case_id": "b0", "label": "failure", "settles": True})
     run = prm_judge.open_run(root)
     assert {s.model: s.success for s in run.verdicts[0].policies} == {"a": 1, "b": 0.75}
-    assert "but for 1 verdict that reviewers corrected" in run.summary["methods"]
+    assert "but for 1 labelled rollout" in run.summary["methods"]
     assert prm_judge.gate(root, new="b", against="a")["difference"] == pytest.approx(-0.25)

@@ -101,11 +101,12 @@ def test_corrected_rates_and_their_difference(tmp_path):
     assert "Label about 40 random rollouts" in picked.next_step.text
 
 
-def test_labels_on_one_side_leave_judge_against_judge(tmp_path):
+def test_labels_on_one_side_count_and_the_interval_covers_the_judges_gap(tmp_path):
     run = judged(tmp_path, outcomes("a", {(1, False): 30}) + outcomes("b", {(FAILS, None): 30}))
     assert [s.source for s in run.verdicts[0].policies] == ["labels", "judge"]
     row = comparison(run, "SR")
-    assert (row["source"], row["difference"], run.verdicts[0].source) == ("judge", 1, "judge")
+    assert (row["source"], row["difference"], run.verdicts[0].source) == ("judge", 0, "judge")
+    assert row["ci_high"] == 1 and row["leader"] is None
 
 
 def test_rare_falls_may_be_unseen_but_who_gets_further_is_clear(tmp_path):
@@ -213,7 +214,10 @@ def test_labels_from_a_file_stay_with_the_run_and_need_no_judge(tmp_path):
     assert "There is no answer yet" in prmjudge(*arguments).stdout
     assert "b leads a" in prmjudge(*arguments, "--labels", labels).stdout
     labels.write_text('{"case_id": "x", "label": 1}')
-    assert "has no label for this run" in prmjudge(*arguments, "--labels", labels, status=2).stderr
+    assert (
+        "has no label for these rollouts"
+        in prmjudge(*arguments, "--labels", labels, status=2).stderr
+    )
     run = prm_judge.report(tmp_path / "run")
     assert (run.verdicts[0].leader, run.verdicts[0].source, run.warnings) == ("b", "labels", [])
     assert {row[m.name] for row in run.leaderboard for m in run.metrics} == {None}

@@ -108,12 +108,12 @@ def test_a_failed_case_is_named_and_never_scored(run):
     assert (policy["num_errors"], policy["SR"], policy["SR_ci_low"]) == (1, None, None)
     assert csv_rows(run.report_dir / "curve_metrics.csv")[0]["MP"] == ""
     assert {"Errors: 1", case["error"]} <= set(markdown_texts(run))
-    assert "left out: 1 of the run's 41" in latex(run)
+    assert "only by label: 1 of 41" in latex(run)
 
 
 def test_another_plugins_metric_tables_and_notes_appear(run):
     book, texts = workbook(run), markdown_texts(run)
-    assert list(sheet_rows(book["Cases"])[0])[9:] == [*ELEVEN, "LEN", "TAIL"]
+    assert list(sheet_rows(book["Cases"])[0])[9:-2] == [*ELEVEN, "LEN", "TAIL"]
     assert csv_rows(run.report_dir / "curve_metrics.csv")[1]["LEN"] == "9.0"
     assert r"LEN (s)\,$\downarrow$" in latex(run)
     messages = {row["message"] for row in sheet_rows(book["Notes"])}

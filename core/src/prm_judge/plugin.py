@@ -9,7 +9,7 @@ import numpy as np
 import pluggy
 from numpy.typing import NDArray
 
-from prm_judge._base.errors import describe
+from prm_judge._base.errors import describe, did_you_mean
 from prm_judge._base.libraries import library
 from prm_judge._base.options import NoOptions, option, pairs
 from prm_judge._tables import columns_option
@@ -41,6 +41,7 @@ __all__ = [
     "Summary",
     "columns_option",
     "describe",
+    "did_you_mean",
     "hookimpl",
     "library",
     "option",

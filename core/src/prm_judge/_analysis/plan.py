@@ -36,7 +36,6 @@ class OutputOptions:
 class Family:
     name: str
     plugin: str
-    order: int
     work: Stages
 
 
@@ -87,7 +86,7 @@ class Plan:
             taken = next((metric.name for metric in work.metrics if metric.name in owners), None)
             if taken is None:
                 owners |= {metric.name: plugin for metric in work.metrics}
-                families.append(Family(family.name, plugin, family.order, work))
+                families.append(Family(family.name, plugin, work))
             elif family in named or owners[taken] not in {
                 registry.plugin_of(f).name for f in named
             }:
@@ -96,5 +95,5 @@ class Plan:
         used = [family.name for family in families]
         if unused := [f.name for f in registry.all(MetricFamily) if f.name not in used]:
             log.info("--plugins leaves out these metric families: %s.", listed(unused))
-        order = [family.name for family in registry.all(MetricFamily)]
-        return sorted(families, key=lambda family: (family.order, order.index(family.name)))
+        order = [f.name for f in sorted(registry.all(MetricFamily), key=lambda f: f.order)]
+        return sorted(families, key=lambda family: order.index(family.name))

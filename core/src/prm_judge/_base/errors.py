@@ -26,8 +26,10 @@ def describe(error: BaseException) -> str:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    matches = difflib.get_close_matches(word, list(known), n=1)
-    return f" Did you mean {matches[0]}?" if matches else ""
+    """The closest name in any letter case, as a question after a space, or else nothing."""
+    folded = {name.lower(): name for name in known}
+    matches = difflib.get_close_matches(word.strip().lower(), folded, n=1)
+    return f" Did you mean {folded[matches[0]]}?" if matches else ""
 
 
 @contextlib.contextmanager

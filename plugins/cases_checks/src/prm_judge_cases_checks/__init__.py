@@ -1,12 +1,13 @@
-"""Checks of the recordings and of the wording, before anything is judged."""
+"""Checks of the recordings and the wording before any judging, and of the curves after it."""
 
 from pathlib import Path
 
 import attrs
 
-from prm_judge.plugin import CaseCheck, LoadedCases, hookimpl, option
+from prm_judge.plugin import CaseCheck, LoadedCases, MetricFamily, hookimpl, option
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.schema import EvalCase
+from prm_judge_cases_checks._curves import CurveChecks
 from prm_judge_cases_checks._recordings import screen
 from prm_judge_cases_checks._wording import wording_warnings
 
@@ -32,3 +33,9 @@ def prmjudge_case_checks() -> list[CaseCheck]:
         CaseCheck("wording", warn=lambda cases, _: wording_warnings(cases)),
         CaseCheck("recordings", screen=_screen, options=RecordingOptions),
     ]
+
+
+@hookimpl
+def prmjudge_metrics() -> list[MetricFamily]:
+    summary = "Warnings of curves that are flat, oscillate or are unevenly sampled."
+    return [MetricFamily("curve checks", lambda _: CurveChecks(), help=summary, order=95)]

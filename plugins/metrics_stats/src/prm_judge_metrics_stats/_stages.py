@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from prm_judge.plugin import Stages
+from prm_judge.plugin import Stages, did_you_mean
 from prm_judge.records import Notes
 from prm_judge.results import Metric, Row, Run, Verdict
 from prm_judge.schema import EvalCase
@@ -15,8 +15,7 @@ from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions.audit import audit
 from prm_judge_metrics_stats._questions.conditions import baseline_of, conditions
 from prm_judge_metrics_stats._questions.corrected_rates import corrected_rates
-from prm_judge_metrics_stats._questions.curve_checks import curve_faults
-from prm_judge_metrics_stats._questions.fields import check_field, closest
+from prm_judge_metrics_stats._questions.fields import check_field
 from prm_judge_metrics_stats._questions.intervals import success_figures, with_intervals
 from prm_judge_metrics_stats._questions.sequential import Sequential
 from prm_judge_metrics_stats._questions.standings import Benchmark, benchmarks
@@ -25,7 +24,6 @@ from prm_judge_metrics_stats._questions.verdicts import Answer, advice
 from prm_judge_metrics_stats._wording.audit import audit_notes, random_label_notes
 from prm_judge_metrics_stats._wording.comparisons import comparison_notes
 from prm_judge_metrics_stats._wording.conditions import condition_notes
-from prm_judge_metrics_stats._wording.curve_checks import curve_notes
 from prm_judge_metrics_stats._wording.paragraph import methods_paragraph
 from prm_judge_metrics_stats._wording.trends import trend_notes
 from prm_judge_metrics_stats._wording.verdicts import sequential_verdict, verdict
@@ -86,7 +84,7 @@ class Statistics(Stages):
         rates = corrected_rates(found, run.rule)
         notes += audit_notes(run, audit(run), rates) + random_label_notes(found, rates)
         notes += comparison_notes(found, metrics, options.margin, self._sequential is not None)
-        notes += sum(curve_notes(curve_faults(run)), Notes()) + unknown_metrics
+        notes += unknown_metrics
         if self._sequential:
             notes += Notes(summary={"sequential": self._sequential.summary()})
         return notes + Notes(summary={"methods": methods_paragraph(run, found, options.replicate)})
@@ -101,7 +99,7 @@ class Statistics(Stages):
                 continue
             notes += Notes.warning(
                 "unknown_compare_metric",
-                f"--compare-metrics names {name}, which this run lacks.{closest(name, known)} "
+                f"--compare-metrics names {name}, which this run lacks.{did_you_mean(name, known)} "
                 f"Its metrics: {', '.join(known) or 'none'}.",
             )
         return list(chosen.values()), notes

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -46,11 +47,9 @@ def to_workbook(run: Run) -> bytes:
     with xlsxwriter.Workbook(content, {"constant_memory": True}) as workbook:
         book = _Book(workbook)
         book.add(_data.cases(run), frozen=4)
-        book.add(
-            _data.summary(run, "Task Summary", _by_success(run, run.groups), by_task=True), frozen=3
-        )
+        book.add(_data.summary(run, "Task Summary", _by_sr(run.groups), by_task=True), frozen=3)
         for title, rows in (("Mean", run.leaderboard), ("Median", run.medians)):
-            ordered = run.ranked(rows) if run.verdicts else _by_success(run, rows)
+            ordered = run.ranked(rows) if run.verdicts else _by_sr(rows)
             table = _data.summary(run, f"Model Summary {title}", ordered)
             book.add(table, frozen=2, marked=places(rows, run.metrics, for_reading=False))
         if run.verdicts:
@@ -64,8 +63,9 @@ def to_workbook(run: Run) -> bytes:
     return content.getvalue()
 
 
-def _by_success(run: Run, rows: Sequence[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: run.merit(row, run.success_of(row).value)[0])
+def _by_sr(rows: Sequence[Row]) -> list[Row]:
+    """1.5's order."""
+    return sorted(rows, key=lambda row: math.inf if row.get("SR") is None else -row["SR"])
 
 
 class _Book:
@@ -85,7 +85,7 @@ class _Book:
         for x, column in enumerate(columns):
             sheet.set_column(x, x, _width(column, table.rows))
             sheet.write_string(0, x, column.label, self._header)
-            if column.key in ("SR", "success") and table.rows:
+            if column.key == "SR" and table.rows:
                 sheet.conditional_format(1, x, len(table.rows), x, _SUCCESS_SCALE)
         self._write_rows(sheet, table, marked or {})
         if columns:

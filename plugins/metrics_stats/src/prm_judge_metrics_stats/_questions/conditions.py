@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Metric, Row, Run
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
@@ -43,7 +44,7 @@ def baseline_of(cases: Iterable[EvalCase], field: str, chosen: str | None) -> Va
     if wanted not in values and str(wanted).lower() not in folded:
         raise PrmJudgeError(
             f"--baseline {chosen}: no case has this {field}."
-            f"{fields.closest(chosen, map(str, values))} They have {listed(list(values), 12)}."
+            f"{did_you_mean(chosen, map(str, values))} They have {listed(list(values), 12)}."
         )
     return wanted if wanted in values else folded[str(wanted).lower()]
 

@@ -1,12 +1,12 @@
 """A case's fields, by the names that users give them."""
 
-import difflib
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from prm_judge import PrmJudgeError
+from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
@@ -36,16 +36,10 @@ def check_field(flag: str, field: str, cases: Sequence[EvalCase]) -> None:
     if cases and not any(value_of(case, field) is not None for case in cases):
         known = sorted({key for case in cases for key in case.metadata} | {"task"})
         raise PrmJudgeError(
-            f"{flag} {field}: no case has this field.{closest(field, known)} They have "
+            f"{flag} {field}: no case has this field.{did_you_mean(field, known)} They have "
             f"{listed(known, 12)}. Add it to the manifest, or read it from folder names with "
             "--path-pattern."
         )
-
-
-def closest(word: str, known: Iterable[str]) -> str:
-    folded = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.strip().lower(), folded, 1)
-    return f" Did you mean {folded[close[0]]}?" if close else ""
 
 
 def as_typed(value: str) -> Value:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import prm_judge
 from prm_judge import PrmJudgeError
+from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
 from prm_judge_metrics_stats._methods.design import Pairing
 from prm_judge_metrics_stats._options import GateOptions
-from prm_judge_metrics_stats._questions.fields import closest
 from prm_judge_metrics_stats._questions.policies import Competitors, success_difference
 from prm_judge_metrics_stats._questions.sequential import Sequential
 from prm_judge_metrics_stats._questions.settings import differing_settings
@@ -86,7 +86,7 @@ def _named(run: Run, name: str) -> str:
     models = list(dict.fromkeys(result.case.model for result in run.results))
     if name.strip() not in models:
         raise PrmJudgeError(
-            f"{run.root} has no policy {name}.{closest(name, models)} It has {listed(models, 12)}."
+            f"{run.root} has no policy {name}.{did_you_mean(name, models)} It has {listed(models, 12)}."
         )
     return name.strip()
 

@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+from prm_judge.curves import sampling_steps
 from prm_judge.results import Run
 from prm_judge.text import count, listed
-from prm_judge_metrics_stats._questions.curve_checks import steps_of
 from prm_judge_metrics_stats._questions.policies import SUCCESS
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
@@ -51,7 +51,7 @@ def _judging(run: Run) -> Iterator[str]:
         details = f" ({listed(shown, 20)})" if shown else ""
         yield f"Progress was scored by the {judge['name']} judge{details}."
     some = scored[:: max(1, len(scored) // _ROLLOUTS_LOOKED_AT)]
-    clocks = [found for rollout in some if (found := steps_of(rollout))]
+    clocks = [found for rollout in some if (found := sampling_steps(rollout.trace))]
     steps = [statistics.median(own) for unit, own in clocks if unit == clocks[0][0]]
     spacing = f", {statistics.median(steps):.3g} {clocks[0][0]} apart" if steps else ""
     points = statistics.median(len(rollout.curve) for rollout in scored)
@@ -98,7 +98,7 @@ def _origin(source: str, labels: int, *, has_judge: bool) -> str:
             text += ", combined with the judge's scores by prediction-powered inference (PPI++)"
         return text
     if labels:
-        return f"are the judge's own, but for {count(labels, 'rollout')} whose labels replace it"
+        return f"are the judge's own, but for {count(labels, 'labelled rollout')}"
     return "are the judge's own, and were not corrected by labels"
 
 

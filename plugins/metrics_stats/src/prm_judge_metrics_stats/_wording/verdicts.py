@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from prm_judge.outcomes import Source
 from prm_judge.results import NextStep, Run, Standing, Verdict
 from prm_judge.text import count, listed
 from prm_judge_metrics_stats._questions.audit import confusion
@@ -23,19 +24,9 @@ _DONE = NextStep(
 
 
 def verdict(answer: Answer, advice: Advice, run: Run, margin: float) -> Verdict:
-    is_unchecked, sentence = answer.source == "judge", _sentence(answer, run)
-    if is_unchecked and answer.top.success is not None:
-        sentence = f"Unchecked: {sentence}"
-    return Verdict(
-        benchmark=answer.benchmark.name,
-        leader=answer.leader,
-        source=answer.source,
-        sentence=sentence,
-        basis=" ".join(_basis(answer)),
-        next_step=_next_step(advice, answer.benchmark, run, margin),
-        policies=tuple(answer.benchmark.standings),
-        covers=_SAID if is_unchecked else _OVERRULED + _SAID,
-    )
+    sentence, basis = _sentence(answer, run), " ".join(_basis(answer))
+    step = _next_step(advice, answer.benchmark, run, margin)
+    return _verdict(answer.benchmark, answer.leader, answer.source, sentence, basis, step)
 
 
 def sequential_verdict(found: Sequential, benchmark: Benchmark, run: Run) -> Verdict:
@@ -50,21 +41,27 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, run: Run) -> Ver
     }[race.state]
     if len(names) > 1 and (closest := benchmark.between(*names[:2])):
         sentence += " {} is ahead of {} by {}.".format(*sentences.sides(closest))
-    who, is_unchecked = "the labels", found.source == "judge"
-    if is_unchecked:
-        sentence, who = f"Unchecked: {sentence}", _the_judge(found.labelled.total())
+    who = _the_judge(found.labelled.total()) if found.source == "judge" else "the labels"
     basis = (
         f"Based on {who}, over {count(race.round_size, 'task')}, and valid however often one looks."
     )
     if len(race.outcomes) > 2 and race.beaten_by:
         basis += f" Dropped as beaten: {listed(list(race.beaten_by), 9)}."
+    return _verdict(benchmark, found.leader, found.source, sentence, basis, _next_trial(found, run))
+
+
+def _verdict(
+    benchmark: Benchmark, leader: str | None, source: Source, text: str, basis: str, step: NextStep
+) -> Verdict:
+    is_unchecked = source == "judge"
+    has_figure = benchmark.standings[0].success is not None
     return Verdict(
         benchmark=benchmark.name,
-        leader=found.leader,
-        source=found.source,
-        sentence=sentence,
+        leader=leader,
+        source=source,
+        sentence=f"Unchecked: {text}" if is_unchecked and has_figure else text,
         basis=basis,
-        next_step=_next_trial(found, run),
+        next_step=step,
         policies=tuple(benchmark.standings),
         covers=_SAID if is_unchecked else _OVERRULED + _SAID,
     )

@@ -39,7 +39,7 @@ function heatMap(metric, tasks, rows, isWhole) {
   });
   const longest = Math.max(...columns.map((name) => name.length));
   const sources = new Set(rows.map((row) => figure(row, metric)).filter((one) => one.value != null).map((one) => one.from));
-  const heading = metric === SUCCESS ? `Success ${[...sources].join("; ")}` : `${metric.label} (${metric.name}) by the judge`;
+  const heading = metric === SUCCESS ? `Success, ${[...sources].join("; ")}` : `${metric.label} (${metric.name}) by the judge`;
   return {
     name: "heatMap",
     subtitle: `${heading}, from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better`,

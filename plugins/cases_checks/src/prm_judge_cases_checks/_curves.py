@@ -1,0 +1,103 @@
+"""Signs of trouble that need no labels, in the curves before smoothing and in their clocks."""
+
+import statistics
+from collections import defaultdict
+
+import numpy as np
+
+from prm_judge.curves import sampling_steps
+from prm_judge.plugin import Stages
+from prm_judge.records import Notes
+from prm_judge.results import CaseResult, Run
+from prm_judge.text import count, listed
+
+_SWING = 0.4
+_REVERSALS = 3
+_FLAT = 0.05
+_OTHER_RATE, _UNEVEN = 1.25, 2
+_DEPENDENT = "Smoothing, stagnation (STR) and the other path metrics depend on the sampling"
+
+
+class CurveChecks(Stages):
+    def conclude(self, run: Run) -> Notes:
+        return _curve_notes(run)
+
+
+def _curve_notes(run: Run) -> Notes:
+    notes = Notes()
+    tasks: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
+    for rollout in run.scored:
+        tasks[rollout.case.benchmark, rollout.case.task_name].append(rollout)
+    flat = {task: rollouts for task, rollouts in tasks.items() if _is_flat_task(rollouts)}
+    if flat:
+        rollouts = [rollout for members in flat.values() for rollout in members]
+        despite = ""
+        if successes := sum(rollout.label == "success" for rollout in rollouts):
+            despite = f", despite {count(successes, 'labelled success', 'labelled successes')}"
+        notes += Notes.warning(
+            "flat_task",
+            f"Every curve is flat on {listed([task for _, task in flat])} "
+            f"({count(len(rollouts), 'case')}){despite}. The judge may not see "
+            "this task or robot at all, so watch a few videos before blaming the policies.",
+            rollouts,
+        )
+    if oscillating := [rollout for rollout in run.scored if _oscillates(rollout)]:
+        notes += Notes.warning(
+            "oscillating_curves",
+            f"In {count(len(oscillating), 'case')} the curve jumps back and forth by "
+            f"{_SWING:.0%} or more before smoothing. That is more often the judge than the robot: "
+            "watch the videos, and check the judge's checkpoint and prompt.",
+            oscillating,
+        )
+    return notes + _sampling_notes(tasks)
+
+
+def _is_flat_task(rollouts: list[CaseResult]) -> bool:
+    # One flat curve is just a rollout that did nothing, unless its label says otherwise.
+    is_telling = len(rollouts) > 1 or rollouts[0].label == "success"
+    return is_telling and all(
+        len(rollout.unsmoothed) > 1 and np.ptp(rollout.unsmoothed) < _FLAT for rollout in rollouts
+    )
+
+
+def _oscillates(rollout: CaseResult) -> bool:
+    steps = rollout.unsmoothed[1:] - rollout.unsmoothed[:-1]
+    rises = steps[np.abs(steps) >= _SWING - 1e-9] > 0
+    return int(np.count_nonzero(rises[1:] != rises[:-1])) >= _REVERSALS
+
+
+def _sampling_notes(tasks: dict[tuple[str, str], list[CaseResult]]) -> Notes:
+    uneven: list[CaseResult] = []
+    unlike: dict[str, list[CaseResult]] = {}
+    for (_, task), rollouts in tasks.items():
+        if len({rollout.case.model for rollout in rollouts}) < 2:
+            continue
+        steps: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for rollout in rollouts:
+            if sampled := sampling_steps(rollout.trace):
+                unit, ordered = sampled
+                steps[unit][rollout.case.model].append(usual := ordered[len(ordered) // 2])
+                if ordered[-1] > _UNEVEN * usual or _UNEVEN * ordered[0] < usual:
+                    uneven.append(rollout)
+        for unit, by_model in steps.items():
+            usual_steps = sorted((statistics.median(own), m) for m, own in by_model.items())
+            (short, fast), (long, slow) = usual_steps[0], usual_steps[-1]
+            if long > _OTHER_RATE * short:
+                example = f"on {task}, {fast} every {short:.3g} {unit} and {slow} every {long:.3g}"
+                unlike[example] = rollouts
+    notes = Notes()
+    if unlike:
+        notes += Notes.warning(
+            "sampling_rates_differ",
+            f"The policies were sampled at different rates: {next(iter(unlike))}. {_DEPENDENT}, so "
+            "judge them again at one rate in seconds (see --frame-interval).",
+            [rollout for rollouts in unlike.values() for rollout in rollouts],
+        )
+    if uneven:
+        notes += Notes.warning(
+            "uneven_sampling",
+            f"In {count(len(uneven), 'case')} the samples are unevenly spaced. {_DEPENDENT}, so "
+            "check the recordings for dropped frames.",
+            uneven,
+        )
+    return notes
