@@ -86,7 +86,8 @@ def _named(run: Run, name: str) -> str:
     models = list(dict.fromkeys(result.case.model for result in run.results))
     if name.strip() not in models:
         raise PrmJudgeError(
-            f"{run.root} has no policy {name}.{did_you_mean(name, models)} It has {listed(models, 12)}."
+            f"{run.root} has no policy {name}.{did_you_mean(name, models)} "
+            f"It has {listed(models, 12)}."
         )
     return name.strip()
 
