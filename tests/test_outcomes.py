@@ -168,3 +168,22 @@ def test_every_output_agrees(seed, tmp_path):
         assert row["difference"] == (pytest.approx(sum(gaps) / len(gaps)) if gaps else None)
     if gate["difference"] is not None:
         assert gate["difference"] == pytest.approx(comparison(run, "SR")["difference"])
+
+
+def test_a_watched_runs_rates_count_the_rollouts_past_its_stop(tmp_path):
+    manifest = outside_data(METAWORLD)
+    prmjudge("watch", manifest, "--prm", "recorded", "--run-root", tmp_path)
+    run = prm_judge.open_run(tmp_path)
+    assert run.summary["sequential"]["pairs"] < 100
+    rates = {standing.model: standing.success for standing in run.verdicts[0].policies}
+    assert rates == pytest.approx({"steady": 0.6, "erratic": 0.19, "replay": 0.09})
+    assert all(one.value == pytest.approx(one.successes / one.known) for one in run.outcomes)
+
+
+def test_random_labels_correct_a_task_as_they_do_the_verdict(tmp_path):
+    """The judge passes every rollout, and 5 of 25 random labels agree."""
+    cases = [case("a", n, 1.0, label=WORDS[n < 5] if n < 25 else None) for n in range(60)]
+    run = judged(tmp_path, cases, random_labels=True)
+    assert [(one.source, one.successes) for one in run.outcomes] == [("corrected", 40)] * 2
+    rates = [run.verdicts[0].policies[0].success, *(one.value for one in run.outcomes)]
+    assert rates == pytest.approx([0.2] * 3)

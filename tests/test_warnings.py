@@ -4,11 +4,13 @@ After changing the list, write the page again with `python -m tests.test_warning
 """
 
 import ast
+import re
 import tomllib
 
 from tests.support import REPOSITORY
 
-DECLARED = tomllib.loads((REPOSITORY / "core/src/prm_judge/warnings.toml").read_text())
+DECLARED = tomllib.loads((REPOSITORY / "warnings.toml").read_text())
+PAIR = re.compile(r"\('[a-z]+_[a-z_]+', '\S+ \S+ \S+ ")
 PAGE = REPOSITORY / "docs" / "warnings.md"
 OPENING = """# Warnings
 
@@ -16,7 +18,7 @@ OPENING = """# Warnings
 of its `cases`. The terminal and the report show them first. `prmjudge rank` gives the codes of
 votes without `votes_`, and other people's plugins may add their own.
 
-This page is made from [one list](../core/src/prm_judge/warnings.toml).
+This page is made from [one list](../warnings.toml).
 """
 
 
@@ -42,6 +44,9 @@ def codes_and_texts():
                     is_warning = name in ("Notice", "Notes.warning", "Caveat", "_warning")
                     if is_warning and isinstance(first, ast.Constant):
                         codes.add(prefix + first.value)
+                # A code beside its message, to be made into a warning later.
+                if isinstance(node, ast.Tuple) and PAIR.match(ast.unparse(node)):
+                    codes.add(node.elts[0].value)
     return codes, texts
 
 

@@ -273,3 +273,13 @@ def test_the_recorded_and_tutorial_judges_keep_the_contract():
     assert check_judge("recorded", case_fields=curve, reads_video=False, plugins=CORE_ONLY).scored
     run = check_judge(plugins=[EXAMPLES / "plugin" / "pixel_judge.py", CORE_ONLY])
     assert run.results[0].unsmoothed[[0, -1]].tolist() == [0, 1]
+
+
+def test_naming_plugins_neither_selects_nor_drops_the_checks(tmp_path):
+    rows = [{"case_id": f"c{n}", "task": "lift", "progress": [0.2] * 9} for n in range(2)]
+    root = prm_judge.run(rows, prm="recorded", run_root=tmp_path, plugins=CORE_ONLY).root
+    assert prm_judge.open_run(root, plugins="review,cases_checks").verdicts
+    chosen = prm_judge.open_run(root, plugins="metrics_default")
+    assert not chosen.verdicts and "flat_task" in {warning.code for warning in chosen.warnings}
+    with pytest.raises(prm_judge.PrmJudgeError, match="takes the plugin metrics_stats"):
+        prm_judge.run(rows, prm="recorded", run_root=root, plugins=CORE_ONLY, until_decided=True)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -14,8 +15,11 @@ import prm_judge
 import prm_judge_embedding
 from prm_judge import CaseError, PrmJudgeError
 from prm_judge.prm.base import WorkerContext
+from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.reviews import Label, add_label
+from prm_judge.schema import Clip
 from prm_judge.testing import check_judge
+from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader
 from tests.fitted.scenes import film, manifest, rollout, rollouts
 from tests.support import encode_video, prmjudge, warning_codes
 
@@ -285,3 +289,12 @@ def test_8_bit_features_are_near_exact_whatever_their_batch(monkeypatch):
     frames = list(film(True, 0))
     assert 0 < np.abs(fast.encode(frames) - exact.encode(frames)).max() < 0.02
     assert np.allclose(fast.encode(frames)[:1], fast.encode(frames[:1]), atol=1e-3)
+
+
+def test_episodes_of_one_file_each_get_their_own_features(tmp_path):
+    with h5py.File(path := tmp_path / "demos.hdf5", "w") as file:
+        for name, seed in (("a", 0), ("b", 1)):
+            file[name] = np.random.default_rng(seed).integers(0, 255, (4, 32, 32, 3), np.uint8)
+    reader = FeatureReader(resolve_checkpoint(str(ENCODER)), CacheOptions(cache_dir=tmp_path))
+    clips = [Clip(path, key="a"), Clip(path, key="b"), Clip(path, key="a", transform="flip")]
+    assert len({reader.read(clip).vectors.tobytes() for clip in clips}) == 3

@@ -43,7 +43,7 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     cell = report.mark("heat-map", "steady on stack")
     cell.hover(force=True)
     expect(page.locator("#tooltip")).to_contain_text(
-        "100.0% (10/10, by labels and the judge, unchecked) 95% interval: 62.3–100.0%"
+        "100.0% (10/10, labels and judge, unchecked) 95% interval: 62.3–100.0%"
     )
     page.get_by_text("Every metric for each policy and task").click()
     row = page.locator("#task-table tr", has_text="9/10")

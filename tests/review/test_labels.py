@@ -3,7 +3,8 @@ import shutil
 from urllib.parse import quote
 
 import prm_judge
-from tests.review.site import assert_blind, greys_on_screen, make_run, ready, record_traffic
+from tests.review.site import Site, assert_blind, greys_on_screen, make_run, ready, record_traffic
+from tests.support import write_jsonl
 
 LABELS = "labels.jsonl"
 KEY = "secret_bench/secret_mid/secret_task/secret_1"
@@ -200,3 +201,18 @@ def test_the_least_sure_cases_come_first_and_stay_out_of_the_sample(serve, tmp_p
     }
     assert sample_as_analysed(site) == 0
     assert_blind(site, page, replies)
+
+
+def test_the_unsure_queue_and_a_correction_see_labels_from_anywhere(tmp_path):
+    def edit(rows):
+        for row in rows:
+            row["label"] = "success"
+        rows[0]["progress"] = []
+
+    root = make_run(tmp_path, edit=edit)
+    case = prm_judge.open_run(root).results[1].case
+    sheet = write_jsonl(tmp_path / "mine.jsonl", [case.as_dict() | {"label": "failure"}])
+    prm_judge.report(root, labels=sheet, plugins="no:report_html")
+    with Site(root) as site:
+        assert site.post("label/next", queue="unsure")["id"] is None
+        assert site.post("label/case", key=case.key)["label"] == "failure"

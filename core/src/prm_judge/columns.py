@@ -28,7 +28,6 @@ def rollout_columns(run: Any, results: Sequence[Any]) -> Columns:
     }
     for name in ("status", "error", "label", "success"):
         columns[name] = [getattr(result, name) for result in results]
-    columns["outcome_source"] = [result.outcome.source for result in results]
     columns["judge_success"] = [result.outcome.judge_success for result in results]
     for name in ("label_source", "failure_kind"):
         columns[name] = [result.details.get(name) for result in results]
@@ -38,6 +37,7 @@ def rollout_columns(run: Any, results: Sequence[Any]) -> Columns:
         str(r.case.videos.get("video") or r.case.remote_videos.get("video", "")) or None
         for r in results
     ]
+    columns["outcome_source"] = [result.outcome.source for result in results]
     taken = {name.casefold() for name in columns}
     metadata = [dict(_flat(result.case.metadata)) for result in results]
     for key in dict.fromkeys(key for own in metadata for key in own):

@@ -1,12 +1,12 @@
 """Many curves at once, and the spacing of their samples."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prm_judge.grouping import grouped
 from prm_judge.schema import ProgressTrace
 
 K = TypeVar("K")
@@ -17,10 +17,7 @@ def stacked(
     curves: Mapping[K, NDArray[np.float64]],
 ) -> Iterator[tuple[list[K], NDArray[np.float64]]]:
     """Blocks of curves of one length, one to a row, with their keys."""
-    by_length: dict[int, list[K]] = defaultdict(list)
-    for key, curve in curves.items():
-        by_length[len(curve)].append(key)
-    for length, group in by_length.items():
+    for length, group in grouped(curves, lambda key: len(curves[key])).items():
         size = max(1, _POINTS_AT_ONCE // length)
         for keys in (group[start : start + size] for start in range(0, len(group), size)):
             yield keys, np.stack([curves[key] for key in keys])

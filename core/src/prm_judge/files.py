@@ -130,9 +130,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
 
 
-def write_json(path: Path, value: object) -> None:
+def write_file(path: Path, content: bytes) -> Path:
     with atomic_path(path) as temporary:
-        temporary.write_bytes(to_json(value, indent=True) + b"\n")
+        temporary.write_bytes(content)
+    return path
+
+
+def write_json(path: Path, value: object) -> None:
+    write_file(path, to_json(value, indent=True) + b"\n")
 
 
 def append_jsonl(path: Path, row: object) -> None:

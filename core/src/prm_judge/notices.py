@@ -1,11 +1,11 @@
 """Warnings that both a dry run and an analysis give."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from prm_judge._base.options import flag_of
+from prm_judge.grouping import grouped
 from prm_judge.schema import Notice
 from prm_judge.text import count
 
@@ -28,9 +28,7 @@ def short_curve_message(cases: int, frames: int, seconds: float, params: Mapping
 
 def merged(notices: Iterable[Notice]) -> list[Notice]:
     """One warning for each code, in the first one's words."""
-    by_code: dict[str, list[Notice]] = defaultdict(list)
-    for notice in notices:
-        by_code[notice.code].append(notice)
+    by_code = grouped(notices, lambda notice: notice.code)
     return [
         Notice(code, same[0].message, tuple(dict.fromkeys(k for n in same for k in n.cases)))
         for code, same in by_code.items()

@@ -151,6 +151,8 @@ class MetricFamily(_Component):
     factory: Callable[[Any], Stages]
     order: int = attrs.field(default=50, kw_only=True)
     """Lower runs first."""
+    always: bool = attrs.field(default=False, kw_only=True)
+    """It only checks the run, so naming plugins neither selects it nor leaves it out."""
 
 
 @attrs.frozen

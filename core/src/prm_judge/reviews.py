@@ -15,6 +15,7 @@ from prm_judge._base.errors import PrmJudgeError
 from prm_judge._tables import Columns, read_table, tables_named
 from prm_judge.files import append_jsonl
 from prm_judge.frames._clips import footage_digest
+from prm_judge.grouping import grouped
 from prm_judge.schema import EvalCase, parse_label
 
 T = TypeVar("T")
@@ -279,10 +280,9 @@ class _CaseFinder:
         return matches[0].key
 
     def _indexed(self, fields: tuple[str, ...]) -> dict[tuple[str, ...], list[EvalCase]]:
-        index = defaultdict(list)
-        for case in self._cases:
-            index[tuple(getattr(case, field).strip() for field in fields)].append(case)
-        return index
+        return grouped(
+            self._cases, lambda case: tuple(getattr(case, field).strip() for field in fields)
+        )
 
     def _fields_that_differ(self, fields: tuple[str, ...], names: tuple[str, ...]) -> str:
         matches = self._index(fields)[names]

@@ -1,8 +1,10 @@
 """Pieces of sentences, and users' text made to stay text wherever it is written."""
 
+import csv
 import html
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # An underscore inside a word is never markup, and names are full of them.
@@ -44,3 +46,11 @@ def one_line(text: str) -> str:
         " " if c < " " or "\x7f" <= c <= "\x9f" or c in "\ufffe\uffff" else c for c in text
     )
     return " ".join("".join(characters).split())
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Text in it never becomes a formula."""
+    text = io.StringIO()
+    cells = ([inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text).writerows(cells)
+    return text.getvalue()

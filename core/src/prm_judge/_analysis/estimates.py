@@ -1,13 +1,13 @@
 """Stage 5: per-task and per-policy figures, over the cases where each metric is defined."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal
 
 import attrs
 
 from prm_judge._base.options import option
+from prm_judge.grouping import grouped
 from prm_judge.outcomes import source_of
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Metric, OutcomeFigure, Row, Run
@@ -28,13 +28,10 @@ class AggregateOptions:
 
 
 def with_estimates(run: Run) -> Run:
-    policies: dict[tuple[str, str], dict[str, list[CaseResult]]] = defaultdict(dict)
-    for result in run.results:
-        case = result.case
-        policies[case.benchmark, case.model].setdefault(case.task_name, []).append(result)
+    policies = grouped(run.results, lambda result: (result.case.benchmark, result.case.model))
     outcomes, groups, leaderboard, medians, metrics = [], [], [], [], run.metrics
-    for _, tasks in sorted(policies.items()):
-        everything = [result for results in tasks.values() for result in results]
+    for _, everything in sorted(policies.items()):
+        tasks = grouped(everything, lambda result: result.case.task_name)
         outcomes.append(_success(list(tasks.values()) if run.equal_tasks else [everything], None))
         strata = []
         for task, results in sorted(tasks.items()):

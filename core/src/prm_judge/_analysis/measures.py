@@ -35,16 +35,15 @@ def with_stored_measures(run: Run, stored: StoredRun, plan: Plan) -> Run:
     """A run may be opened where one of its metric plugins is not. Its values still hold while the
     curves are the same; the plugin itself is never loaded on a run's say-so."""
     same_curves = all(stored.params.get(k, v) == v for k, v in plan.curve_settings.items())
-    for old in stored.metrics:
-        if old.plugin in plan.plugins or any(metric.name == old.name for metric in run.metrics):
+    for old, plugin in stored.metrics.items():
+        if plugin in plan.plugins or any(metric.name == old.name for metric in run.metrics):
             continue
         if not same_curves:
-            message = f"{old.name} is left out: the curves changed. Give --plugins {old.plugin}."
+            message = f"{old.name} is left out: the curves changed. Give --plugins {plugin}."
             run = Notes.warning("metric_dropped", message).added_to(run)
             continue
-        metric = Metric(old.name, old.label, old.meaning, old.better, old.unit, None, old.headline)
         values = [stored.records[rollout.key].metrics.get(old.name) for rollout in run.scored]
-        run = with_measures(run, [metric], Measures({old.name: values}))
+        run = with_measures(run, [old], Measures({old.name: values}))
     return run
 
 

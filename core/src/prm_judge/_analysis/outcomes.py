@@ -45,7 +45,8 @@ def with_outcomes(run: Run) -> Run:
     run = attrs.evolve(run, results=results)
     warnings = _warnings(run)
     # Where some tasks keep the curve's call, the rule that decided those is the one to state.
-    if rule.source != "label" and {CALIBRATED in r.details for r in run.scored} == {True}:
+    is_calibrated = bool(run.scored) and all(CALIBRATED in r.details for r in run.scored)
+    if is_calibrated and rule.source != "label":
         rule = attrs.evolve(rule, source="judge")
     config = {
         "success_threshold": rule.threshold,
@@ -66,8 +67,9 @@ def _call(result: CaseResult, rule: SuccessRule) -> Call | None:
 
 def _warnings(run: Run) -> Notes:
     notes, rule, scored = Notes(), run.rule, run.scored
-    by_curve = scored if rule.source == "progress" else []
-    if rule.source == "label" and (by_curve := [r for r in scored if r.label is None]):
+    unlabelled = [rollout for rollout in scored if rollout.label is None]
+    by_curve = {"progress": scored, "label": unlabelled}.get(rule.source, [])
+    if rule.source == "label" and unlabelled:
         notes += Notes.warning(
             "unlabelled_cases",
             f"{len(by_curve)} of {len(scored)} cases have no label, so their curves decide "

@@ -31,7 +31,7 @@ def export(stored: StoredRun, plan: Plan, folder: Path | None) -> Run:
 
 
 def _write_reports(run: Run, stored: StoredRun, plan: Plan) -> Run:
-    providers = {metric.name: metric.plugin for metric in stored.metrics}
+    providers = {metric.name: plugin for metric, plugin in stored.metrics.items()}
     providers |= {m.name: family.plugin for family in plan.families for m in family.work.metrics}
     outputs.write_summary(run, providers)
     warnings = len(run.warnings)

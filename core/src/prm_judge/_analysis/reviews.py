@@ -15,7 +15,7 @@ from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
 from prm_judge._tables import columns_option
 from prm_judge.columns import case_cells
-from prm_judge.files import atomic_path, to_json
+from prm_judge.files import to_json, write_file
 from prm_judge.outcomes import Outcome
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Column, Run, Table
@@ -86,12 +86,7 @@ def import_labels(stored: StoredRun, options: LabelOptions) -> None:
     if labels := given_labels(options, stored.cases, digests):
         labelled = (case for case in stored.cases if case.key in labels)
         lines = (reviews._line(case, labels[case.key], digests.get(case.key)) for case in labelled)
-        with atomic_path(stored.root / IMPORTED) as temporary:
-            temporary.write_bytes(b"".join(to_json(line) + b"\n" for line in lines))
-
-
-def _all_votes(path: Path, columns: tuple[str, ...], on_problem: OnProblem) -> list[Vote]:
-    return list(read_votes(path, on_problem, columns))
+        write_file(stored.root / IMPORTED, b"".join(to_json(line) + b"\n" for line in lines))
 
 
 def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | None, Notes]:
@@ -170,3 +165,7 @@ def _on_unfair_trials(unfair: list[CaseResult]) -> Notes:
     columns = [Column(key, label) for key, label in labels.items()]
     table = Table("unfair_trials", "Unfair trials", columns, rows, section="Reviewers")
     return Notes.warning("unfair_trials", message) + Notes(tables=[table], summary={"unfair": rows})
+
+
+def _all_votes(path: Path, columns: tuple[str, ...], on_problem: OnProblem) -> list[Vote]:
+    return list(read_votes(path, on_problem, columns))

@@ -38,12 +38,12 @@ log = logging.getLogger("prm_judge")
 Kinds = Iterable[type[_Component]]
 ANALYSING = (Postprocessor, Calibrator, MetricFamily, Reporter)
 LOADING = (CaseLoader, CaseCheck)
-RUNNING = (*LOADING, Judge, Executor, StoppingRule, *ANALYSING)
+RUNNING = (*LOADING, Judge, Executor, *ANALYSING, StoppingRule)
 # For each kind of component: its heading in `--help`, and the core's options that go with it.
 _SECTIONS: dict[type[_Component], tuple[str, tuple[type, ...]]] = {
     CaseLoader: ("cases", (CaseOptions,)),
     CaseCheck: ("cases", ()),
-    StoppingRule: ("the run", ()),
+    StoppingRule: ("metrics", ()),
     Judge: ("the run", (JudgeChoice, RunOptions)),
     Executor: ("workers", ()),
     Postprocessor: ("curves", (ScaleOptions,)),

@@ -14,7 +14,7 @@ from prm_judge._runner.options import RunOptions
 from prm_judge._store import stored_run
 from prm_judge._store.identity import differences
 from prm_judge._store.stored_run import StoredRun
-from prm_judge.files import atomic_path, to_json
+from prm_judge.files import to_json, write_file
 from prm_judge.schema import EvalCase
 
 
@@ -63,9 +63,7 @@ def write_manifest(root: Path, cases: list[EvalCase]) -> Path | None:
     path = root / "cases.jsonl"
     if path.exists():
         return path if path.read_bytes() == content else None
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
-    return path
+    return write_file(path, content)
 
 
 def _is_same_job(params: dict[str, Any], options: CaseOptions, judge: str) -> bool:

@@ -36,7 +36,7 @@ from prm_judge._store.cache import PredictionCache
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
 from prm_judge.digests import cache_root
-from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, StoppingRule
+from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFamily, StoppingRule
 from prm_judge.results import Run
 from prm_judge.schema import EvalCase, Notice
 from prm_judge.text import count
@@ -66,8 +66,8 @@ class Session:
         self._context = Context(registry, settings)
         self.has_sources = given.has_sources
         self.options = settings.build(RunOptions)
-        self._executor = registry.get(Executor, self.options.executor)
-        self._executor_options: Any = settings.build(self._executor.options)
+        self.executor = registry.get(Executor, self.options.executor)
+        self._executor_options: Any = settings.build(self.executor.options)
         self._plan = Plan(registry, attrs.evolve(settings, stored=self.judge.description.defaults))
         self._note_unused_judge_flags()
 
@@ -114,7 +114,7 @@ class Session:
         return loaded
 
     def pool(self) -> WorkerPool:
-        return self._executor.factory(self._executor_options)
+        return self.executor.factory(self._executor_options)
 
     @contextlib.contextmanager
     def trial(
@@ -203,12 +203,18 @@ class Session:
 
     def _live_runs(self) -> Callable[[Judging], LiveRun]:
         """Refuses, before any folder is made, a call that could never stop early."""
-        rules = self._registry.all(StoppingRule)
+        # A rule whose plugin's figures are left out would stop the run without saying why.
+        registry = self._registry
+        left_out = {registry.plugin_of(family).name for family in registry.all(MetricFamily)}
+        left_out -= {family.plugin for family in self._plan.families}
+        rules = [
+            r for r in registry.all(StoppingRule) if registry.plugin_of(r).name not in left_out
+        ]
         if not rules:
             raise PrmJudgeError("Stopping early takes the plugin metrics_stats.")
         if self._case_options.num_shards:
             raise PrmJudgeError("Stopping early takes all the trials, so leave out the shards.")
-        rule = (self._registry.named(StoppingRule) or rules)[-1]
+        rule = rules[-1]  # a file that --plugins names comes last
         options: object = self._settings.build(rule.options)
         return lambda judging: LiveRun(judging, self._plan, rule, options)
 

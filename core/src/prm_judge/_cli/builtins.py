@@ -5,23 +5,15 @@ from pathlib import Path
 from prm_judge._cases.manifest import load_manifest
 from prm_judge._cli.commands import COMMANDS
 from prm_judge._runner.no_judge import NO_JUDGE
-from prm_judge.plugin import CaseLoader, Command, Judge, hookimpl
-
-
-def _is_not_a_folder(path: Path) -> bool:
-    return not path.is_dir()
+from prm_judge.plugin import CaseLoader, Command, Judge, LoadedCases, hookimpl
 
 
 @hookimpl
 def prmjudge_load_cases() -> list[CaseLoader]:
-    return [
-        CaseLoader(
-            "manifest",
-            _is_not_a_folder,
-            lambda path, _: load_manifest(path),
-            help="A table of cases.",
-        )
-    ]
+    def load(path: Path, _options: object) -> LoadedCases:
+        return load_manifest(path)
+
+    return [CaseLoader("manifest", lambda path: not path.is_dir(), load, help="A table of cases.")]
 
 
 @hookimpl

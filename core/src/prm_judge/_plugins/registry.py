@@ -62,8 +62,10 @@ class Registry:
 
     def selected(self, kind: type[C]) -> list[C]:
         """Naming installed plugins selects them. A file or a module only adds."""
-        named = self.named(kind)
-        return named if any(self.plugin_of(c).distribution for c in named) else self.all(kind)
+        always = [c for c in self.all(kind) if getattr(c, "always", False)]
+        named = [c for c in self.named(kind) if c not in always]
+        is_selection = any(self.plugin_of(c).distribution for c in named)
+        return always + named if is_selection else self.all(kind)
 
     def plugin_of(self, component: _Component) -> Plugin:
         return next(p for p in self.plugins if any(c is component for c in p.components))

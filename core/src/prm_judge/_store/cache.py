@@ -11,7 +11,7 @@ from prm_judge._base import codec
 from prm_judge._base.errors import CaseError
 from prm_judge._store.case_files import RESULT
 from prm_judge.digests import value_digest
-from prm_judge.files import atomic_path, to_json
+from prm_judge.files import atomic_path, to_json, write_file
 from prm_judge.prm._traces import checked_trace
 from prm_judge.schema import ProgressTrace
 
@@ -37,8 +37,7 @@ class PredictionCache:
         except _DAMAGE:
             return None
         for name, content in files.items():
-            with atomic_path(output_dir / name) as temporary:
-                temporary.write_bytes(content)
+            write_file(output_dir / name, content)
         raw_name = Path(trace.raw_output_path or "").name
         trace.raw_output_path = str(output_dir / raw_name) if raw_name in files else None
         return trace

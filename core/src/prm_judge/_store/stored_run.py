@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import attrs
 
@@ -19,6 +19,7 @@ from prm_judge._store.journal import JOURNAL, read_journal
 from prm_judge._store.lock import held
 from prm_judge._store.records import Locate, Record, case_from_json, record_from_json
 from prm_judge.files import read_jsonl
+from prm_judge.results import Metric
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
 
@@ -26,19 +27,6 @@ FORMAT_VERSION = 1
 PARAMS, DISCOVERY = "run_params.json", "discovery_manifest.json"
 PER_CASE, SUMMARY = "per_case.jsonl", "run_summary.json"
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
-
-
-@attrs.frozen
-class StoredMetric:
-    """A metric as a run's summary describes it."""
-
-    name: str
-    label: str
-    meaning: str
-    better: Literal["higher", "lower"]
-    unit: str
-    plugin: str
-    headline: bool = False
 
 
 @attrs.define
@@ -49,7 +37,8 @@ class StoredRun:
     """The selected cases, in manifest order."""
     records: dict[str, Record]
     """By case key. Cases that a narrower selection left out are kept here too."""
-    metrics: list[StoredMetric] = attrs.Factory(list)
+    metrics: dict[Metric, str] = attrs.Factory(dict)
+    """As the summary describes them, each with the name of its plugin."""
     damage: list[str] = attrs.Factory(list)
     """What could not be read."""
 
@@ -110,7 +99,7 @@ def read_run(root: Path) -> StoredRun:
                 _add_record(stored, _read_json(root / folders[key] / RESULT), locate, only=key)
     with contextlib.suppress(OSError, *_DAMAGE):  # derived, and about to be rebuilt
         definitions = _read_json(root / SUMMARY)["metrics"]["definitions"]
-        stored.metrics = codec.decode(definitions, list[StoredMetric])
+        stored.metrics = {codec.decode(one, Metric): one["plugin"] for one in definitions}
     return stored
 
 

@@ -1,12 +1,12 @@
 """With `--calibrate`, each task's labels turn any judge's curves into success probabilities."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 
+from prm_judge.grouping import grouped
 from prm_judge.outcomes import CALIBRATED
 from prm_judge.plugin import Calibrator, hookimpl, option
 from prm_judge.records import Notes
@@ -33,9 +33,7 @@ def _calibrated(run: Run, options: CalibrationOptions) -> Run:
     """The run with cross-fitted `success_probs`. The stored traces stay raw."""
     if not options.calibrate:
         return run
-    tasks: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
-    for rollout in run.scored:
-        tasks[rollout.case.benchmark, rollout.case.task_name].append(rollout)
+    tasks = grouped(run.scored, lambda r: (r.case.benchmark, r.case.task_name))
     found = {key: probs for task in tasks.values() for key, probs in _probabilities(task)}
     notes = Notes()
     if left := [rollout for rollout in run.scored if rollout.key not in found]:

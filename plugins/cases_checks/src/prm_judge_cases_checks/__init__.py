@@ -38,4 +38,6 @@ def prmjudge_case_checks() -> list[CaseCheck]:
 @hookimpl
 def prmjudge_metrics() -> list[MetricFamily]:
     summary = "Warnings of curves that are flat, oscillate or are unevenly sampled."
-    return [MetricFamily("curve checks", lambda _: CurveChecks(), help=summary, order=95)]
+    return [
+        MetricFamily("curve checks", lambda _: CurveChecks(), help=summary, order=95, always=True)
+    ]

@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from prm_judge.curves import sampling_steps
+from prm_judge.grouping import grouped
 from prm_judge.plugin import Stages
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Run
@@ -25,9 +26,7 @@ class CurveChecks(Stages):
 
 def _curve_notes(run: Run) -> Notes:
     notes = Notes()
-    tasks: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
-    for rollout in run.scored:
-        tasks[rollout.case.benchmark, rollout.case.task_name].append(rollout)
+    tasks = grouped(run.scored, lambda r: (r.case.benchmark, r.case.task_name))
     flat = {task: rollouts for task, rollouts in tasks.items() if _is_flat_task(rollouts)}
     if flat:
         rollouts = [rollout for members in flat.values() for rollout in members]

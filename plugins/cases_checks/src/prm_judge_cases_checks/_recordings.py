@@ -14,6 +14,7 @@ from prm_judge import CaseError, PrmJudgeError, frames
 from prm_judge.digests import value_digest
 from prm_judge.files import map_over_files, write_json
 from prm_judge.frames import footage_digest
+from prm_judge.grouping import grouped
 from prm_judge.plugin import LoadedCases
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.schema import Clip, EvalCase, Notice
@@ -111,14 +112,13 @@ def _cached_faults(clip: Clip, digest: str, cache: Path | None) -> Faults:
 
 def _copies(looks: list[_Seen]) -> Iterator[tuple[EvalCase, EvalCase]]:
     """Each copy with its original. A manifest that names one clip twice means to."""
-    alike: dict[tuple[object, ...], list[EvalCase]] = defaultdict(list)
-    for seen in looks:
-        if seen.digest:
-            case = seen.case
-            alike[case.benchmark, case.model, case.task_name, case.task, seen.digest].append(case)
+    alike = grouped(
+        (seen for seen in looks if seen.digest),
+        lambda s: (s.case.benchmark, s.case.model, s.case.task_name, s.case.task, s.digest),
+    )
     for group in (group for group in alike.values() if len(group) > 1):
         first: dict[tuple[object, ...], EvalCase] = {}
-        for case in group:
+        for case in (seen.case for seen in group):
             # The quick digest reads only parts of a file.
             views = [
                 frames.path_digest(clip.path) if clip.is_whole else footage_digest(clip)

@@ -3,11 +3,11 @@
 import contextlib
 import functools
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
+from prm_judge.grouping import grouped
 from prm_judge.supplied import absolute
 from prm_judge.text import count
 from prm_judge_cases_folders import (
@@ -23,7 +23,7 @@ from prm_judge_cases_folders import (
 from prm_judge_cases_folders._cameras import is_picture, short_name
 from prm_judge_cases_folders._labels import read_sidecar
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
-from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted
+from prm_judge_cases_folders._rollouts import Caveat, Found, noted
 from prm_judge_cases_folders._tree import Tree, is_source, scan
 
 # Folder names that say nothing of the policy.
@@ -131,9 +131,7 @@ def _refuse_part_of_a_dataset(folder: Path) -> None:
 
 
 def _tell_runs_apart(found: Found) -> None:
-    tasks: dict[tuple[str, ...], list[Rollout]] = defaultdict(list)
-    for rollout in found.rollouts:
-        tasks[rollout.identity[:3]].append(rollout)
+    tasks = grouped(found.rollouts, lambda rollout: rollout.identity[:3])
     repeated = [r for group in tasks.values() if len({r.run for r in group}) > 1 for r in group]
     for rollout in repeated:
         rollout.name = f"{rollout.run}/{rollout.name}".lstrip("/")

@@ -74,7 +74,7 @@ def number_trials(rollouts: list[Rollout]) -> None:
 
 def damage(problems: Sequence[str]) -> list[Caveat]:
     """One damaged part never blocks the rest."""
-    more = f" And {len(problems) - 3} more." * (len(problems) > 3)
+    more = f" And {len(problems) - 3} more." if len(problems) > 3 else ""
     message = f"only the intact episodes are read. {' '.join(problems[:3])}{more}"
     return [Caveat("damaged_files", message)] if problems else []
 

@@ -71,7 +71,7 @@ class Examination:
                 uses_gpu = self._judge.planner.uses_gpu
                 with self._noting("workers"):
                     slots = pool.slots(uses_gpu=uses_gpu)
-                    if uses_gpu and self._options.executor == "local":
+                    if uses_gpu and self._session.executor.name == "local":
                         found.checks += machine.check_devices(slots, weights.nbytes)
             if not found.failures:
                 self._check_identity()

@@ -1,13 +1,13 @@
 """Write columns as CSV, a workbook or Parquet. Text never becomes a formula."""
 
-import csv
+import itertools
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
 from prm_judge.columns import Columns
 from prm_judge.files import atomic_path
 from prm_judge.plugin import library
-from prm_judge.text import inert
+from prm_judge.text import csv_text
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 32_767
 
@@ -24,11 +24,8 @@ def write_table(path: Path, columns: Columns) -> None:
 
 def _csv(path: Path, columns: Columns) -> None:
     # Without the BOM, Excel misreads every letter outside ASCII.
-    with open(path, "w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(inert, columns))
-        for row in zip(*columns.values(), strict=True):
-            writer.writerow([inert(cell) if isinstance(cell, str) else cell for cell in row])
+    rows = itertools.chain([columns], zip(*columns.values(), strict=True))
+    path.write_bytes(csv_text(rows).encode("utf-8-sig"))
 
 
 def _parquet(path: Path, columns: Columns) -> None:

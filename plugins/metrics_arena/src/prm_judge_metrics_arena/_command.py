@@ -66,7 +66,7 @@ def _heading(groups: list[Row], number: int | None) -> str:
         _ERRORS[group["errors"]],
         *([] if group["nu"] is None else [f"tie parameter ν = {group['nu']:.3g}"]),
     ]
-    return f"Group {number}: " * (len(groups) > 1) + ", ".join(parts)
+    return f"Group {number}: {', '.join(parts)}" if len(groups) > 1 else ", ".join(parts)
 
 
 def _row(row: Row) -> str:

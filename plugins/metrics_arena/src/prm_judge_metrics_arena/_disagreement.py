@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from prm_judge.columns import case_cells
+from prm_judge.grouping import grouped
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Column, Row, Run, Table
 from prm_judge_metrics_arena._orders import leads, places
@@ -21,10 +22,8 @@ _FIGURES = [
 
 
 def disagreements(run: Run, least_gap: float) -> Notes:
-    benchmarks: dict[str, list[Row]] = defaultdict(list)
-    for row in run.leaderboard:
-        if row.get("MP") is not None and row.get("TAIL") is not None:
-            benchmarks[row["benchmark"]].append(row)
+    with_both = (row for row in run.leaderboard if None not in (row.get("MP"), row.get("TAIL")))
+    benchmarks = grouped(with_both, lambda row: row["benchmark"])
     if not benchmarks:
         return Notes()
     cases = [found for rollout in run.scored if (found := _case_row(rollout, least_gap))]

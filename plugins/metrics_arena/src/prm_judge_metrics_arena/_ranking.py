@@ -1,6 +1,6 @@
 """Turn votes into a ranking: count them, split them into connected groups, and fit each."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from prm_judge import PrmJudgeError
+from prm_judge.grouping import grouped
 from prm_judge.results import Row
 from prm_judge.reviews import Vote
 from prm_judge.text import listed
@@ -154,9 +155,7 @@ def _input_warnings(names: list[str], self_votes: int) -> Iterator[Row]:
     if self_votes:
         message = f"Votes that set a policy against itself are left out: {self_votes:,}."
         yield _warning("self_votes", message)
-    spellings = defaultdict(list)
-    for name in names:
-        spellings[name.casefold()].append(name)
+    spellings = grouped(names, lambda name: name.casefold())
     if alike := [name for same in spellings.values() if len(same) > 1 for name in same]:
         message = (
             f"Names that differ only in letter case count as different policies: {listed(alike)}. "

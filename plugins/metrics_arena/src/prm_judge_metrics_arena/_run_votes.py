@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from prm_judge import PrmJudgeError
+from prm_judge.grouping import grouped
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Column, Row, Run, Table
 from prm_judge.reviews import VOTES, Vote
@@ -26,9 +27,7 @@ def vote_notes(run: Run, ties: Ties) -> Notes:
 
     benchmarks = {row["benchmark"] for row in run.leaderboard}
     unstated = benchmarks.pop() if len(benchmarks) == 1 else "(not stated)"
-    by_benchmark = defaultdict(list)
-    for vote in votes:
-        by_benchmark[vote.benchmark or unstated].append(vote)
+    by_benchmark = grouped(votes, lambda vote: vote.benchmark or unstated)
     results = {result.key: result for result in run.results}
     measures = [metric.name for metric in run.metrics if metric.headline]
     notes, summary, standings, agreements = Notes(), {}, [], []

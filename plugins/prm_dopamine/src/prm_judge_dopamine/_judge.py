@@ -109,7 +109,9 @@ class DopamineJudge(BatchedAdapter[Step, list[str]]):
     def prepare(self, case: EvalCase, output_dir: Path) -> Prepared[Step]:
         assert self._engine is not None, "on_worker_start comes first"
         episode = Episode.of(case, self._options)
-        warnings = input_warnings(episode) + [BUILTIN_PROMPT] * (self._prompt.source == "builtin")
+        warnings = input_warnings(episode)
+        if self._prompt.source == "builtin":
+            warnings.append(BUILTIN_PROMPT)
         steps, images = episode.steps(), episode.images()
         pairs = [pair for step in steps for pair in step]
         if self._options.keep_cache:

@@ -1,10 +1,10 @@
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 import attrs
 
 from prm_judge.plugin import option
+from prm_judge_chat.hosts import checked_url
 
 AUTO_POINTS = 30
 
@@ -82,13 +82,5 @@ class DopamineOptions:
         key = (self.dopamine_api_key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise ValueError("--dopamine-api-key has characters that no key has. Copy it again.")
-        if not self.dopamine_url:
-            return
-        url = urlsplit(self.dopamine_url.strip())
-        if url.scheme not in ("http", "https") or not url.hostname:
-            raise ValueError("--dopamine-url must look like http://localhost:8000/v1.")
-        if "@" in url.netloc or url.query:
-            raise ValueError(
-                "--dopamine-url can't hold a password or a query. "
-                "Give the key in PRMJUDGE_DOPAMINE_API_KEY."
-            )
+        if self.dopamine_url:
+            checked_url(self.dopamine_url, "--dopamine-url", "PRMJUDGE_DOPAMINE_API_KEY")

@@ -38,7 +38,7 @@ _GOAL_LIKE_START = "The goal image looks like the first frame, so "
 def input_warnings(episode: Episode) -> list[Notice]:
     found = [_VIEWS_DIFFER] if len(set(episode.frame_counts.values())) > 1 else []
     if episode.goal is None:
-        return found + [_NO_GOAL] * (BACKWARD in episode.modes)
+        return [*found, _NO_GOAL] if BACKWARD in episode.modes else found
     [start] = frames.read_frames(episode.clips[MAIN_VIEW], [0])
     if _look_alike(start, frames.read_image(episode.goal)):
         advice = (

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 import attrs
 
 from prm_judge.plugin import option
+from prm_judge_chat.hosts import checked_url
 
 KEY_VARIABLE = "PRMJUDGE_VLM_API_KEY"
 MOST_SAMPLES = 2000
@@ -14,22 +14,9 @@ StateParts = Literal["both", "robot", "objects", "none"]
 
 
 def _base_url(url: str | None) -> str | None:
-    """Not an option's validator, whose message would repeat a key written into the URL."""
     if url is None:
         return None
-    try:
-        parts = urlsplit(url.strip())
-        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_usable = False
-    if not is_usable:
-        raise ValueError("--vlm-url must be a base URL, such as http://127.0.0.1:8000/v1.")
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ValueError(
-            f"--vlm-url is recorded, so it can't hold a password or a query. Put the key in "
-            f"{KEY_VARIABLE}."
-        )
-    return parts.geturl().rstrip("/").removesuffix("/chat/completions")
+    return checked_url(url, "--vlm-url", KEY_VARIABLE).removesuffix("/chat/completions")
 
 
 @attrs.frozen(kw_only=True)

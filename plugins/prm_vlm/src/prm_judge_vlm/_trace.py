@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from prm_judge import CaseError, frames
-from prm_judge.files import atomic_path, to_json
+from prm_judge.files import to_json, write_file
 from prm_judge.schema import EvalCase, Gap, Notice, ProgressTrace
 from prm_judge_vlm._replies import Miss, Score, Verdict
 from prm_judge_vlm._sampling import Request
@@ -63,7 +63,7 @@ def build_trace(case: EvalCase, exchanges: Sequence[Exchange], output_dir: Path)
         timestamps=info.timestamps(scores),
         reasons=[score.reason for score in scores.values()],
         gaps=[Gap(i, miss.cause, times.get(i), miss.retryable) for i, miss in misses.items()],
-        warnings=[_FEWER_REPEATS] * any(None in curve for curve in curves.values()),
+        warnings=[_FEWER_REPEATS] if any(None in curve for curve in curves.values()) else [],
         usage=_usage(exchanges),
         raw_output_path=log,
         metadata={"adapter": "vlm", "served_models": sorted(models)}
@@ -104,5 +104,4 @@ def _keep_replies(path: Path, exchanges: Sequence[Exchange]) -> None:
         for exchange in exchanges
         for attempt, reply in enumerate(exchange.replies, 1)
     ]
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(b"".join(to_json(row) + b"\n" for row in rows))
+    write_file(path, b"".join(to_json(row) + b"\n" for row in rows))

@@ -1,6 +1,5 @@
 """One PNG for each case's curve, with the two files that list them."""
 
-import csv
 import re
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ import orjson
 import vl_convert
 from tqdm import tqdm
 
-from prm_judge.files import atomic_path
+from prm_judge.files import write_file
 from prm_judge.results import CaseResult, Run, format_value
-from prm_judge.text import inert
+from prm_judge.text import csv_text
 from prm_judge_report_html import _assets
 from prm_judge_report_html._page import render_template
 
@@ -22,7 +21,7 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
 def write_plots(run: Run, max_cases: int) -> Path:
     drawing = orjson.loads(_assets.chart_specifications())
-    threshold, judge = run.config.get("success_threshold"), run.params.get("prm") or ""
+    threshold, judge = run.rule.threshold, run.params.get("prm") or ""
     rows = [["case_id", "task_name", "prm_backend", "policy_model", "path"]]
     results = run.scored[: max_cases or None]
     for number, result in enumerate(tqdm(results, "Plotting", unit="case", disable=None), 1):
@@ -32,35 +31,24 @@ def write_plots(run: Run, max_cases: int) -> Path:
         image = vl_convert.vegalite_to_png(
             _filled(drawing, result, threshold), _assets.VEGA_LITE, scale=2, allowed_base_urls=[]
         )
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(image)
+        write_file(path, image)
         rows.append([case.case_id, case.task_name, judge, case.model, str(path)])
-    with (
-        atomic_path(run.report_dir / "case_plots.csv") as temporary,
-        temporary.open("w", encoding="utf-8", newline="") as file,
-    ):
-        csv.writer(file).writerows([map(inert, row) for row in rows])
+    write_file(run.report_dir / "case_plots.csv", csv_text(rows).encode())
     summary = run.report_dir / "visualization_report.md"
-    with atomic_path(summary) as temporary:
-        successes = sum(result.success is True for result in run.results)
-        text = render_template(summary.name, run=run, plots=len(results), successes=successes)
-        temporary.write_text(text, "utf-8")
-    return summary
+    successes = sum(result.success is True for result in run.results)
+    text = render_template(summary.name, run=run, plots=len(results), successes=successes)
+    return write_file(summary, text.encode())
 
 
-def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float | None) -> dict[str, Any]:
+def _filled(drawing: dict[str, Any], result: CaseResult, threshold: float) -> dict[str, Any]:
     assert result.trace is not None
     case, curve, clock = result.case, result.curve, result.trace.timestamps
     chart: dict[str, Any] = drawing["charts"]["timedPlot" if clock else "untimedPlot"]
     times = clock or list(range(len(curve)))
-    series = _SERIES | ({} if threshold is None else {f"threshold ({threshold:g})": "#8a929c"})
+    series = _SERIES | {f"threshold ({threshold:g})": "#8a929c"}
     if drawdowns := _largest_drawdown(result):
         series["largest drawdown"] = "#eeb4ae"
-    values = {
-        "names": list(series),
-        "duration": times[-1] or 1,
-        "threshold": -1 if threshold is None else threshold,
-    }
+    values = {"names": list(series), "duration": times[-1] or 1, "threshold": threshold}
     lines = (("raw", "raw", 1.5, result.unsmoothed), ("processed", "main", 2.5, curve))
     peak = int(curve.argmax())
     marked = (("peak", peak, -9), ("final", len(curve) - 1, 7))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urljoin
 
-from prm_judge.files import atomic_path
+from prm_judge.files import write_file
 from prm_judge.notices import PLUGIN_FAILED
 from prm_judge.records import Notes
 from prm_judge.results import Run
@@ -67,8 +67,4 @@ def _local(sources: list[dict[str, Source]]) -> list[Source]:
 
 
 def _write_page(run: Run, folder: Path, sources: list[dict[str, Source]]) -> Path:
-    path = folder / "report.html"
-    page = render_page(run, sources)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(page)
-    return path
+    return write_file(folder / "report.html", render_page(run, sources))

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from prm_judge.files import atomic_path
+from prm_judge.files import write_file
 from prm_judge.results import Row, Run, Table
 from prm_judge.text import one_line
 from prm_judge_report_html import _assets
@@ -82,8 +82,7 @@ def write_figures(run: Run) -> list[Path]:
         svg = vl_convert.vegalite_to_svg(filled, _assets.VEGA_LITE, allowed_base_urls=[])
         for suffix, content in ((".svg", svg.encode()), (".pdf", vl_convert.svg_to_pdf(svg))):
             paths.append(run.report_dir / f"{Path(table.name).name}{suffix}")
-            with atomic_path(paths[-1]) as temporary:
-                temporary.write_bytes(content)
+            write_file(paths[-1], content)
     return paths
 
 

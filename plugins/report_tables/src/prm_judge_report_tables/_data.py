@@ -17,7 +17,7 @@ _ELEVEN = ("M25", "M50", "M75", "SR", "MP", "PPL", "CRA", "STR", "DRR", "FNS", "
 
 def going_by(figure: OutcomeFigure | Standing) -> str:
     if figure.source == "judge":
-        return f"the judge {'where there is no label' if figure.labelled else 'alone'} (unchecked)"
+        return f"{'labels and the judge' if figure.labelled else 'the judge alone'} (unchecked)"
     return "the labels" if figure.source == "labels" else "random labels with the judge"
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from prm_judge.files import atomic_path
-from prm_judge.results import Metric, Run
+from prm_judge.files import write_file
+from prm_judge.results import Metric, Run, Table
 from prm_judge.schema import Notice
+from prm_judge.text import csv_text
 from prm_judge_report_tables import _data
-from prm_judge_report_tables._csv import to_csv
 from prm_judge_report_tables._latex import to_latex
 from prm_judge_report_tables._markdown import to_markdown
 from prm_judge_report_tables._workbook import to_workbook
@@ -16,12 +16,12 @@ from prm_judge_report_tables._workbook import to_workbook
 def write_files(run: Run, latex_metrics: Sequence[str]) -> list[Path | Notice]:
     chosen, warnings = _chosen_metrics(run, latex_metrics)
     leaderboard = _data.summary(run, "leaderboard", run.ranked(run.leaderboard))
-    _save(run.report_dir / "curve_metrics.csv", to_csv(_data.curve_metrics(run)).encode())
-    _save(run.files_dir / "leaderboard.csv", to_csv(leaderboard).encode())
+    write_file(run.report_dir / "curve_metrics.csv", _csv(_data.curve_metrics(run)))
+    write_file(run.files_dir / "leaderboard.csv", _csv(leaderboard))
     return [
-        _save(run.files_dir / "report.md", to_markdown(run).encode()),
-        _save(run.files_dir / "leaderboard.tex", to_latex(run, chosen).encode()),
-        _save(run.files_dir / "metrics.xlsx", to_workbook(run)),
+        write_file(run.files_dir / "report.md", to_markdown(run).encode()),
+        write_file(run.files_dir / "leaderboard.tex", to_latex(run, chosen).encode()),
+        write_file(run.files_dir / "metrics.xlsx", to_workbook(run)),
         *warnings,
     ]
 
@@ -38,7 +38,6 @@ def _chosen_metrics(run: Run, names: Sequence[str]) -> tuple[list[Metric], list[
     return chosen, []
 
 
-def _save(path: Path, content: bytes) -> Path:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
-    return path
+def _csv(table: Table) -> bytes:
+    rows = ([row.get(column.key) for column in table.columns] for row in table.rows)
+    return csv_text([[column.label for column in table.columns], *rows]).encode()

@@ -120,7 +120,7 @@ def places(rows: Sequence[Row], metrics: Sequence[Metric], *, for_reading: bool)
 def method(run: Run) -> str:
     """How the figures were made, in a sentence or two."""
     sources = dict.fromkeys(going_by(run.success_of(row)) for row in run.leaderboard)
-    sentences = [f"Success goes by {' or '.join(sources)}."] if sources else []
+    sentences = [f"Success goes by {', or by '.join(sources)}."] if sources else []
     threshold = format_value(run.rule.threshold)
     rules = {
         "progress": f"SR is the judge's own, and counts a peak progress of at least {threshold}.",

@@ -1,9 +1,9 @@
 """report.md: the answer as text."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from prm_judge.grouping import grouped
 from prm_judge.results import Column, Metric, Run, Table
 from prm_judge.text import markdown_text as _text
 from prm_judge.text import one_line
@@ -117,9 +117,7 @@ def _figure(figure: Figure, metric: Metric) -> str:
 
 
 def _plugin_tables(run: Run) -> Iterator[str]:
-    sections: dict[str, list[Table]] = defaultdict(list)
-    for table in run.tables:
-        sections[table.section or table.title].append(table)
+    sections = grouped(run.tables, lambda table: table.section or table.title)
     for section, tables in sections.items():
         yield f"## {_text(section)}"
         for table in tables:
@@ -134,7 +132,7 @@ def _closing(run: Run) -> Iterator[str]:
     if methods := run.summary.get("methods"):
         yield "## Methods"
         yield _text(methods)
-    if run.metrics:
+    if run.scored and run.metrics:
         yield "## Metrics"
         yield from _table(_data.definitions(run))
     yield "`metrics.xlsx` has every case and task; `per_case.jsonl` has the curves."

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from prm_judge.notices import PLUGIN_FAILED
-from prm_judge.results import Row, Run, Table, Verdict, format_value
+from prm_judge.results import OutcomeFigure, Row, Run, Table, Verdict, format_value
 from prm_judge.schema import Notice
 from prm_judge.sessions import CheckedCase, DryRun
 from prm_judge.text import count, listed
@@ -140,7 +140,7 @@ def _leaderboard(run: Run) -> Iterator[str]:
     heading = "Success [95% range]" if run.verdicts else "Success"
     columns[heading] = [_figure(one.value, "rate", one.ci_low, one.ci_high) for one in own]
     if len(run.verdicts) != 1 or len({one.source for one in own}) > 1:
-        columns["Going by"] = [_SOURCES[one.source] for one in own]
+        columns["Going by"] = [_going_by(one) for one in own]
     if run.scored:
         columns |= {m.label: [_figure(row[m.name], m.unit) for row in board] for m in metrics}
         mixes = [(+Counter[str](row.get("failure_kinds", {}))).most_common(1) for row in board]
@@ -149,6 +149,12 @@ def _leaderboard(run: Run) -> Iterator[str]:
                 mix[0][0].replace("_", " ") if mix else "-" for mix in mixes
             ]
     return fitted(columns, left=left)
+
+
+def _going_by(figure: OutcomeFigure) -> str:
+    if figure.source == "judge" and figure.labelled:
+        return "labels and judge, unchecked"
+    return _SOURCES[figure.source]
 
 
 def _rollouts(row: Row) -> str:

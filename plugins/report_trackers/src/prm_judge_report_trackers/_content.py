@@ -34,12 +34,15 @@ def content_of(run: Run) -> Content:
             standings.append({"benchmark": verdict.benchmark, **attrs.asdict(standing)})
             for key in ("success", "ci_low", "ci_high"):
                 figures[_tag(verdict.benchmark, standing.model, key)] = getattr(standing, key)
-    names = ["num_cases", "num_errors", *(metric.name for metric in run.metrics)]
-    tasks = [row | {"success": run.success_of(row).value} for row in run.groups]
+    names = ["num_cases", "num_errors", *(metric.name for metric in run.metrics), "success"]
+    policies, tasks = (
+        [row | {"success": run.success_of(row).value} for row in rows]
+        for rows in (run.ranked(run.leaderboard), run.groups)
+    )
     tables = {
         "verdict": _columns(standings, [*standings[0]] if standings else []),
-        "leaderboard": _columns(run.ranked(run.leaderboard), ["benchmark", "model", *names]),
-        "tasks": _columns(tasks, ["benchmark", "model", "task", "success", *names]),
+        "leaderboard": _columns(policies, ["benchmark", "model", *names]),
+        "tasks": _columns(tasks, ["benchmark", "model", "task", *names]),
         "rollouts": rollout_columns(run, run.results),
     }
     for table in run.tables:

@@ -33,4 +33,4 @@ def _build(site: Site, options: _Options) -> Sequence[Any]:
 @hookimpl
 def prmjudge_metrics() -> list[MetricFamily]:
     summary = "How well the reviewers agree, and where they differ."
-    return [MetricFamily("reviewers", lambda _: Agreement(), help=summary, order=0)]
+    return [MetricFamily("reviewers", lambda _: Agreement(), help=summary, order=0, always=True)]

@@ -92,7 +92,7 @@ class Labels:
 
     @functools.cached_property
     def _labelled_elsewhere(self) -> set[str]:
-        return {key for key in self._order if self._resolved(key, reviews.Labels())}
+        return {key for key in self._rollouts.cases if self._resolved(key, reviews.Labels())}
 
     def _resolved(self, key: str, file: reviews.Labels) -> Label | None:
         """The label that counts, with the page's own file as it is now."""

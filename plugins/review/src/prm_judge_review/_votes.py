@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from prm_judge.grouping import grouped
 from prm_judge.results import Run
 from prm_judge.reviews import VOTES, Vote, add_vote, read_votes, video_digest
 from prm_judge.schema import EvalCase
@@ -42,9 +43,10 @@ class Votes:
     def __init__(self, run: Run, rollouts: Rollouts) -> None:
         self._root, self._rollouts = run.root, rollouts
         self._policies = dict(_pairs([result.case for result in run.results]))
-        self._pairs: dict[Pair, list[Pair]] = defaultdict(list)
-        for pair in random.sample(list(self._policies), len(self._policies)):
-            self._pairs[self._policies[pair]].append(pair)
+        self._pairs = grouped(
+            random.sample(list(self._policies), len(self._policies)),
+            lambda pair: self._policies[pair],
+        )
         self._file = Followed(
             path := run.root / VOTES,
             lambda: _Count(self._policies, read_votes(path, passed_over)),

@@ -53,7 +53,7 @@ def best_threshold(scores: Array, success: Mask) -> float:
     return round(middle, max(1, math.ceil(-math.log10((high - low) / 2))))
 
 
-def held_out_verdicts(scores: Array, success: Mask, unit: Index, repeats: int) -> Array:
+def held_out_calls(scores: Array, success: Mask, unit: Index, repeats: int) -> Array:
     """How often each case is called rightly by a threshold fitted without its trial."""
     rng, right = np.random.default_rng(_SEED), np.zeros(len(scores))
     _, unit = np.unique(unit, return_inverse=True)

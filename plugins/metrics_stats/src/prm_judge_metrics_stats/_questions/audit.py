@@ -2,11 +2,12 @@
 
 import itertools
 import operator
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from prm_judge.grouping import grouped
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge_metrics_stats._methods import thresholds
 from prm_judge_metrics_stats._methods.design import Design
@@ -27,10 +28,10 @@ def audit(run: Run) -> Row | None:
     rollouts = sorted(_audited(run.results), key=lambda rollout: rollout.key)
     if not rollouts:
         return None
-    success = np.array([_is_success(rollout) for rollout in rollouts])
+    success = np.array([rollout.success for rollout in rollouts])
     right = success == [rollout.outcome.judge_success for rollout in rollouts]
     cases = [rollout.case for rollout in rollouts]
-    tasks = _grouped(rollouts, "benchmark", "task_name")
+    tasks = _positions(rollouts, "benchmark", "task_name")
     task = np.zeros(len(rollouts), np.intp)
     for number, members in enumerate(tasks.values()):
         task[members] = number
@@ -68,7 +69,7 @@ def audit(run: Run) -> Row | None:
         ],
         "by_policy": [
             _part(rollouts, members, benchmark=benchmark, model=model)
-            for (benchmark, model), members in _grouped(rollouts, "benchmark", "model").items()
+            for (benchmark, model), members in _positions(rollouts, "benchmark", "model").items()
         ],
         "rankings": list(_rankings(rollouts)),
         "disagreements": [rollout.key for rollout in disagreements],
@@ -78,7 +79,7 @@ def audit(run: Run) -> Row | None:
 
 def confusion(rollouts: Iterable[CaseResult]) -> dict[str, int]:
     cells = Counter(
-        (_is_success(rollout), rollout.outcome.judge_success) for rollout in _audited(rollouts)
+        (rollout.success, rollout.outcome.judge_success) for rollout in _audited(rollouts)
     )
     outcomes = {"tp": (True, True), "fp": (False, True), "tn": (False, False), "fn": (True, False)}
     return {name: cells[outcome] for name, outcome in outcomes.items()}
@@ -88,15 +89,9 @@ def _audited(rollouts: Iterable[CaseResult]) -> Iterator[CaseResult]:
     return (r for r in rollouts if r.outcome.label and r.outcome.call)
 
 
-def _is_success(rollout: CaseResult) -> bool:
-    return rollout.outcome.label_success is True
-
-
-def _grouped(rollouts: Sequence[CaseResult], *fields: str) -> dict[tuple[str, str], list[int]]:
-    groups, name = defaultdict(list), operator.attrgetter(*fields)
-    for position, rollout in enumerate(rollouts):
-        groups[name(rollout.case)].append(position)
-    return dict(sorted(groups.items()))
+def _positions(rollouts: Sequence[CaseResult], *fields: str) -> dict[tuple[str, str], list[int]]:
+    name = operator.attrgetter(*fields)
+    return dict(sorted(grouped(range(len(rollouts)), lambda i: name(rollouts[i].case)).items()))
 
 
 def _part(rollouts: Sequence[CaseResult], members: list[int], **names: str) -> Row:
@@ -142,7 +137,7 @@ def _fitted(scores: Array, success: Mask, unit: Index, repeats: int, least: int 
     if success.all() or not success.any() or len(scores) < least or not np.ptp(unit):
         return None
     threshold = thresholds.best_threshold(scores, success)
-    held_out = thresholds.held_out_verdicts(scores, success, unit, repeats)
+    held_out = thresholds.held_out_calls(scores, success, unit, repeats)
     return {
         "threshold": threshold,
         "accuracy": float(((scores >= threshold) == success).mean()),
@@ -152,12 +147,10 @@ def _fitted(scores: Array, success: Mask, unit: Index, repeats: int, least: int 
 
 def _rankings(rollouts: Sequence[CaseResult]) -> Iterator[Row]:
     """Success rates by both accounts, on the same labelled cases."""
-    benchmarks: dict[str, dict[str, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
-    for rollout in rollouts:
-        benchmarks[rollout.case.benchmark][rollout.case.model].append(rollout)
-    for benchmark, policies in benchmarks.items():
+    for benchmark, own in grouped(rollouts, lambda rollout: rollout.case.benchmark).items():
+        policies = grouped(own, lambda rollout: rollout.case.model)
         if len(policies) > 1:
-            labels = [sum(map(_is_success, p)) / len(p) for p in policies.values()]
+            labels = [sum(bool(r.success) for r in p) / len(p) for p in policies.values()]
             judge = [
                 sum(bool(r.outcome.judge_success) for r in p) / len(p) for p in policies.values()
             ]

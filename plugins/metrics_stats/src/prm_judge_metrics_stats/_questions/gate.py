@@ -1,10 +1,10 @@
 """`prmjudge gate`: is the new policy no worse than the old one, within a margin?"""
 
-from collections import defaultdict
 from pathlib import Path
 
 import prm_judge
 from prm_judge import PrmJudgeError
+from prm_judge.grouping import grouped
 from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge.schema import EvalCase
@@ -41,10 +41,8 @@ def gate(options: GateOptions) -> Row:
         found, source = success_difference(Pairing.of(one.design, other.design), one, other)
         return dict(zip(_FIGURES, found.ends(), strict=True)) | {"source": source}
 
-    tasks: dict[str, tuple[list[CaseResult], list[CaseResult]]] = defaultdict(lambda: ([], []))
-    for side, rollouts in enumerate((ours, theirs)):
-        for rollout in rollouts:
-            tasks[task_of(rollout.case)][side].append(rollout)
+    sides = [grouped(side, lambda rollout: task_of(rollout.case)) for side in (ours, theirs)]
+    tasks = {task: [side.get(task, []) for side in sides] for task in sides[0] | sides[1]}
     if not any(all(sides) for sides in tasks.values()):
         raise PrmJudgeError(f"{new} and {old} have no task in common: {listed(list(tasks), 6)}.")
     found = compared(ours, theirs)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,7 +19,7 @@ from prm_judge.text import listed
 from prm_judge_metrics_stats._methods.betting import Stream
 from prm_judge_metrics_stats._methods.race import Entry, Race, race
 from prm_judge_metrics_stats._questions.comparisons import Comparison
-from prm_judge_metrics_stats._questions.policies import SUCCESS
+from prm_judge_metrics_stats._questions.policies import SUCCESS, Policy
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
 
@@ -29,8 +28,8 @@ class Sequential:
     race: Race
     source: Source
     margin: float
-    labelled: Counter[str]
-    """By policy, among the rollouts that counted."""
+    labelled: int
+    """Among the rollouts that counted."""
 
     @classmethod
     def of(cls, run: Run, margin: float) -> Sequential:
@@ -38,17 +37,17 @@ class Sequential:
         models = list(dict.fromkeys([*plan["policies"], *(r.case.model for r in run.results)]))
         # With no judge, a rollout enters once it has its label.
         entered = [result for result in run.results if result.judged or result.label]
+        successes = np.array([result.success for result in entered], np.float64)
         entries = [
-            Entry(r.case.model, r.case.task_name, r.case.trial, _as_number(r.success))
-            for r in entered
+            Entry(r.case.model, r.case.task_name, r.case.trial, success)
+            for r, success in zip(entered, successes.tolist(), strict=True)
         ]
         found = race(entries, models, margin, plan["max_trials"])
         if found.state == "continue" and plan.get("is_exhausted"):
             found = attrs.evolve(found, state="budget", turn=None)
         counted = [entered[position] for position in found.used] or entered
         source = source_of(result.outcome for result in counted) if counted else "labels"
-        labelled = Counter(entered[i].case.model for i in found.used if entered[i].label)
-        return cls(found, source, margin, labelled)
+        return cls(found, source, margin, sum(bool(entered[i].label) for i in found.used))
 
     def summary(self) -> Row:
         found = self.race
@@ -67,14 +66,14 @@ class Sequential:
         return self.race.survivors[0] if self.race.state == "lead" else None
 
     def applied(self, benchmark: Benchmark) -> Benchmark:
-        """With success, its differences and the order as the race has them."""
+        """With the differences in success and the order as the race has them."""
         comparisons = dict(benchmark.comparisons)
         comparisons[SUCCESS] = [
             c for row in benchmark.comparisons[SUCCESS] for c in self._compared(row)
         ]
         lasted = {model: len(own) for model, own in self.race.outcomes.items()}
         standings = sorted(
-            map(self._standing, benchmark.standings),
+            (_at_any_stop(s, benchmark.policies[s.model]) for s in benchmark.standings),
             key=lambda s: (s.model in self.race.beaten_by, -lasted[s.model], -(s.success or 0)),
         )
         return attrs.evolve(benchmark, comparisons=comparisons, standings=standings)
@@ -103,19 +102,18 @@ class Sequential:
         )
         return [row]
 
-    def _standing(self, standing: Standing) -> Standing:
-        own = self.race.outcomes[standing.model]
-        blank = attrs.evolve(standing, source=self.source, labelled=self.labelled[standing.model])
-        if np.isnan(own).all():
-            return attrs.evolve(blank, success=None, ci_low=None, ci_high=None)
-        worst, best = (2 * np.nan_to_num(own, nan=fill) - 1 for fill in (0, 1))
-        low, high = ((1 + end) / 2 for end in Stream(worst, best, self.race.round_size).ends())
-        rate = float(np.nanmean(own))
-        return attrs.evolve(blank, success=rate, ci_low=min(low, rate), ci_high=max(high, rate))
 
-
-def _as_number(success: bool | None) -> float:
-    return math.nan if success is None else float(success)
+def _at_any_stop(standing: Standing, policy: Policy) -> Standing:
+    """The same figure, with an interval that also holds however often one has looked."""
+    if standing.ci_low is None or standing.ci_high is None:
+        return standing
+    task, outcomes = policy.design.task, policy.outcomes.values[:, 0]
+    rounds = np.array([*zip(*(outcomes[task == t] for t in np.unique(task)), strict=False)])
+    worst, best = (2 * np.nan_to_num(rounds.ravel(), nan=fill) - 1 for fill in (0, 1))
+    low, high = ((1 + end) / 2 for end in Stream(worst, best, rounds.shape[1]).ends())
+    return attrs.evolve(
+        standing, ci_low=min(low, standing.ci_low), ci_high=max(high, standing.ci_high)
+    )
 
 
 def shuffled_rounds(cases: Sequence[EvalCase]) -> list[list[EvalCase]]:

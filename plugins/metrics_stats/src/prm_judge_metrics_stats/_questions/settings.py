@@ -10,10 +10,6 @@ _CURVE_FLAGS = (
 )
 
 
-def judge_name(run: Run) -> str:
-    return str(run.params["judge"]["name"])
-
-
 def differing_settings(a: Run, b: Run) -> list[Row]:
     """A setting that only one run knows is listed with None for the other."""
     one, other = _settings(a), _settings(b)
@@ -33,7 +29,7 @@ def _settings(run: Run) -> dict[str, Any]:
     fingerprint = judge.get("fingerprint")
     parts = fingerprint.items() if isinstance(fingerprint, dict) else [("", fingerprint)]
     return {
-        "prm": judge_name(run),
+        "prm": judge["name"],
         **judge["settings"],
         **{f"fingerprint {name}".strip(): value for name, value in parts if value is not None},
         **{name: params[name] for name in _CURVE_FLAGS if name in params},

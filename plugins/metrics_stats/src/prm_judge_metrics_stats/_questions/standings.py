@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
+from prm_judge.grouping import grouped
 from prm_judge.results import CaseResult, Metric, Row, Run, Standing
 from prm_judge_metrics_stats._methods.design import Pairing
 from prm_judge_metrics_stats._methods.ranks import letters
@@ -55,12 +56,10 @@ class Benchmark:
 def benchmarks(
     run: Run, metrics: Sequence[Metric], margin: float, replicate: str | None
 ) -> Iterator[Benchmark]:
-    grouped: dict[str, dict[str, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
-    for rollout in run.results:
-        grouped[rollout.case.benchmark][rollout.case.model].append(rollout)
     leaderboard = {(row["benchmark"], row["model"]): row for row in run.leaderboard}
-    for name, by_model in sorted(grouped.items()):
-        competitors = Competitors(itertools.chain(*by_model.values()), replicate, run.equal_tasks)
+    for name, rollouts in sorted(grouped(run.results, lambda r: r.case.benchmark).items()):
+        by_model = grouped(rollouts, lambda rollout: rollout.case.model)
+        competitors = Competitors(rollouts, replicate, run.equal_tasks)
         policies = {model: competitors.policy(model, by_model[model]) for model in sorted(by_model)}
         compared = policies.values() if len(policies) <= MOST_POLICIES else ()
         contest = Contest(name, competitors, margin)

@@ -1,19 +1,18 @@
 """The `compare` command: two judges' runs of the same cases, side by side."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 import prm_judge
+from prm_judge.grouping import grouped
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge_metrics_stats._methods.moments import ALPHA, Array
 from prm_judge_metrics_stats._methods.ranks import correlation, kendall, midranks, ranks_alike
 from prm_judge_metrics_stats._methods.thresholds import auroc, auroc_difference
 from prm_judge_metrics_stats._options import CompareOptions
-from prm_judge_metrics_stats._questions.settings import differing_settings, judge_name
+from prm_judge_metrics_stats._questions.settings import differing_settings
 
 _Pair = tuple[CaseResult, CaseResult]
 
@@ -58,7 +57,7 @@ def compare_runs(options: CompareOptions) -> Row:
 def _side(run: Run, shared: set[str]) -> Row:
     return {
         "root": str(run.root),
-        "judge": judge_name(run),
+        "judge": run.params["judge"]["name"],
         "only_here": [result.key for result in run.results if result.key not in shared],
         "failed": [result.key for result in run.failed if result.key in shared],
     }
@@ -161,20 +160,18 @@ def _metric(pairs: Sequence[_Pair], name: str) -> Row:
 
 def _rankings(pairs: Sequence[_Pair], headline: list[str], *, equal_tasks: bool) -> Iterator[Row]:
     """From the shared cases alone, so that only the judges differ."""
+
+    def means(own: list[_Pair], name: str) -> Array:
+        strata = grouped(own, lambda pair: pair[0].case.task_name if equal_tasks else "").values()
+        values = ([[r.metrics[name] for r in pair] for pair in stratum] for stratum in strata)
+        return np.asarray(np.mean([np.array(v, float).mean(axis=0) for v in values], axis=0))
+
     for name in headline:
-        benchmarks: dict[str, dict[str, dict[str, list[Any]]]] = defaultdict(dict)
-        for a, b in _defined(pairs, name):
-            strata = benchmarks[a.case.benchmark].setdefault(a.case.model, defaultdict(list))
-            strata[a.case.task_name if equal_tasks else ""].append(
-                [a.metrics[name], b.metrics[name]]
-            )
-        for benchmark, policies in sorted(benchmarks.items()):
+        benchmarks = grouped(_defined(pairs, name), lambda pair: pair[0].case.benchmark)
+        for benchmark, own in sorted(benchmarks.items()):
+            policies = grouped(own, lambda pair: pair[0].case.model)
             if len(policies) > 1:
-                means = [
-                    np.mean([np.mean(values, axis=0) for values in strata.values()], axis=0)
-                    for strata in policies.values()
-                ]
-                by_a, by_b = np.transpose(means).tolist()
+                by_a, by_b = np.transpose([means(one, name) for one in policies.values()]).tolist()
                 yield {
                     "benchmark": benchmark,
                     "metric": name,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from prm_judge.results import CaseResult, Column, Row, Table
 from prm_judge.reviews import ENOUGH_LABELS
 from prm_judge.text import count
-from prm_judge_metrics_stats._wording.sentences import ranking
+from prm_judge_metrics_stats._wording import sentences
 
 SECTION = "Judge audit"
 _MOST_LISTED = 500
@@ -43,11 +43,9 @@ def audit_tables(audit: Row, disagreements: Sequence[CaseResult]) -> Iterator[Ta
 
 def corrected_rates_table(rows: list[Row]) -> Table:
     columns = [
-        Column("benchmark", "Benchmark"),
-        Column("model", "Model"),
+        *sentences.POLICY,
         Column("rate", "Corrected rate", "rate"),
-        Column("ci_low", "95% low", "rate"),
-        Column("ci_high", "95% high", "rate"),
+        *sentences.RATE_ENDS,
         Column("judge_rate", "Judge alone", "rate"),
         Column("label_rate", "Labels alone", "rate"),
         Column("labelled", "Random labels"),
@@ -141,7 +139,10 @@ def _rankings(rankings: list[Row]) -> Table:
         "audit_rankings",
         "Do the judge and the labels rank the policies alike?",
         columns,
-        [row | {key: ranking(row[key]) for key in ("by_labels", "by_judge")} for row in rankings],
+        [
+            row | {key: sentences.ranking(row[key]) for key in ("by_labels", "by_judge")}
+            for row in rankings
+        ],
         "By success rate on the labelled cases. τ is 1 for the same order. MMRV is the mean of "
         "each policy's largest gap in labelled rate that the judge gets the wrong way.",
         SECTION,
@@ -167,8 +168,7 @@ def _disagreements(rollouts: Sequence[CaseResult]) -> Table:
         for rollout in sorted(rollouts, key=surprise, reverse=True)[:_MOST_LISTED]
     ]
     columns = [
-        Column("benchmark", "Benchmark"),
-        Column("model", "Model"),
+        *sentences.POLICY,
         Column("case_id", "Case"),
         Column("label", "Label"),
         Column("label_source", "Label from"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
+from prm_judge.grouping import grouped
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Column, Metric, Row, Table
 from prm_judge.text import count, listed
@@ -154,9 +155,7 @@ def _unmatched(benchmarks: Sequence[Benchmark]) -> Notes:
     if not unmatched:
         return Notes()
     handling = " ".join(sorted(handlings))
-    groups: dict[tuple[str, str, str], list[CaseResult]] = defaultdict(list)
-    for rollout in unmatched:
-        groups[rollout.case.benchmark, rollout.case.model, rollout.case.task_name].append(rollout)
+    groups = grouped(unmatched, lambda r: (r.case.benchmark, r.case.model, r.case.task_name))
     columns = [Column(key, key.title()) for key in ("benchmark", "model", "task", "trials")]
     rows = [
         {"benchmark": benchmark, "model": model, "task": task}

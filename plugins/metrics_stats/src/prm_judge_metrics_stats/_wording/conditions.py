@@ -64,11 +64,10 @@ def _table(by: str, baseline: Value | None, cells: list[Row], robust: list[Row])
     if resolved := [row for row in robust if row["more_robust"]]:
         answer += " " + max(resolved, key=lambda row: abs(row["difference"]))["sentence"]
     columns = [
-        *(Column(key, key.capitalize()) for key in ("benchmark", "model")),
+        *sentences.POLICY,
         Column("value", by),
         Column("success", "Success", "rate"),
-        Column("ci_low", "95% low", "rate"),
-        Column("ci_high", "95% high", "rate"),
+        *sentences.RATE_ENDS,
         Column("change", f"Change from {baseline}", "points"),
         Column("change_low", "Change, low", "points"),
         Column("change_high", "Change, high", "points"),

@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from prm_judge.files import atomic_path
+from prm_judge.files import write_file
 from prm_judge.results import Row
 from prm_judge.text import listed, markdown_text, one_line
 from prm_judge_metrics_stats._options import GateOptions
@@ -46,8 +46,7 @@ def _write_files(found: Row, options: GateOptions) -> list[Path]:
         options.junit or options.run_root / "gate.xml": _junit(found),
     }
     for path, content in files.items():
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(content)
+        write_file(path, content)
     return list(files)
 
 

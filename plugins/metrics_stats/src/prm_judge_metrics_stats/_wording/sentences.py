@@ -1,14 +1,16 @@
-"""Comparisons in words."""
+"""Comparisons in words, and what the sentences and tables of every question share."""
 
 from collections.abc import Mapping, Sequence
 
 from prm_judge.outcomes import Source
 from prm_judge.records import Notes
-from prm_judge.results import CaseResult, Metric, Row, format_value
+from prm_judge.results import CaseResult, Column, Metric, Row, format_value
 from prm_judge.text import count, listed
 from prm_judge_metrics_stats._methods.moments import ALPHA
 from prm_judge_metrics_stats._questions.comparisons import Comparison, Further
 
+POLICY = (Column("benchmark", "Benchmark"), Column("model", "Model"))
+RATE_ENDS = (Column("ci_low", "95% low", "rate"), Column("ci_high", "95% high", "rate"))
 _DOING_BETTER = {"MP": "gets further", "TAIL": "ends further along"}
 
 

@@ -36,11 +36,10 @@ def _table(over: str, cells: list[Row], best: list[Row], replicate: str | None) 
             f"With one {replicate or 'training run'}, a range speaks for that checkpoint alone."
         )
     columns = [
-        *(Column(key, key.capitalize()) for key in ("benchmark", "model")),
+        *sentences.POLICY,
         Column("value", over),
         Column("success", "Success", "rate"),
-        Column("ci_low", "95% low", "rate"),
-        Column("ci_high", "95% high", "rate"),
+        *sentences.RATE_ENDS,
         Column("marked", "Among the best"),
         Column("seeds", "Training runs"),
         Column("source", "Source"),

@@ -59,7 +59,7 @@ def _agreement(found: Row) -> Iterator[str]:
         f"median correlation {_coefficient(curves['median_correlation'])}."
     )
     if compared := verdicts["compared"]:
-        yield f"Verdicts: the same in {verdicts['agree']:,} of {count(compared, 'case')}."
+        yield f"Calls: the same in {verdicts['agree']:,} of {count(compared, 'case')}."
     if verdicts["labelled"]:
         yield (
             f"At their own thresholds: A matches {verdicts['a_matches_labels']:,} and B "

@@ -41,7 +41,7 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, run: Run) -> Ver
     }[race.state]
     if len(names) > 1 and (closest := benchmark.between(*names[:2])):
         sentence += " {} is ahead of {} by {}.".format(*sentences.sides(closest))
-    who = _the_judge(found.labelled.total()) if found.source == "judge" else "the labels"
+    who = _the_judge(found.labelled) if found.source == "judge" else "the labels"
     basis = (
         f"Based on {who}, over {count(race.round_size, 'task')}, and valid however often one looks."
     )
@@ -121,7 +121,7 @@ def _basis(answer: Answer) -> Iterator[str]:
         labelled = sum(policy.labelled for policy in policies)
         yield f"Based on {_the_judge(labelled)}." if has_judge else "This run has no judge."
         if checked := [standing.model for standing in standings if standing.source != "judge"]:
-            yield f"Only {listed(checked)} can go by labels."
+            yield f"The figures of {listed(checked)} are checked."
     elif not any(policy.unlabelled for policy in policies):
         yield f"Based on the labels of all {rollouts}."
     else:
@@ -199,7 +199,7 @@ def _next_trial(found: Sequential, run: Run) -> NextStep:
         trial = "" if turn.trial is None else f", trial {turn.trial}"
         return NextStep("run_trials", f"Run {turn.model} on {turn.task}{trial}.", 1)
     if found.source == "judge":
-        unlabelled = len(found.race.used) - found.labelled.total()
+        unlabelled = len(found.race.used) - found.labelled
         return NextStep("label", "Label every rollout to check this answer.", unlabelled)
     return _DONE
 

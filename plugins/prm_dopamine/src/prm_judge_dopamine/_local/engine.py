@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from transformers import DynamicCache
 from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures
 
 from prm_judge.frames import Frame
+from prm_judge.grouping import grouped
 from prm_judge_dopamine._episode import INCREMENTAL, ImageKey, Pair
 from prm_judge_dopamine._local.attention import use_prefix_attention
 from prm_judge_dopamine._local.pixels import Pixels
@@ -120,9 +120,7 @@ class _LocalSession:
     @torch.inference_mode()
     def replies(self, pairs: Sequence[Pair]) -> Mapping[Pair, str]:
         self._encode(key for pair in pairs for key in pair.slots)
-        by_mode: dict[str, list[Pair]] = defaultdict(list)
-        for pair in pairs:
-            by_mode[pair.mode].append(pair)
+        by_mode = grouped(pairs, lambda pair: pair.mode)
         replies: dict[Pair, str] = {}
         for batch in by_mode.values():
             replies.update(zip(batch, self._replies_in_one_mode(batch), strict=True))

@@ -1,7 +1,6 @@
 """`prmjudge fit`."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import attrs
 from tqdm import tqdm
 
 from prm_judge import CaseError, PrmJudgeError
+from prm_judge.grouping import grouped
 from prm_judge.plugin import CaseLoader, Context, option
 from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.schema import Clip
@@ -103,12 +103,9 @@ def _source(options: FitOptions, context: Context) -> Source:
 
 
 def _by_task(rollouts: Sequence[Recording]) -> dict[str, list[Recording]]:
-    several = len({rollout.case.benchmark for rollout in rollouts}) > 1
-    tasks = defaultdict(list)
-    for rollout in rollouts:
-        case = rollout.case
-        tasks[f"{case.benchmark}/{case.task_name}" if several else case.task_name].append(rollout)
-    return tasks
+    if len({rollout.case.benchmark for rollout in rollouts}) > 1:
+        return grouped(rollouts, lambda r: f"{r.case.benchmark}/{r.case.task_name}")
+    return grouped(rollouts, lambda rollout: rollout.case.task_name)
 
 
 def _wanted(rollouts: Sequence[Recording]) -> _Wanted:

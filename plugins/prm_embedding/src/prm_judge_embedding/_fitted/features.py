@@ -136,4 +136,6 @@ def _content_digest(clip: Clip) -> str:
             files = [("", file_digest(clip.path))] if clip.path.is_file() else []
     except OSError as error:
         raise CaseError(f"Can't read {clip.path}: {error.strerror}.") from None
-    return value_digest([files, clip.start_frame, clip.end_frame])
+    # Only where they are set, so that the digests in fitted judges still hold.
+    within = [clip.key, clip.transform] if clip.key or clip.transform else []
+    return value_digest([files, clip.start_frame, clip.end_frame, *within])

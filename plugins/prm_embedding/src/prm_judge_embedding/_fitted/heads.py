@@ -37,13 +37,13 @@ def outputs(head: NDArray[np.float32], vectors: Vectors) -> Floats:
 def fit_camera(episodes: Sequence[Vectors], outcomes: Outcomes, folds: Folds, last: int) -> Camera:
     """A head without each fold up to `last`, then one from all of them."""
     used = within_limit(outcomes)
-    lessons = TrainingSet([episodes[index] for index in used], outcomes[used])
-    heads = [lessons.head(folds[used] != fold) for fold in (*range(last + 1), -1)]
+    training = TrainingSet([episodes[index] for index in used], outcomes[used])
+    heads = [training.head(folds[used] != fold) for fold in (*range(last + 1), -1)]
     starts = np.array([episode[0] for episode in episodes], np.float32)
     start = starts.mean(axis=0)
     farthest = float(np.linalg.norm(starts - start, axis=1).max())
     # Where all starts are alike, the arm's own motion says what a large change is.
-    reach = max(_START_MARGIN * farthest, _MOTION_MARGIN * lessons.spread)
+    reach = max(_START_MARGIN * farthest, _MOTION_MARGIN * training.spread)
     return Camera(np.array(heads, np.float32), start, reach)
 
 

@@ -101,9 +101,9 @@ class FittedJudge(BasePRMAdapter):
             votes.append(outputs(camera.heads[fold], vectors[rows]))
             is_strange |= bool(np.linalg.norm(vectors[0] - camera.start) > camera.reach)
         progress, logits = np.mean(votes, axis=0).T
-        warnings = [_UNLIKE_FIT] * is_strange + [_NO_BETTER_THAN_GUESSING] * (
-            not task.beats_guessing
-        )
+        warnings = [_UNLIKE_FIT] if is_strange else []
+        if not task.beats_guessing:
+            warnings.append(_NO_BETTER_THAN_GUESSING)
         return ProgressTrace(
             case_id=case.case_id,
             progress=progress.clip(0, 1).round(4).tolist(),

@@ -78,7 +78,7 @@ function item(one) {
     sparkline(one),
     span("id", one.id),
     span("muted", `${one.group.policy.name} · ${one.group.task}`),
-    span("result", outcomeChip(one), peak != null && span("muted", `MP ${percent(peak)}`)),
+    span("result", outcomeChip(one), peak != null && span("muted", one.label || one.call == null ? `MP ${percent(peak)}` : `judge · MP ${percent(peak)}`)),
   ];
   const isSecond = one.key === state.vs;
   return element(

@@ -83,7 +83,7 @@ function histogram(failures, meanPeak) {
     recovery: rows.filter((row) => row.value != null).map((row) => ({ ...row, series: RECOVERY.name })),
     mean: [{ value: meanPeak, text: `mean ${percent(meanPeak)}` }],
   };
-  return { name: "histogram", datasets, series: [FAILURES, RECOVERY], height: 230 };
+  return { name: "histogram", subtitle: "Progress is the judge’s.", datasets, series: [FAILURES, RECOVERY], height: 230 };
 }
 
 /** Where nothing was judged there are not zero failures, but no figure at all. */

@@ -31,15 +31,18 @@ export function figureTip(heading, row, metric) {
 const SOURCES = { labels: "by the labels", corrected: "by random labels", judge: "judge alone, unchecked" };
 
 /** The verdict's figure, which stands before the judge's own. */
-export const SUCCESS = { name: "SR", label: "Success", unit: "rate", better: "higher", headline: true, meaning: "Each rollout counts by its label, or else by the judge’s call." };
+export const SUCCESS = { name: "SR", label: "Success", unit: "rate", better: "higher", headline: true, meaning: "Each rollout counts by its label, or else by any call of the judge." };
 
 function success(row) {
   const { value, ci_low: low, ci_high: high, source, labelled, known, successes } = row.success;
-  const from = source === "judge" && labelled ? "by labels and the judge, unchecked" : SOURCES[source];
-  const isCount = "task" in row && source !== "corrected";
+  const from = source === "judge" && labelled ? "labels and judge, unchecked" : SOURCES[source];
+  const isCount = source !== "corrected" && ("task" in row || run.config.task_weighting !== "tasks");
   const basis = value == null ? "no outcome" : isCount ? `${successes}/${known}` : from;
   return { value, low, high, basis, from, range: interval(low, high, "rate") };
 }
+
+/** What the rows' success rests on, for a chart that is saved. */
+export const successSubtitle = (rows) => `Success, ${[...new Set(rows.filter((row) => row.success.value != null).map((row) => success(row).from))].join("; ")}`;
 
 const withEnds = (name, figureOf) =>
   [["value", name], ["low", `${name} low`], ["high", `${name} high`]].map(([key, label]) => [label, (row) => figureOf(row)[key]]);
@@ -55,7 +58,7 @@ const successColumn = {
 };
 
 function figureCell(row, metric) {
-  const { value, count, basis, range } = figure(row, metric);
+  const { value, count, basis, from, range } = figure(row, metric);
   // The ranks on SR follow the verdict's source, so they go with its figure.
   const ranked = metric.name === "SR" && metric !== SUCCESS ? {} : row;
   const [best, worst] = ranked.rank_range?.[metric.name] ?? [];
@@ -63,12 +66,13 @@ function figureCell(row, metric) {
   const bar = metric.headline && isPercent(metric.unit) && value != null && span("bar");
   if (bar) bar.style.setProperty("--share", value);
   const rank = best && `rank ${best === worst ? best : `${best}–${worst}`}`;
-  const notes = [(metric.unit === "rate" || count !== row.num_cases) && basis, rank].filter(Boolean);
+  const notes = [(metric.unit === "rate" || count !== row.num_cases) && basis !== from && basis, rank].filter(Boolean);
   return [
     span(metric.headline ? "value headline" : "value", format(value, metric.unit), letters && element("sup", {}, letters)),
     bar,
     range && element("small", {}, range),
     notes.length > 0 && element("small", {}, notes.join(" · ")),
+    value != null && from && element("small", {}, from),
   ];
 }
 

@@ -6,7 +6,7 @@ import { OUTCOMES, metrics, rivalsOf, run, sets } from "report/data.js";
 import { $, button, element, facts, fill, select, span } from "report/dom.js";
 import { explanation } from "report/figures.js";
 import { Timeline, trendOf } from "report/timeline.js";
-import { counted, format, percent, quantile, seconds } from "report/values.js";
+import { counted, format, percent, seconds } from "report/values.js";
 
 const MILESTONES = [0.25, 0.5, 0.75, 1];
 const EXTRA_COLORS = ["#8a6fd1", "#22a5b5", "#cc79a7", "#a5653f", "#8c8c3a"];
@@ -129,8 +129,8 @@ export class Lane {
       playhead: this.player.time,
       level: this.timeline.valueAt(this.player.time),
     });
-    const threshold = run.config.success_threshold == null ? [] : [{ name: "threshold", color: "#8a929c" }];
-    return { name: "playback", datasets, series: [lines.at(-1), ...lines.slice(0, -1), ...threshold], height: 220, parameters };
+    const threshold = { name: "threshold", color: "#8a929c" };
+    return { name: "playback", subtitle: "Progress, by the judge.", datasets, series: [lines.at(-1), ...lines.slice(0, -1), threshold], height: 220, parameters };
   }
 
   eventButtons() {
@@ -147,7 +147,7 @@ export class Lane {
     const { frames, clock } = this.case;
     const samples = counted(times.length, "sample");
     if (times.length < 2) return `${samples}.`;
-    const usual = (values) => quantile(values.subarray(1).map((value, at) => value - values[at]).sort(), 0.5);
+    const usual = (values) => values.subarray(1).map((value, at) => value - values[at]).sort()[Math.floor((values.length - 1) / 2)];
     const inFrames = frames ? counted(Math.round(usual(frames)), "frame") : "";
     if (!isTimed) {
       const placed = this.cameras.some((camera) => camera.loaded) ? "spread over the video" : "drawn a second apart";

@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { benchmarks, metrics, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
-import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS } from "report/figures.js";
+import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successSubtitle } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 
@@ -19,7 +19,7 @@ function showTable() {
     has((row) => row.figures.some((one) => one.length > 2)) && "Under each figure is its 95% interval.",
     has((row) => Object.keys(row.letters ?? {}).length) &&
       "Policies that share a letter are not told apart at this sample size; a rank range holds every place that the data allow.",
-    metrics.length > 0 && "Every figure but Success is the judge’s.",
+    metrics.length > 0 && "Success counts the labels first. The other figures come from the judge’s curves.",
     run.config.task_weighting === "tasks" && "Tasks are weighted equally.",
     isMedian && "Rates stay rates.",
   ];
@@ -47,10 +47,10 @@ function ranking(isWhole) {
     })),
   );
   if (!rows.some((row) => row.value != null)) return { empty: "The run has no headline figures." };
-  return { name: "ranking", datasets: { rows }, series, subtitle: headline.length > 1 ? "Every figure but Success is the judge’s." : null, height: shown.length * (14 * headline.length + 12) };
+  return { name: "ranking", datasets: { rows }, series, subtitle: `${successSubtitle(shown)}. The others are the judge’s.`, height: shown.length * (14 * headline.length + 12) };
 }
 
 export function showLeaderboard() {
   watch(["scope", "average"], showTable);
-  watch(["scope", "charted"], () => drawChart($("#ranking .chart"), ranking));
+  if ($("#ranking")) watch(["scope", "charted"], () => drawChart($("#ranking .chart"), ranking));
 }

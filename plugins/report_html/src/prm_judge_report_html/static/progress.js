@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { metricsNamed, scoredCases, valueOf } from "report/data.js";
 import { $ } from "report/dom.js";
-import { charted, figure, figureTip, meanOver, SUCCESS, weightsOf } from "report/figures.js";
+import { charted, figure, figureTip, meanOver, SUCCESS, successSubtitle, weightsOf } from "report/figures.js";
 import { watch } from "report/state.js";
 import { counted, fixed, percent } from "report/values.js";
 
@@ -21,7 +21,7 @@ function milestones() {
     })),
   );
   if (!rows.length) return { empty: "The run has no milestone figures." };
-  return { name: "milestones", datasets: { rows }, series, subtitle: "Milestones are the judge’s; success goes by the labels where there are any.", height: HEIGHT };
+  return { name: "milestones", datasets: { rows }, series, subtitle: `Milestones are the judge’s. ${successSubtitle(series)}`, height: HEIGHT };
 }
 
 /** Each step's values over the cases, with every episode stretched to the same length. */
@@ -81,19 +81,21 @@ function profile(outcome, names) {
   const rows = shown.flatMap(({ policy, cases, name }) =>
     metricsNamed(...names).map((metric) => {
       const value = meanOver(cases, (one) => valueOf(one, metric.name));
+      // SQS and FNS exist only where the judge agrees with the outcome.
+      const behind = cases.filter((one) => valueOf(one, metric.name) != null).length;
       return {
         value,
         column: `${metric.name} ${metric.arrow}`,
         series: name,
-        few: cases.length < FEW,
-        text: value == null ? "" : fixed(100 * value, 0),
-        tip: `${name}\n${metric.label}: ${percent(value)}\n${metric.meaning}`,
+        few: behind < FEW,
+        text: value == null ? "" : fixed(100 * value, 0) + (behind < cases.length ? "*" : ""),
+        tip: `${name}\n${metric.label}: ${percent(value)}, from ${behind} of them\n${metric.meaning}`,
         where: { ...policy.where, outcome },
       };
     }),
   );
   if (!rows.length) return { empty: `No rollout counts as a ${outcome}.` };
-  return { name: "profile", datasets: { rows }, series, subtitle: "The judge’s figures, where it gives one.", height: HEIGHT };
+  return { name: "profile", datasets: { rows }, series, subtitle: "The judge’s figures. * rests only on the rollouts that the judge calls rightly.", height: HEIGHT };
 }
 
 export function showProgress() {

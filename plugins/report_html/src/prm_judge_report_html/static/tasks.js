@@ -2,7 +2,7 @@
 import { drawChart, labelWidth } from "report/chart.js";
 import { benchmarks, groups, metricNamed, metrics, policies } from "report/data.js";
 import { $, fill, pageOf, pager, select, span } from "report/dom.js";
-import { figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS } from "report/figures.js";
+import { figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successSubtitle } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 import { fixed, format, groupBy, isPercent, mean, sorted } from "report/values.js";
@@ -38,8 +38,7 @@ function heatMap(metric, tasks, rows, isWhole) {
     };
   });
   const longest = Math.max(...columns.map((name) => name.length));
-  const sources = new Set(rows.map((row) => figure(row, metric)).filter((one) => one.value != null).map((one) => one.from));
-  const heading = metric === SUCCESS ? `Success, ${[...sources].join("; ")}` : `${metric.label} (${metric.name}) by the judge`;
+  const heading = metric === SUCCESS ? successSubtitle(rows) : `${metric.label} (${metric.name}) by the judge`;
   return {
     name: "heatMap",
     subtitle: `${heading}, from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better`,

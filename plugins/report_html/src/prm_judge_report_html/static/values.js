@@ -39,13 +39,6 @@ export function mean(values) {
   return defined.length ? defined.reduce((sum, value) => sum + value) / defined.length : null;
 }
 
-/** Interpolated, as NumPy does. `values` is a typed array, in order. */
-export function quantile(values, share) {
-  const place = share * (values.length - 1);
-  const [below, above] = [values[Math.floor(place)], values[Math.ceil(place)]];
-  return below + (above - below) * (place % 1);
-}
-
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** A sorted copy, with undefined values last in either direction. */

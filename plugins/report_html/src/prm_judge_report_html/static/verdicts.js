@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { OUTCOMES, cases, failurePoint, policies, run } from "report/data.js";
 import { $, element, fill, span } from "report/dom.js";
-import { SUCCESS, charted, figure, figureTip, inScope } from "report/figures.js";
+import { SUCCESS, charted, figure, figureTip, inScope, successSubtitle } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
 import { counted } from "report/values.js";
 
@@ -15,8 +15,7 @@ function successChart(isWhole) {
     where: policy.where,
   }));
   if (!rows.some((row) => row.value != null)) return { empty: "No policy has a success rate yet." };
-  const sources = [...new Set(rows.filter((row) => row.value != null).map((row) => row.basis))];
-  return { name: "success", datasets: { rows }, height: Math.max(70, 30 * rows.length), subtitle: `Success, ${sources.join("; ")}` };
+  return { name: "success", datasets: { rows }, height: Math.max(70, 30 * rows.length), subtitle: successSubtitle(shown) };
 }
 
 /** Shown only where the charts leave some policies out, or the reader has chosen. */
