@@ -47,7 +47,7 @@ export const successSubtitle = (rows) => `Success, ${[...new Set(rows.filter((ro
 const withEnds = (name, figureOf) =>
   [["value", name], ["low", `${name} low`], ["high", `${name} high`]].map(([key, label]) => [label, (row) => figureOf(row)[key]]);
 
-const successColumn = {
+const successColumn = () => ({
   label: ["Success ↑", element("small", {}, "Labels first")],
   title: "By all the labels; else by random labels with the judge; else by each rollout’s label or, without one, the judge.",
   className: "number",
@@ -55,7 +55,7 @@ const successColumn = {
   value: (row) => row.success.value,
   cell: (row) => figureCell(row, SUCCESS),
   copied: [...withEnds("Success", success), ["Success from", (row) => row.success.source]],
-};
+});
 
 function figureCell(row, metric) {
   const { value, count, basis, from, range } = figure(row, metric);
@@ -84,7 +84,7 @@ export const linkColumn = (label, value) => ({
 });
 
 export const figureColumns = () => [
-  successColumn,
+  successColumn(),
   {
     label: "Cases",
     className: "number",
