@@ -10,7 +10,7 @@ import tomllib
 from tests.support import REPOSITORY
 
 DECLARED = tomllib.loads((REPOSITORY / "warnings.toml").read_text())
-PAIR = re.compile(r"\('[a-z]+_[a-z_]+', '\S+ \S+ \S+ ")
+PAIR = re.compile(r"\('[a-z]+_[a-z_]+', '[^']{30}")
 PAGE = REPOSITORY / "docs" / "warnings.md"
 OPENING = """# Warnings
 

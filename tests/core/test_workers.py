@@ -161,7 +161,8 @@ def test_a_crash_while_decoding_ahead_is_blamed_on_the_right_case(job):
 
 def test_cases_are_judged_as_they_arrive_by_the_same_workers(job):
     job.write([{"cost": 1}, {"cost": 1}, {"cost": 9}, {"do": "hang"}])
-    options = {"plugins": [JUDGE_FILE, CORE_ONLY], "prm": "scripted", "run_root": job.root}
+    plugins = [JUDGE_FILE, CORE_ONLY, "metrics_stats"]
+    options = {"plugins": plugins, "prm": "scripted", "run_root": job.root}
     session = Session(Context.of({"manifest": job.manifest, **options}))
     first, second, third, stuck = session.cases()
 

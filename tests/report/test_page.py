@@ -32,7 +32,7 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     best = page.locator("#leaderboard-table tbody tr").first.locator("td")
     expect(best.first).to_have_text("steady")
     for column, text in (
-        (1, "unchecked · rank 1–2"),
+        (1, "10/11 · rank 1–2"),
         (3, "81.8%"),
         (3, "9/11"),
         (3, "51.6–100.0%"),
