@@ -23,13 +23,14 @@ from prm_judge.outcomes import Outcome
 from prm_judge.reviews import Vote
 from prm_judge_metrics_arena._options import FitOptions
 from prm_judge_metrics_arena._ranking import rank_votes
-from prm_judge_metrics_stats._methods.corrected import Scores, corrected_difference, corrected_rate
+from prm_judge_metrics_stats._methods.corrected import Scores, shared_slope
 from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, difference, mean, outscoring
 from prm_judge_metrics_stats._methods.medians import median_ends
 from prm_judge_metrics_stats._methods.moments import ALPHA
 from prm_judge_metrics_stats._methods.power import units_needed
-from prm_judge_metrics_stats._methods.ranks import holm
+from prm_judge_metrics_stats._methods.ranks import holm_factors
+from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._methods.student import unbounded_difference
 from prm_judge_metrics_stats._questions.standings import benchmarks
 
@@ -61,12 +62,43 @@ def covers(found, truth):
     return float(np.mean((found.low <= truth) & (truth <= found.high)))
 
 
-def judged(rng, rate, auroc, runs, bias=0.0):
-    """300 rollouts with a judge's scores, 30 of them labelled at random."""
-    truth = (rng.random((300, runs)) < rate) * 1.0
+def judged(rng, rate, auroc, runs, bias=0.0, size=300, labels=30):
+    """Rollouts with a judge's scores. As they are independent, the first are a random sample."""
+    truth = (rng.random((size, runs)) < rate) * 1.0
     logit = np.sqrt(2) * special.ndtri(auroc) * (truth - 0.5) + rng.normal(size=truth.shape)
-    drawn = rng.permuted(np.broadcast_to(np.arange(300)[:, None] < 30, truth.shape), axis=0)
-    return Scores(design(300), special.expit(logit + bias), np.where(drawn, truth, np.nan), drawn)
+    return labelled(Scores(design(size), special.expit(logit + bias), truth, None), labels)
+
+
+def fitted(rng, rate, runs, size=300, labels=30):
+    """The judge is fitted on those same labels, and scores each of them out of fold."""
+    truth, fold = (rng.random((size, runs)) < rate) * 1.0, np.arange(labels) % 5
+    score = np.empty_like(truth)
+    for run in range(runs):
+        features = np.c_[rng.normal(size=(size, 20)), np.ones(size)]
+        features[:, 0] += 1.8 * truth[:, run]
+        fits = [
+            np.linalg.lstsq(features[:labels][fold != k], truth[:labels, run][fold != k])[0]
+            for k in range(5)
+        ]
+        predicted = (features @ np.transpose(fits)).clip(0, 1)
+        score[:, run] = np.r_[predicted[np.arange(labels), fold], predicted[labels:].mean(axis=1)]
+    return labelled(Scores(design(size), score, truth, None), labels)
+
+
+def labelled(scores, labels):
+    drawn = np.arange(len(scores.label))[:, None] < labels
+    return attrs.evolve(scores, label=np.where(drawn, scores.label, np.nan), is_random=drawn)
+
+
+def estimated(*policies):
+    slope, tasks = shared_slope(policies), np.ones(1, bool)
+    rates = [Rate.of(one.design, one.label, one.label, tasks) for one in policies]
+    return [r.corrected(one, slope, tasks) for r, one in zip(rates, policies, strict=True)]
+
+
+def gap(a, b):
+    one, other = estimated(a, b)
+    return one.less(other, Pairing.of(a.design, b.design))[0]
 
 
 def rare_falls(rng, runs):
@@ -115,38 +147,58 @@ def corrected(rng, runs):
     targets = ((0.8, 0.97, 38, 33), (0.9, 0.98, 51, 40), (0.97, 0.99, 77, 52))
     for auroc, coverage, by_error, by_width in targets:
         scores = judged(rng, 0.5, auroc, runs)
-        found = corrected_rate(scores, equal_tasks=False)
+        found = estimated(scores)[0].interval()
         alone = mean(sample(scores.label), equal_tasks=False)
         yield at_least(f"Coverage, corrected, AUROC {auroc}", covers(found, 0.5), coverage)
         errors = [np.mean((side.value - 0.5) ** 2) for side in (alone, found)]
         widths = [np.mean(side.high - side.low) ** 2 for side in (alone, found)]
         yield at_least("  30 labels' worth, by squared error", 30 * errors[0] / errors[1], by_error)
         yield at_least("  30 labels' worth, by width", 30 * widths[0] / widths[1], by_width)
-    sides = (judged(rng, 0.5, 0.9, runs, bias) for bias in (1, 0))
-    found = compared(*sides, corrected_difference)
+    found = gap(*(judged(rng, 0.5, 0.9, runs, bias) for bias in (1, 0)))
     yield at_most("False leads, a judge that favours one side", leads(found), 0.03)
-    sides = (judged(rng, rate, 0.9, runs) for rate in (0.7, 0.4))
-    found = compared(*sides, corrected_difference)
-    yield at_least("Power, corrected, 0.7 against 0.4", leads(found), 0.8)
 
 
 def cross_fitted(rng, runs):
-    """The judge is fitted on the same 30 labels, which are the first 30 rollouts."""
-    truth, fold = (rng.random((300, runs)) < 0.5) * 1.0, np.arange(30) % 5
-    score = np.empty_like(truth)
-    for run in range(runs):
-        features = np.c_[rng.normal(size=(300, 20)), np.ones(300)]
-        features[:, 0] += 1.8 * truth[:, run]
-        fits = [
-            np.linalg.lstsq(features[:30][fold != k], truth[:30, run][fold != k])[0]
-            for k in range(5)
-        ]
-        predicted = (features @ np.transpose(fits)).clip(0, 1)
-        score[:, run] = np.r_[predicted[np.arange(30), fold], predicted[30:].mean(axis=1)]
-    drawn = np.arange(300)[:, None] < 30
-    scores = Scores(design(300), score, np.where(drawn, truth, np.nan), drawn)
-    found = corrected_rate(scores, equal_tasks=False)
+    found = estimated(fitted(rng, 0.5, runs))[0].interval()
     yield at_least("Coverage, corrected by a cross-fitted judge", covers(found, 0.5), 0.96)
+
+
+def few_labels(rng, runs):
+    """The lowest over 3, 5, 10 or 20 labels a policy, of 20 or 100, at rates of 0.1 to 0.9."""
+    by_rate, by_gap = [], []
+    for labels, size, rate in itertools.product((3, 5, 10, 20), (20, 100), (0.1, 0.3, 0.5, 0.9)):
+        a, b = (judged(rng, r, 0.9, runs, bias, size, labels) for r, bias in ((rate, 1), (0.5, 0)))
+        by_rate.append(covers(estimated(a, b)[0].interval(), rate))
+        by_gap.append(covers(gap(a, b), rate - 0.5))
+    yield at_least("Lowest coverage of a rate, 3 to 20 labels", min(by_rate), 0.955)
+    yield at_least("Lowest coverage of a difference, 3 to 20 labels", min(by_gap), 0.955)
+
+
+def looking_again(rng, runs):
+    """A look after each label from the fifth, or after each third among 300."""
+    for size, step, target in ((20, 1, 0.036), (100, 1, 0.05), (300, 3, 0.055)):
+        sides = [judged(rng, 0.5, 0.9, runs, bias, size, size) for bias in (1, 0)]
+        looks = [*range(5, size, step), size]
+        has_led = [gap(*(labelled(side, n) for side in sides)).p < ALPHA for n in looks]
+        name = f"False leads, labelling {size} equal rollouts until a lead"
+        yield at_most(name, np.any(has_led, axis=0).mean(), target)
+
+
+def labels_to_a_lead(rng, runs):
+    for rates, size, target in (((0.9, 0.2), 20, 11), ((0.7, 0.4), 100, 28)):
+        sides = [judged(rng, rate, 0.97, runs, 0, size, size) for rate in rates]
+        looks = range(5, min(size, 50) + 1)
+        has_led = np.array([gap(*(labelled(s, n) for s in sides)).p < ALPHA for n in looks])
+        needed = np.where(has_led.any(axis=0), 5 + has_led.argmax(axis=0), size)
+        name = "Median labels to a lead, {} against {}".format(*rates)
+        yield at_most(name, np.median(needed), target)
+
+
+def unequal_sizes(rng, runs):
+    for sizes, target in (((200, 30), 0.028), ((10, 100), 0.007)):
+        found = compared(*(sample((rng.random((size, runs)) < 0.5) * 1.0) for size in sizes))
+        name = "False leads, {} against {} rollouts with shared trials".format(*sizes)
+        yield at_most(name, leads(found), target)
 
 
 def unjudged(rng, runs):
@@ -180,8 +232,8 @@ def other_figures(rng, runs):
         layout = design(size * tasks, paired=paired, tasks=tasks)
         ease = rng.uniform(0.1, 0.9, (tasks, runs))[layout.task]
         five = [sample(rng.random(ease.shape) < ease, layout) for _ in range(5)]
-        p = holm(np.array([compared(*pair).p for pair in itertools.combinations(five, 2)]))
-        winners.append(np.mean(p.min(axis=0) < ALPHA))
+        p = np.array([compared(*pair).p for pair in itertools.combinations(five, 2)])
+        winners.append(np.mean((p * holm_factors(p)).min(axis=0) < ALPHA))
         sides = (layout.units(rng.lognormal(ease, 0.4)) for _ in "ab")
         times.append(covers(unbounded_difference(Pairing.of(layout, layout), *sides), 0))
     yield at_most("A false winner among five equal policies", max(winners), 0.05)
@@ -227,6 +279,7 @@ def metaworld(curves, draws=1000):
 
 SIMULATIONS = (
     *(rare_falls, power, rates, seeds, corrected, cross_fitted),
+    *(few_labels, looking_again, labels_to_a_lead, unequal_sizes),
     *(unjudged, votes, advice, other_figures),
 )
 

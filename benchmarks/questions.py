@@ -20,9 +20,8 @@ import prm_judge
 from benchmarks._measure import measure
 from benchmarks._targets import Row, at_least, at_most, report
 from benchmarks.coverage import METAWORLD, compared, covers, design, leads, sample
-from prm_judge_metrics_stats._methods.betting import ENOUGH, Stream
+from prm_judge_metrics_stats._methods.betting import Stream
 from prm_judge_metrics_stats._methods.means import mean
-from prm_judge_metrics_stats._methods.moments import ALPHA
 from prm_judge_metrics_stats._methods.race import Entry, race
 
 RUNS = 2000
@@ -56,7 +55,7 @@ def stopping(rng, runs):
 
 def dropping(rng, runs):
     races = [raced(rng, [0.8, 0.6, 0.5, 0.4, 0.3], 400) for _ in range(runs // 2)]
-    used, kept = np.mean([(len(found.used), 5 * found.pairs) for found in races], axis=0)
+    used, kept = np.mean([(sum(found.trials.values()), 5 * found.pairs) for found in races], axis=0)
     yield at_most("Five policies: mean rollouts", used, 343)
     yield at_least("  saved against dropping none", 1 - used / kept, 0.4, slack=0)
     yield at_most("  the best is dropped", np.mean(["0" in r.beaten_by for r in races]), 0.05)
@@ -68,8 +67,7 @@ def gates(rng, runs):
         for _ in range(runs):
             change = (rng.random(500) < rate) * 1.0 - (rng.random(500) < 0.8)
             stream = Stream(change, change)
-            evidence = stream.evidence_above(-0.1)[-1], (-stream).evidence_above(0.1)[-1]
-            outcomes.append(np.greater_equal(evidence, np.log(ENOUGH)))
+            outcomes.append((stream.is_above(-0.1), (-stream).is_above(0.1)))
         for name, found, target in zip(
             ("passes", "fails"), np.mean(outcomes, 0), (passes, fails), strict=True
         ):
@@ -84,7 +82,7 @@ def checkpoints(rng, runs):
         found = mean(sample(outcomes, layout), equal_tasks=False)
         yield at_least(f"Coverage over three seeds near {rate}", covers(found, rate), 0.93, slack=0)
     successes = rng.binomial(50, 0.6, (10, runs)).max(axis=0)
-    found = mean(sample(np.arange(50)[:, None] < successes), equal_tasks=False, alpha=ALPHA / 10)
+    found = mean(sample(np.arange(50)[:, None] < successes), equal_tasks=False).stricter(10)
     yield at_least("Coverage of the best of ten equal checkpoints", covers(found, 0.6), 0.98)
 
 

@@ -13,9 +13,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--output-dir", type=Path)
-    parser.add_argument("--success-threshold", default="0.99")
-    parser.add_argument("--success-source", default="progress")
+    parser.add_argument("--success-threshold")
+    parser.add_argument("--success-source")
     arguments = parser.parse_args()
+    chosen = {name: getattr(arguments, name) for name in ("success_threshold", "success_source")}
     workbook = (arguments.output_dir or arguments.run) / "metrics.xlsx"
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -23,8 +24,7 @@ def main() -> None:
                 arguments.run,
                 plugins="report_tables",
                 export=scratch,
-                success_threshold=arguments.success_threshold,
-                success_source=arguments.success_source,
+                **{name: value for name, value in chosen.items() if value is not None},
             )
         except prm_judge.PrmJudgeError as error:
             parser.error(str(error))

@@ -29,7 +29,10 @@ if [[ -n "$PRM_PATH" && ! -e "$PRM_PATH" && -e "$repository/$PRM_PATH" ]]; then
 fi
 
 case "${PRM:-dopamine}" in
-  dopamine) default_to PRM_PATH PRM/Robo-Dopamine-GRM-2.0-8B-Preview ;;
+  dopamine)
+    default_to PRM_PATH PRM/Robo-Dopamine-GRM-2.0-8B-Preview
+    FRAME_INTERVAL=${FRAME_INTERVAL:-72}
+    ;;
   robometer)
     default_to PRM_PATH ../PRM/Robometer-4B
     default_to ROBOMETER_ROOT ../robometer

@@ -26,6 +26,9 @@ def policy(model, levels, task="stack", *, trials=False, **fields):
 
 
 def judged(folder, cases, plugins=(), **options):
+    """The judge calls a success from 0.99 on, unless `success_threshold` is None."""
+    options = {"success_threshold": 0.99, **options}
+    options = {name: value for name, value in options.items() if value is not None}
     manifest = write_jsonl(folder / "cases.jsonl", cases)
     run = prm_judge.run(
         manifest, prm="recorded", run_root=folder / "run", plugins=[*QUIET, *plugins], **options

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from typing import Literal
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
 
 from prm_judge.reviews import Label
 
 CALIBRATED = "calibrated_probability"
-"""A result with this detail is called by its trace's last probability, whatever the rule."""
+"""A result with this detail is called by it, whatever the rule."""
+Measure = Literal["success", "progress"]
+"""What a verdict is about: success or, where nothing can tell that, where the curves end."""
 Source = Literal["labels", "corrected", "judge"]
-"""What a rate rests on: labels alone; random labels with the judge's scores; or, unchecked, the
-judge's calls wherever there is no label."""
+"""What a rate mostly rests on: labels; random labels with the judge's scores; or, unchecked, the
+judge's calls."""
 
 
 @attrs.frozen
@@ -21,12 +21,14 @@ class Call:
     """What the judge says of a rollout. Labels never enter it, but for calibration out of fold."""
 
     score: float
-    """The peak of the curve, or the last probability of success."""
-    threshold: float
+    """The peak of the curve before smoothing, or the last probability of success."""
+    threshold: float | None
+    """None if nothing says what score is a success."""
+    is_probability: bool = False
 
     @property
-    def success(self) -> bool:
-        return self.score >= self.threshold
+    def success(self) -> bool | None:
+        return None if self.threshold is None else self.score >= self.threshold
 
 
 @attrs.frozen
@@ -48,7 +50,7 @@ class Outcome:
     def source(self) -> Literal["label", "judge"] | None:
         if self.label is not None:
             return "label"
-        return None if self.call is None else "judge"
+        return None if self.judge_success is None else "judge"
 
     @property
     def label_success(self) -> bool | None:
@@ -60,23 +62,17 @@ class Outcome:
 
 
 def source_of(outcomes: Iterable[Outcome]) -> Source:
-    """What the plain share of successes among these outcomes rests on."""
-    sources = {outcome.source for outcome in outcomes} - {None}
-    return "labels" if sources == {"label"} else "judge"
+    """What the share of successes among these outcomes mostly rests on."""
+    sources = [outcome.source for outcome in outcomes]
+    return "labels" if sources.count("label") > sources.count("judge") else "judge"
 
 
 @attrs.frozen(kw_only=True)
 class SuccessRule:
-    """How the judge's calls are made, as the flags of these names set it."""
+    """The flags of these names, which define 1.5's metrics."""
 
     source: Literal["progress", "label", "raw", "judge"]
     threshold: float
     metric_version: Literal["1.5", "1.0"]
-
-    @property
-    def reads_unsmoothed(self) -> bool:
-        return self.source == "raw" or self.metric_version == "1.0"
-
-    def peak(self, unsmoothed: NDArray[np.float64], curve: NDArray[np.float64]) -> float:
-        """The progress that is set against the threshold."""
-        return float((unsmoothed if self.reads_unsmoothed else curve).max())
+    is_given: bool
+    """Whether the user chose the threshold. Only then may it call a success."""

@@ -116,7 +116,7 @@ class Postprocessor(_Component):
 class Calibrator(_Component):
     apply: Callable[[Run, Any], Run]
     """Called with the labelled curves, before the judge's calls are made. It returns them with
-    new `success_probs` and the detail `outcomes.CALIBRATED`, wherever it can."""
+    a probability of success as the detail `outcomes.CALIBRATED`, wherever it can."""
 
 
 class Stages:

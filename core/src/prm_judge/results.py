@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from prm_judge._base.libraries import library
 from prm_judge.columns import curve_columns, rollout_columns
-from prm_judge.outcomes import Outcome, Source, SuccessRule
+from prm_judge.outcomes import Measure, Outcome, Source, SuccessRule
 from prm_judge.reviews import Labels, Vote
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
@@ -45,6 +45,10 @@ class CaseResult:
     def success(self) -> bool | None:
         """By the label, or else by the judge's call."""
         return self.outcome.success
+
+    @property
+    def final_progress(self) -> float | None:
+        return float(self.unsmoothed[-1]) if self.is_scored else None
 
     @property
     def label(self) -> str | None:
@@ -122,16 +126,18 @@ class Table:
 
 @attrs.frozen(kw_only=True)
 class Standing:
-    """A policy's success rate by the best source at hand, with its 95% interval."""
+    """A policy's figures with their 95% intervals. It has progress only where that decides."""
 
     model: str
-    success: float | None
-    ci_low: float | None
-    ci_high: float | None
+    success: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
     source: Source
     rollouts: int
     labelled: int
-    """The labels behind the figure."""
+    progress: float | None = None
+    progress_low: float | None = None
+    progress_high: float | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -157,7 +163,7 @@ class OutcomeFigure:
 class NextStep:
     """What to do next, so that a page can act on it as well as print it."""
 
-    kind: Literal["label", "resume", "run_trials", "fit", "done"]
+    kind: Literal["label", "resume", "run_trials", "fit", "mend", "done"]
     text: str
     count: int | None = None
     """How many labels or trials it asks for."""
@@ -171,6 +177,7 @@ class Verdict:
     """One benchmark's answer."""
 
     benchmark: str
+    measure: Measure = "success"
     leader: str | None
     """The policy that leads every other."""
     source: Source
@@ -203,12 +210,13 @@ class Run:
     report_dir: Path
     rule: SuccessRule
     equal_tasks: bool
-    """Whether a policy's figures weigh its tasks equally, rather than its rollouts."""
+    """Whether a policy's metrics weigh its tasks equally, rather than its rollouts."""
     results: Sequence[CaseResult] = ()
     unfair: Sequence[CaseResult] = ()
     """Cases that reviewers left out of `results`, as no fair trial."""
     unfinished: int = 0
     """Cases that an interrupted run has yet to judge."""
+    missing_shards: Sequence[int] = ()
     label_files: Mapping[Path, Labels] = attrs.Factory(dict)
     """What each file of labels says, the one with the last word last."""
     votes: Sequence[Vote] = ()
@@ -240,7 +248,7 @@ class Run:
     def headline(self) -> list[Metric]:
         return [metric for metric in self.metrics if metric.headline]
 
-    @property
+    @functools.cached_property
     def standings(self) -> dict[tuple[str, str], Standing]:
         """By benchmark and model."""
         return {(v.benchmark, s.model): s for v in self.verdicts for s in v.policies}

@@ -22,8 +22,6 @@ T = TypeVar("T")
 OnProblem = Callable[[str], None]
 
 LABELS, VOTES = "labels.jsonl", "preferences.jsonl"
-ENOUGH_LABELS = 20
-"""Random labels of a policy, from which on they decide its success rate."""
 _IDENTITY = ("benchmark", "model", "task_name", "case_id")
 _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie"}
 _LABEL_FIELDS = (

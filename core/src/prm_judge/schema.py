@@ -131,6 +131,8 @@ class EvalCase:
     """Views with a frame range or a frame rate. Their paths are in `videos` too."""
     remote_videos: dict[str, str] = field(default_factory=dict)
     """Views given as URLs, which a report can play but no judge reads."""
+    frame_interval: int | None = None
+    """Frames between samples at its task's step, for a judge with a `preferred_interval`."""
     origin: str = field(default="", compare=False)
     """Where the case was defined, for messages: a file and line, or a folder."""
     stated_frames: int | None = field(default=None, compare=False)
@@ -217,7 +219,7 @@ codec.encoded_by(Clip, Clip.as_json)
 codec.stored_as(Notice, optional=("cases",))
 _encode_case = codec.stored_as(
     EvalCase,
-    optional=("trial", "reference_videos", "states", "source_scale", "clips"),
+    optional=("trial", "reference_videos", "states", "source_scale", "clips", "frame_interval"),
     never=("progress", "timestamps", "remote_videos", "origin", "stated_frames"),
 )
 _encode_trace = codec.stored_as(

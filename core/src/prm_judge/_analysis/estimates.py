@@ -23,7 +23,8 @@ _Values = dict[str, list[float]]
 @attrs.frozen(kw_only=True)
 class AggregateOptions:
     task_weighting: Literal["episodes", "tasks"] = option(
-        "episodes", "Weight every episode equally, or average within tasks first."
+        "episodes",
+        "In the metrics, weight episodes equally, or tasks. Success always weighs tasks.",
     )
 
 
@@ -32,7 +33,7 @@ def with_estimates(run: Run) -> Run:
     outcomes, groups, leaderboard, medians, metrics = [], [], [], [], run.metrics
     for _, everything in sorted(policies.items()):
         tasks = grouped(everything, lambda result: result.case.task_name)
-        outcomes.append(_success(list(tasks.values()) if run.equal_tasks else [everything], None))
+        outcomes.append(_success(list(tasks.values()), None))
         strata = []
         for task, results in sorted(tasks.items()):
             outcomes.append(_success([results], task))

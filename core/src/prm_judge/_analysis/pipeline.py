@@ -9,11 +9,12 @@ import attrs
 from prm_judge._analysis.curves import ScaleOptions, with_curves
 from prm_judge._analysis.estimates import AggregateOptions, with_estimates
 from prm_judge._analysis.measures import with_measures, with_stored_measures
-from prm_judge._analysis.outcomes import OutcomeOptions, with_outcomes
+from prm_judge._analysis.outcomes import with_outcomes
 from prm_judge._analysis.plan import Family, OutputOptions, Plan
 from prm_judge._analysis.reviews import LabelOptions, with_reviews
 from prm_judge._base import codec
 from prm_judge._base.errors import describe
+from prm_judge._store.merge import missing_shards
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.notices import PLUGIN_FAILED
 from prm_judge.plugin import Stages
@@ -41,9 +42,7 @@ def analyse(stored: StoredRun, plan: Plan) -> Run:
     run = with_estimates(run)
     run, families = _each(families, run, lambda run, work: work.estimate(run))
     run, families = _each(families, run, _decide)
-    run, families = _each(families, run, lambda run, work: work.conclude(run).added_to(run))
-    first = {code for verdict in run.verdicts for code in verdict.covers[:1]}
-    return attrs.evolve(run, warnings=sorted(run.warnings, key=lambda w: w.code not in first))
+    return _each(families, run, lambda run, work: work.conclude(run).added_to(run))[0]
 
 
 def _opened(stored: StoredRun, plan: Plan) -> Run:
@@ -65,9 +64,10 @@ def _opened(stored: StoredRun, plan: Plan) -> Run:
         files_dir=stored.root,
         report_dir=plan.options(OutputOptions).visualize_output_dir
         or stored.root / "visualizations",
-        rule=plan.options(OutcomeOptions).rule,
+        rule=plan.rule,
         equal_tasks=plan.options(AggregateOptions).task_weighting == "tasks",
         unfinished=unfinished,
+        missing_shards=missing_shards([stored]),
     )
     return notes.added_to(run)
 

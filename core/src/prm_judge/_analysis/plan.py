@@ -29,7 +29,9 @@ class OutputOptions:
     visualize_output_dir: Path | None = operational(
         None, "Where the report goes. Default: RUN/visualizations.", aliases=("output_dir",)
     )
-    allow_partial: bool = operational(False, "Exit with 0 even if some cases failed.")
+    allow_partial: bool = operational(
+        False, "Exit with 0 even if some cases failed or are missing."
+    )
 
 
 @attrs.frozen
@@ -57,7 +59,10 @@ class Plan:
         self.reporters = [(reporter, self._options[reporter.options]) for reporter in reporters]
         self.plugins = {plugin.name for plugin in registry.plugins}
         self.families = self._families(registry)
+        was_given = settings.is_set("success_threshold") or settings.stored.get("threshold_given")
+        self.rule = self.options(OutcomeOptions).rule(bool(was_given))
         self.settings = settings.record(*self._options.values())
+        self.settings["threshold_given"] = self.rule.is_given
         self.curve_settings = settings.record(
             self.options(ScaleOptions), *(options for _, options in self.steps)
         ) | {"clip_min": 0.0, "clip_max": 1.0}

@@ -55,7 +55,8 @@ _SECTIONS: dict[type[_Component], tuple[str, tuple[type, ...]]] = {
 # What run_params.json holds beside the options.
 _RUN_KEYS = (
     *("format_version", "command", "judge", "plugin_versions", "source_warnings"),
-    *("working_directory", "started_at", "merged_from", "sequential"),
+    *("working_directory", "started_at", "merged_from", "sequential", "threshold_given"),
+    *("missing_shards", "sampling_steps"),
 )
 
 
@@ -88,7 +89,7 @@ class Context:
 
     @property
     def has_sources(self) -> bool:
-        return any(self.settings.is_set(f) for f in options_of(CaseOptions) if f.name == "manifest")
+        return self.settings.is_set("manifest")
 
     def components(self, kind: type[C]) -> list[tuple[C, Any]]:
         return [(one, self.settings.build(one.options)) for one in self.registry.all(kind)]
@@ -143,7 +144,7 @@ class Context:
                 if default != field.default:
                     unrecorded.add((cls, field.name))
                 # With no default of its own it may mean the same thing, so a value can set both.
-                if field.default not in (default, None, ()) and self.settings.is_set(field):
+                if field.default not in (default, None, ()) and self.settings.is_set(field.name):
                     raise PrmJudgeError(clash)
                 log.warning("%s", clash)
         return attrs.evolve(self.settings, unrecorded=frozenset(unrecorded))

@@ -18,8 +18,8 @@ from prm_judge.schema import EvalCase, Notice
 from prm_judge.text import listed
 
 log = logging.getLogger("prm_judge")
-# Every look reads the whole run, so batches grow with the run.
-_BATCH_SHARE = 0.05
+# Every look reads the whole run, and races each pair, so batches grow with both.
+_BATCH_SHARE, _FEW_POLICIES = 0.05, 8
 
 
 class LiveRun:
@@ -80,7 +80,8 @@ class LiveRun:
     def judge_until_decided(self, cases: Sequence[EvalCase]) -> None:
         rounds, done = self._rule.rounds(cases), 0
         survivors = {case.model for case in cases}
-        while batch := rounds[done : done + 1 + int(_BATCH_SHARE * done)]:
+        growth = _BATCH_SHARE * max(1, len(survivors) / _FEW_POLICIES)
+        while batch := rounds[done : done + 1 + int(growth * done)]:
             done += len(batch)
             self.add([case for one in batch for case in one if case.model in survivors])
             self.collect()

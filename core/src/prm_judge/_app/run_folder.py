@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from prm_judge._base.errors import PrmJudgeError
+from prm_judge._base.options import Settings
 from prm_judge._cases.manifest import manifest_line
 from prm_judge._cases.options import CaseOptions
 from prm_judge._compat import runs as legacy
@@ -18,17 +19,22 @@ from prm_judge.files import to_json, write_file
 from prm_judge.schema import EvalCase
 
 
-def choose_root(options: RunOptions, cases: CaseOptions, judge: str, files: list[str]) -> Path:
-    """`files` are those that the reporters will write there."""
-    if options.run_root:
-        stored_run.refuse_foreign_files(options.run_root, files, "--run-root")
-        return options.run_root
-    parent = options.output_root
-    if options.skip_existing:
-        for params_file in sorted(parent.glob(f"run_*/{stored_run.PARAMS}"), reverse=True):
-            with contextlib.suppress(PrmJudgeError):
-                if _is_same_job(stored_run.read_params(params_file.parent), cases, judge):
-                    return params_file.parent
+def earlier_run(
+    options: RunOptions, sources: Settings, judge: str
+) -> tuple[Path | None, dict[str, Any]]:
+    """The folder that the call names or resumes, and the settings of any run in it."""
+    roots = [options.run_root] if options.run_root else []
+    if not roots and options.skip_existing:
+        roots = sorted(options.output_root.glob("run_*"), reverse=True)
+    for root in roots:
+        with contextlib.suppress(PrmJudgeError):
+            params = stored_run.read_params(root)
+            if options.run_root or _is_same_job(params, sources.build(CaseOptions), judge):
+                return root, {} if params.get("dry_run") else params
+    return options.run_root, {}
+
+
+def new_root(parent: Path) -> Path:
     parent.mkdir(parents=True, exist_ok=True)
     stamp = datetime.datetime.now().strftime("run_%y%m%d_%H%M%S")
     for attempt in itertools.count(1):

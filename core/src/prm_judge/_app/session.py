@@ -30,7 +30,8 @@ from prm_judge._plugins.registry import PluginOptions
 from prm_judge._runner.dry_run import DryRun, check_cases
 from prm_judge._runner.judging import Judging
 from prm_judge._runner.options import RunOptions
-from prm_judge._runner.selected_judge import SelectedJudge
+from prm_judge._runner.sampling import with_intervals
+from prm_judge._runner.selected_judge import SelectedJudge, choose_judge
 from prm_judge._store import outputs, stored_run
 from prm_judge._store.cache import PredictionCache
 from prm_judge._store.records import Record
@@ -59,13 +60,18 @@ class Session:
 
     def __init__(self, context: plugin.Context, sources: Sequence[str] = ()) -> None:
         given = cast(Context, context).with_sources(tuple(sources))
-        self.judge = SelectedJudge(given.registry, given.settings)
+        self.options = given.settings.build(RunOptions)
+        name = choose_judge(given.registry, given.settings).name
+        self._root, earlier = run_folder.earlier_run(self.options, given.settings, name)
+        # A stored run keeps its sampling, whatever the default is today.
+        self._steps: dict[str, float] = earlier.get("sampling_steps", {})
+        kept = {"frame_interval": earlier.get("frame_interval")}
+        self.judge = SelectedJudge(given.registry, attrs.evolve(given.settings, stored=kept))
         given.refuse_unknown(RUNNING)
         registry, settings = given.registry, given.settled(self.judge.description)
         self._registry, self._settings = registry, settings
         self._context = Context(registry, settings)
         self.has_sources = given.has_sources
-        self.options = settings.build(RunOptions)
         self.executor = registry.get(Executor, self.options.executor)
         self._executor_options: Any = settings.build(self.executor.options)
         self._plan = Plan(registry, attrs.evolve(settings, stored=self.judge.description.defaults))
@@ -111,7 +117,7 @@ class Session:
                 found = check.screen(loaded.cases, self.judge.planner, cache, options)
                 warnings = loaded.warnings + found.warnings
                 loaded = attrs.evolve(loaded, cases=found.cases, warnings=warnings)
-        return loaded
+        return attrs.evolve(loaded, cases=self._sampled(loaded.cases))
 
     def pool(self) -> WorkerPool:
         return self.executor.factory(self._executor_options)
@@ -226,7 +232,12 @@ class Session:
         if not loaded.problems:
             given_labels(self._plan.options(LabelOptions), loaded.cases)
             self._plan.check(all_shards)
+        if len(loaded.cases) < len(all_shards):
+            self._sampled(all_shards)  # so that every shard chooses the same steps
         return loaded, all_shards
+
+    def _sampled(self, cases: list[EvalCase]) -> list[EvalCase]:
+        return with_intervals(cases, self.judge.planner, self._steps)
 
     @contextlib.contextmanager
     def _opened(self, loaded: LoadedCases) -> Iterator[tuple[StoredRun, StoredRun | None]]:
@@ -279,6 +290,7 @@ class Session:
             "manifest": manifests[0] if len(manifests) == 1 else manifests,
             "prm": self.judge.name,
             "judge": identity,
+            "sampling_steps": self._steps,
             "plugin_versions": self._registry.versions(),
             "source_warnings": [attrs.asdict(warning) for warning in loaded.warnings],
             "run_root": str(root),
@@ -287,9 +299,9 @@ class Session:
         }
 
     def _choose_root(self) -> Path:
-        return run_folder.choose_root(
-            self.options, self._case_options, self.judge.name, self._plan.files
-        )
+        if self.options.run_root:
+            stored_run.refuse_foreign_files(self.options.run_root, self._plan.files, "--run-root")
+        return self._root or run_folder.new_root(self.options.output_root)
 
     def _note_unused_judge_flags(self) -> None:
         classes = [SharedJudgeFlags, *(judge.options for judge in self._registry.all(Judge))]

@@ -237,8 +237,9 @@ class Settings:
         except ValueError as error:
             raise PrmJudgeError(str(error.args[0])) from None
 
-    def is_set(self, field: Option) -> bool:
-        return self._find(field, from_run=False)[1] is not attrs.NOTHING
+    def is_set(self, name: str) -> bool:
+        """By the call or the environment."""
+        return name in self.given or bool(os.environ.get(f"PRMJUDGE_{name.upper()}", "").strip())
 
     def record(self, *options: Any) -> dict[str, Any]:
         """What a run stores of these options."""

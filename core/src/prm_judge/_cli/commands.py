@@ -80,8 +80,9 @@ def _status(result: Run | DryRun, _options: object) -> int:
         if problems := result.problems:
             raise PrmJudgeError("\n  ".join([f"{count(len(problems), 'problem')}:", *problems]))
         return 0
-    is_partial = result.failed and not result.params["allow_partial"]
-    return int(bool(is_partial) or any(w.code == PLUGIN_FAILED for w in result.warnings))
+    is_partial = result.failed or result.unfinished or result.params.get("missing_shards")
+    is_refused = is_partial and not result.params["allow_partial"]
+    return int(bool(is_refused) or any(w.code == PLUGIN_FAILED for w in result.warnings))
 
 
 COMMANDS = [

@@ -62,7 +62,8 @@ class Survey:
         if self.finished is None:
             return False
         then, now = (
-            case.as_dict() | {"label": None} for case in (self.finished.case, self.task.case)
+            case.as_dict() | {"label": None, "frame_interval": None}
+            for case in (self.finished.case, self.task.case)
         )
         return then == now
 

@@ -51,8 +51,8 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
         "merged_from": [str(run.root.absolute()) for run in runs],
         "shard_index": None,
         "num_shards": None,
-        "source_warnings": [w for i, w in enumerate(warnings) if w not in warnings[:i]]
-        + _missing_shards(runs),
+        "source_warnings": [w for i, w in enumerate(warnings) if w not in warnings[:i]],
+        "missing_shards": missing_shards(runs),
     }
     return StoredRun(
         root, params, cases, records, first.metrics, [p for run in runs for p in run.damage]
@@ -115,10 +115,14 @@ def _in_manifest_order(runs: Sequence[StoredRun]) -> list[EvalCase]:
     return [case for *_, case in sorted(placed, key=lambda item: item[:2])]
 
 
-def _missing_shards(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
-    missing = set(range(_shard_count(runs) or 0)) - {r.params.get("shard_index") for r in runs}
-    message = f"The merge lacks shards {sorted(missing)}, so its figures leave their cases out."
-    return [{"code": "missing_shards", "message": message}] if missing else []
+def missing_shards(runs: Sequence[StoredRun]) -> list[int]:
+    """Those that one of the runs lacks, and that none of them holds."""
+    lacking = []
+    for params in (run.params for run in runs):
+        others = set(range(params.get("num_shards") or 0)) - {params.get("shard_index")}
+        lacking.append(others | set(params.get("missing_shards", ())))
+    partial = [shards for shards in lacking if shards]
+    return sorted(set.intersection(*partial)) if partial else []
 
 
 def _shard_count(runs: Sequence[StoredRun]) -> int | None:

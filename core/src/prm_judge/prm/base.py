@@ -95,9 +95,22 @@ class BasePRMAdapter(ABC):
         """What `predict` reads. By default, everything that the case has."""
         return _all_inputs(case)
 
+    def preferred_interval(self, frame_count: int) -> int | None:
+        """Frames between the samples of such a video. A judge that says so gets each task's one
+        step as `case.frame_interval`, which belongs among its `case_inputs`."""
+        return None
+
     def plan_case(self, case: EvalCase) -> CasePlan:
         """Check a case before any model loads. `CaseError` fails it there."""
         return CasePlan()
+
+
+def shows_video(judge: BasePRMAdapter, case: EvalCase) -> bool:
+    """Whether the judge reads the case's main view."""
+    try:
+        return "video" in judge.case_inputs(case).clips
+    except Exception:  # a plugin's code, whose fault the judging reports for this case
+        return False
 
 
 @attrs.frozen

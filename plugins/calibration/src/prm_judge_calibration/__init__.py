@@ -1,4 +1,4 @@
-"""With `--calibrate`, each task's labels turn any judge's curves into success probabilities."""
+"""Each task's labels turn any judge's curves into success probabilities."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,8 @@ from prm_judge_calibration.crossfit import Floats
 @attrs.frozen(kw_only=True)
 class CalibrationOptions:
     calibrate: bool = option(
-        False, "Learn from each task's labels which curves are successes, out of fold."
+        False,
+        "Let each task's labels overrule a threshold or the judge's own probability, and SR too.",
     )
 
 
@@ -30,43 +31,61 @@ def prmjudge_calibrators() -> list[Calibrator]:
 
 
 def _calibrated(run: Run, options: CalibrationOptions) -> Run:
-    """The run with cross-fitted `success_probs`. The stored traces stay raw."""
+    """By default, only where the judge could call no success otherwise. The stored traces stay
+    raw."""
+    wanted = run.scored
     if not options.calibrate:
+        has_threshold = run.rule.is_given and run.rule.source != "judge"
+        wanted = [r for r in wanted if not has_threshold and r.trace and not r.trace.success_probs]
+    tasks = grouped(wanted, lambda r: (r.case.benchmark, r.case.task_name)).values()
+    found = {r.key: r for task in tasks for r in _calibrated_task(task, options.calibrate)}
+    left = [rollout for rollout in wanted if rollout.key not in found]
+    if found:
+        run = attrs.evolve(run, results=tuple(found.get(one.key, one) for one in run.results))
+    if not options.calibrate or not wanted:
         return run
-    tasks = grouped(run.scored, lambda r: (r.case.benchmark, r.case.task_name))
-    found = {key: probs for task in tasks.values() for key, probs in _probabilities(task)}
-    notes = Notes()
-    if left := [rollout for rollout in run.scored if rollout.key not in found]:
-        names = sorted({rollout.case.task_name for rollout in left})
-        notes += Notes.warning(
-            "not_calibrated",
-            f"The judge's own calls stand in {count(len(names), 'task')} ({listed(names)}): "
-            f"--calibrate needs {crossfit.MIN_OF_EACH} successes and {crossfit.MIN_OF_EACH} "
-            "failures of a task, each from another trial. Label more with `prmjudge serve`.",
-            left,
-        )
-    rollouts = tuple(_with_probabilities(one, found.get(one.key)) for one in run.results)
-    return notes.added_to(attrs.evolve(run, results=rollouts))
+    if not left:
+        source = run.rule.source
+        rule = attrs.evolve(run.rule, source=source if source == "label" else "judge")
+        return attrs.evolve(run, rule=rule)
+    names = sorted({rollout.case.task_name for rollout in left})
+    return Notes.warning(
+        "not_calibrated",
+        f"{count(len(names), 'task is', 'tasks are')} not calibrated ({listed(names)}): that needs "
+        f"{crossfit.MIN_OF_EACH} successes and {crossfit.MIN_OF_EACH} failures of a task, each "
+        "from another trial. Label more with `prmjudge serve`.",
+        left,
+    ).added_to(run)
 
 
-def _probabilities(task: Sequence[CaseResult]) -> Iterator[tuple[str, Floats]]:
-    groups = crossfit.linked([_marks(rollout) for rollout in task])
+def _calibrated_task(task: Sequence[CaseResult], with_curves: bool) -> Iterator[CaseResult]:
+    """Nothing, if the task has too few labels."""
     labelled = [index for index, rollout in enumerate(task) if rollout.label]
     outcomes = np.array([task[index].outcome.label_success for index in labelled], bool)
+    if outcomes.all() or not outcomes.any():
+        return
+    groups = crossfit.linked([_marks(rollout) for rollout in task])
     if not crossfit.has_enough(groups[labelled], outcomes):
         return
-    inputs = [_inputs(rollout) for rollout in task]
-    width = min(one.shape[1] for one in inputs)
-    ends = np.array([inputs[index][-1, :width] for index in labelled])
+    has_own = all(rollout.trace and rollout.trace.success_probs for rollout in task)
+    inputs = [_inputs(rollout, has_own) for rollout in task]
+    ends = np.array([own[:, -1] for own in inputs])
     folds = crossfit.folds(groups[labelled], outcomes)
-    fits = {
-        fold: crossfit.logistic(ends[folds != fold], outcomes[folds != fold])
-        for fold in (-1, *set(folds.tolist()))
-    }
     fold_of = dict(zip(groups[labelled].tolist(), folds.tolist(), strict=True))
-    for rollout, group, own in zip(task, groups.tolist(), inputs, strict=True):
-        slopes, intercept = fits[fold_of.get(group, -1)]
-        yield rollout.key, crossfit.probability(own[:, :width] @ slopes + intercept)
+    own_fold = np.array([fold_of.get(group, -1) for group in groups.tolist()])
+    for fold in np.unique(own_fold):
+        kept = folds != fold
+        slopes, intercept = crossfit.logistic(ends[labelled][kept], outcomes[kept])
+        members = np.flatnonzero(own_fold == fold)
+        chances = crossfit.probability(ends[members] @ slopes + intercept).round(4)
+        for index, chance in zip(members.tolist(), chances.tolist(), strict=True):
+            rollout, trace = task[index], task[index].trace
+            if with_curves and trace:
+                curve = crossfit.probability(slopes @ inputs[index] + intercept)
+                trace = dataclasses.replace(trace, success_probs=curve.round(4).tolist())
+            yield attrs.evolve(
+                rollout, trace=trace, details={**rollout.details, CALIBRATED: chance}
+            )
 
 
 def _marks(rollout: CaseResult) -> list[tuple[str, str]]:
@@ -74,20 +93,9 @@ def _marks(rollout: CaseResult) -> list[tuple[str, str]]:
     return [(kind, str(value)) for kind, value in marks.items() if value is not None]
 
 
-def _inputs(rollout: CaseResult) -> Floats:
-    """At each point: the progress, its peak so far, and any probability of the judge's own."""
-    columns = [rollout.unsmoothed, np.maximum.accumulate(rollout.unsmoothed)]
-    if rollout.trace and rollout.trace.success_probs:
-        columns.append(np.array(rollout.trace.success_probs))
-    return np.column_stack(columns)
-
-
-def _with_probabilities(rollout: CaseResult, probabilities: Floats | None) -> CaseResult:
-    if probabilities is None or rollout.trace is None:
-        return rollout
-    rounded = probabilities.round(4).tolist()
-    return attrs.evolve(
-        rollout,
-        trace=dataclasses.replace(rollout.trace, success_probs=rounded),
-        details={**rollout.details, CALIBRATED: rounded[-1]},
-    )
+def _inputs(rollout: CaseResult, has_own: bool) -> Floats:
+    """A row each for the progress, its peak so far, and any probability of the judge's own."""
+    rows = [rollout.unsmoothed, np.maximum.accumulate(rollout.unsmoothed)]
+    if has_own and rollout.trace:
+        rows.append(np.array(rollout.trace.success_probs))
+    return np.array(rows)

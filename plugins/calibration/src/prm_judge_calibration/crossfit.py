@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 MIN_OF_EACH = 2
 """Trials with each outcome: one to hold out, and one to learn from meanwhile."""
 _MOST_FOLDS = 20
-_NEWTON_STEPS = 25
+_NEWTON_STEPS, _CONVERGED = 25, 1e-6
 _PENALTY = 0.2
 """On the slopes of standardised inputs. It keeps them finite when the outcomes don't overlap."""
 
@@ -64,5 +64,7 @@ def logistic(inputs: Floats, outcomes: NDArray[np.bool_]) -> tuple[Floats, float
         curvature = (design.T * weights * chance * (1 - chance)) @ design + ridge
         step = np.linalg.solve(curvature, gradient)
         fitted += step / max(1, np.abs(step).max())  # a whole step can overshoot
+        if np.abs(step).max() < _CONVERGED:
+            break
     slopes = fitted[:-1] / spread
     return slopes, float(fitted[-1] - slopes @ centre)

@@ -7,6 +7,7 @@ import numpy as np
 
 from prm_judge.curves import sampling_steps
 from prm_judge.grouping import grouped
+from prm_judge.notices import MIN_POINTS, short_curve_message
 from prm_judge.plugin import Stages
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Run
@@ -21,7 +22,34 @@ _DEPENDENT = "Smoothing, stagnation (STR) and the other path metrics depend on t
 
 class CurveChecks(Stages):
     def conclude(self, run: Run) -> Notes:
-        return _curve_notes(run)
+        return _trace_notes(run) + _curve_notes(run)
+
+
+def _trace_notes(run: Run) -> Notes:
+    notes, traces = Notes(), [(rollout, rollout.trace) for rollout in run.scored if rollout.trace]
+    if gapped := [(rollout, trace.gaps) for rollout, trace in traces if trace.gaps]:
+        missing = sum(len(gaps) for _, gaps in gapped)
+        notes += Notes.warning(
+            "judge_gaps",
+            f"The judge gave no score for {count(missing, 'sample')} in "
+            f"{count(len(gapped), 'case')}; their curves skip those points. "
+            f"The first cause: {gapped[0][1][0].reason}",
+            [rollout for rollout, _ in gapped],
+        )
+    if short := [(r, t) for r, t in traces if t.frame_indices and len(t.progress) < MIN_POINTS]:
+        frames = min((trace.frame_indices or [0])[-1] + 1 for _, trace in short)
+        seconds = min((t.timestamps[-1] for _, t in short if t.timestamps), default=0)
+        message = short_curve_message(len(short), frames, seconds, run.params)
+        notes += Notes.warning("short_curve", message, [rollout for rollout, _ in short])
+    uncalled = [rollout for rollout, _ in traces if rollout.outcome.judge_success is None]
+    if run.rule.source == "judge" and uncalled:
+        notes += Notes.warning(
+            "no_success_probability",
+            f"The judge gave no success probability for {len(uncalled)} of {len(traces)} "
+            "cases, so SR leaves them out. To go by their curves, use --success-source progress.",
+            uncalled,
+        )
+    return notes
 
 
 def _curve_notes(run: Run) -> Notes:

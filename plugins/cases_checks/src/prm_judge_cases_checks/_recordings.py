@@ -16,7 +16,7 @@ from prm_judge.files import map_over_files, write_json
 from prm_judge.frames import footage_digest
 from prm_judge.grouping import grouped
 from prm_judge.plugin import LoadedCases
-from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.prm.base import BasePRMAdapter, shows_video
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.text import count, listed
 from prm_judge_cases_checks._faults import Faults, find_faults
@@ -26,6 +26,8 @@ _OFF = "If that is mistaken, give --no-check-recordings."
 _MESSAGES = {
     "same_recording": "Counted once, as copies of another rollout of the same policy and task: "
     f"{{}}. {_OFF}",
+    "equal_trials": "Different trials have the very same video, so they may be copies or a "
+    "policy that repeats itself: {}.",
     "black_recording": "Left out, as black throughout, which is a fault of the recording and not "
     "of the policy: {}. Record again, or choose another view with --camera.",
     "foreign_frames": "Judged without the frames at an end that are blank or lie past a cut, such "
@@ -51,13 +53,15 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
     """The cases to judge, without the frames that are not theirs, and what was found."""
     filmed = (case for case in cases if "video" in case.videos)
     # With no judge, copies would still count twice by their labels.
-    watched = [case for case in filmed if case.progress is None or _is_shown(case, judge)]
+    watched = [case for case in filmed if case.progress is None or shows_video(judge, case)]
     looks = list(map_over_files(lambda case: _look(case, judge, cache), watched, threads=True))
     found: dict[str, dict[str, str]] = defaultdict(dict)
     changed: dict[str, EvalCase | None] = {}
-    for copy, original in _copies([seen for seen in looks if not seen.faults.is_black]):
+    for copy, original in _copies([seen for seen in looks if not seen.faults.is_black], cache):
         found["same_recording"][copy.key] = f"{_name(copy)} (of {original.case_id})"
         changed[copy.key] = None
+        if None not in (copy.trial, original.trial) and copy.trial != original.trial:
+            found["equal_trials"][original.key] = f"{_name(copy)} and {original.case_id}"
     for seen in looks:
         if (key := seen.case.key) not in changed:
             for code, detail in _findings(seen):
@@ -79,18 +83,11 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
     return LoadedCases(kept, warnings=notices)
 
 
-def _is_shown(case: EvalCase, judge: BasePRMAdapter) -> bool:
-    try:
-        return "video" in judge.case_inputs(case).clips
-    except Exception:  # a plugin's code, whose fault the judging reports for this case
-        return False
-
-
 def _look(case: EvalCase, judge: BasePRMAdapter, cache: Path | None) -> _Seen:
     seen = _Seen(case, footage_digest(clip := case.clip()))
     # A case that can't be read gets its own error from the judging.
     with contextlib.suppress(CaseError, OSError):
-        if seen.digest and _is_shown(case, judge):
+        if seen.digest and shows_video(judge, case):
             seen.faults = _cached_faults(clip, seen.digest, cache)
             if case.stated_frames or seen.faults.head or seen.faults.tail:
                 seen.frame_count = frames.probe(clip).frame_count
@@ -110,13 +107,17 @@ def _cached_faults(clip: Clip, digest: str, cache: Path | None) -> Faults:
     return faults
 
 
-def _copies(looks: list[_Seen]) -> Iterator[tuple[EvalCase, EvalCase]]:
+def _copies(looks: list[_Seen], cache: Path | None) -> Iterator[tuple[EvalCase, EvalCase]]:
     """Each copy with its original. A manifest that names one clip twice means to."""
     alike = grouped(
         (seen for seen in looks if seen.digest),
         lambda s: (s.case.benchmark, s.case.model, s.case.task_name, s.case.task, s.digest),
     )
     for group in (group for group in alike.values() if len(group) > 1):
+        # A robot that never moves leaves the same video in each of its trials.
+        with contextlib.suppress(CaseError, OSError):
+            if _cached_faults(group[0].case.clip(), group[0].digest or "", cache).is_frozen:
+                continue
         first: dict[tuple[object, ...], EvalCase] = {}
         for case in (seen.case for seen in group):
             # The quick digest reads only parts of a file.

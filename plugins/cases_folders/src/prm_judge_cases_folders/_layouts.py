@@ -135,10 +135,11 @@ def _tell_runs_apart(found: Found) -> None:
     repeated = [r for group in tasks.values() if len({r.run for r in group}) > 1 for r in group]
     for rollout in repeated:
         rollout.name = f"{rollout.run}/{rollout.name}".lstrip("/")
+        rollout.metadata = rollout.metadata | {"evaluation": rollout.run or "."}
     if repeated:
         message = (
-            "several evaluations of one task are pooled as one policy, though they may be "
-            "different checkpoints or repeat the same trials. To keep one, give its folder, or "
+            "several evaluations of one task lie here, which may be different checkpoints or "
+            "repeat the same trials. To keep one, give its folder, or "
             f"--case-filter '{repeated[-1].run}'."
         )
         found.caveats.append(Caveat("pooled_runs", message, repeated))

@@ -1,5 +1,6 @@
 """The metrics, in the order that every table shows them."""
 
+from prm_judge.outcomes import SuccessRule
 from prm_judge.results import Metric
 
 
@@ -8,17 +9,25 @@ def _milestone(percent: int) -> Metric:
     return Metric(f"M{percent}", f"Reached {percent}%", meaning, unit="rate")
 
 
+def success_rate(rule: SuccessRule) -> Metric:
+    """1.5's SR, named for what it counts."""
+    level = f"{100 * rule.threshold:g}%"
+    reached = f"Share of rollouts whose progress reached {level} at some point"
+    label, meaning = {
+        "progress": (f"Reached {level}", f"{reached}."),
+        "raw": (f"Reached {level}", f"{reached}, before smoothing."),
+        "label": (f"Label, or reached {level}", f"{reached}, unless a label says otherwise."),
+        "judge": ("Judge's success rate", "Share of rollouts that the judge calls a success."),
+    }[rule.source]
+    return Metric("SR", label, meaning, unit="rate", headline=True)
+
+
 METRICS = (
     _milestone(25),
     _milestone(50),
     _milestone(75),
-    Metric(
-        "SR",
-        "Judge's success rate",
-        "Share of rollouts that the judge calls a success. Labels enter it only under "
-        "--success-source label.",
-        unit="rate",
-        headline=True,
+    success_rate(
+        SuccessRule(source="progress", threshold=0.99, metric_version="1.5", is_given=False)
     ),
     Metric("MP", "Max progress", "The highest progress that a rollout reached.", headline=True),
     Metric(

@@ -40,7 +40,7 @@ def failure_kind(rollout: CaseResult, min_change: float, threshold: float) -> st
     peak, last = float(rollout.curve.max()), float(rollout.curve[-1])
     if peak - last >= min_change:
         return "lost_goal" if peak >= min(threshold, _NEAR_GOAL) else "regressed"
-    if rollout.outcome.judge_success:  # so only its label shows the failure
+    if rollout.outcome.judge_success or peak >= threshold:  # so only its label shows the failure
         return "looked_done"
     return "never_started" if peak < _NEVER_STARTED_BELOW else "stalled"
 

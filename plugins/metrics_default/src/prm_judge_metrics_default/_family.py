@@ -6,11 +6,12 @@ import attrs
 import numpy as np
 
 from prm_judge.curves import stacked
+from prm_judge.outcomes import SuccessRule
 from prm_judge.plugin import Stages, option
 from prm_judge.records import Measures, Notes
-from prm_judge.results import Row, Run
+from prm_judge.results import CaseResult, Row, Run
 from prm_judge_metrics_default import _formulas
-from prm_judge_metrics_default._definitions import METRICS
+from prm_judge_metrics_default._definitions import METRICS, success_rate
 from prm_judge_metrics_default._events import FAILURE_KINDS, failure_kind, find_events
 
 _CONSTANTS = {
@@ -43,10 +44,7 @@ class DefaultMetrics(Stages):
         for rows, block in stacked(curves):
             for name, column in _formulas.curve_metrics(block, first_paper=first_paper).items():
                 values[name][rows] = column
-        # 1.5's metrics, which go by the judge unless --success-source says otherwise.
-        by_label = run.rule.source == "label"
-        successes = [r.success if by_label else r.outcome.judge_success for r in scored]
-        values["SR"] = np.array(successes, np.float64)
+        values["SR"] = np.array([_counts_in_sr(r, run.rule) for r in scored], np.float64)
         values["FNS"][values["SR"] != 0] = values["SQS"][values["SR"] != 1] = np.nan
         events = [find_events(rollout, self._change, threshold) for rollout in scored]
         kinds = [
@@ -70,4 +68,15 @@ class DefaultMetrics(Stages):
             return row | {"failure_kinds": {kind: mix[kind] for kind in FAILURE_KINDS}}
 
         groups, leaderboard = [*map(with_mix, run.groups)], [*map(with_mix, run.leaderboard)]
-        return attrs.evolve(run, groups=groups, leaderboard=leaderboard)
+        metrics = [success_rate(run.rule) if m.name == "SR" else m for m in run.metrics]
+        return attrs.evolve(run, groups=groups, leaderboard=leaderboard, metrics=tuple(metrics))
+
+
+def _counts_in_sr(rollout: CaseResult, rule: SuccessRule) -> bool | None:
+    """1.5's formula, which the rollout's outcome need not follow."""
+    if rule.source == "judge":
+        return rollout.outcome.judge_success
+    if rule.source == "label" and rollout.label:
+        return rollout.success
+    is_unsmoothed = rule.source == "raw" or rule.metric_version == "1.0"
+    return bool((rollout.unsmoothed if is_unsmoothed else rollout.curve).max() >= rule.threshold)

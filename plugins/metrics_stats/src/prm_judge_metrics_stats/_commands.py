@@ -1,5 +1,6 @@
 """`compare`, `gate` and `plan`. Their work imports SciPy, so it waits until it is asked for."""
 
+from prm_judge import PrmJudgeError
 from prm_judge.files import to_json
 from prm_judge.plugin import Command
 from prm_judge.results import Row
@@ -16,9 +17,14 @@ def _compare(options: CompareOptions) -> Row:
 
 def _gate(options: GateOptions) -> Row:
     from prm_judge_metrics_stats._questions.gate import gate
-    from prm_judge_metrics_stats._wording.gate import report_gate
+    from prm_judge_metrics_stats._wording.gate import report_gate, report_refusal
 
-    return report_gate(gate(options), options)
+    try:
+        found = gate(options)
+    except PrmJudgeError as error:
+        report_refusal(str(error), options)
+        raise
+    return report_gate(found, options)
 
 
 def _plan(options: PlanOptions) -> Row:

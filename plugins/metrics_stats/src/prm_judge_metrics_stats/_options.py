@@ -45,6 +45,7 @@ class GateOptions:
     margin: float = option(
         0.1, "The drop in success that may pass; 0.1 is 10 points.", minimum=0, maximum=1
     )
+    trust_judge: bool = option(False, "Let the judge decide where the labels leave it open.")
     markdown: Path | None = option(None, "The text for a pull request. Default: RUN/gate.md.")
     junit: Path | None = option(None, "The JUnit XML. Default: RUN/gate.xml.")
     json: bool = option(False, "Print JSON, for programs.")

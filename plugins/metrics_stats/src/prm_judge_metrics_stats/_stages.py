@@ -24,6 +24,7 @@ from prm_judge_metrics_stats._questions.verdicts import Answer, advice
 from prm_judge_metrics_stats._wording.audit import audit_notes, random_label_notes
 from prm_judge_metrics_stats._wording.comparisons import comparison_notes
 from prm_judge_metrics_stats._wording.conditions import condition_notes
+from prm_judge_metrics_stats._wording.next_steps import next_step, next_trial
 from prm_judge_metrics_stats._wording.paragraph import methods_paragraph
 from prm_judge_metrics_stats._wording.trends import trend_notes
 from prm_judge_metrics_stats._wording.verdicts import sequential_verdict, verdict
@@ -65,10 +66,14 @@ class Statistics(Stages):
         )
 
     def decide(self, run: Run) -> Sequence[Verdict]:
-        if self._sequential:
-            return [sequential_verdict(self._sequential, self._benchmarks[0], run)]
-        options, answers = self._options, map(Answer.of, self._benchmarks)
-        verdicts = [verdict(one, advice(one, run), run, options.margin) for one in answers]
+        options, first = self._options, self._benchmarks[:1]
+        if self._sequential and not first[0].broken:
+            step = next_trial(self._sequential, first[0], run)
+            return [sequential_verdict(self._sequential, first[0], step)]
+        verdicts = [
+            verdict(answer, next_step(advice(answer, run), answer.benchmark, run), run)
+            for answer in (Answer.of(benchmark, run) for benchmark in self._benchmarks)
+        ]
         if pooled := [field for field in (options.over, options.by) if field]:
             note = f" Every {listed(pooled)} is pooled here."
             return [attrs.evolve(one, basis=one.basis + note) for one in verdicts]
@@ -81,12 +86,12 @@ class Statistics(Stages):
             notes += trend_notes(trends(run, metrics, options), options.replicate)
         if options.by:
             notes += condition_notes(conditions(run, metrics, options), metrics)
-        rates = corrected_rates(found, run.rule)
+        rates = corrected_rates(found)
         notes += audit_notes(run, audit(run), rates) + random_label_notes(found, rates)
-        notes += comparison_notes(found, metrics, options.margin, self._sequential is not None)
+        notes += comparison_notes(found, metrics, self._sequential is not None)
         notes += unknown_metrics
         if self._sequential:
-            notes += Notes(summary={"sequential": self._sequential.summary()})
+            notes += Notes(summary={"sequential": self._sequential.summary(found[0])})
         return notes + Notes(summary={"methods": methods_paragraph(run, found, options.replicate)})
 
     def _compared(self, run: Run) -> tuple[list[Metric], Notes]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from prm_judge import CaseError, frames
 from prm_judge.schema import Clip, EvalCase
-from prm_judge_dopamine._options import AUTO_POINTS, DopamineOptions
+from prm_judge_dopamine._options import AUTO_POINTS, USUAL_INTERVAL, DopamineOptions
 
 INCREMENTAL, FORWARD, BACKWARD = "incremental", "forward", "backward"
 MAIN_VIEW = "video"
@@ -80,7 +80,8 @@ class Episode:
             raise CaseError(
                 f"{clips[shortest].path} has one frame, and a pair needs two. Give a whole rollout."
             )
-        interval, mode = options.frame_interval, options.eval_mode
+        interval = options.frame_interval or case.frame_interval or USUAL_INTERVAL
+        mode = options.eval_mode
         if interval == "auto":
             interval = max(1, round((length - 1) / AUTO_POINTS))
         samples = frames.sample_indices(length, interval)

@@ -14,7 +14,7 @@ from prm_judge_dopamine._case_files import keeping_frames, write_predictions, wr
 from prm_judge_dopamine._curves import read_mode
 from prm_judge_dopamine._engine import Engine, Session
 from prm_judge_dopamine._episode import MAIN_VIEW, Episode, Step
-from prm_judge_dopamine._options import DopamineOptions
+from prm_judge_dopamine._options import USUAL_INTERVAL, DopamineOptions
 from prm_judge_dopamine._prompt import load_prompt
 from prm_judge_dopamine._trace import build_trace
 from prm_judge_dopamine._warnings import BUILTIN_PROMPT, input_warnings
@@ -79,7 +79,11 @@ class DopamineJudge(BatchedAdapter[Step, list[str]]):
         return CaseInputs(
             clips={view: case.clip(view) for view in views},
             images={"goal_image": goal} if goal else {},
+            values=case.frame_interval,
         )
+
+    def preferred_interval(self, frame_count: int) -> int | None:
+        return None if self._options.frame_interval else USUAL_INTERVAL
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         episode = Episode.of(case, self._options)

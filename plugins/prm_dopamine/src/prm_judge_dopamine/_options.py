@@ -6,6 +6,7 @@ import attrs
 from prm_judge.plugin import option
 from prm_judge_chat.hosts import checked_url
 
+USUAL_INTERVAL = 72
 AUTO_POINTS = 30
 
 
@@ -22,9 +23,10 @@ class DopamineOptions:
         "incremental",
         "Compare each sample with the one before, the first or the goal; fused is their mean.",
     )
-    frame_interval: int | Literal["auto"] = option(
-        72,
-        f"Frames between samples; auto aims at {AUTO_POINTS} points for each video.",
+    frame_interval: int | Literal["auto"] | None = option(
+        None,
+        f"Frames between samples. Default: {USUAL_INTERVAL}, or fewer in a task with short videos. "
+        f"auto aims at {AUTO_POINTS} points for each video.",
         minimum=1,
         metavar="N",
     )

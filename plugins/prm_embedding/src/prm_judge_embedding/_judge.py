@@ -50,8 +50,11 @@ class EmbeddingOptions:
         affects_results=False,
         aliases=("grm_path",),
     )
-    frame_interval: int | Literal["auto"] = option(
-        "auto", "Frames between samples, or auto for a few dozen points a video.", minimum=1
+    frame_interval: int | Literal["auto"] | None = option(
+        None,
+        "Frames between samples. Default: one step for each task, which gives a few dozen "
+        "points. auto sets it for each video.",
+        minimum=1,
     )
     batch_size: int = option(8, "Frames encoded at once.", affects_results=False, minimum=1)
 
@@ -82,8 +85,13 @@ class EmbeddingJudge(BatchedAdapter[Frame, Placement]):
         references = {f"reference_videos[{i}]": c for i, c in enumerate(case.reference_videos)}
         goal = _goal_image(case)
         return CaseInputs(
-            clips={"video": case.clip(), **references}, images={"goal_image": goal} if goal else {}
+            clips={"video": case.clip(), **references},
+            images={"goal_image": goal} if goal else {},
+            values=case.frame_interval,
         )
+
+    def preferred_interval(self, frame_count: int) -> int | None:
+        return None if self._options.frame_interval else _auto_interval(frame_count)
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         note = "towards goal_image" if _goal_image(case) else "along reference_videos"
@@ -132,9 +140,10 @@ class EmbeddingJudge(BatchedAdapter[Frame, Placement]):
         )
 
     def _samples(self, case: EvalCase) -> list[int]:
-        count, interval = frames.probe(case.clip()).frame_count, self._options.frame_interval
+        count = frames.probe(case.clip()).frame_count
+        interval = self._options.frame_interval or case.frame_interval or "auto"
         if interval == "auto":
-            interval = max(1, round(count / _AUTO_STEPS))
+            interval = _auto_interval(count)
         indices = frames.sample_indices(count, interval)
         if len(indices) > _MAX_POINTS:
             raise CaseError(
@@ -172,3 +181,7 @@ def _goal_image(case: EvalCase) -> Path | None:
             "reference_videos (successful demonstrations from the same camera) or a goal_image."
         )
     return case.goal_image
+
+
+def _auto_interval(frame_count: int) -> int:
+    return max(1, round(frame_count / _AUTO_STEPS))

@@ -32,7 +32,7 @@ class RecordedJudge(BasePRMAdapter):
     writes_files = False
 
     def __init__(self, options: RecordedOptions) -> None:
-        self._interval = options.frame_interval or _MODEL_JUDGES_INTERVAL
+        self._interval = options.frame_interval
 
     def case_inputs(self, case: EvalCase) -> CaseInputs:
         if case.progress is None:
@@ -40,12 +40,16 @@ class RecordedJudge(BasePRMAdapter):
             return super().case_inputs(case)
         return CaseInputs(values=[case.progress, case.timestamps, case.source_scale])
 
+    def preferred_interval(self, frame_count: int) -> int | None:
+        return None if self._interval else _MODEL_JUDGES_INTERVAL
+
     def plan_case(self, case: EvalCase) -> CasePlan:
         if case.progress is not None:
             _check_range(case.progress, case.source_scale)
             return CasePlan(points=len(case.progress), cost=1)
-        samples = frames.sample_indices(frames.probe(case.clip()).frame_count, self._interval)
-        note = f"at --frame-interval {self._interval}; no recorded curve, so it needs a model judge"
+        interval = self._interval or case.frame_interval or _MODEL_JUDGES_INTERVAL
+        samples = frames.sample_indices(frames.probe(case.clip()).frame_count, interval)
+        note = f"at --frame-interval {interval}; no recorded curve, so it needs a model judge"
         return CasePlan(points=len(samples) - 1, cost=1, note=note)
 
     def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:

@@ -116,7 +116,7 @@ def _ranking() -> Any:
 
 def _success() -> Any:
     base = _clickable().encode(y=_row_labels())
-    title, blue = "Success, with its 95% interval", "#2f74c0"
+    title, blue = "Each figure, with its 95% interval", "#2f74c0"
     return alt.layer(
         base.mark_rule(strokeWidth=3, strokeCap="round", color=blue).encode(
             x=_percent("low", title, alt.X), x2="high:Q"

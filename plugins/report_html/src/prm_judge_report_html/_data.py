@@ -42,7 +42,9 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
             | {"arrow": metric.arrow}
             for metric in metrics
         ],
-        "leaderboard": aggregates(run.ranked(run.leaderboard)),
+        "leaderboard": [
+            row | _progress(run, row) for row in aggregates(run.ranked(run.leaderboard))
+        ],
         "medians": aggregates(run.ranked(run.medians)),
         "groups": aggregates(run.groups),
         "warnings": [
@@ -70,6 +72,14 @@ def _aggregate(row: Row, metrics: Sequence[Metric], success: OutcomeFigure) -> R
         "figures": figures,
         "success": attrs.asdict(success, filter=attrs.filters.exclude(*kept)),
     }
+
+
+def _progress(run: Run, row: Row) -> Row:
+    """The verdict's figure, where nothing can tell success."""
+    one = run.standings.get((row["benchmark"], row["model"]))
+    if one is None or one.progress is None:
+        return {}
+    return {"progress": {"value": one.progress, "low": one.progress_low, "high": one.progress_high}}
 
 
 def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:

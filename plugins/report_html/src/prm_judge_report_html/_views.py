@@ -106,6 +106,6 @@ def _datum(row: Row, labels: dict[str, str], name: str) -> Row:
         "high": row["ci_high"],
         "marked": row["marked"],
         "text": rate + change,
-        "tip": f"{name}, {labels['value']} {value}\nSuccess: {rate}{change}\n"
+        "tip": f"{name}, {labels['value']} {value}\n{labels['success']}: {rate}{change}\n"
         f"95% interval: {row['ci_low']:.0%} to {row['ci_high']:.0%}",
     }

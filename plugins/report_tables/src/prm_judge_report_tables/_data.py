@@ -77,6 +77,9 @@ def verdicts(run: Run) -> Table:
         *(Column(key, key, "rate") for key in ("success", "ci_low", "ci_high")),
         *_plain(["source", "rollouts", "labelled"]),
     ]
+    if any(verdict.measure == "progress" for verdict in run.verdicts):
+        keys = ("progress", "progress_low", "progress_high")
+        columns += [Column(key, key, "fraction") for key in keys]
     rows = [
         {"benchmark": benchmark} | attrs.asdict(standing) | {"source": going_by(standing)}
         for (benchmark, _), standing in run.standings.items()

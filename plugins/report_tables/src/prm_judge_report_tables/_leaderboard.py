@@ -6,7 +6,7 @@ from typing import Literal
 
 import attrs
 
-from prm_judge.results import Metric, OutcomeFigure, Row, Run, format_value
+from prm_judge.results import Metric, OutcomeFigure, Row, Run, Standing, format_value
 from prm_judge_report_tables._data import going_by, metrics_of
 
 Place = Literal["best", "second"]
@@ -16,6 +16,7 @@ RANK_LEGEND = (
     "this sample size."
 )
 SUCCESS = Metric("Success", "Success rate by the best source at hand", "", unit="fraction")
+PROGRESS = Metric("Progress", "Where the curves end, by the judge", "", unit="fraction")
 _LEADING_ACROSS = 4
 
 
@@ -45,8 +46,13 @@ class Entry:
 
 def entries(run: Run) -> list[Entry]:
     """By benchmark, best first."""
-    metrics = [SUCCESS, *run.metrics]
-    rows = [_with_success(row, run.success_of(row)) for row in run.ranked(run.leaderboard)]
+    metrics, standings = [SUCCESS, PROGRESS, *run.metrics], run.standings
+    rows = [
+        _with_progress(
+            _with_success(row, run.success_of(row)), standings.get((row["benchmark"], row["model"]))
+        )
+        for row in run.ranked(run.leaderboard)
+    ]
     marked = places(rows, metrics, for_reading=True)
     pooled = not run.equal_tasks
     return [
@@ -80,12 +86,25 @@ def _with_success(row: Row, success: OutcomeFigure) -> Row:
     }
 
 
+def _with_progress(row: Row, standing: Standing | None) -> Row:
+    name, value = PROGRESS.name, standing and standing.progress
+    ends = (
+        (standing.progress_low, standing.progress_high) if standing and value is not None else None
+    )
+    return row | {
+        name: value,
+        "counts": row["counts"] | {name: row["num_cases"] if ends else 0},
+        "intervals": row["intervals"] | {name: ends},
+    }
+
+
 def panels(run: Run, width: int) -> list[list[Metric]]:
     """The metrics in groups that fit a page, with the headline and compared ones first."""
     leading = {name for row in run.leaderboard for name in row.get("rank_range", ())}
     leading |= {metric.name for metric in run.headline}
     metrics = metrics_of(run) if run.scored else []
-    first = [SUCCESS, *(metric for metric in metrics if metric.name in leading)]
+    first = [SUCCESS, PROGRESS] if _by_progress(run) else [SUCCESS]
+    first += [metric for metric in metrics if metric.name in leading]
     rest = [metric for metric in metrics if metric.name not in leading]
     return [
         group[start : start + size]
@@ -119,8 +138,11 @@ def places(rows: Sequence[Row], metrics: Sequence[Metric], *, for_reading: bool)
 
 def method(run: Run) -> str:
     """How the figures were made, in a sentence or two."""
-    sources = dict.fromkeys(going_by(run.success_of(row)) for row in run.leaderboard)
-    sentences = [f"Success goes by {', or by '.join(sources)}."] if sources else []
+    figures = [one for row in run.leaderboard if (one := run.success_of(row)).value is not None]
+    sources = ", or by ".join(dict.fromkeys(map(going_by, figures)))
+    sentences = [f"Success goes by {sources}, with tasks weighted equally."] if figures else []
+    if _by_progress(run):
+        sentences.append("Where nothing can tell success, progress orders the policies.")
     threshold = format_value(run.rule.threshold)
     rules = {
         "progress": f"SR is the judge's own, and counts a peak progress of at least {threshold}.",
@@ -130,8 +152,12 @@ def method(run: Run) -> str:
     }
     if run.scored:
         sentences.append(rules[run.rule.source])
-    sentences.append(f"{'Tasks' if run.equal_tasks else 'Rollouts'} are weighted equally.")
+        sentences.append(f"The metrics weigh {'tasks' if run.equal_tasks else 'rollouts'} equally.")
     return " ".join(sentences)
+
+
+def _by_progress(run: Run) -> bool:
+    return any(verdict.measure == "progress" for verdict in run.verdicts)
 
 
 def _number(value: float | None, metric: Metric) -> str:

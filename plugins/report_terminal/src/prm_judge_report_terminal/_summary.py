@@ -12,6 +12,7 @@ from prm_judge_report_terminal._layout import aligned, capped, fitted, shortened
 
 _SCREEN_LINES = 20
 _LINES_OF_A_PROBLEM, _MOST_CAUSES, _MOST_ANSWERS, _MOST_ROWS = 3, 3, 5, 40
+_URGENCY = ("mend", "resume", "label", "fit", "run_trials", "done")
 _SOURCES = {"judge": "judge, unchecked", "corrected": "random labels", "labels": "labels"}
 
 
@@ -66,12 +67,9 @@ def _warning(warning: Notice) -> str:
 
 def _problems(run: Run, room: int) -> Iterator[str]:
     """As many as fit, what failed first. The others are named."""
-    covered = _most_doubtful(run).covers if run.verdicts else ()
-    # Several verdicts are shown without their bases, so what those would say comes first.
-    said = covered if len(run.verdicts) == 1 else ()
-    first = (PLUGIN_FAILED, *covered[:1])
+    said = run.verdicts[0].covers if len(run.verdicts) == 1 else ()
     warnings = sorted(
-        (w for w in run.warnings if w.code not in said), key=lambda w: w.code not in first
+        (w for w in run.warnings if w.code not in said), key=lambda w: w.code != PLUGIN_FAILED
     )
     problems = [(warning.code, _warning(warning)) for warning in warnings]
     if causes := {result.error: result.key for result in reversed(run.failed)}:
@@ -91,13 +89,17 @@ def _problems(run: Run, room: int) -> Iterator[str]:
 
 
 def _most_doubtful(run: Run) -> Verdict:
-    return min(run.verdicts, key=lambda verdict: list(_SOURCES).index(verdict.source))
+    def doubt(verdict: Verdict) -> tuple[int, int]:
+        return _URGENCY.index(verdict.next_step.kind), list(_SOURCES).index(verdict.source)
+
+    return min(run.verdicts, key=doubt)
 
 
 def _answer(run: Run) -> Iterator[str]:
     if len(run.verdicts) == 1:
         yield from wrapped(run.verdicts[0].sentence)
-        yield from wrapped(run.verdicts[0].basis)
+        if basis := run.verdicts[0].basis:
+            yield from wrapped(basis)
     elif contests := [verdict for verdict in run.verdicts if len(verdict.policies) > 1]:
         for verdict in contests[:_MOST_ANSWERS]:
             yield from wrapped(f"{verdict.benchmark}: {verdict.sentence}")
@@ -138,8 +140,17 @@ def _leaderboard(run: Run) -> Iterator[str]:
     columns["Rollouts"] = [_rollouts(row) for row in board]
     own = [run.success_of(row) for row in board]
     heading = "Success [95% range]" if run.verdicts else "Success"
-    columns[heading] = [_figure(one.value, "rate", one.ci_low, one.ci_high) for one in own]
-    if len(run.verdicts) != 1 or len({one.source for one in own}) > 1:
+    standings = [*run.standings.values()]
+    by_progress = any(one.progress is not None for one in standings)
+    has_success = not by_progress or any(one.value is not None for one in own)
+    if has_success:
+        columns[heading] = [_figure(one.value, "rate", one.ci_low, one.ci_high) for one in own]
+    if by_progress:
+        columns["Final progress [95% range]"] = [
+            _figure(one.progress, "fraction", one.progress_low, one.progress_high)
+            for one in standings
+        ]
+    if has_success and (len(run.verdicts) != 1 or len({one.source for one in own}) > 1):
         columns["Going by"] = [_going_by(one) for one in own]
     if run.scored:
         columns |= {m.label: [_figure(row[m.name], m.unit) for row in board] for m in metrics}
@@ -152,6 +163,8 @@ def _leaderboard(run: Run) -> Iterator[str]:
 
 
 def _going_by(figure: OutcomeFigure) -> str:
+    if figure.value is None:
+        return "-"
     if figure.source == "judge" and figure.labelled:
         return "labels and judge, unchecked"
     return _SOURCES[figure.source]

@@ -32,7 +32,7 @@ class _Cases:
         self._run = site.run()
         self._version = self._run_version()
         self.rollouts = Rollouts(self._run, site)
-        self.labels = Labels(self._run, self.rollouts)
+        self.labels = Labels(site, self._run, self.rollouts)
 
     @functools.cached_property
     def votes(self) -> Votes:

@@ -7,12 +7,12 @@ given past a gap is recorded as `chosen` and `waiting`, and again as `random` on
 
 import functools
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Set
 
 import attrs
 
 from prm_judge import reviews
+from prm_judge.plugin import Site
 from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
 from prm_judge.schema import EvalCase
@@ -20,13 +20,15 @@ from prm_judge_review._files import Followed
 from prm_judge_review._rollouts import Rollouts, passed_over
 
 QUEUES = ("sample", "unsure", "again", "disputed", "unfair")
+_QUICKLY_ANALYSED = 500
 
 
 class Labels:
     """Not thread-safe."""
 
-    def __init__(self, run: Run, rollouts: Rollouts) -> None:
-        self._run, self._rollouts = run, rollouts
+    def __init__(self, site: Site, run: Run, rollouts: Rollouts) -> None:
+        self._site, self._run, self._rollouts = site, run, rollouts
+        self._asked = _asked_by(run)
         self._file = Followed(run.root / LABELS, self._read, reviews.Labels)
         self._order = sorted(
             (result.key for result in (*run.results, *run.unfair) if result.error is None),
@@ -39,7 +41,13 @@ class Labels:
         file = self._file.content()
         if name == "sample":
             drawn = self._drawn(file)
-            return [key for key in self._order if key not in drawn]
+            left = [key for key in self._order if key not in drawn]
+            unlabelled = [
+                k for k in left if k not in self._labelled_elsewhere and k not in file.latest
+            ]
+            # Once every rollout has a label, it no longer matters how they were drawn.
+            is_all = len(unlabelled) <= self._wanted(file)
+            return list(dict.fromkeys([*unlabelled, *left])) if is_all else left
         if name == "unsure":
             labelled_anywhere = self._labelled_elsewhere.union(file.latest)
             return [key for key in self._least_sure if key not in labelled_anywhere]
@@ -103,17 +111,12 @@ class Labels:
         return label is not None and label.outcome == "unfair"
 
     def _wanted(self, file: reviews.Labels) -> int:
-        """How far along the order every policy has enough labels. Outcomes never enter this."""
-        policies, drawn = self._rollouts.policies, self._drawn(file)
-        have = Counter(policies[key] for key in drawn if file.latest[key].outcome != "unfair")
-        unseen = [k for k in self._order if k not in drawn and k not in self._rollouts.unplayable]
-        bare = {policies[key] for key in unseen if key not in self._labelled_elsewhere}
-        wanted = 0
-        for place, key in enumerate(unseen, 1):
-            if (policy := policies[key]) in bare and have[policy] < reviews.ENOUGH_LABELS:
-                have[policy] += 1
-                wanted = place
-        return wanted
+        """The count of the verdict's next step. A large run is analysed only as that runs out."""
+        wanted, answers = self._asked
+        done = _answers(file) - answers
+        if done and (done >= wanted > 0 or len(self._order) <= _QUICKLY_ANALYSED):
+            self._asked, done = _asked_by(self._site.run()), 0
+        return max(0, self._asked[0] - done)
 
     def _add(self, key: str, label: Label) -> None:
         with self._file.adding_a_line() as file:
@@ -147,10 +150,21 @@ class Labels:
         return read_labels(path, rollouts.cases.values(), rollouts.digests, passed_over)
 
 
+def _asked_by(run: Run) -> tuple[int, int]:
+    """The labels that the verdicts ask for, and the answers that they have seen."""
+    steps = (verdict.next_step for verdict in run.verdicts)
+    wanted = max((step.count or 0 for step in steps if step.kind == "label"), default=0)
+    return wanted, _answers(run.label_files.get(run.root / LABELS, reviews.Labels()))
+
+
+def _answers(file: reviews.Labels) -> int:
+    return sum(map(len, file.history.values()))
+
+
 def _sureness(result: CaseResult) -> float:
     """How far the judge's score lies from its threshold. A case with no call comes first."""
     call = result.outcome.call
-    return abs(call.score - call.threshold) if call else -1
+    return abs(call.score - call.threshold) if call and call.threshold is not None else -1
 
 
 def _opinion(label: Label) -> tuple[object, ...]:

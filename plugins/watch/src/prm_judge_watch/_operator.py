@@ -71,8 +71,10 @@ def _outcome(result: CaseResult) -> str:
         parts.append(f"labelled a {result.label}")
     if result.error:
         parts.append(result.error)
-    elif call := result.outcome.call:
-        parts.append(f"the judge sees a {'success' if call.success else 'failure'}")
+    elif (success := result.outcome.judge_success) is not None:
+        parts.append(f"the judge sees a {'success' if success else 'failure'}")
+    elif (end := result.final_progress) is not None:
+        parts.append(f"the judge sees it end at {end:.0%}")
     return "; ".join(parts) or "no outcome yet"
 
 

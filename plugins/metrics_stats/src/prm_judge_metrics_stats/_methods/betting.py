@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import attrs
 import numpy as np
-from scipy import special
 
 from prm_judge_metrics_stats._methods.moments import ALPHA, Array
 
@@ -13,10 +12,16 @@ ENOUGH = 2 / ALPHA
 """The wealth that rules a mean out, on one side of a 95% interval."""
 
 
+def enough_among(policies: int) -> float:
+    """The wealth that drops one of several policies."""
+    return max(ENOUGH, (policies - 1) / ALPHA)
+
+
 def log_wealth(differences: Array, mean: float) -> Array:
-    """After each difference in [−1, 1], from betting that their mean is above `mean`."""
-    gains = np.log1p(np.multiply.outer(_BETS, (differences - mean) / (1 + mean)))
-    wealth: Array = special.logsumexp(gains.cumsum(axis=1), axis=0) - np.log(len(_BETS))
+    """After each difference in [−1, 1] of the last axis, from betting on a mean above `mean`."""
+    gains = np.log1p(np.multiply.outer(_BETS, (differences - mean) / (1 + mean))).cumsum(axis=-1)
+    most = gains.max(axis=0)
+    wealth: Array = most + np.log(np.exp(gains - most).mean(axis=0))
     return wealth
 
 
@@ -34,8 +39,7 @@ class Stream:
 
     def evidence_above(self, mean: float) -> Array:
         """At each look, the logarithm of the most wealth so far."""
-        looks = log_wealth(self.worst, mean)[self.round_size - 1 :: self.round_size]
-        return np.maximum.accumulate(looks)
+        return np.maximum.accumulate(self._looks(mean), axis=-1)
 
     def is_within(self, margin: float) -> Array:
         """At each look."""
@@ -43,18 +47,28 @@ class Stream:
         evidence = np.minimum(self.evidence_above(-margin), (-self).evidence_above(-margin))
         return np.asarray(evidence >= np.log(ENOUGH))
 
-    def ends(self) -> tuple[float, float]:
-        """The highest lower end and the lowest upper end of any look."""
-        return self._lower_end(), -(-self)._lower_end() + 0
+    def is_above(self, mean: float, enough: float = ENOUGH) -> bool:
+        """By all the trials: some look has shown it, and the later ones have not undone that."""
+        return self._surplus(max(mean, -1 + 1e-9), enough) > 0
+
+    def ends(self, enough: float = ENOUGH) -> tuple[float, float]:
+        return self._lower_end(enough), -(-self)._lower_end(enough) + 0
 
     def p_value(self) -> float:
         most = max(side.evidence_above(0).max(initial=0) for side in (self, -self))
         return float(min(1, 2 * np.exp(-most)))
 
-    def _lower_end(self) -> float:
+    def _looks(self, mean: float) -> Array:
+        return log_wealth(self.worst, mean)[..., self.round_size - 1 :: self.round_size]
+
+    def _surplus(self, mean: float, enough: float) -> float:
+        """Above 0 if the wealth has been enough, and is still more than the stake."""
+        looks = self._looks(mean)
+        return float(min(looks.max() - np.log(enough), looks[-1])) if len(looks) else -1.0
+
+    def _lower_end(self, enough: float) -> float:
         from scipy.optimize import brentq  # slow to import, and needed by few runs
 
-        def excess(mean: float) -> float:
-            return float(self.evidence_above(mean).max(initial=0) - np.log(ENOUGH))
-
-        return float(brentq(excess, -1 + 1e-9, 1)) if excess(-1 + 1e-9) > 0 else -1.0
+        if not self.is_above(-1, enough):
+            return -1.0
+        return float(brentq(self._surplus, -1 + 1e-9, 1, args=(enough,)))

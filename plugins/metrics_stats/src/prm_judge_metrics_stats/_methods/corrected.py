@@ -1,12 +1,13 @@
 """Success rates from the judge's scores, corrected by random labels (PPI++ as a regression)."""
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 
-from prm_judge_metrics_stats._methods.design import Design, Pairing
-from prm_judge_metrics_stats._methods.means import bounds, over_seeds, seed_means
-from prm_judge_metrics_stats._methods.moments import ALPHA, Array, Mask, ratio, totals
-from prm_judge_metrics_stats._methods.padded import Interval, padded
+from prm_judge_metrics_stats._methods.design import Design
+from prm_judge_metrics_stats._methods.means import Mean, seed_means
+from prm_judge_metrics_stats._methods.moments import Array, Mask, ratio, totals
 
 # The weight of the judge's errors that no label has shown yet.
 _UNSEEN = 1.5
@@ -23,78 +24,64 @@ class Scores:
 
 
 @attrs.frozen
-class _Fit:
-    rate: Array
-    """Among the judged rollouts."""
+class Correction:
+    """The estimate for the judged rollouts. The others count by their labels, or are unknown."""
+
+    judged: Mean
+    unseen: Array
+    """The variance allowed for errors of the judge that no label has shown."""
+    by_seed: Array
     unjudged: Array
-    unlabelled: Array
+    unknown: Array
     known_successes: Array
     """These three are weights of unjudged rollouts."""
-    influence: Array
-    """By unit."""
-    size: Array
-    unseen: Array
-    by_seed: Array
 
     def filled(self, fill: float) -> Array:
-        """A fill of NaN leaves out the unjudged rollouts that have no label."""
-        known = (1 - self.unjudged) * self.rate + self.known_successes
-        return known / (1 - self.unlabelled) if np.isnan(fill) else known + self.unlabelled * fill
+        """A fill of NaN leaves the unknown rollouts out."""
+        known = (1 - self.unjudged) * self.judged.value + self.known_successes
+        return ratio(known, 1 - self.unknown) if np.isnan(fill) else known + self.unknown * fill
 
 
-def corrected_rate(
-    scores: Scores, *, equal_tasks: bool, alpha: float = ALPHA, tasks: Mask | None = None
-) -> Interval:
-    fit = _fit(scores, scores.design.weights(equal_tasks=equal_tasks, tasks=tasks))
-    variance = (fit.influence**2).sum(axis=0) + fit.unseen
-    found = bounds(
-        lambda fill: padded(fit.filled(fill), variance, fit.size, 0, 1, alpha), fit.unlabelled.any()
-    )
-    return over_seeds(found, fit.by_seed, alpha=alpha).clipped(0, 1)
+def shared_slope(policies: Sequence[Scores]) -> Array:
+    """Of the random labels on the scores, within each policy. It is never negative."""
+    products = squares = np.zeros(1)
+    for one in policies:
+        score, label = np.nan_to_num(one.score), np.nan_to_num(one.label)
+        sample = _shares(one.is_random * np.ones_like(score))
+        deviations = (score - _sum(sample * score)) * one.is_random
+        # One typical rollout at a slope of 1 keeps two or three labels from making it absurd.
+        prior = score.var(axis=0) / len(policies)
+        products = products + _sum(deviations * label) + prior
+        squares = squares + _sum(deviations**2) + prior
+    return np.maximum(ratio(products, squares.round(18)), 0)
 
 
-def corrected_difference(pairing: Pairing, a: Scores, b: Scores) -> Interval:
-    one, other = (_fit(s, s.design.weights(equal_tasks=True, tasks=pairing.shared)) for s in (a, b))
-    together = one.influence[pairing.in_a] * other.influence[pairing.in_b]
-    variance = sum((fit.influence**2).sum(axis=0) for fit in (one, other)) - 2 * together.sum(
-        axis=0
-    )
-    size = np.minimum(one.size, other.size)
-    found = bounds(
-        lambda fill: padded(one.filled(fill) - other.filled(1 - fill), variance, size, -1, 1),
-        one.unlabelled.any() or other.unlabelled.any(),
-    )
-    return over_seeds(found, one.by_seed, other.by_seed).clipped(-1, 1)
-
-
-def _fit(scores: Scores, weights: Array) -> _Fit:
+def correction(scores: Scores, slope: Array, tasks: Mask) -> Correction:
     design, judged = scores.design, ~np.isnan(scores.score)
     score, label = np.nan_to_num(scores.score), np.nan_to_num(scores.label)
+    weights, units = design.weights(tasks), len(design.unit_task)
     everyone = _shares(weights * judged)
     sample = _shares(everyone * scores.is_random)
     rollouts, labels = (np.count_nonzero(weight, axis=0) for weight in (everyone, sample))
 
     overall, sampled, rate = _sum(everyone * score), _sum(sample * score), _sum(sample * label)
-    spread = _sum(sample * (score - sampled) ** 2).round(18)
-    slope = np.maximum(ratio(_sum(sample * (label - rate) * (score - sampled)), spread), 0)
     residual = label - rate - slope * (score - sampled)
     explained = slope * (score - overall)
-    inflation = np.sqrt(labels / np.maximum(labels - 2, 1))
-    units = len(design.unit_task)
+    inflation = np.sqrt(labels / np.maximum(labels - 1.5, 1))
+    influence = totals(everyone * explained + sample * residual * inflation, design.unit, units)
     size = np.maximum(ratio(1, _sum(totals(sample, design.unit, units) ** 2)), 1)
-    span = np.where(everyone > 0, score, 0).max(axis=0) - np.where(everyone > 0, score, 1).min(
-        axis=0
-    )
+    highest = np.where(everyone > 0, score, 0).max(axis=0)
+    span = highest - np.where(everyone > 0, score, highest).min(axis=0)
+    unlabelled = 1 - ratio(labels, rollouts)
+    unseen = _UNSEEN * unlabelled * np.minimum(1, slope * span) ** 2 / size**2
     rate = (rate + slope * (overall - sampled)).clip(0, 1)
-    return _Fit(
-        rate=rate,
-        unjudged=_sum(weights * ~judged),
-        unlabelled=_sum(weights * (~judged & np.isnan(scores.label))),
-        known_successes=_sum(weights * ~judged * label),
-        influence=totals(everyone * explained + sample * residual * inflation, design.unit, units),
-        size=size,
-        unseen=_UNSEEN * (1 - labels / rollouts) * np.minimum(1, slope * span) ** 2 / size**2,
+    return Correction(
+        judged=Mean(rate, influence, size, np.zeros_like(size)),
+        unseen=unseen,
         by_seed=seed_means(design, rate + explained + ratio(sample, everyone) * residual, everyone),
+        unjudged=_sum(weights * ~judged),
+        unknown=_sum(weights * (~judged & np.isnan(scores.label))),
+        known_successes=_sum(weights * ~judged * label),
     )
 
 

@@ -1,20 +1,14 @@
 """Bounded means and their differences, stratified by task."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import attrs
 import numpy as np
 
 from prm_judge_metrics_stats._methods.design import Design, Pairing
-from prm_judge_metrics_stats._methods.moments import (
-    ALPHA,
-    Array,
-    Index,
-    Mask,
-    Moments,
-    ratio,
-    totals,
-)
+from prm_judge_metrics_stats._methods.moments import Array, Index, Mask, Moments, ratio, totals
 from prm_judge_metrics_stats._methods.padded import Interval, padded, student
 
 
@@ -44,7 +38,49 @@ def stratified(tasks: Moments, share: Array, row: Index, rows: int) -> tuple[Arr
     return np.where(total(share) > 0, value, np.nan), variance, size
 
 
-def mean(sample: Sample, *, equal_tasks: bool, alpha: float = ALPHA) -> Interval:
+@attrs.frozen
+class Mean:
+    """An estimate for each column, in the form from which differences are taken too."""
+
+    value: Array
+    influence: Array
+    """By unit: its part in the estimate's error. The squares add up to the variance."""
+    size: Array
+    extra_variance: Array
+    """For errors that no unit shows."""
+
+    @classmethod
+    def of(cls, design: Design, units: Array, used: Mask) -> Mean:
+        """Over the tasks that `used` marks and that have a value, weighted equally."""
+        tasks, task = design.by_task(units), design.unit_task
+        used = used & (tasks.count > 0)
+        weight = ratio(used, used.sum(axis=0))
+        value = (weight * tasks.mean).sum(axis=0)
+        # A lone unit has no variance, so its distance from the overall mean stands in.
+        centre = np.where(tasks.count == 1, value, tasks.mean)
+        scale = weight / np.sqrt(np.maximum(tasks.count * (tasks.count - 1), 1))
+        influence = np.where(np.isnan(units), 0, (units - centre[task]) * scale[task])
+        size = np.maximum(ratio(1, ratio(weight**2, tasks.count).sum(axis=0)), 1)
+        return cls(np.where(used.any(axis=0), value, np.nan), influence, size, np.zeros_like(size))
+
+    @property
+    def variance(self) -> Array:
+        return np.asarray((self.influence**2).sum(axis=0) + self.extra_variance)
+
+    def less(self, other: Mean, pairing: Pairing | None) -> Interval:
+        """The difference of the two means. Shared trials only enter through their covariance."""
+        variance = self.variance + other.variance
+        if pairing:
+            together = self.influence[pairing.in_a] * other.influence[pairing.in_b]
+            variance = np.maximum(variance - 2 * together.sum(axis=0), 0)
+        return padded(self.value - other.value, variance, np.minimum(self.size, other.size), -1, 1)
+
+    def where(self, columns: Mask, other: Mean) -> Mean:
+        pairs = zip(*(attrs.astuple(side, recurse=False) for side in (self, other)), strict=True)
+        return Mean(*(np.where(columns, *pair) for pair in pairs))
+
+
+def mean(sample: Sample, *, equal_tasks: bool) -> Interval:
     design = sample.design
 
     def estimate(fill: float) -> Interval:
@@ -53,10 +89,10 @@ def mean(sample: Sample, *, equal_tasks: bool, alpha: float = ALPHA) -> Interval
         share = totals(defined.astype(np.float64), design.task, design.tasks)
         one = np.zeros(design.tasks, np.intp)
         found = stratified(tasks, np.sign(share) if equal_tasks else share, one, 1)
-        return padded(found[0][0], found[1][0], found[2][0], 0, 1, alpha)
+        return padded(found[0][0], found[1][0], found[2][0], 0, 1)
 
-    seeds = seed_means(design, sample.values, design.weights(equal_tasks=equal_tasks))
-    return over_seeds(bounds(estimate, sample.unknown.any()), seeds, alpha=alpha).clipped(0, 1)
+    seeds = seed_means(design, sample.values, design.weights(design.has_task))
+    return over_seeds(bounds(estimate, sample.unknown.any()), seeds).clipped(0, 1)
 
 
 def task_means(sample: Sample) -> Interval:
@@ -74,32 +110,33 @@ def difference(pairing: Pairing, a: Sample, b: Sample) -> Interval:
     """a − b over the shared tasks, weighted equally."""
 
     def estimate(fill: float) -> Interval:
-        units_a, units_b = a.units(fill), b.units(1 - fill)
-        pairs = pairing.by_task(units_a[pairing.in_a] - units_b[pairing.in_b])
-        return across_tasks(*pairing.sides(units_a, units_b), pairs)
+        one, other = _means(pairing, a.units(fill), b.units(1 - fill))
+        return one.less(other, pairing)
 
-    seeds = [
-        seed_means(s.design, s.values, s.design.weights(equal_tasks=True, tasks=pairing.shared))
-        for s in (a, b)
-    ]
+    seeds = [seed_means(s.design, s.values, s.design.weights(pairing.shared)) for s in (a, b)]
     return over_seeds(bounds(estimate, a.unknown.any() or b.unknown.any()), *seeds).clipped(-1, 1)
 
 
 def outscoring(pairing: Pairing, a: Sample, b: Sample) -> Interval:
-    """The chance that a's rollout outscores b's, less the chance of the reverse."""
+    """The chance that a's rollout outscores b's, less the chance of the reverse.
+
+    Where all of a task's trials are shared, a rollout meets its partner; elsewhere, every rival.
+    """
+    task_a, task_b, is_whole = a.design.unit_task, b.design.unit_task, pairing.is_whole
 
     def estimate(fill: float) -> Interval:
         units_a, units_b = a.units(fill).round(9), b.units(1 - fill).round(9)
-        pairs = pairing.by_task(np.sign(units_a[pairing.in_a] - units_b[pairing.in_b]))
-        if (pairing.shared & ~pairing.paired).any():
-            task_a, task_b = a.design.unit_task, b.design.unit_task
-            units_a, units_b = (
-                placements(units_a, task_a, units_b, task_b),
-                placements(units_b, task_b, units_a, task_a),
-            )
-        side_a, side_b = pairing.sides(units_a, units_b)
+        placed_a, placed_b = np.full_like(units_a, np.nan), np.full_like(units_b, np.nan)
+        signs = np.sign(units_a[pairing.in_a] - units_b[pairing.in_b])
+        placed_a[pairing.in_a], placed_b[pairing.in_b] = signs, 0 * signs
+        if (pairing.shared & ~is_whole).any():
+            among_b = placements(units_a, task_a, units_b, task_b)
+            among_a = placements(units_b, task_b, units_a, task_a)
+            placed_a = np.where(is_whole[task_a, None], placed_a, among_b)
+            placed_b = np.where(is_whole[task_b, None], placed_b, among_a)
+        one, other = _means(pairing, placed_a, placed_b)
         # Either side's placements give Mann and Whitney's statistic; both give its variance.
-        return across_tasks(side_a, attrs.evolve(side_b, mean=np.zeros_like(side_b.mean)), pairs)
+        return one.less(attrs.evolve(other, value=np.zeros_like(other.value)), pairing)
 
     return bounds(estimate, a.unknown.any() or b.unknown.any())
 
@@ -117,20 +154,12 @@ def placements(values: Array, task: Index, rivals: Array, rival_task: Index) -> 
     return np.where(np.isnan(values), np.nan, found)
 
 
-def across_tasks(a: Moments, b: Moments, pairs: Moments) -> Interval:
-    """A task is either in `pairs`, as differences, or in `a` and `b`."""
-    both = (a.count > 0) & (b.count > 0)
-    used = both | (pairs.count > 0)
-    weight = ratio(used, used.sum(axis=0))
-    value = (weight * ((a.mean - b.mean) * both + pairs.mean)).sum(axis=0)
-    variance = ratio(_spread(pairs, value), pairs.count)
-    for side in (a, b):
-        overall = ratio((side.mean * both).sum(axis=0), both.sum(axis=0))
-        variance += ratio(_spread(side, overall), side.count) * both
-    smaller = np.minimum(a.count, b.count) + pairs.count
-    size = np.maximum(ratio(1, ratio(weight**2, smaller).sum(axis=0)), 1)
-    value = np.where(used.any(axis=0), value, np.nan)
-    return padded(value, (weight**2 * variance).sum(axis=0), size, -1, 1)
+def _means(pairing: Pairing, units_a: Array, units_b: Array) -> tuple[Mean, Mean]:
+    """Each side's, over the shared tasks in which both have a value."""
+    used = pairing.shared[:, None]
+    for design, units in ((pairing.a, units_a), (pairing.b, units_b)):
+        used = used & (totals(~np.isnan(units) * 1.0, design.unit_task, design.tasks) > 0)
+    return Mean.of(pairing.a, units_a, used), Mean.of(pairing.b, units_b, used)
 
 
 def bounds(estimate: Callable[[float], Interval], has_unknowns: object) -> Interval:
@@ -146,7 +175,7 @@ def seed_means(design: Design, values: Array, weights: Array) -> Array:
     return sums / _or_nan(totals(weights, design.seed, seeds))
 
 
-def over_seeds(found: Interval, *sides: Array, alpha: float = ALPHA) -> Interval:
+def over_seeds(found: Interval, *sides: Array) -> Interval:
     """Widened to Welch's test on the seeds' means: of one side, or of the first less the second."""
     if all(len(side) == 1 for side in sides):
         return found
@@ -156,7 +185,7 @@ def over_seeds(found: Interval, *sides: Array, alpha: float = ALPHA) -> Interval
     value = moments[0].mean[0] - sum(side.mean[0] for side in moments[1:])
     variance = parts.sum(axis=0).round(18)
     degrees_of_freedom = np.maximum(ratio(variance**2, noise), 1)
-    return found.covering(student(value, np.sqrt(variance), degrees_of_freedom, found.size, alpha))
+    return found.covering(student(value, np.sqrt(variance), degrees_of_freedom, found.size))
 
 
 def _spread(tasks: Moments, overall: Array) -> Array:

@@ -40,10 +40,6 @@ class Moments:
         """0 where a group has fewer than two values."""
         return ratio(self.squares, self.count - 1)
 
-    def only(self, groups: Mask) -> Moments:
-        """The other groups are emptied."""
-        return Moments(*(part * groups[:, None] for part in (self.count, self.mean, self.squares)))
-
 
 @attrs.frozen
 class Scales:

@@ -5,9 +5,10 @@ import math
 import numpy as np
 from scipy import special
 
-from prm_judge_metrics_stats._methods.betting import ENOUGH, log_wealth
+from prm_judge_metrics_stats._methods.betting import ENOUGH, enough_among, log_wealth
 from prm_judge_metrics_stats._methods.moments import ALPHA, Array
 from prm_judge_metrics_stats._methods.padded import Interval
+from prm_judge_metrics_stats._methods.rates import LOOKS
 
 _POWER, _RUNS = 0.8, 200
 # (1.96 + 0.84)², for a test at 5% to find a true gap four times in five.
@@ -17,6 +18,14 @@ _POWER_FACTOR = 7.85
 def units_needed(found: Interval, margin: float) -> Array:
     """In all, to find a true gap of `margin`. The observed gap would promise too much."""
     return _POWER_FACTOR * (found.size + 2) * found.error**2 / margin**2
+
+
+def watched_units(found: Interval, margin: float) -> Array:
+    """In all, by when the betting rule has probably shown the gap seen so far, or `margin`."""
+    gap = np.maximum(np.abs(found.value) * found.size / (found.size + 2), margin)
+    # The best bet gains about gap² / (2 · mean square) with each trial.
+    mean_square = (found.size + 2) * found.error**2 + gap**2
+    return np.asarray(np.log(2 * ENOUGH) * 2 * mean_square / gap**2)
 
 
 def fixed_trials(rates: Array, policies: int) -> int:
@@ -30,7 +39,7 @@ def fixed_trials(rates: Array, policies: int) -> int:
 
 def watched_trials(rates: Array, policies: int, most: int, rng: np.random.Generator) -> list[int]:
     """By when half of the simulated runs of the betting rule have stopped, and four in five."""
-    enough, stops = np.log(max(ENOUGH, (policies - 1) / ALPHA)), []
+    enough, stops = np.log(enough_among(policies)), []
     for _ in range(_RUNS):
         wins = rng.random((2, most)) < rates[:, None]
         has_led = log_wealth(wins[0] * 1.0 - wins[1], 0) >= enough
@@ -43,4 +52,7 @@ def labels_needed(trials: int, rate: float, auroc: float, rng: np.random.Generat
     truth = rng.random(100_000) < rate
     logit = np.sqrt(2) * special.ndtri(auroc) * (truth - 0.5) + rng.normal(size=len(truth))
     explained = float(np.corrcoef(truth, special.expit(logit))[0, 1] ** 2)
-    return math.ceil(trials * (1 - explained) / (1 - explained / 2)) + 2
+    # A sample of labels is held to a stricter level, which takes more of them.
+    usual, strict = special.ndtri(1 - ALPHA / np.array([2, 2 * LOOKS])) + special.ndtri(_POWER)
+    worth = float(usual / strict) ** 2
+    return math.ceil(trials * (1 - explained) / (worth - explained / 2)) + 2

@@ -1,20 +1,24 @@
 """Run policies side by side, drop the beaten ones, and stop when the answer is known.
 
-The result depends only on the outcomes and their order, and more outcomes never undo a stop.
+The result depends only on the outcomes and their order. Outcomes past a stop undo it only if they
+contradict it.
 """
 
+import functools
 import itertools
+import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, NamedTuple
 
 import attrs
 import numpy as np
 
-from prm_judge_metrics_stats._methods.betting import ENOUGH, Stream
-from prm_judge_metrics_stats._methods.moments import ALPHA, Array
+from prm_judge_metrics_stats._methods.betting import Stream, enough_among
+from prm_judge_metrics_stats._methods.moments import Array
 
 Trial = int | str | None
+_Between = Callable[[str, str], Stream]
 State = Literal["continue", "lead", "no_difference", "budget"]
 
 
@@ -37,20 +41,17 @@ class Race:
     state: State
     survivors: list[str]
     beaten_by: dict[str, str]
-    outcomes: dict[str, Array]
-    """Each policy's, in the rounds that counted while it ran."""
+    trials: dict[str, int]
+    """How many of each policy's counted while it ran."""
     round_size: int
-    used: list[int]
-    """The positions of the entries behind those outcomes."""
     turn: Turn | None
     """What to run next."""
+    between: _Between
+    """Every whole round that two policies share, also past a stop."""
 
     @property
     def pairs(self) -> int:
-        return max(map(len, self.outcomes.values()))
-
-    def between(self, one: str, other: str) -> Stream:
-        return _stream(self.outcomes[one], self.outcomes[other], self.round_size)
+        return max(self.trials.values(), default=0)
 
 
 def race(
@@ -58,14 +59,17 @@ def race(
 ) -> Race:
     """`entries` are in the order run. `budget` is the most trials for each policy."""
     tasks = list(dict.fromkeys(entry.task for entry in entries))
-    starts = _starts(entries, tasks)
+    all_starts, starts = _starts(entries, tasks), _starts(entries, tasks)
     size, survivors, beaten_by = max(len(tasks), 1), list(models), dict[str, str]()
-    enough = np.log(max(ENOUGH, (len(models) - 1) / ALPHA))
+    outcomes = np.array([entry.outcome for entry in entries], np.float64)
     used: dict[str, list[int]] = {model: [] for model in models}
     state: State = "continue"
 
-    def outcomes(positions: list[int]) -> Array:
-        return np.array([entries[position].outcome for position in positions], np.float64)
+    @functools.cache
+    def between(one: str, other: str) -> Stream:
+        shared = list(itertools.chain(*_complete_rounds(all_starts, [one, other])))
+        own, rivals = (outcomes[[start[model] for start in shared]] for model in (one, other))
+        return _stream(own, rivals, size)
 
     # Each pass runs until a policy is dropped, after which other starts may count as complete.
     while state == "continue" and len(survivors) > 1:
@@ -74,41 +78,60 @@ def race(
             : None if budget is None else budget // size - done
         ]
         ahead = {m: used[m] + [s[m] for one in rounds for s in one] for m in survivors}
-        values = {model: outcomes(positions) for model, positions in ahead.items()}
-        streams = {
-            (a, b): _stream(values[a], values[b], size)
-            for a, b in itertools.permutations(survivors, 2)
-        }
-        leads = {pair: stream.evidence_above(0) >= enough for pair, stream in streams.items()}
-        level = np.all([s.is_within(margin) for (a, b), s in streams.items() if a < b], axis=0)
-        events = np.flatnonzero(np.any([level, *leads.values()], axis=0))
-        last = max(int(events[0]), done - 1) if len(events) else done + len(rounds) - 1
+        values = {model: outcomes[positions] for model, positions in ahead.items()}
+        lead, losers = _first_leads(values, size, enough_among(len(models)), between)
+        level = _first_level(values, size, margin, between)
+        event = min(lead, level)
+        last = done + len(rounds) - 1 if event == math.inf else max(int(event), done - 1)
         for model in survivors:
             used[model] = ahead[model][: (last + 1) * size]
         for start in itertools.chain(*rounds[: last + 1 - done]):
             start.clear()
-        if not len(events):
+        if event == math.inf:
             break
-        if losers := {b: a for (a, b), has_led in leads.items() if has_led[last]}:
+        if lead <= last:
             # In a cycle of leads, the policy with the most successes stays.
             if len(losers) == len(survivors):
-                del losers[max(survivors, key=lambda model: np.nansum(outcomes(used[model])))]
+                del losers[max(survivors, key=lambda model: np.nansum(outcomes[used[model]]))]
             beaten_by |= losers
             survivors = [model for model in survivors if model not in losers]
             state = "lead" if len(survivors) == 1 else state
         else:
             state = "no_difference"
-    if state == "continue" and budget is not None and len(used[survivors[0]]) + size > budget:
+    trials = {model: len(positions) for model, positions in used.items()}
+    if state == "continue" and budget is not None and trials[survivors[0]] + size > budget:
         state = "budget"
-    return Race(
-        state,
-        survivors,
-        beaten_by,
-        {model: outcomes(positions) for model, positions in used.items()},
-        size,
-        sorted(itertools.chain(*used.values())),
-        _turn(starts, survivors) if state == "continue" and tasks else None,
-    )
+    turn = _turn(starts, survivors) if state == "continue" and tasks else None
+    return Race(state, survivors, beaten_by, trials, size, turn, between)
+
+
+def _first_leads(
+    values: dict[str, Array], round_size: int, enough: float, between: _Between
+) -> tuple[float, dict[str, str]]:
+    """The first look at which a policy is beaten, if any, and who is then beaten by whom."""
+    names, everyone, leads = list(values), np.array(list(values.values())), []
+    for winner, own in values.items():
+        has_led = _stream(own, everyone, round_size).evidence_above(0) >= np.log(enough)
+        for loser in np.flatnonzero(has_led.any(axis=1)):
+            leads.append((int(has_led[loser].argmax()), winner, names[loser]))
+    first, losers = math.inf, dict[str, str]()
+    for look, winner, name in sorted(leads):
+        if look <= first and name not in losers and between(winner, name).is_above(0, enough):
+            first, losers[name] = look, winner
+    return first, losers
+
+
+def _first_level(
+    values: dict[str, Array], round_size: int, margin: float, between: _Between
+) -> float:
+    """The first look at which all are within the margin of each other, if any."""
+    first = 0
+    for a, b in itertools.combinations(values, 2):
+        is_within = _stream(values[a], values[b], round_size).is_within(margin)
+        if not is_within.any() or not all(between(*p).is_above(-margin) for p in ((a, b), (b, a))):
+            return math.inf
+        first = max(first, int(is_within.argmax()))
+    return first
 
 
 _Start = dict[str, int]
@@ -128,8 +151,9 @@ def _starts(entries: Sequence[Entry], tasks: list[str]) -> _Starts:
 
 def _complete(starts: dict[tuple[Trial, int], _Start], models: list[str]) -> list[_Start]:
     """In the order in which they became complete, which later entries can't change."""
-    complete = [start for start in starts.values() if all(model in start for model in models)]
-    return sorted(complete, key=lambda start: max(start[model] for model in models))
+    wanted = set(models)
+    complete = [start for start in starts.values() if wanted <= start.keys()]
+    return sorted(complete, key=lambda start: max(map(start.__getitem__, models)))
 
 
 def _complete_rounds(starts: _Starts, models: list[str]) -> list[tuple[_Start, ...]]:
@@ -148,9 +172,7 @@ def _turn(starts: _Starts, models: list[str]) -> Turn:
 
 
 def _stream(one: Array, other: Array, round_size: int) -> Stream:
-    length = min(len(one), len(other))
     low, high = (
-        np.nan_to_num(one[:length], nan=fill) - np.nan_to_num(other[:length], nan=1 - fill)
-        for fill in (0, 1)
+        np.nan_to_num(one, nan=fill) - np.nan_to_num(other, nan=1 - fill) for fill in (0, 1)
     )
     return Stream(low, high, round_size)

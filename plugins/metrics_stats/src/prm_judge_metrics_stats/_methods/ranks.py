@@ -8,13 +8,14 @@ import numpy as np
 from prm_judge_metrics_stats._methods.moments import Array
 
 
-def holm(p: Array) -> Array:
-    """Adjusts along the first axis."""
+def holm_factors(p: Array) -> Array:
+    """By how much Holm's adjustment multiplies each p, along the first axis."""
     order = np.argsort(p, axis=0)
-    scaled = (np.take_along_axis(p, order, 0).T * np.arange(len(p), 0, -1)).T
-    adjusted = np.empty_like(p)
-    np.put_along_axis(adjusted, order, np.maximum.accumulate(scaled).clip(max=1), 0)
-    return adjusted
+    ascending = np.maximum(np.take_along_axis(p, order, 0), 1e-300)
+    adjusted = np.maximum.accumulate((ascending.T * np.arange(len(p), 0, -1)).T)
+    factors = np.empty_like(p)
+    np.put_along_axis(factors, order, adjusted / ascending, 0)
+    return factors
 
 
 def letters(size: int, resolved: Iterable[tuple[int, int]]) -> list[str]:

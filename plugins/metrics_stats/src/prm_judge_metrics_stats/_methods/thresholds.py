@@ -5,8 +5,9 @@ import math
 import attrs
 import numpy as np
 
-from prm_judge_metrics_stats._methods.means import across_tasks, placements
-from prm_judge_metrics_stats._methods.moments import Array, Index, Mask, Moments
+from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design
+from prm_judge_metrics_stats._methods.means import Mean, placements
+from prm_judge_metrics_stats._methods.moments import Array, Index, Mask
 from prm_judge_metrics_stats._methods.padded import Interval
 from prm_judge_metrics_stats._methods.ranks import midranks
 
@@ -30,10 +31,10 @@ def auroc_difference(scores: Array, success: Mask) -> Interval:
     for own in (success, ~success):
         here, there = (np.zeros(int(mask.sum()), np.intp) for mask in (own, ~own))
         placed = placements(scores[own], here, scores[~own], there) / 2
-        sides.append(Moments.of(placed[:, :1] - placed[:, 1:], here, 1))
-    nothing = np.zeros((1, 1))
-    failures = attrs.evolve(sides[1], mean=nothing)
-    return across_tasks(sides[0], failures, Moments(nothing, nothing, nothing))
+        design = Design.of(1, here, np.full_like(here, NO_TRIAL))
+        gains = design.units(placed[:, :1] - placed[:, 1:])
+        sides.append(Mean.of(design, gains, np.ones((1, 1), bool)))
+    return sides[0].less(attrs.evolve(sides[1], value=np.zeros(1)), None)
 
 
 def best_threshold(scores: Array, success: Mask) -> float:

@@ -23,12 +23,14 @@ _WORTHWHILE = 0.05
 
 
 def audit(run: Run) -> Row | None:
-    """The key `audit` of the summary. None if no rollout has both a label and a call."""
+    """The key `audit` of the summary. None if no rollout has both a label and a score. Where the
+    judge makes no calls, it says only how well the scores sort the labels."""
     # Sorted, so that the folds do not depend on the manifest's order.
     rollouts = sorted(_audited(run.results), key=lambda rollout: rollout.key)
     if not rollouts:
         return None
     success = np.array([rollout.success for rollout in rollouts])
+    called = np.array([rollout.outcome.judge_success is not None for rollout in rollouts])
     right = success == [rollout.outcome.judge_success for rollout in rollouts]
     cases = [rollout.case for rollout in rollouts]
     tasks = _positions(rollouts, "benchmark", "task_name")
@@ -36,24 +38,24 @@ def audit(run: Run) -> Row | None:
     for number, members in enumerate(tasks.values()):
         task[members] = number
     design = Design.of(len(tasks), task, trial_numbers(task.tolist(), cases, {}))
-    accuracy = mean(Sample(design, right[:, None] * 1.0, np.zeros((1, 1), bool)), equal_tasks=False)
+    agreement = Sample(design, np.where(called, right, np.nan)[:, None], np.zeros((1, 1), bool))
+    accuracy, *accuracy_interval = mean(agreement, equal_tasks=False).ends()
     scores = [_scores(rollout) for rollout in rollouts]
-    name = "raw peak" if run.rule.source == "raw" else "MP"
-    peaks = np.array([run.rule.peak(rollout.unsmoothed, rollout.curve) for rollout in rollouts])
+    peaks = np.array([rollout.unsmoothed.max() for rollout in rollouts])
     best = _fitted(peaks, success, design.unit, 10)
-    disagreements = list(itertools.compress(rollouts, ~right))
+    disagreements = list(itertools.compress(rollouts, called & ~right))
     found: Row = {
         "labelled": len(rollouts),
         "label_sources": dict(Counter(r.details["label_source"] for r in rollouts)),
         "corrected_labels": [r.key for r in rollouts if r.case.label not in (None, r.label)],
         "confusion": confusion(rollouts),
-        "accuracy": float(right.mean()),
-        "accuracy_interval": accuracy.ends()[1:],
+        "accuracy": accuracy,
+        "accuracy_interval": tuple(accuracy_interval),
         "auroc": {
             name: thresholds.auroc(np.array([row[name] for row in scores], float), success)
             for name in scores[0]
         },
-        "best_threshold": {"score": name} | best if best else None,
+        "best_threshold": {"score": "raw peak"} | best if best else None,
         "by_task": [
             _part(rollouts, members, benchmark=benchmark, task=task_name)
             | {
@@ -71,7 +73,7 @@ def audit(run: Run) -> Row | None:
             _part(rollouts, members, benchmark=benchmark, model=model)
             for (benchmark, model), members in _positions(rollouts, "benchmark", "model").items()
         ],
-        "rankings": list(_rankings(rollouts)),
+        "rankings": list(_rankings(list(itertools.compress(rollouts, called)))),
         "disagreements": [rollout.key for rollout in disagreements],
     }
     return found | {"task_thresholds": _task_thresholds(found)}
@@ -96,7 +98,8 @@ def _positions(rollouts: Sequence[CaseResult], *fields: str) -> dict[tuple[str, 
 
 def _part(rollouts: Sequence[CaseResult], members: list[int], **names: str) -> Row:
     cells = confusion(rollouts[position] for position in members)
-    accuracy = (cells["tp"] + cells["tn"]) / len(members)
+    calls = sum(cells.values())
+    accuracy = (cells["tp"] + cells["tn"]) / calls if calls else None
     is_wrong = bool(common_errors(cells))
     return names | {
         "labelled": len(members),
@@ -109,7 +112,8 @@ def _part(rollouts: Sequence[CaseResult], members: list[int], **names: str) -> R
 def _task_thresholds(audit: Row) -> Row | None:
     """A task with too few labels for a threshold of its own keeps the run's calls."""
     tasks = audit["by_task"]
-    if len(tasks) < 2 or not any(task["best_threshold"] for task in tasks):
+    is_all_called = sum(audit["confusion"].values()) == audit["labelled"]
+    if len(tasks) < 2 or not is_all_called or not any(task["best_threshold"] for task in tasks):
         return None
     right = sum(
         task["labelled"]
@@ -124,11 +128,12 @@ def _task_thresholds(audit: Row) -> Row | None:
 
 def _scores(rollout: CaseResult) -> dict[str, float | None]:
     probabilities = rollout.trace.success_probs if rollout.trace else None
+    call, own = rollout.outcome.call, probabilities[-1] if probabilities else None
     return {
         "MP": rollout.metrics.get("MP", float(rollout.curve.max())),
         "TAIL": rollout.metrics.get("TAIL"),
         "last": float(rollout.unsmoothed[-1]),
-        "success_probability": probabilities[-1] if probabilities else None,
+        "success_probability": call.score if call and call.is_probability else own,
     }
 
 

@@ -2,25 +2,28 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
 
-from prm_judge.outcomes import Source
-from prm_judge.results import Metric
-from prm_judge_metrics_stats._methods.design import Pairing
+from prm_judge.outcomes import Measure, Source
+from prm_judge.results import Metric, Row
+from prm_judge_metrics_stats._methods.design import NO_TRIAL, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, difference, outscoring
-from prm_judge_metrics_stats._methods.moments import ALPHA, Array, Scales
+from prm_judge_metrics_stats._methods.moments import ALPHA, Array, Index, Mask, Scales, totals
 from prm_judge_metrics_stats._methods.padded import Interval
 from prm_judge_metrics_stats._methods.power import units_needed
-from prm_judge_metrics_stats._methods.ranks import holm
+from prm_judge_metrics_stats._methods.ranks import holm_factors
+from prm_judge_metrics_stats._methods.rates import LOOKS
 from prm_judge_metrics_stats._methods.student import unbounded_difference
 from prm_judge_metrics_stats._questions.policies import (
-    SUCCESS,
+    METRIC_OF,
     Competitors,
     Policy,
-    success_difference,
+    basis_of,
+    difference_in,
 )
 
 
@@ -38,7 +41,7 @@ class Further:
     trials: int
     wins_a: int
     wins_b: int
-    """These three count the paired trials."""
+    """These three count the trials of the tasks whose trials are all shared."""
 
 
 @attrs.frozen(kw_only=True)
@@ -51,6 +54,8 @@ class Comparison:
     difference: float
     ci_low: float | None
     ci_high: float | None
+    level: float = 1 - ALPHA
+    """That of the interval, which excludes 0 exactly when there is a leader."""
     p_value: float
     p_adjusted: float = 1.0
     leader: str | None = None
@@ -69,6 +74,12 @@ class Comparison:
     """Those behind a difference in success."""
     judge_difference: float | None = None
     further: Further | None = None
+    interval: Interval
+    column: int
+    """The comparison's, in `interval`."""
+
+    def as_json(self) -> Row:
+        return attrs.asdict(self, filter=attrs.filters.exclude("interval", "column"))
 
     @property
     def pair(self) -> frozenset[str]:
@@ -91,151 +102,198 @@ class Contest:
     competitors: Competitors
     margin: float
 
-    def compare(
-        self,
-        pairs: Iterable[tuple[Policy, Policy]],
-        metrics: Sequence[Metric],
-        *,
-        with_success: bool = True,
-    ) -> tuple[dict[str, list[Comparison]], list[tuple[Policy, Policy, Pairing]]]:
-        """One family for each metric, and the pairings."""
-        others = [metric for metric in metrics if metric.name != SUCCESS]
-        pairings = [(a, b, Pairing.of(a.design, b.design)) for a, b in pairs]
-        samples = {p: p.sample(others) for p in {p for a, b, _ in pairings for p in (a, b)}}
-        values = [np.empty((0, len(others))), *(sample.values for sample in samples.values())]
-        scales = Scales.of(np.concatenate(values), [metric.is_percent for metric in others])
-        found: dict[str, list[Comparison]] = {SUCCESS: [], **{m.name: [] for m in others}}
-        for a, b, pairing in pairings:
-            if pairing.shared.any():
-                on_others = self._on_metrics(pairing, a, b, samples[a], samples[b], others, scales)
-                for comparison in (
-                    *(self.on_success(pairing, a, b) if with_success else ()),
-                    *on_others,
-                ):
-                    found[comparison.metric].append(comparison)
-        lower = {metric.name for metric in others if metric.better == "lower"}
-        return {name: decided(rows, name in lower) for name, rows in found.items()}, pairings
+    def on_measure(
+        self, pairs: Iterable[tuple[Policy, Policy]], measure: Measure, tasks: Mask | None = None
+    ) -> list[Comparison]:
+        """Of the pairs with a figure on both sides: on `tasks`, or else on those they share."""
+        family: list[Comparison] = []
+        for a, b in pairs:
+            pairing = Pairing.of(a.design, b.design, tasks)
+            if pairing.shared.any() and a.has_figure(measure) and b.has_figure(measure):
+                family += self._on_measure(pairing, a, b, measure)
+        return _decided(family)
 
-    def on_success(self, pairing: Pairing, a: Policy, b: Policy) -> Iterator[Comparison]:
-        found, source = success_difference(pairing, a, b)
-        sides = [a.outcomes, b.outcomes]
-        for comparison in self._described(pairing, a, b, sides, found, 0, SUCCESS, self.margin):
-            if source == "judge":
-                labels = (s.labels[pairing.shared[s.design.task]] for s in (a, b))
+    def on_metrics(
+        self, pairs: Sequence[tuple[Policy, Policy]], metrics: Sequence[Metric]
+    ) -> dict[str, list[Comparison]]:
+        samples = {policy: policy.sample(metrics) for policy in set(itertools.chain(*pairs))}
+        values = [np.empty((0, len(metrics))), *(sample.values for sample in samples.values())]
+        scales = Scales.of(np.concatenate(values), [metric.is_percent for metric in metrics])
+        found: dict[str, list[Comparison]] = defaultdict(list)
+        for a, b in pairs if metrics else ():
+            if (pairing := Pairing.of(a.design, b.design)).shared.any():
+                sides = samples[a], samples[b]
+                for row in self._on_metrics(pairing, a, b, sides, metrics, scales):
+                    found[row.metric].append(row)
+        return {m.name: _decided(found[m.name], m.better == "lower") for m in metrics}
+
+    def on_everything(
+        self,
+        pairs: Sequence[tuple[Policy, Policy]],
+        measure: Measure,
+        metrics: Sequence[Metric],
+        tasks: Mask | None = None,
+    ) -> dict[str, list[Comparison]]:
+        """By metric. Success takes the place of the metric SR wherever it is the measure."""
+        name = METRIC_OF[measure]
+        others = [metric for metric in metrics if metric.name != name]
+        return {name: self.on_measure(pairs, measure, tasks)} | self.on_metrics(pairs, others)
+
+    def _on_measure(
+        self, pairing: Pairing, a: Policy, b: Policy, measure: Measure
+    ) -> Iterator[Comparison]:
+        basis = basis_of(measure, (a, b), pairing.shared)
+        found = difference_in(basis, pairing, a, b)
+        units = [
+            side.design.units(side.ends if basis == "ends" else side.outcomes) for side in (a, b)
+        ]
+        rows = self._described(pairing, a, b, units, found.interval, [METRIC_OF[measure]], [True])
+        for row in rows:
+            if basis == "ends":
+                one, other = (Sample(s.design, s.ends, np.isnan(s.ends)) for s in (a, b))
+                ahead = outscoring(pairing, one, other)
+                yield attrs.evolve(row, further=_further(ahead, _signs(pairing, units), 0))
+            elif basis == "calls":
+                yield row
+            else:
+                looks = LOOKS if found.is_sample else 1
+                by_judge = [side.rate("calls", pairing.shared).value[0] for side in (a, b)]
+                opinion = float(by_judge[0] - by_judge[1])
                 yield attrs.evolve(
-                    comparison, labels=sum(int((~np.isnan(x)).sum()) for x in labels)
+                    row,
+                    source=found.source,
+                    level=1 - ALPHA / looks,
+                    p_value=row.p_value / looks,
+                    labels=a.labels_on(pairing.shared) + b.labels_on(pairing.shared),
+                    judge_difference=None if math.isnan(opinion) else round(opinion, 12),
                 )
-                continue
-            by_judge = (Sample(s.design, s.calls, np.zeros_like(s.is_random)) for s in (a, b))
-            used = (
-                s.scores_on(pairing.shared).is_random[pairing.shared[s.design.task]] for s in (a, b)
-            )
-            yield attrs.evolve(
-                comparison,
-                source=source,
-                labels=sum(int(mask.sum()) for mask in used),
-                judge_difference=difference(pairing, *by_judge).ends()[0],
-            )
 
     def _on_metrics(
         self,
         pairing: Pairing,
         a: Policy,
         b: Policy,
-        one: Sample,
-        other: Sample,
+        sides: tuple[Sample, Sample],
         metrics: Sequence[Metric],
         scales: Scales,
     ) -> Iterator[Comparison]:
-        if not metrics:
-            return
-        found, ahead = difference(pairing, one, other), outscoring(pairing, one, other)
-        units_a, units_b = one.units(), other.units()
+        found, ahead = difference(pairing, *sides), outscoring(pairing, *sides)
+        units = [side.units() for side in sides]
         if not scales.bounded.all():
-            found = found.where(scales.bounded, unbounded_difference(pairing, units_a, units_b))
-        signs = np.sign((units_a[pairing.in_a] - units_b[pairing.in_b]).round(9))
-        for i, metric in enumerate(metrics):
-            margin = self.margin if scales.bounded[i] else None
-            for row in self._described(pairing, a, b, [one, other], found, i, metric.name, margin):
-                is_fraction = scales.bounded[i] and metric.unit == "fraction"
-                further = _further(ahead, signs[:, i], i) if is_fraction else None
-                yield attrs.evolve(row, further=further)
+            found = found.where(scales.bounded, unbounded_difference(pairing, *units))
+        names, signs = [metric.name for metric in metrics], _signs(pairing, units)
+        for row in self._described(pairing, a, b, units, found, names, scales.bounded.tolist()):
+            if scales.bounded[row.column] and metrics[row.column].unit == "fraction":
+                yield attrs.evolve(row, further=_further(ahead, signs, row.column))
+            else:
+                yield row
 
     def _described(
         self,
         pairing: Pairing,
         a: Policy,
         b: Policy,
-        sides: Sequence[Sample],
+        units: Sequence[Array],
         found: Interval,
-        column: int,
-        metric: str,
-        margin: float | None,
+        metrics: Sequence[str],
+        is_bounded: Sequence[bool],
     ) -> Iterator[Comparison]:
-        """Nothing, if no task has the metric on both sides."""
-        value, low, high = found.ends(column)
-        if value is None:
-            return
-        units = [side.design.units(side.values[:, [column]]) for side in sides]
-        one, other = pairing.sides(*units)
+        """One for each column, unless no task has its metric on both sides."""
+        tasks = self.competitors.tasks
+        one, other = (
+            totals(~np.isnan(own) * 1.0, side.design.unit_task, len(tasks))
+            for side, own in zip((a, b), units, strict=True)
+        )
+        smaller = np.minimum(one, other) * pairing.shared[:, None]
         pairs = pairing.by_task(units[0][pairing.in_a] - units[1][pairing.in_b]).count
-        smaller = np.minimum(one.count, other.count) + pairs
-        more = None
-        if margin is not None:
-            more = _rounded_up((units_needed(found, margin) - found.size)[column])
+        more = units_needed(found, self.margin) - found.size
         only_a, only_b = (
-            [
-                *itertools.compress(
-                    self.competitors.tasks, (d.rollouts_by_task > 0) & ~pairing.shared
-                )
-            ]
-            for d in (a.design, b.design)
+            [*itertools.compress(tasks, side.design.has_task & ~pairing.shared)] for side in (a, b)
         )
-        yield Comparison(
-            benchmark=self.benchmark,
-            metric=metric,
-            model_a=a.name,
-            model_b=b.name,
-            source="judge",
-            difference=value,
-            ci_low=low,
-            ci_high=high,
-            p_value=float(found.p[column]),
-            paired=bool(np.count_nonzero(pairs) == np.count_nonzero(smaller)),
-            num_tasks=int(np.count_nonzero(smaller)),
-            paired_tasks=int(np.count_nonzero(pairs)),
-            rollouts=int(smaller.sum()),
-            more_rollouts=more,
-            tasks_only_a=only_a,
-            tasks_only_b=only_b,
-            unmatched_a=int((pairing.unmatched_a & pairing.paired[a.design.task]).sum()),
-            unmatched_b=int((pairing.unmatched_b & pairing.paired[b.design.task]).sum()),
-            failed_a=a.failed,
-            failed_b=b.failed,
-        )
+        unmatched = _unmatched(pairing, a, pairing.in_a), _unmatched(pairing, b, pairing.in_b)
+        for column, metric in enumerate(metrics):
+            if np.isnan(value := float(found.value[column]) + 0):
+                continue
+            compared, paired = (int(np.count_nonzero(n[:, column])) for n in (smaller, pairs))
+            yield Comparison(
+                benchmark=self.benchmark,
+                metric=metric,
+                model_a=a.name,
+                model_b=b.name,
+                source="judge",
+                difference=value,
+                ci_low=None,
+                ci_high=None,
+                p_value=float(found.p[column]),
+                paired=0 < paired == compared,
+                num_tasks=compared,
+                paired_tasks=paired,
+                rollouts=int(smaller[:, column].sum()),
+                more_rollouts=rounded_up(more[column]) if is_bounded[column] else None,
+                tasks_only_a=only_a,
+                tasks_only_b=only_b,
+                unmatched_a=unmatched[0],
+                unmatched_b=unmatched[1],
+                failed_a=a.failed,
+                failed_b=b.failed,
+                interval=found,
+                column=column,
+            )
 
 
-def decided(family: Sequence[Comparison], lower_is_better: bool = False) -> list[Comparison]:
-    """Name the leaders, with Holm's adjustment over the family."""
+def rounded_up(number: float) -> int:
+    """To two digits, as it is only a plan."""
+    whole = max(0, math.ceil(number))
+    step = 10 ** max(0, len(str(whole)) - 2)
+    return int(math.ceil(whole / step) * step)
+
+
+def _decided(family: Sequence[Comparison], lower_is_better: bool = False) -> list[Comparison]:
+    """Name the leaders and set the intervals, with Holm's adjustment over the family."""
 
     def leader(row: Comparison, lead: float, p: float) -> str | None:
         ahead = row.model_a if (lead > 0) != lower_is_better else row.model_b
         return ahead if p < ALPHA and lead else None
 
-    p_values = np.array([[r.p_value, r.further.p_value if r.further else 1] for r in family])
-    rows = []
-    for row, (p, p_further) in zip(family, holm(p_values).tolist() if family else (), strict=True):
+    if not family:
+        return []
+    p = np.array([[r.interval.p[r.column], r.further.p_value if r.further else 1] for r in family])
+    factors, rows = holm_factors(p), []
+    adjusted = (p * factors).clip(max=1).tolist()
+    for row, (own, p_further), factor in zip(family, adjusted, factors[:, 0].tolist(), strict=True):
         further = row.further and attrs.evolve(
             row.further,
             p_adjusted=p_further,
             leader=leader(row, row.further.chance - 0.5, p_further),
         )
-        first = leader(row, row.difference, p)
-        more = None if first else row.more_rollouts
+        first = leader(row, row.difference, own)
+        _, low, high = row.interval.ends(row.column, ALPHA / factor)
         rows.append(
-            attrs.evolve(row, p_adjusted=p, leader=first, more_rollouts=more, further=further)
+            attrs.evolve(
+                row,
+                ci_low=low,
+                ci_high=high,
+                level=round(1 - (1 - row.level) / factor, 9),
+                p_adjusted=own,
+                leader=first,
+                more_rollouts=None if first else row.more_rollouts,
+                further=further,
+            )
         )
     return rows
+
+
+def _unmatched(pairing: Pairing, policy: Policy, matched: Index) -> int:
+    """Its rollouts of the compared tasks that have a trial, but no partner."""
+    design = policy.design
+    is_lone = (design.unit_trial != NO_TRIAL) & pairing.shared[design.unit_task]
+    is_lone[matched] = False
+    return int(is_lone[design.unit].sum())
+
+
+def _signs(pairing: Pairing, units: Sequence[Array]) -> Array:
+    gaps = (units[0][pairing.in_a] - units[1][pairing.in_b]).round(9)
+    return np.sign(gaps[pairing.is_whole[pairing.a.unit_task[pairing.in_a]]])
 
 
 def _further(ahead: Interval, signs: Array, column: int) -> Further:
@@ -245,14 +303,7 @@ def _further(ahead: Interval, signs: Array, column: int) -> Further:
         ci_low=low,
         ci_high=high,
         p_value=float(ahead.p[column]),
-        trials=int((~np.isnan(signs)).sum()),
-        wins_a=int((signs > 0).sum()),
-        wins_b=int((signs < 0).sum()),
+        trials=int((~np.isnan(signs[:, column])).sum()),
+        wins_a=int((signs[:, column] > 0).sum()),
+        wins_b=int((signs[:, column] < 0).sum()),
     )
-
-
-def _rounded_up(number: float) -> int:
-    """To two digits, as it is only a plan."""
-    whole = max(0, math.ceil(number))
-    step = 10 ** max(0, len(str(whole)) - 2)
-    return int(math.ceil(whole / step) * step)

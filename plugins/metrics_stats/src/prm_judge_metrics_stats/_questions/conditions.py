@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge.grouping import grouped
+from prm_judge.outcomes import Measure
 from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Metric, Row, Run
 from prm_judge.schema import EvalCase
@@ -15,7 +17,13 @@ from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions import fields
 from prm_judge_metrics_stats._questions.comparisons import Contest
 from prm_judge_metrics_stats._questions.fields import Value
-from prm_judge_metrics_stats._questions.policies import SUCCESS, Competitors, Policy
+from prm_judge_metrics_stats._questions.policies import (
+    METRIC_OF,
+    Competitors,
+    Policy,
+    shared_measure,
+)
+from prm_judge_metrics_stats._questions.premises import sound_results
 from prm_judge_metrics_stats._questions.robustness import robustness
 
 _USUAL_BASELINES = ("nominal", "baseline", "base", "default", "normal", "clean", "original", "none")
@@ -30,6 +38,7 @@ class Conditions:
     differences: list[Row]
     robustness: list[Row]
     lacking: list[CaseResult]
+    measure: Measure
 
 
 def baseline_of(cases: Iterable[EvalCase], field: str, chosen: str | None) -> Value | None:
@@ -52,57 +61,53 @@ def baseline_of(cases: Iterable[EvalCase], field: str, chosen: str | None) -> Va
 def conditions(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> Conditions:
     by = options.by or ""
     baseline = baseline_of((rollout.case for rollout in run.results), by, options.baseline)
-    series, lacking = fields.split(run.results, by)
+    series, lacking = fields.split(sound_results(run), by)
 
     def task_of(case: EvalCase) -> str:
         return "" if fields.is_task(by) else case.task_name
 
+    contests = []
+    for benchmark, keys in grouped(series, lambda key: key[0]).items():
+        sides = [(key, value) for key in keys for value in fields.in_order(series[key])]
+        named = [(str(value), series[key][value]) for key, value in sides]
+        competitors = Competitors(named, options.replicate, task_of)
+        policies: dict[str, dict[Value, Policy]] = defaultdict(dict)
+        for ((_, model), value), policy in zip(sides, competitors.policies, strict=True):
+            policies[model][value] = policy
+        contests.append((Contest(benchmark, competitors, options.margin), policies))
+    measure = shared_measure(contest.competitors for contest, _ in contests)
     cells: list[Row] = []
     differences: list[Row] = []
     robust: list[Row] = []
-    for benchmark, group in itertools.groupby(series, lambda key: key[0]):
-        own = {model: series[benchmark, model] for _, model in group}
-        everyone = (r for by_value in own.values() for rs in by_value.values() for r in rs)
-        competitors = Competitors(everyone, options.replicate, run.equal_tasks, task_of)
-        policies = {
-            model: {v: competitors.policy(str(v), by_value[v]) for v in fields.in_order(by_value)}
-            for model, by_value in own.items()
-        }
+    for contest, policies in contests:
         for model, by_value in policies.items():
-            names = {"benchmark": benchmark, "model": model}
-            contest = Contest(benchmark, competitors, options.margin)
-            rows = [names | row for row in _differences(contest, by_value, baseline, metrics)]
-            drops = {row["value"]: row for row in rows if row["metric"] == SUCCESS}
+            names = {"benchmark": contest.benchmark, "model": model}
+            base = None if baseline is None else by_value.get(baseline)
+            rows = [names | row for row in _differences(contest, by_value, base, metrics, measure)]
+            drops = {row["value"]: row for row in rows if row["metric"] == METRIC_OF[measure]}
             differences += rows
             cells += [
-                names
-                | _cell(
-                    value,
-                    by_value[value],
-                    None if baseline is None else by_value.get(baseline),
-                    drops.get(value),
-                )
+                names | _cell(value, by_value[value], base, drops.get(value, {}), measure)
                 for value in sorted(by_value, key=lambda value: value != baseline)
             ]
-        robust += [{"benchmark": benchmark} | row for row in robustness(policies, baseline)]
-    return Conditions(by, baseline, cells, differences, robust, lacking)
+        found = robustness(policies, baseline, measure)
+        robust += [{"benchmark": contest.benchmark} | row for row in found]
+    return Conditions(by, baseline, cells, differences, robust, lacking, measure)
 
 
 def _differences(
     contest: Contest,
     by_value: dict[Value, Policy],
-    baseline: Value | None,
+    base: Policy | None,
     metrics: Sequence[Metric],
+    measure: Measure,
 ) -> Iterable[Row]:
     """Holm's adjustment runs over a policy's conditions."""
-    others = {policy.name: value for value, policy in by_value.items() if value != baseline}
-    base = [policy for value, policy in by_value.items() if value == baseline]
-    found, _ = contest.compare(
-        itertools.product(map(by_value.__getitem__, others.values()), base), metrics
-    )
-    for row in itertools.chain(*found.values()):
+    values = {policy.name: value for value, policy in by_value.items()}
+    pairs = [(policy, base) for policy in by_value.values() if base and policy is not base]
+    for row in itertools.chain(*contest.on_everything(pairs, measure, metrics).values()):
         yield {
-            "value": others[row.model_a],
+            "value": values[row.model_a],
             "metric": row.metric,
             "difference": row.difference,
             "ci_low": row.ci_low,
@@ -113,9 +118,8 @@ def _differences(
         }
 
 
-def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row | None) -> Row:
-    success, low, high = policy.success().ends()
-    drop = drop or {}
+def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row, measure: Measure) -> Row:
+    success, low, high = policy.figure(measure)
     growth: dict[str, float] = defaultdict(float)
     if base and drop.get("resolved") and drop["difference"] < 0:
         for side, sign in ((policy, 1), (base, -1)):
@@ -127,7 +131,7 @@ def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row | None) -
         "success": success,
         "ci_low": low,
         "ci_high": high,
-        "source": drop.get("source", policy.source),
+        "source": drop.get("source") or policy.estimate(measure).source,
         "change": drop.get("difference"),
         "change_low": drop.get("ci_low"),
         "change_high": drop.get("ci_high"),

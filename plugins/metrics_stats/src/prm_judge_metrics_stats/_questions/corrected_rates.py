@@ -4,37 +4,39 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prm_judge.outcomes import SuccessRule
 from prm_judge.results import Row
-from prm_judge_metrics_stats._methods.corrected import corrected_rate
 from prm_judge_metrics_stats._methods.means import Sample, mean
 from prm_judge_metrics_stats._questions.policies import Policy
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
 
-def corrected_rates(benchmarks: Sequence[Benchmark], rule: SuccessRule) -> list[Row]:
+def corrected_rates(benchmarks: Sequence[Benchmark]) -> list[Row]:
     """Empty unless some policy has random labels."""
-    policies = [(b.name, b.policies[s.model]) for b in benchmarks for s in b.standings]
-    if not any(policy.is_random.any() for _, policy in policies):
+    if not any(p.is_random.any() for benchmark in benchmarks for p in benchmark.policies.values()):
         return []
-    score = {"judge": "success_probability", "raw": "raw peak"}.get(rule.source, "MP")
     return [
-        {"benchmark": benchmark, "model": policy.name, **_figures(policy), "score": score}
-        for benchmark, policy in policies
-        if policy.is_random.any() or not policy.unlabelled
+        {"benchmark": benchmark.name, "model": policy.name, "score": _score(policy)}
+        | {"rate": standing.success, "ci_low": standing.ci_low, "ci_high": standing.ci_high}
+        | _figures(policy)
+        for benchmark in benchmarks
+        for standing in benchmark.standings
+        for policy in [benchmark.policies[standing.model]]
+        if standing.success is not None and (policy.is_random.any() or not policy.unlabelled)
     ]
 
 
+def _score(policy: Policy) -> str:
+    calls = (rollout.outcome.call for rollout in policy.rollouts)
+    return "success_probability" if any(c and c.is_probability for c in calls) else "raw peak"
+
+
 def _figures(policy: Policy) -> Row:
-    equal_tasks = policy.equal_tasks
-    is_whole = not policy.unlabelled
-    found = policy.success() if is_whole else corrected_rate(policy.scores, equal_tasks=equal_tasks)
-    drawn = np.where(policy.is_random | is_whole, policy.labels, np.nan)
+    drawn = np.where(policy.is_random | (not policy.unlabelled), policy.labels, np.nan)
     by_labels, by_judge = (
-        mean(Sample(policy.design, values, np.zeros((1, 1), bool)), equal_tasks=equal_tasks).ends()
+        mean(Sample(policy.design, values, np.zeros((1, 1), bool)), equal_tasks=True).ends()
         for values in (drawn, policy.calls)
     )
-    return dict(zip(("rate", "ci_low", "ci_high"), found.ends(), strict=True)) | {
+    return {
         "judge_rate": by_judge[0],
         "label_rate": by_labels[0],
         "label_interval": by_labels[1:],

@@ -2,17 +2,21 @@
 
 from pathlib import Path
 
+import numpy as np
+
 import prm_judge
 from prm_judge import PrmJudgeError
 from prm_judge.grouping import grouped
+from prm_judge.outcomes import Measure
 from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
 from prm_judge_metrics_stats._methods.design import Pairing
+from prm_judge_metrics_stats._methods.race import Entry, race
 from prm_judge_metrics_stats._options import GateOptions
-from prm_judge_metrics_stats._questions.policies import Competitors, success_difference
-from prm_judge_metrics_stats._questions.sequential import Sequential
+from prm_judge_metrics_stats._questions.policies import Basis, Competitors, difference_in
+from prm_judge_metrics_stats._questions.premises import broken_premises
 from prm_judge_metrics_stats._questions.settings import differing_settings
 
 
@@ -20,9 +24,8 @@ def gate(options: GateOptions) -> Row:
     run = prm_judge.open_run(options.run_root)
     new = _named(run, options.new)
     old_run, old = _rival(run, new, options.against)
-    for one in (run, old_run):
-        if one.unfinished:
-            raise PrmJudgeError(f"{one.root} is not finished. Resume it before the gate.")
+    _refuse_broken(run, new)
+    _refuse_broken(old_run, old)
     if changed := [setting["name"] for setting in differing_settings(run, old_run)]:
         raise PrmJudgeError(
             f"{run.root} and {old_run.root} were judged differently ({listed(changed, 8)}), so a "
@@ -35,49 +38,94 @@ def gate(options: GateOptions) -> Row:
     def task_of(case: EvalCase) -> str:
         return f"{case.benchmark}/{case.task_name}" if several else case.task_name
 
-    def compared(a: list[CaseResult], b: list[CaseResult]) -> Row:
-        competitors = Competitors(a + b, run.params.get("replicate"), run.equal_tasks, task_of)
-        one, other = competitors.policy(new, a), competitors.policy(old, b)
-        found, source = success_difference(Pairing.of(one.design, other.design), one, other)
-        return dict(zip(_FIGURES, found.ends(), strict=True)) | {"source": source}
+    def matched(a: list[CaseResult], b: list[CaseResult]) -> Competitors:
+        return Competitors([(new, a), (old, b)], run.params.get("replicate"), task_of)
 
     sides = [grouped(side, lambda rollout: task_of(rollout.case)) for side in (ours, theirs)]
     tasks = {task: [side.get(task, []) for side in sides] for task in sides[0] | sides[1]}
     if not any(all(sides) for sides in tasks.values()):
         raise PrmJudgeError(f"{new} and {old} have no task in common: {listed(list(tasks), 6)}.")
-    found = compared(ours, theirs)
-    if run.params.get("sequential") and old_run is run:
-        sequential = Sequential.of(run, run.params["margin"])
-        stream = sequential.race.between(new, old)
-        middle = float((stream.worst + stream.best).mean() / 2) if len(stream.worst) else None
-        found = dict(zip(_FIGURES, (middle, *stream.ends()), strict=True)) | {
-            "source": sequential.source
-        }
+    is_watched = bool(run.params.get("sequential")) and old_run is run
+    found, basis = _decision(matched(ours, theirs), is_watched, options)
     by_task: list[Row] = [
-        {"task": task} | compared(*sides) for task, sides in tasks.items() if all(sides)
+        {"task": task} | _change(matched(*sides), basis)
+        for task, sides in tasks.items()
+        if all(sides)
     ]
     fell = [row for row in by_task if (row["difference"] or 0) < -max(options.margin, 1e-9)]
-    found |= {
+    not_run = [task for task, (own, _) in tasks.items() if not own]
+    return found | {
+        "outcome": "undecided" if not_run and found["outcome"] == "pass" else found["outcome"],
+        "measure": "progress" if basis == "ends" else "success",
         "new": new,
         "against": old if old_run is run else f"{old} of {old_run.root.resolve().name}",
         "labels": sum(rollout.label is not None for rollout in ours + theirs),
+        "unlabelled": sum(rollout.label is None for rollout in ours + theirs),
         "margin": options.margin,
         "tasks": by_task,
         "fell": [row["task"] for row in sorted(fell, key=lambda row: row["difference"])],
-        "not_run": [task for task, (own, _) in tasks.items() if not own],
+        "not_run": not_run,
     }
-    return found | {"outcome": _outcome(found)}
 
 
-_FIGURES = ("difference", "ci_low", "ci_high")
+def _refuse_broken(run: Run, model: str) -> None:
+    if run.unfinished:
+        raise PrmJudgeError(f"{run.root} is not finished. Resume it before the gate.")
+    if run.missing_shards:
+        shards = listed(run.missing_shards)
+        raise PrmJudgeError(f"{run.root} lacks shards {shards}. Merge them all before the gate.")
+    for (_, policy), warning in broken_premises(run).items():
+        if policy == model:
+            raise PrmJudgeError(f"{model} has no success rate. {warning.message}")
 
 
-def _outcome(found: Row) -> str:
-    if found["difference"] is None:
-        return "undecided"
-    if found["ci_high"] < -found["margin"]:
-        return "fail"
-    return "pass" if found["ci_low"] > -found["margin"] and not found["not_run"] else "undecided"
+def _decision(pair: Competitors, is_watched: bool, options: GateOptions) -> tuple[Row, Basis]:
+    """The labels decide. Where they leave it open, only a judge that the user trusts may."""
+    labelled = any(policy.labelled for policy in pair.policies)
+    by_labels = _decided(pair, "labels", is_watched, options.margin) if labelled else None
+    if by_labels and (by_labels["outcome"] != "undecided" or not options.trust_judge):
+        return by_labels, "labels"
+    has_calls = all(np.isnan(policy.calls).mean() <= 0.5 for policy in pair.policies)
+    basis: Basis = "calls" if has_calls else "ends"
+    by_judge = _decided(pair, basis, is_watched, options.margin)
+    if by_labels:
+        is_worse = (by_labels["difference"] or 0) < -options.margin
+        agreeing = "fail" if is_worse else "pass"
+        if by_labels["difference"] is not None and by_judge["outcome"] != agreeing:
+            return by_labels, "labels"
+    return by_judge if options.trust_judge else by_judge | {"outcome": "undecided"}, basis
+
+
+def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -> Row:
+    found = _change(pair, basis)
+    if is_watched:
+        entries = [
+            Entry(policy.name, rollout.case.task_name, rollout.case.trial, known)
+            for policy in pair.policies
+            for rollout, known in zip(policy.rollouts, policy.known(basis)[:, 0], strict=True)
+        ]
+        names = [policy.name for policy in pair.policies]
+        low, high = race(entries, names, margin).between(*names).ends()
+        if (value := found["difference"]) is not None:
+            low, high = min(low, value), max(high, value)
+        found |= {"ci_low": low, "ci_high": high}
+    if found["ci_high"] < -margin:
+        return found | {"outcome": "fail"}
+    return found | {"outcome": "pass" if found["ci_low"] > -margin else "undecided"}
+
+
+def _change(pair: Competitors, basis: Basis) -> Row:
+    """The bounds stand even where too few outcomes are known for a figure."""
+    new, old = pair.policies
+    found = difference_in(basis, Pairing.of(new.design, old.design), new, old)
+    measure: Measure = "progress" if basis == "ends" else "success"
+    has_figures = new.has_figure(measure) and old.has_figure(measure)
+    return {
+        "difference": found.interval.ends()[0] if has_figures else None,
+        "ci_low": float(found.interval.low[0]) + 0,
+        "ci_high": float(found.interval.high[0]) + 0,
+        "source": "labels" if basis == "labels" and not found.is_sample else found.source,
+    }
 
 
 def _named(run: Run, name: str) -> str:

@@ -1,21 +1,19 @@
 """Give each figure of the groups, the leaderboard, the medians and the outcomes its interval."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
 
 from prm_judge.results import Metric, OutcomeFigure, Row, Run
-from prm_judge.reviews import ENOUGH_LABELS
-from prm_judge_metrics_stats._methods.corrected import corrected_rate
 from prm_judge_metrics_stats._methods.design import Design
-from prm_judge_metrics_stats._methods.means import stratified, task_means
+from prm_judge_metrics_stats._methods.means import Sample, stratified, task_means
 from prm_judge_metrics_stats._methods.medians import median_ends
 from prm_judge_metrics_stats._methods.moments import Array, Index, Moments, Scales, totals
 from prm_judge_metrics_stats._methods.padded import padded
 from prm_judge_metrics_stats._methods.student import unbounded_means
-from prm_judge_metrics_stats._questions.policies import matrix, trial_numbers
+from prm_judge_metrics_stats._questions.policies import Policy, matrix, trial_numbers
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
 
@@ -69,18 +67,43 @@ def success_figures(run: Run, benchmarks: Sequence[Benchmark]) -> Iterator[Outco
                 ci_high=standing.ci_high,
                 source=standing.source,
             )
-            plain, design = task_means(policy.outcomes), policy.design
-            random_labels = np.bincount(design.task, policy.is_random[:, 0], design.tasks)
-            for task in np.flatnonzero(design.rollouts_by_task).tolist():
-                figure = figures[benchmark.name, policy.name, benchmark.competitors.tasks[task]]
-                value, low, high = figure.value, plain.low[task, 0], plain.high[task, 0]
-                if random_labels[task] >= ENOUGH_LABELS and figure.labelled < figure.rollouts:
-                    only = np.arange(design.tasks) == task
-                    found = corrected_rate(policy.scores, equal_tasks=False, tasks=only)
-                    value, low, high = found.ends()[0], found.low[0], found.high[0]
-                    figure = attrs.evolve(figure, value=value, source="corrected")
-                ends = _interval(value, float(low), float(high)) or (None, None)
-                yield attrs.evolve(figure, ci_low=ends[0], ci_high=ends[1])
+            tasks = np.flatnonzero(policy.design.has_task).tolist()
+            own = {t: figures[benchmark.name, policy.name, benchmark.tasks[t]] for t in tasks}
+            if standing.success is None:
+                yield from _settled_tasks(policy, own, policy.name not in benchmark.broken)
+            else:
+                yield from _by_task(policy, own)
+
+
+def _settled_tasks(
+    policy: Policy, figures: Mapping[int, OutcomeFigure], is_sound: bool
+) -> Iterator[OutcomeFigure]:
+    """Where a policy has no rate, a task has one only if all of its outcomes are known."""
+    for figure in _by_task(policy, figures):
+        if is_sound and figure.known == figure.rollouts:
+            yield figure
+        else:
+            yield attrs.evolve(figure, value=None, ci_low=None, ci_high=None)
+
+
+def _by_task(policy: Policy, figures: Mapping[int, OutcomeFigure]) -> Iterator[OutcomeFigure]:
+    """All tasks' bounds are taken at once. Only a sample of labels needs the full estimate."""
+    design = policy.design
+    by_calls, by_labels = (
+        task_means(Sample(design, known, np.isnan(known)))
+        for known in (policy.calls, policy.labels)
+    )
+    has_random_labels = np.bincount(design.task, policy.is_random[:, 0], design.tasks) > 0
+    for task, figure in figures.items():
+        if has_random_labels[task] and figure.labelled < figure.rollouts:
+            found = policy.estimate("success", np.arange(design.tasks) == task)
+            value, low, high = found.interval.ends()
+            yield attrs.evolve(figure, value=value, ci_low=low, ci_high=high, source=found.source)
+        else:
+            bounds = by_labels if figure.labelled else by_calls
+            ends = _interval(figure.value, float(bounds.low[task, 0]), float(bounds.high[task, 0]))
+            low, high = ends or (None, None)
+            yield attrs.evolve(figure, ci_low=low, ci_high=high)
 
 
 def mean_ends(tasks: Moments, share: Array, row: Index, rows: int, scales: Scales) -> Array:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from prm_judge.results import Row
-from prm_judge.reviews import ENOUGH_LABELS
 from prm_judge_metrics_stats._methods.power import fixed_trials, labels_needed, watched_trials
 from prm_judge_metrics_stats._options import PlanOptions
 
@@ -17,6 +16,6 @@ def plan(options: PlanOptions) -> Row:
         "trials": trials,
         "watched_median": usual,
         "watched_most": most,
-        "labels": min(trials, max(ENOUGH_LABELS, labels)),
+        "labels": min(trials, labels),
         "trials_with_judge": 2 * trials,
     }

@@ -1,4 +1,4 @@
-"""A policy's rollouts as arrays, and its success by the best source at hand."""
+"""A policy's rollouts as arrays, and the one estimate of its success or its progress."""
 
 from __future__ import annotations
 
@@ -6,23 +6,29 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
+import attrs
 import numpy as np
 
-from prm_judge.outcomes import Source, source_of
+from prm_judge.outcomes import Measure, Source, source_of
 from prm_judge.results import CaseResult, Metric
-from prm_judge.reviews import ENOUGH_LABELS
 from prm_judge.schema import EvalCase
-from prm_judge_metrics_stats._methods.corrected import Scores, corrected_difference, corrected_rate
+from prm_judge_metrics_stats._methods.corrected import Scores, shared_slope
 from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design, Pairing
-from prm_judge_metrics_stats._methods.means import Sample, difference, mean
+from prm_judge_metrics_stats._methods.means import Sample, mean
 from prm_judge_metrics_stats._methods.moments import ALPHA, Array, Index, Mask
 from prm_judge_metrics_stats._methods.padded import Interval
+from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._questions.fields import value_of
 
 SUCCESS = "SR"
+METRIC_OF: dict[Measure, str] = {"success": SUCCESS, "progress": "progress"}
+"""The `metric` of a measure's entries among the comparisons."""
+Basis = Literal["labels", "calls", "ends"]
+"""What an interval takes as known. Once there is a label, the judge's calls no longer are."""
 _STRENGTH: tuple[Source, ...] = ("judge", "corrected", "labels")
+_STRAY_SHARE = 0.1
 
 
 def weakest(sources: Iterable[Source]) -> Source:
@@ -48,129 +54,174 @@ def matrix(rollouts: Sequence[CaseResult], metrics: Sequence[Metric]) -> Array:
 
 
 class Competitors:
-    """Numbers tasks and trials alike for policies that are to be compared."""
+    """Policies that are to be compared. They number tasks and trials alike, and share a slope."""
 
     def __init__(
         self,
-        rollouts: Iterable[CaseResult],
+        named: Sequence[tuple[str, Sequence[CaseResult]]],
         replicate: str | None,
-        equal_tasks: bool,
         task_of: Callable[[EvalCase], str] = operator.attrgetter("task_name"),
     ) -> None:
-        self._replicate, self._equal_tasks, self._task_of = replicate, equal_tasks, task_of
-        self.tasks = sorted({task_of(rollout.case) for rollout in rollouts})
-        self._task_numbers = {task: i for i, task in enumerate(self.tasks)}
-        self._trial_numbers: dict[Hashable, int] = {}
+        self.tasks = sorted({task_of(r.case) for _, rollouts in named for r in rollouts})
+        task_numbers, trials = {task: i for i, task in enumerate(self.tasks)}, dict[Hashable, int]()
+        self.policies = []
+        for name, rollouts in named:
+            cases, seed = [rollout.case for rollout in rollouts], None
+            task = [task_numbers[task_of(case)] for case in cases]
+            if replicate:
+                seed = np.array([value_of(case, replicate) or "" for case in cases])
+            trial = trial_numbers(task, cases, trials)
+            design = Design.of(len(self.tasks), np.array(task, np.intp), trial, seed)
+            self.policies.append(Policy(name, rollouts, design, self))
 
-    def policy(self, name: str, rollouts: Sequence[CaseResult]) -> Policy:
-        cases = [rollout.case for rollout in rollouts]
-        task = [self._task_numbers[self._task_of(case)] for case in cases]
-        trial = trial_numbers(task, cases, self._trial_numbers)
-        seed = None
-        if self._replicate:
-            seed = np.array([value_of(case, self._replicate) or "" for case in cases])
-        design = Design.of(len(self.tasks), np.array(task, np.intp), trial, seed)
-        return Policy(name, rollouts, design, self._equal_tasks)
+    @functools.cached_property
+    def slope(self) -> Array:
+        return shared_slope([policy.scores for policy in self.policies])
+
+    @functools.cached_property
+    def only_label(self) -> str | None:
+        """The word of every label, where they are all alike and none was drawn at random."""
+        words = {r.label for policy in self.policies for r in policy.rollouts} - {None}
+        is_drawn = any(policy.is_random.any() for policy in self.policies)
+        return words.pop() if len(words) == 1 and not is_drawn else None
+
+    @functools.cached_property
+    def measure(self) -> Measure:
+        """Progress, if that alone gives some policy a figure."""
+        lacking = (policy for policy in self.policies if not policy.has_figure("success"))
+        return "progress" if any(p.has_figure("progress") for p in lacking) else "success"
+
+
+@attrs.frozen
+class Estimate:
+    interval: Interval
+    source: Source
+    is_sample: bool = False
+    """The interval is that of the random labels, and not the bounds."""
 
 
 class Policy:
     """Its arrays have a row for each rollout, with NaN where there is no value."""
 
     def __init__(
-        self, name: str, rollouts: Sequence[CaseResult], design: Design, equal_tasks: bool
+        self, name: str, rollouts: Sequence[CaseResult], design: Design, among: Competitors
     ) -> None:
-        self.name, self.rollouts, self.design = name, rollouts, design
-        self.equal_tasks = equal_tasks
+        self.name, self.rollouts, self.design, self._among = name, rollouts, design, among
         outcomes = [rollout.outcome for rollout in rollouts]
         self.labels = _column(outcome.label_success for outcome in outcomes)
         self.calls = _column(outcome.judge_success for outcome in outcomes)
-        self.outcomes = self._as_sample(_column(outcome.success for outcome in outcomes))
+        self.outcomes = np.where(np.isnan(self.labels), self.calls, self.labels)
         self.labelled = int((~np.isnan(self.labels)).sum())
         self.has_judge = any(rollout.judged for rollout in rollouts)
         self._is_error = np.array([rollout.error is not None for rollout in rollouts])[:, None]
         self.failed = int(self._is_error.sum())
         drawn = [o.label is not None and o.label.drawn == "random" for o in outcomes]
         self.is_random = np.array(drawn)[:, None] & ~self._is_error
-        self._sources: dict[bytes, Source] = {}
-        self.source = self.source_on(np.ones(design.tasks, bool))
+        self._rates: dict[tuple[Basis, bytes], Rate] = {}
 
     @property
     def unlabelled(self) -> int:
         return len(self.rollouts) - self.labelled
 
-    def source_on(self, tasks: Mask) -> Source:
-        """Remembered, since it is asked again for each rival."""
-        if (key := tasks.tobytes()) not in self._sources:
-            within = tasks[self.design.task]
-            is_sample = np.isnan(self.labels[within]).any()
-            if is_sample and self.is_random[within].sum() >= ENOUGH_LABELS:
-                self._sources[key] = "corrected"
-            else:
-                rollouts = itertools.compress(self.rollouts, within)
-                self._sources[key] = source_of(rollout.outcome for rollout in rollouts)
-        return self._sources[key]
-
-    def success(self, alpha: float = ALPHA) -> Interval:
-        if self.source == "corrected":
-            return corrected_rate(self.scores, equal_tasks=self.equal_tasks, alpha=alpha)
-        return mean(self.outcomes, equal_tasks=self.equal_tasks, alpha=alpha)
-
-    def figures(self, metrics: Sequence[Metric]) -> dict[str, tuple[float | None, ...]]:
-        """Success and each bounded metric, with its ends."""
-        others = [metric for metric in metrics if metric.name != SUCCESS]
-        found = mean(self.sample(others), equal_tasks=self.equal_tasks)
-        return {SUCCESS: self.success().ends()} | {
-            m.name: found.ends(i) for i, m in enumerate(others)
-        }
-
-    def sample(self, metrics: Sequence[Metric]) -> Sample:
-        return Sample(self.design, matrix(self.rollouts, metrics), self._is_error)
-
-    def labelled_share(self, tasks: Mask) -> float:
-        return float((~np.isnan(self.labels[tasks[self.design.task]])).mean())
-
-    def outcomes_if_labelled(self, share: float, tasks: Mask) -> Sample:
-        """The outcomes to expect had only this share of the rollouts on `tasks` been labelled."""
-        own_share = self.labelled_share(tasks)
-        if own_share <= share:
-            return self.outcomes
-        corrections = np.nan_to_num(self.labels - self.calls)
-        return self._as_sample(self.outcomes.values - corrections * (1 - share / own_share))
+    @functools.cached_property
+    def ends(self) -> Array:
+        return _column(rollout.final_progress for rollout in self.rollouts)
 
     @functools.cached_property
     def scores(self) -> Scores:
-        """Without a call, a rollout gets a score that tells nothing, and its labels decide."""
+        """With no judge, a rollout gets a score that tells nothing, and its labels decide."""
         score = _column(r.outcome.call.score if r.outcome.call else 0 for r in self.rollouts)
         score[self._is_error] = np.nan
         return Scores(self.design, score, self.labels, self.is_random)
 
-    def scores_on(self, tasks: Mask) -> Scores:
-        """Where every rollout is labelled, it no longer matters how they were drawn."""
-        if self.source_on(tasks) == "corrected":
-            return self.scores
-        known = ~np.isnan(self.labels)
-        score = np.where(known, np.nan_to_num(self.scores.score), np.nan)
-        return Scores(self.design, score, self.labels, known)
+    def has_figure(self, measure: Measure) -> bool:
+        """It takes random labels, or a value for most of the rollouts."""
+        if measure == "progress":
+            return bool(np.isnan(self.ends).mean() <= 0.5)
+        if self.is_random.any():
+            return True
+        # Where only one outcome is ever marked, the unmarked rollouts are likely the other.
+        unknown = np.isnan(self.outcomes)
+        unmarked = (unknown & ~self._is_error).sum()
+        if unmarked > max(1, _STRAY_SHARE * len(unknown)) and self._among.only_label:
+            return False
+        return bool(unknown.mean() <= 0.5)
 
-    def _as_sample(self, values: Array) -> Sample:
-        return Sample(self.design, values, np.isnan(values))
+    def known(self, basis: Basis) -> Array:
+        return self.ends if basis == "ends" else self.labels if basis == "labels" else self.calls
+
+    def rate(self, basis: Basis, tasks: Mask) -> Rate:
+        """Remembered, since it is asked again for each rival."""
+        if (key := (basis, tasks.tobytes())) not in self._rates:
+            known = self.known(basis)
+            found = Rate.of(
+                self.design, known, self.outcomes if basis == "labels" else known, tasks
+            )
+            if basis == "labels" and self.has_sample(tasks):
+                found = found.corrected(self.scores, self._among.slope, tasks)
+            self._rates[key] = found
+        return self._rates[key]
+
+    def has_sample(self, tasks: Mask) -> bool:
+        """Whether random labels speak for other rollouts of these tasks."""
+        within = tasks[self.design.task]
+        return bool(self.is_random[within].any() and np.isnan(self.labels[within]).any())
+
+    def estimate(self, measure: Measure, tasks: Mask | None = None) -> Estimate:
+        tasks = self.design.has_task if tasks is None else tasks
+        basis = basis_of(measure, [self], tasks)
+        rate = self.rate(basis, tasks)
+        source = self.source_on(tasks) if basis == "labels" else "judge"
+        return Estimate(rate.interval(), source, bool(rate.is_sample[0]))
+
+    def source_on(self, tasks: Mask) -> Source:
+        within = tasks[self.design.task]
+        if self.has_sample(tasks):
+            is_mostly_unlabelled = np.isnan(self.labels[within]).mean() > 0.5
+            if is_mostly_unlabelled or self.rate("labels", tasks).is_sample[0]:
+                return "corrected"
+        return source_of([r.outcome for r in itertools.compress(self.rollouts, within)])
+
+    def figure(self, measure: Measure, alpha: float = ALPHA) -> tuple[float | None, ...]:
+        """The value and its ends, over its own tasks."""
+        if not self.has_figure(measure):
+            return None, None, None
+        return self.estimate(measure).interval.ends(alpha=alpha)
+
+    def figures(self, metrics: Sequence[Metric]) -> dict[str, tuple[float | None, ...]]:
+        """Each bounded metric, with its ends."""
+        found = mean(self.sample(metrics), equal_tasks=True)
+        return {metric.name: found.ends(i) for i, metric in enumerate(metrics)}
+
+    def sample(self, metrics: Sequence[Metric]) -> Sample:
+        return Sample(self.design, matrix(self.rollouts, metrics), self._is_error)
+
+    def labels_on(self, tasks: Mask) -> int:
+        return int((~np.isnan(self.labels[tasks[self.design.task]])).sum())
 
 
-def success_difference(
-    pairing: Pairing, a: Policy, b: Policy, at_best: Source = "labels"
-) -> tuple[Interval, Source]:
-    """By the weaker of the two sides' sources."""
-    shared = pairing.shared
-    source = weakest([at_best, *(side.source_on(shared) for side in (a, b))])
-    if source == "corrected":
-        return corrected_difference(pairing, a.scores_on(shared), b.scores_on(shared)), source
-    found = difference(pairing, a.outcomes, b.outcomes)
-    if source == "judge" and (a.labelled or b.labelled):
-        # A judge that errs one way must not decide against the side that was checked less.
-        share = min(a.labelled_share(shared), b.labelled_share(shared))
-        alike = (side.outcomes_if_labelled(share, shared) for side in (a, b))
-        found = found.covering(difference(pairing, *alike))
-    return found, source
+def shared_measure(groups: Iterable[Competitors]) -> Measure:
+    """For one chart of them all."""
+    return "progress" if any(group.measure == "progress" for group in groups) else "success"
+
+
+def basis_of(measure: Measure, policies: Iterable[Policy], tasks: Mask) -> Basis:
+    if measure == "progress":
+        return "ends"
+    return "labels" if any(policy.labels_on(tasks) for policy in policies) else "calls"
+
+
+def difference_in(basis: Basis, pairing: Pairing, a: Policy, b: Policy) -> Estimate:
+    """The difference of the two policies' own figures on the pairing's tasks."""
+    tasks = pairing.shared
+    found, is_sample = a.rate(basis, tasks).less(b.rate(basis, tasks), pairing)
+    if basis != "labels":
+        return Estimate(found, "judge")
+    if is_sample[0]:
+        return Estimate(found, "corrected", is_sample=True)
+    if found.p[0] < ALPHA or not (a.unlabelled or b.unlabelled):
+        return Estimate(found, "labels")
+    return Estimate(found, weakest(side.source_on(tasks) for side in (a, b)))
 
 
 def _column(values: Iterable[Any]) -> Array:

@@ -6,20 +6,23 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
+from prm_judge.outcomes import Measure
 from prm_judge.results import Row
 from prm_judge_metrics_stats._methods.design import Design, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, difference
 from prm_judge_metrics_stats._methods.moments import ALPHA
 from prm_judge_metrics_stats._methods.padded import Interval, independent_difference
-from prm_judge_metrics_stats._methods.ranks import holm
+from prm_judge_metrics_stats._methods.ranks import holm_factors
 from prm_judge_metrics_stats._questions.fields import Value
-from prm_judge_metrics_stats._questions.policies import Policy, success_difference, weakest
+from prm_judge_metrics_stats._questions.policies import Policy, basis_of, difference_in
 
 _MOST_POLICIES = 12
 _Drop = tuple[Policy, Policy]
 
 
-def robustness(policies: Mapping[str, Mapping[Value, Policy]], baseline: Value | None) -> list[Row]:
+def robustness(
+    policies: Mapping[str, Mapping[Value, Policy]], baseline: Value | None, measure: Measure
+) -> list[Row]:
     """For each pair of policies and condition, with Holm's adjustment over them all."""
     bases = {
         m: own[baseline] for m, own in policies.items() if baseline is not None and baseline in own
@@ -29,13 +32,14 @@ def robustness(policies: Mapping[str, Mapping[Value, Policy]], baseline: Value |
         for a, b in itertools.combinations(bases if len(bases) <= _MOST_POLICIES else (), 2)
         for value in policies[a]
         if value != baseline and value in policies[b]
-        for gap in [_gap((policies[a][value], bases[a]), (policies[b][value], bases[b]))]
+        for gap in [_gap((policies[a][value], bases[a]), (policies[b][value], bases[b]), measure)]
         if gap and np.isfinite(gap.value[0])
     ]
-    adjusted = holm(np.array([gap.p[0] for *_, gap in found])).tolist() if found else []
+    factors = holm_factors(np.array([gap.p[0] for *_, gap in found])).tolist() if found else []
     rows = []
-    for (a, b, value, gap), p in zip(found, adjusted, strict=True):
-        lead, low, high = (float(end[0]) for end in (gap.value, gap.low, gap.high))
+    for (a, b, value, gap), factor in zip(found, factors, strict=True):
+        lead, p = float(gap.value[0]), min(1, float(gap.p[0]) * factor)
+        _, low, high = gap.ends(alpha=ALPHA / factor)
         ahead = a if lead >= 0 else b
         rows.append(
             {"model_a": a, "model_b": b, "value": value, "difference": lead}
@@ -45,27 +49,27 @@ def robustness(policies: Mapping[str, Mapping[Value, Policy]], baseline: Value |
     return rows
 
 
-def _gap(one: _Drop, other: _Drop) -> Interval | None:
+def _gap(one: _Drop, other: _Drop, measure: Measure) -> Interval | None:
     """The first policy's change less the second's."""
-    pairings = [Pairing.of(condition.design, base.design) for condition, base in (one, other)]
-    shared = pairings[0].shared & pairings[1].shared
-    if not shared.any():
+    drops, sides = (one, other), (*one, *other)
+    shared = np.asarray(np.all([side.design.has_task for side in sides], axis=0))
+    if not shared.any() or not all(side.has_figure(measure) for side in sides):
         return None
-    pairings = [pairing.within(shared) for pairing in pairings]
-    source = weakest(side.source_on(shared) for side in (*one, *other))
-    has_seeds = any(side.design.seed.any() for side in (*one, *other))
-    if source == "corrected" or has_seeds or not all(p.paired[shared].all() for p in pairings):
-        a, b = (
-            success_difference(p, *drop, source)[0]
-            for p, drop in zip(pairings, (one, other), strict=True)
-        )
-        return independent_difference(a, b)
+    pairings = [Pairing.of(condition.design, base.design, shared) for condition, base in drops]
+    basis = basis_of(measure, sides, shared)
+    is_by_trial = all(pairing.is_whole[shared].all() for pairing in pairings)
+    if not is_by_trial or any(s.design.seed.any() or s.has_sample(shared) for s in sides):
+        a, b = (difference_in(basis, p, *drop) for p, drop in zip(pairings, drops, strict=True))
+        return independent_difference(a.interval, b.interval)
     # Each trial's change, moved into [0, 1], so that the padding spans [−2, 2] once doubled.
     changes = []
-    for pairing, (condition, base) in zip(pairings, (one, other), strict=True):
+    for pairing, (condition, base) in zip(pairings, drops, strict=True):
         design, units = pairing.a, pairing.in_a
-        change = condition.outcomes.units()[units] - base.outcomes.units()[pairing.in_b]
+        change = design.units(condition.known(basis))[units]
+        change -= base.design.units(base.known(basis))[pairing.in_b]
         layout = Design.of(design.tasks, design.unit_task[units], design.unit_trial[units])
         changes.append(Sample(layout, (1 + change) / 2, np.isnan(change)))
     found = difference(Pairing.of(changes[0].design, changes[1].design), *changes)
-    return attrs.evolve(found, value=2 * found.value, low=2 * found.low, high=2 * found.high)
+    return attrs.evolve(
+        found.with_ends(lambda low, high: (2 * low, 2 * high)), value=2 * found.value
+    )

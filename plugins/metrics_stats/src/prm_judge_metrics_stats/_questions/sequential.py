@@ -4,32 +4,36 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import operator
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from prm_judge import PrmJudgeError
-from prm_judge.outcomes import Source, source_of
-from prm_judge.results import Row, Run, Standing
+from prm_judge.outcomes import Measure, Source
+from prm_judge.results import CaseResult, Row, Run, Standing
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
-from prm_judge_metrics_stats._methods.betting import Stream
+from prm_judge_metrics_stats._methods.betting import ENOUGH, Stream, enough_among
 from prm_judge_metrics_stats._methods.race import Entry, Race, race
 from prm_judge_metrics_stats._questions.comparisons import Comparison
-from prm_judge_metrics_stats._questions.policies import SUCCESS, Policy
+from prm_judge_metrics_stats._questions.policies import METRIC_OF, Policy, basis_of
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
 
 @attrs.frozen
 class Sequential:
     race: Race
-    source: Source
+    """By the labels alone, once there is one. It gives the answer."""
+    steering: Race
+    """What says when to stop: the judge's race, while most rollouts have no label."""
+    measure: Measure
     margin: float
     labelled: int
-    """Among the rollouts that counted."""
+    unlabelled: int
 
     @classmethod
     def of(cls, run: Run, margin: float) -> Sequential:
@@ -37,83 +41,105 @@ class Sequential:
         models = list(dict.fromkeys([*plan["policies"], *(r.case.model for r in run.results)]))
         # With no judge, a rollout enters once it has its label.
         entered = [result for result in run.results if result.judged or result.label]
-        successes = np.array([result.success for result in entered], np.float64)
-        entries = [
-            Entry(r.case.model, r.case.task_name, r.case.trial, success)
-            for r, success in zip(entered, successes.tolist(), strict=True)
-        ]
-        found = race(entries, models, margin, plan["max_trials"])
-        if found.state == "continue" and plan.get("is_exhausted"):
-            found = attrs.evolve(found, state="budget", turn=None)
-        counted = [entered[position] for position in found.used] or entered
-        source = source_of(result.outcome for result in counted) if counted else "labels"
-        return cls(found, source, margin, sum(bool(entered[i].label) for i in found.used))
+        labelled = sum(result.label is not None for result in entered)
+        uncalled = sum(result.is_scored and result.success is None for result in entered)
+        by_progress = 2 * uncalled > len(entered)
 
-    def summary(self) -> Row:
-        found = self.race
+        def raced(value_of: Callable[[CaseResult], float | None]) -> Race:
+            values = np.array(list(map(value_of, entered)), np.float64).tolist()
+            entries = [
+                Entry(r.case.model, r.case.task_name, r.case.trial, value)
+                for r, value in zip(entered, values, strict=True)
+            ]
+            found = race(entries, models, margin, plan["max_trials"])
+            if found.state == "continue" and plan.get("is_exhausted"):
+                return attrs.evolve(found, state="budget", turn=None)
+            return found
+
+        def by_judge() -> Race:
+            return raced(operator.attrgetter("final_progress" if by_progress else "success"))
+
+        found = steering = raced(lambda r: r.outcome.label_success) if labelled else by_judge()
+        if found.state == "continue" and 0 < 2 * labelled < len(entered):
+            steering = by_judge()
+        measure: Measure = "progress" if by_progress and not labelled else "success"
+        return cls(found, steering, measure, margin, labelled, len(entered) - labelled)
+
+    @property
+    def source(self) -> Source:
+        return "judge" if self.unlabelled and not self.labelled else "labels"
+
+    @property
+    def enough(self) -> float:
+        return enough_among(len(self.race.trials))
+
+    def summary(self, benchmark: Benchmark) -> Row:
+        found, turn = self.race, self.steering.turn
         return {
             "state": found.state,
-            "leader": self.leader,
+            "leader": self.leader(benchmark),
             "pairs": found.pairs,
             "source": self.source,
             "survivors": found.survivors,
             "dropped": list(found.beaten_by),
-            "next": found.turn._asdict() if found.turn else None,
+            "next": turn._asdict() if turn else None,
         }
 
-    @property
-    def leader(self) -> str | None:
-        return self.race.survivors[0] if self.race.state == "lead" else None
+    def leader(self, benchmark: Benchmark) -> str | None:
+        """The race's, unless rollouts without a partner put another's figure above its own."""
+        if self.race.state != "lead" or benchmark.broken:
+            return None
+        winner = self.race.survivors[0]
+        rows = [row for row in benchmark.deciding if winner in row.pair]
+        is_ahead = all((row.difference > 0) == (row.model_a == winner) for row in rows)
+        return winner if is_ahead or benchmark.measure != self.measure else None
 
     def applied(self, benchmark: Benchmark) -> Benchmark:
-        """With the differences in success and the order as the race has them."""
-        comparisons = dict(benchmark.comparisons)
-        comparisons[SUCCESS] = [
-            c for row in benchmark.comparisons[SUCCESS] for c in self._compared(row)
-        ]
-        lasted = {model: len(own) for model, own in self.race.outcomes.items()}
+        """With the same figures, and the intervals and the order as the race has them."""
+        if benchmark.measure != self.measure:
+            return benchmark
+        rows = {METRIC_OF[self.measure]: [self._compared(row) for row in benchmark.deciding]}
         standings = sorted(
-            (_at_any_stop(s, benchmark.policies[s.model]) for s in benchmark.standings),
-            key=lambda s: (s.model in self.race.beaten_by, -lasted[s.model], -(s.success or 0)),
+            (
+                _at_any_stop(s, benchmark.policies[s.model], self.measure)
+                for s in benchmark.standings
+            ),
+            key=lambda s: (s.model in self.race.beaten_by, -self.race.trials[s.model]),
         )
+        comparisons = {**benchmark.comparisons, **rows}
         return attrs.evolve(benchmark, comparisons=comparisons, standings=standings)
 
-    def _compared(self, row: Comparison) -> list[Comparison]:
+    def _compared(self, row: Comparison) -> Comparison:
         stream = self.race.between(row.model_a, row.model_b)
-        known = stream.worst[stream.worst == stream.best]
-        if not len(known):
-            return []
-        value, (low, high), beaten_by = float(known.mean()), stream.ends(), self.race.beaten_by
-        winners = [model for model in row.pair if beaten_by.get(row.rival_of(model)) == model]
-        p = stream.p_value()
-        row = attrs.evolve(
+        low, high = stream.ends(self.enough)
+        low, high, p = min(low, row.difference), max(high, row.difference), stream.p_value()
+        return attrs.evolve(
             row,
             source=self.source,
-            difference=value,
-            ci_low=min(low, value),
-            ci_high=max(high, value),
+            ci_low=low,
+            ci_high=high,
+            level=1 - 2 / self.enough,
             p_value=p,
-            p_adjusted=min(1, p * max(1, (len(self.race.outcomes) - 1) / 2)),
-            leader=winners[0] if winners else None,
+            p_adjusted=min(1, p * self.enough / ENOUGH),
+            leader=row.model_a if low > 0 else row.model_b if high < 0 else None,
             rollouts=len(stream.worst),
             more_rollouts=None,
-            labels=2 * len(stream.worst) if self.source == "labels" else 0,
-            judge_difference=None,
         )
-        return [row]
 
 
-def _at_any_stop(standing: Standing, policy: Policy) -> Standing:
+def _at_any_stop(standing: Standing, policy: Policy, measure: Measure) -> Standing:
     """The same figure, with an interval that also holds however often one has looked."""
-    if standing.ci_low is None or standing.ci_high is None:
+    names = ("ci_low", "ci_high") if measure == "success" else ("progress_low", "progress_high")
+    least, most = (getattr(standing, name) for name in names)
+    if least is None or most is None:
         return standing
-    task, outcomes = policy.design.task, policy.outcomes.values[:, 0]
-    rounds = np.array([*zip(*(outcomes[task == t] for t in np.unique(task)), strict=False)])
+    task, has_task = policy.design.task, policy.design.has_task
+    values = policy.known(basis_of(measure, [policy], has_task))[:, 0]
+    rounds = np.array([*zip(*(values[task == t] for t in np.unique(task)), strict=False)])
     worst, best = (2 * np.nan_to_num(rounds.ravel(), nan=fill) - 1 for fill in (0, 1))
     low, high = ((1 + end) / 2 for end in Stream(worst, best, rounds.shape[1]).ends())
-    return attrs.evolve(
-        standing, ci_low=min(low, standing.ci_low), ci_high=max(high, standing.ci_high)
-    )
+    ends: dict[str, Any] = dict(zip(names, (min(low, least), max(high, most)), strict=True))
+    return attrs.evolve(standing, **ends)
 
 
 def shuffled_rounds(cases: Sequence[EvalCase]) -> list[list[EvalCase]]:

@@ -1,17 +1,21 @@
-"""One benchmark's policies: their success, every comparison, and the order that follows."""
+"""One benchmark's policies: their figures, every comparison, and the order that follows."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
+import numpy as np
 
 from prm_judge.grouping import grouped
+from prm_judge.outcomes import Measure
 from prm_judge.results import CaseResult, Metric, Row, Run, Standing
-from prm_judge_metrics_stats._methods.design import Pairing
+from prm_judge.schema import Notice
+from prm_judge_metrics_stats._methods.moments import Mask
 from prm_judge_metrics_stats._methods.ranks import letters
 from prm_judge_metrics_stats._questions.comparisons import Comparison, Contest
-from prm_judge_metrics_stats._questions.policies import SUCCESS, Competitors, Policy
+from prm_judge_metrics_stats._questions.policies import METRIC_OF, SUCCESS, Competitors, Policy
+from prm_judge_metrics_stats._questions.premises import broken_premises
 
 MOST_POLICIES = 100
 
@@ -19,32 +23,58 @@ MOST_POLICIES = 100
 @attrs.frozen
 class Benchmark:
     name: str
-    competitors: Competitors
+    contest: Contest
     policies: Mapping[str, Policy]
+    common_tasks: Mask | None
+    """Those that every policy with a figure ran, which the figures are about. None if none is."""
+    broken: Mapping[str, Notice]
+    """By policy, why it has no figure."""
     standings: Sequence[Standing]
     """Best first."""
     comparisons: Mapping[str, Sequence[Comparison]]
     """By metric."""
-    pairings: Sequence[tuple[Policy, Policy, Pairing]]
     rows: Mapping[str, Row]
     """The leaderboard's, by policy."""
+
+    @property
+    def measure(self) -> Measure:
+        return self.contest.competitors.measure
+
+    @property
+    def tasks(self) -> list[str]:
+        return self.contest.competitors.tasks
 
     @property
     def rollouts(self) -> list[CaseResult]:
         return [rollout for policy in self.policies.values() for rollout in policy.rollouts]
 
-    def between(self, one: str, other: str, metric: str = SUCCESS) -> Comparison | None:
-        rows = self.comparisons.get(metric, ())
-        return next((row for row in rows if row.pair == {one, other}), None)
+    @property
+    def deciding(self) -> Sequence[Comparison]:
+        """The comparisons in the measure."""
+        return self.comparisons[METRIC_OF[self.measure]]
+
+    @property
+    def missing_tasks(self) -> dict[str, list[str]]:
+        """By policy, the tasks that only others ran."""
+        lacking = {
+            name: [*itertools.compress(self.tasks, ~policy.design.has_task)]
+            for name, policy in self.policies.items()
+        }
+        return {name: tasks for name, tasks in lacking.items() if tasks}
+
+    def between(self, one: str, other: str) -> Comparison | None:
+        return next((row for row in self.deciding if row.pair == {one, other}), None)
 
     def ranks(self, metric: Metric) -> Iterator[tuple[str, list[int], str]]:
-        """Each compared policy's range of ranks and its letters."""
+        """Each compared policy's range of ranks and its letters. Those of SR are of success."""
         if metric.name == SUCCESS:
+            if self.measure != "success":
+                return
             order = [s.model for s in self.standings if s.success is not None]
         else:
             sign = -1 if metric.better == "higher" else 1
             values = {m: v for m, row in self.rows.items() if (v := row[metric.name]) is not None}
-            order = sorted(values, key=lambda model: sign * values[model])
+            order = sorted(values.keys() - self.broken.keys(), key=lambda m: (sign * values[m], m))
         place = {model: i for i, model in enumerate(order)}
         rows = self.comparisons.get(metric.name, ())
         wins = [(place[r.leader], place[r.rival_of(r.leader)]) for r in rows if r.leader]
@@ -57,32 +87,46 @@ def benchmarks(
     run: Run, metrics: Sequence[Metric], margin: float, replicate: str | None
 ) -> Iterator[Benchmark]:
     leaderboard = {(row["benchmark"], row["model"]): row for row in run.leaderboard}
+    premises = broken_premises(run)
     for name, rollouts in sorted(grouped(run.results, lambda r: r.case.benchmark).items()):
         by_model = grouped(rollouts, lambda rollout: rollout.case.model)
-        competitors = Competitors(rollouts, replicate, run.equal_tasks)
-        policies = {model: competitors.policy(model, by_model[model]) for model in sorted(by_model)}
-        compared = policies.values() if len(policies) <= MOST_POLICIES else ()
+        competitors = Competitors(sorted(by_model.items()), replicate)
+        policies, measure = {p.name: p for p in competitors.policies}, competitors.measure
+        broken = {model: premises[name, model] for model in policies if (name, model) in premises}
+        sound = [policy for model, policy in policies.items() if model not in broken]
+        tasks = _common_tasks([policy for policy in sound if policy.has_figure(measure)])
+        pairs = list(itertools.combinations(sound if len(sound) <= MOST_POLICIES else (), 2))
         contest = Contest(name, competitors, margin)
-        found, pairings = contest.compare(itertools.combinations(compared, 2), metrics)
+        found = contest.on_everything(pairs, measure, metrics, tasks)
         rows = {model: leaderboard[name, model] for model in policies}
         by_figure = sorted(
-            map(_standing, policies.values()),
-            key=lambda standing: run.merit(rows[standing.model], standing.success),
+            (_standing(p, measure, tasks, p.name not in broken) for p in policies.values()),
+            key=lambda standing: run.merit(rows[standing.model], getattr(standing, measure)),
         )
-        order = _ordered(by_figure, found[SUCCESS])
-        yield Benchmark(name, competitors, policies, order, found, pairings, rows)
+        order = _ordered(by_figure, found[METRIC_OF[measure]])
+        yield Benchmark(name, contest, policies, tasks, broken, order, found, rows)
 
 
-def _standing(policy: Policy) -> Standing:
-    success, low, high = policy.success().ends()
+def _common_tasks(policies: Sequence[Policy]) -> Mask | None:
+    common = np.asarray(np.all([policy.design.has_task for policy in policies], axis=0))
+    return common if policies and common.any() else None
+
+
+def _standing(policy: Policy, measure: Measure, tasks: Mask | None, is_sound: bool) -> Standing:
+    if tasks is None or not policy.has_figure(measure) or not is_sound:
+        tasks = policy.design.has_task
+    success, figures = policy.estimate("success", tasks), dict[str, float | None]()
+    if is_sound and policy.has_figure("success"):
+        figures |= zip(("success", "ci_low", "ci_high"), success.interval.ends(), strict=True)
+    if is_sound and measure == "progress" and policy.has_figure(measure):
+        ends = policy.estimate(measure, tasks).interval.ends()
+        figures |= zip(("progress", "progress_low", "progress_high"), ends, strict=True)
     return Standing(
         model=policy.name,
-        success=success,
-        ci_low=low,
-        ci_high=high,
-        source=policy.source,
-        rollouts=len(policy.rollouts),
-        labelled=int(policy.is_random.sum()) if policy.source == "corrected" else policy.labelled,
+        source=success.source,
+        rollouts=int(tasks[policy.design.task].sum()),
+        labelled=policy.labels_on(tasks),
+        **figures,
     )
 
 

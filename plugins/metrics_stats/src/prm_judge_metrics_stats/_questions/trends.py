@@ -1,17 +1,24 @@
 """`--over FIELD`: each policy along an ordered field, and its best checkpoints."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 
 import attrs
 
+from prm_judge.outcomes import Measure
 from prm_judge.results import CaseResult, Metric, Row, Run
 from prm_judge_metrics_stats._methods.moments import ALPHA
 from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions import fields
 from prm_judge_metrics_stats._questions.comparisons import Contest
 from prm_judge_metrics_stats._questions.fields import Value
-from prm_judge_metrics_stats._questions.policies import SUCCESS, Competitors, Policy
+from prm_judge_metrics_stats._questions.policies import (
+    METRIC_OF,
+    SUCCESS,
+    Competitors,
+    Policy,
+    shared_measure,
+)
+from prm_judge_metrics_stats._questions.premises import sound_results
 
 # Each checkpoint is set against this many of the best, not all, so that the cost stays linear.
 _CHALLENGERS = 3
@@ -23,57 +30,68 @@ class Trends:
     rows: list[Row]
     """For each policy, value and metric."""
     cells: list[Row]
-    """Those of success, with their cases."""
+    """Those of the measure, with their cases."""
     best: list[Row]
     lacking: list[CaseResult]
+    measure: Measure
 
 
 def trends(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> Trends:
     over = options.over or ""
-    series, lacking = fields.split(run.results, over)
+    series, lacking = fields.split(sound_results(run), over)
     metrics = [metric for metric in metrics if metric.is_percent and metric.name != SUCCESS]
     every_row: list[Row] = []
     cells: list[Row] = []
     best: list[Row] = []
-    for (benchmark, model), by_value in series.items():
-        everyone = itertools.chain(*by_value.values())
-        competitors = Competitors(everyone, options.replicate, run.equal_tasks)
-        policies = {v: competitors.policy(str(v), by_value[v]) for v in fields.in_order(by_value)}
+    groups = {
+        key: Competitors([(str(v), own[v]) for v in fields.in_order(own)], options.replicate)
+        for key, own in series.items()
+    }
+    measure = shared_measure(groups.values())
+    for (benchmark, model), competitors in groups.items():
+        values = fields.in_order(series[benchmark, model])
+        policies = dict(zip(values, competitors.policies, strict=True))
+        contest = Contest(benchmark, competitors, options.margin)
         names = {"benchmark": benchmark, "model": model}
-        rows = [
-            names | row
-            for row in _rows(Contest(benchmark, competitors, options.margin), policies, metrics)
-        ]
+        rows = [names | row for row in _rows(contest, policies, metrics, measure)]
         every_row += rows
-        success = [row for row in rows if row["metric"] == SUCCESS]
+        success = [row for row in rows if row["metric"] == METRIC_OF[measure]]
         for row in success:
             keys = [rollout.key for rollout in policies[row["value"]].rollouts]
             cells.append(row | {"success": row["mean"], "marked": row["among_best"], "cases": keys})
         if scored := [row for row in success if row["mean"] is not None]:
             top = max(scored, key=lambda row: row["mean"])
             # The top figure is partly luck, so its interval allows for having been picked.
-            _, low, high = policies[top["value"]].success(ALPHA / len(scored)).ends()
+            _, low, high = policies[top["value"]].figure(measure, ALPHA / len(scored))
             level = [row["value"] for row in scored if row["among_best"] and row is not top]
             best.append(
                 top | {"ci_low": low, "ci_high": high, "of": len(scored), "level_with": level}
             )
-    return Trends(over, every_row, cells, best, lacking)
+    return Trends(over, every_row, cells, best, lacking, measure)
 
 
-def _rows(contest: Contest, policies: dict[Value, Policy], metrics: list[Metric]) -> Iterable[Row]:
-    figures = {value: policy.figures(metrics) for value, policy in policies.items()}
+def _rows(
+    contest: Contest, policies: dict[Value, Policy], metrics: list[Metric], measure: Measure
+) -> Iterable[Row]:
+    figures = {
+        value: {METRIC_OF[measure]: policy.figure(measure)} | policy.figures(metrics)
+        for value, policy in policies.items()
+    }
     for metric in (None, *metrics):
-        name = metric.name if metric else SUCCESS
+        name = metric.name if metric else METRIC_OF[measure]
         sign = -1 if metric and metric.better == "lower" else 1
         means = {v: sign * mean for v, own in figures.items() if (mean := own[name][0]) is not None}
         top = sorted(means, key=lambda value: -means[value])[:_CHALLENGERS]
         pairs = [(policies[a], policies[b]) for a in top for b in means if means[a] > means[b]]
-        compared, _ = contest.compare(pairs, [metric] if metric else [], with_success=not metric)
+        if metric:
+            compared = contest.on_metrics(pairs, [metric])[name]
+        else:
+            compared = contest.on_measure(pairs, measure)
         # Gupta's subset: those that no other leads, one-sided, allowing for the others.
         beaten = {
             row.model_b
-            for row in compared[name]
-            if sign * row.difference > 0 and row.p_value / 2 < ALPHA / (len(means) - 1)
+            for row in compared
+            if sign * row.difference > 0 and row.interval.p[0] / 2 < ALPHA / (len(means) - 1)
         }
         for value, policy in policies.items():
             yield (
@@ -82,6 +100,6 @@ def _rows(contest: Contest, policies: dict[Value, Policy], metrics: list[Metric]
                 | {
                     "among_best": value in means and policy.name not in beaten,
                     "seeds": int(policy.design.seed.max()) + 1,
-                    "source": "judge" if metric else policy.source,
+                    "source": "judge" if metric else policy.estimate(measure).source,
                 }
             )

@@ -100,7 +100,7 @@ def _same_samples(a: CaseResult, b: CaseResult) -> bool:
 
 
 def _verdicts(pairs: Sequence[_Pair]) -> Row:
-    decided = [(a, b) for a, b in pairs if a.outcome.call and b.outcome.call]
+    decided = [pair for pair in pairs if all(r.outcome.judge_success is not None for r in pair)]
     labelled = [
         (a.outcome.judge_success, b.outcome.judge_success, y)
         for a, b in decided

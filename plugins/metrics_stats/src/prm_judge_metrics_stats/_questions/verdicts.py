@@ -1,6 +1,5 @@
 """One benchmark's leader, what that rests on, and what to do next."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Literal
 
@@ -8,18 +7,21 @@ import attrs
 
 from prm_judge.outcomes import Source
 from prm_judge.results import Run, Standing
-from prm_judge.reviews import ENOUGH_LABELS
+from prm_judge_metrics_stats._methods.power import watched_units
 from prm_judge_metrics_stats._questions.audit import common_errors, confusion
-from prm_judge_metrics_stats._questions.comparisons import Comparison
+from prm_judge_metrics_stats._questions.comparisons import Comparison, rounded_up
 from prm_judge_metrics_stats._questions.policies import weakest
 from prm_judge_metrics_stats._questions.standings import Benchmark
+
+_LABELS_AT_A_TIME = 20
+"""For each policy."""
+_FEW_ROLLOUTS = 100
+_LEAST_TRIALS = 5
 
 
 @attrs.frozen
 class Advice:
-    action: Literal[
-        "resume", "first_labels", "more_labels", "other_labels", "fit", "more_trials", "nothing"
-    ]
+    action: Literal["mend", "resume", "label", "fit", "run_tasks", "more_trials", "nothing"]
     count: int | None = None
     pair: Comparison | None = None
     """The unresolved pair that it would settle."""
@@ -30,29 +32,56 @@ class Answer:
     benchmark: Benchmark
     rivals: Mapping[str, Comparison | None]
     """The first policy against each other, or None where they could not be compared."""
+    is_partial: bool
+    """The run lacks cases, and the user has not accepted that."""
 
     @classmethod
-    def of(cls, benchmark: Benchmark) -> "Answer":
+    def of(cls, benchmark: Benchmark, run: Run) -> "Answer":
         top, *others = (standing.model for standing in benchmark.standings)
-        return cls(benchmark, {other: benchmark.between(top, other) for other in others})
+        own = {row.rival_of(top): row for row in benchmark.deciding if top in row.pair}
+        is_partial = bool(run.unfinished or run.missing_shards) and not run.params["allow_partial"]
+        return cls(benchmark, {other: own.get(other) for other in others}, is_partial)
 
     @property
     def top(self) -> Standing:
         return self.benchmark.standings[0]
 
     @property
+    def has_figure(self) -> bool:
+        return getattr(self.top, self.benchmark.measure) is not None
+
+    @property
+    def compared(self) -> list[Comparison]:
+        return [row for row in self.rivals.values() if row]
+
+    @property
+    def open(self) -> list[Comparison]:
+        return [row for row in self.compared if row.leader != self.top.model]
+
+    @property
     def beaten(self) -> list[str]:
         return [model for model, row in self.rivals.items() if row and row.leader == self.top.model]
 
     @property
+    def beats_all(self) -> bool:
+        return 0 < len(self.rivals) == len(self.beaten)
+
+    @property
+    def is_opinion(self) -> bool:
+        """There are labels, too few for a rate, so the order by progress is only an aside."""
+        has_labels = any(policy.labelled for policy in self.benchmark.policies.values())
+        return has_labels and self.benchmark.measure == "progress"
+
+    @property
     def leader(self) -> str | None:
-        return self.top.model if self.rivals and len(self.beaten) == len(self.rivals) else None
+        is_named = self.beats_all and not self.is_opinion and not self.is_partial
+        return self.top.model if is_named else None
 
     @property
     def source(self) -> Source:
-        scored = [s for s in self.benchmark.standings if s.success is not None] or [self.top]
-        compared = [row.source for row in self.rivals.values() if row]
-        return weakest([*(standing.source for standing in scored), *compared])
+        if self.benchmark.measure == "progress":
+            return "judge"
+        return weakest([row.source for row in self.compared] or [self.top.source])
 
     @property
     def judges_pick(self) -> str | None:
@@ -64,37 +93,58 @@ class Answer:
         ahead = [model for model, lead in leads.items() if lead > 0]
         return max(ahead, key=leads.__getitem__, default=None)
 
-
-def overridden(benchmark: Benchmark) -> tuple[str, str] | None:
-    """A policy that the comparisons put above one with a better figure, and that other."""
-    for upper, lower in itertools.pairwise(benchmark.standings):
-        if upper.success is not None and (lower.success or 0) > upper.success:
-            return upper.model, lower.model
-    return None
+    @property
+    def further(self) -> Comparison | None:
+        """The first open pair by where its rollouts end, which may tell them apart sooner."""
+        row, policies = self.open[0], self.benchmark.policies
+        if self.benchmark.measure == "progress":
+            return row
+        pair = policies[row.model_a], policies[row.model_b]
+        found = self.benchmark.contest.on_measure([pair], "progress", self.benchmark.common_tasks)
+        return found[0] if found else None
 
 
 def advice(answer: Answer, run: Run) -> Advice:
-    benchmark, source = answer.benchmark, answer.source
-    policies, standings = benchmark.policies.values(), benchmark.standings
-    neighbours = (benchmark.between(a.model, b.model) for a, b in itertools.pairwise(standings))
-    doubt = next((row for row in neighbours if row and not row.leader), None)
-    is_open = doubt is not None or any(standing.success is None for standing in standings)
-    if run.unfinished or (is_open and any(p.failed and p.unlabelled for p in policies)):
+    """It concerns the first policy, and those that it is not shown to lead."""
+    benchmark = answer.benchmark
+    if benchmark.broken:
+        return Advice("mend")
+    if run.unfinished or run.missing_shards:
         return Advice("resume")
-    unchecked = [policy for policy in policies if policy.source != "corrected"]
-    if lacking := sum(
-        min(max(0, ENOUGH_LABELS - int(p.is_random.sum())), p.unlabelled) for p in unchecked
-    ):
-        return Advice("first_labels", lacking)
-    rollouts = benchmark.rollouts
-    can_fit = run.params.get("prm") != "fitted" and any(r.case.videos for r in rollouts)
-    is_top_open = doubt is not None and answer.top.model in doubt.pair
-    would_help = source == "corrected" or not is_top_open
-    if can_fit and would_help and common_errors(confusion(rollouts)):
-        return Advice("fit")
-    if doubt is None or not doubt.more_rollouts:
+    if not answer.leader or answer.source == "judge":
+        names = {answer.top.model, *answer.rivals}
+        if answer.source != "judge":
+            names -= {*answer.beaten}
+        rollouts = [rollout for name in names for rollout in benchmark.policies[name].rollouts]
+        unlabelled = [rollout for rollout in rollouts if rollout.label is None]
+        if any(rollout.error is not None for rollout in unlabelled):
+            return Advice("resume")
+        if unlabelled and (step := _labelling(answer, run)):
+            return step
+    if benchmark.missing_tasks:
+        return Advice("run_tasks")
+    margin = benchmark.contest.margin
+    doubts = [row for row in answer.open if max(-(row.ci_low or 0), row.ci_high or 0) > margin]
+    if not doubts:
         return Advice("nothing")
-    if doubt.source != "corrected":
-        return Advice("more_trials", doubt.more_rollouts, doubt)
-    wanted, left = doubt.more_rollouts * len(policies), sum(p.unlabelled for p in policies)
-    return Advice("more_labels", wanted, doubt) if wanted < left else Advice("other_labels", left)
+    needed = watched_units(doubts[0].interval, margin) - doubts[0].interval.size
+    return Advice("more_trials", max(_LEAST_TRIALS, rounded_up(needed[0])), doubts[0])
+
+
+def _labelling(answer: Answer, run: Run) -> Advice | None:
+    """The count is the whole run's, as the labelling page draws from every benchmark. It falls by
+    one with each label."""
+    offered = [result for result in run.results if result.error is None]
+    labels = [label for result in offered if (label := result.outcome.label)]
+    unlabelled, batch = len(offered) - len(labels), _LABELS_AT_A_TIME * len(run.leaderboard)
+    drawn = sum(label.drawn == "random" for label in labels)
+    if len(offered) <= _FEW_ROLLOUTS:
+        return Advice("label", unlabelled)
+    if drawn >= batch and answer.source != "judge":
+        if not answer.rivals:
+            return None
+        rollouts = answer.benchmark.rollouts
+        can_fit = run.params.get("prm") != "fitted" and any(r.case.videos for r in rollouts)
+        if can_fit and unlabelled > _FEW_ROLLOUTS and common_errors(confusion(rollouts)):
+            return Advice("fit")
+    return Advice("label", min(unlabelled, batch - drawn % batch))

@@ -5,14 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from prm_judge.records import Notes
 from prm_judge.results import Row, Run
-from prm_judge.reviews import ENOUGH_LABELS
 from prm_judge.schema import Notice
 from prm_judge.text import count, listed
 from prm_judge_metrics_stats._questions.audit import TOLERATED, common_errors
 from prm_judge_metrics_stats._questions.standings import Benchmark
 from prm_judge_metrics_stats._wording.audit_tables import audit_tables, corrected_rates_table
-
-_DEFAULT_THRESHOLD = 0.99
 
 
 def audit_notes(run: Run, audit: Row | None, corrected_rates: list[Row]) -> Notes:
@@ -31,19 +28,12 @@ def audit_notes(run: Run, audit: Row | None, corrected_rates: list[Row]) -> Note
 
 
 def random_label_notes(benchmarks: Sequence[Benchmark], corrected_rates: list[Row]) -> Notes:
-    policies = [b.policies[standing.model] for b in benchmarks for standing in b.standings]
-    if not corrected_rates:
-        hint = "If the labels are of a random subset, --random-labels lets them decide the verdict."
-        return Notes(findings=[hint] if any(p.labelled and p.unlabelled for p in policies) else [])
-    notes = Notes(tables=[corrected_rates_table(corrected_rates)])
-    if few := [policy for policy in policies if policy.source == "judge"]:
-        numbers = [f"{policy.name} has {policy.is_random.sum() or 'none'}" for policy in few]
-        notes += Notes.warning(
-            "few_labels",
-            f"Labels decide a policy's success from {ENOUGH_LABELS} random ones: "
-            f"{listed(numbers)}. Label more under `prmjudge serve`.",
-        )
-    return notes
+    if corrected_rates:
+        return Notes(tables=[corrected_rates_table(corrected_rates)])
+    if any(p.labelled and p.unlabelled for one in benchmarks for p in one.policies.values()):
+        hint = "If the labels are of a random subset, --random-labels lets them speak for the rest."
+        return Notes(findings=[hint])
+    return Notes()
 
 
 def faults(confusion: dict[str, int]) -> list[str]:
@@ -56,8 +46,16 @@ def faults(confusion: dict[str, int]) -> list[str]:
 
 
 def _findings(audit: Row) -> Iterator[str]:
-    agreed = audit["labelled"] - len(audit["disagreements"])
-    yield f"The judge agrees with {agreed:,} of {count(audit['labelled'], 'label')}."
+    if not (calls := sum(audit["confusion"].values())):
+        best = audit["best_threshold"]
+        if best and (accuracy := best["cross_validated_accuracy"]) >= 1 - TOLERATED:
+            yield (
+                f"With --success-threshold {best['threshold']}, the judge would match "
+                f"{accuracy:.0%} of held-out labels."
+            )
+        return
+    agreed = calls - len(audit["disagreements"])
+    yield f"The judge agrees with {agreed:,} of {count(calls, 'label')}."
     for key, name, place in (("by_task", "task", "on"), ("by_policy", "model", "about")):
         worst = sorted((row for row in audit[key] if row["wrong"]), key=lambda row: row["accuracy"])
         if worst and len(audit[key]) > 1:
@@ -82,18 +80,20 @@ def _with_tau(ranking: Row) -> str:
     return f"{ranking['benchmark']}" + ("" if tau is None else f" (Kendall tau {tau:.2f})")
 
 
+def _is_by_threshold(run: Run) -> bool:
+    calls = (result.outcome.call for result in run.scored)
+    return not any(call and call.is_probability for call in calls)
+
+
 def _rule(run: Run) -> str:
-    if run.rule.source == "judge":
-        return "By its own calls"
-    which = "the default" if run.rule.threshold == _DEFAULT_THRESHOLD else "a"
-    return f"At {which} success threshold of {run.rule.threshold:g}"
+    if _is_by_threshold(run):
+        return f"At a success threshold of {run.rule.threshold:g}"
+    return "By its probabilities of success"
 
 
 def _remedy(run: Run, audit: Row) -> str:
     best = audit["best_threshold"]
-    doubt = "Don't publish its SR; label random rollouts, and the verdict will go by them."
-    if all(verdict.source != "judge" for verdict in run.verdicts):
-        doubt = "The verdict goes by the labels; don't publish the judge's SR."
+    doubt = "The verdict goes by the labels; don't publish the judge's SR."
     if best is None:
         return f"{doubt} Fitting --success-threshold takes labels of both outcomes."
     flags = f"--success-threshold {best['threshold']}"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from prm_judge.results import CaseResult, Column, Row, Table
-from prm_judge.reviews import ENOUGH_LABELS
 from prm_judge.text import count
 from prm_judge_metrics_stats._wording import sentences
 
@@ -18,10 +17,11 @@ _SCORES = {
 
 
 def audit_tables(audit: Row, disagreements: Sequence[CaseResult]) -> Iterator[Table]:
-    yield _confusion(audit)
+    if audit["accuracy"] is not None:
+        yield _confusion(audit)
     for key, name in (("by_task", "task"), ("by_policy", "model")):
-        if len(audit[key]) > 1:
-            yield _parts(audit[key], key, name)
+        if len(called := [part for part in audit[key] if part["accuracy"] is not None]) > 1:
+            yield _parts(called, key, name)
     if scores := [
         {"score": _SCORES[k], "auroc": v} for k, v in audit["auroc"].items() if v is not None
     ]:
@@ -53,7 +53,7 @@ def corrected_rates_table(rows: list[Row]) -> Table:
     ]
     description = (
         "The judge's scores on all cases, corrected by the labels of a random subset "
-        f"(prediction-powered inference). From {ENOUGH_LABELS} such labels, it decides."
+        "(prediction-powered inference), and kept within what all the labels allow."
     )
     title = "Success rates corrected for the judge's bias"
     return Table("corrected_rates", title, columns, rows, description, SECTION)
@@ -63,7 +63,7 @@ def _confusion(audit: Row) -> Table:
     cells, (low, high) = audit["confusion"], audit["accuracy_interval"]
     description = (
         f"They agree on {audit['accuracy']:.0%} ({low:.0%} to {high:.0%}) of "
-        f"{count(audit['labelled'], 'labelled case')}."
+        f"{count(sum(cells.values()), 'labelled case')}."
     )
     if corrected := audit["corrected_labels"]:
         description += f" Later labels overrule {count(len(corrected), 'label')} of the manifest."

@@ -1,45 +1,42 @@
 """The comparisons as tables, and what they had to leave out or can't vouch for."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import attrs
-
-from prm_judge.grouping import grouped
 from prm_judge.records import Notes
-from prm_judge.results import CaseResult, Column, Metric, Row, Table
-from prm_judge.text import count, listed
+from prm_judge.results import Column, Metric, Row, Table
+from prm_judge.text import listed
 from prm_judge_metrics_stats._questions.comparisons import Comparison
-from prm_judge_metrics_stats._questions.policies import SUCCESS
+from prm_judge_metrics_stats._questions.policies import METRIC_OF, SUCCESS
 from prm_judge_metrics_stats._questions.standings import MOST_POLICIES, Benchmark
-from prm_judge_metrics_stats._questions.verdicts import overridden
 from prm_judge_metrics_stats._wording import sentences
-from prm_judge_metrics_stats._wording.verdicts import order_overridden
 
 SECTION = "Comparisons"
 
 
 def comparison_notes(
-    benchmarks: Sequence[Benchmark], metrics: Sequence[Metric], margin: float, stopped_early: bool
+    benchmarks: Sequence[Benchmark], metrics: Sequence[Metric], stopped_early: bool
 ) -> Notes:
-    rows: dict[Metric, list[Row]] = {metric: [] for metric in metrics}
-    for benchmark, metric in itertools.product(benchmarks, metrics):
-        doubted = {row.pair for row in benchmark.comparisons[SUCCESS] if row.contradicts_judge}
-        family = benchmark.comparisons.get(metric.name, ())
-        for row in family:
-            text = sentences.sentence(row, metric, len(family), margin)
-            if metric.name == SUCCESS:
-                text += f" {sentences.going_by(row.source, row.labels)}"
-                text = _sequential(row) if stopped_early else text
-            elif stopped_early:
-                text += " Not adjusted for stopping early."
-            elif row.pair in doubted:
-                text += " The labels contradict the judge on this pair."
-            rows[metric].append(attrs.asdict(row) | {"sentence": text})
-    everything = sorted(itertools.chain(*rows.values()), key=lambda row: row["benchmark"])
+    everything, tables = list[Row](), defaultdict[Metric, list[Row]](list)
+    for benchmark in benchmarks:
+        by_progress = benchmark.measure == "progress"
+        doubted = {row.pair for row in benchmark.deciding if row.contradicts_judge}
+        for metric in (sentences.PROGRESS, *metrics):
+            for row in benchmark.comparisons.get(metric.name, ()):
+                text = sentences.sentence(row, metric)
+                if metric.name == METRIC_OF[benchmark.measure]:
+                    text += f" {sentences.going_by(row.source, row.labels)}"
+                    text = _sequential(row) if stopped_early else text
+                elif stopped_early:
+                    text += " Not adjusted for stopping early."
+                elif row.pair in doubted:
+                    text += " The labels contradict the judge on this pair."
+                everything.append(row.as_json() | {"sentence": text})
+                # A table of the metric SR would be read as one of success.
+                if not (by_progress and metric.name == SUCCESS):
+                    tables[metric].append(everything[-1])
     notes = Notes(
-        tables=[_table(metric, own) for metric, own in rows.items() if own],
+        tables=[_table(metric, rows) for metric, rows in tables.items()],
         summary={"comparisons": everything},
     )
     return sum(_warnings(benchmarks), notes)
@@ -58,21 +55,20 @@ def _table(metric: Metric, rows: list[Row]) -> Table:
         Column("model_a", "Higher"),
         Column("model_b", "Lower"),
         Column("difference", "Gap", unit),
-        Column("ci_low", "95% low", unit),
-        Column("ci_high", "95% high", unit),
+        Column("ci_low", "Low", unit),
+        Column("ci_high", "High", unit),
+        Column("level", "Level", "fraction"),
         Column("p_adjusted", "p (Holm)"),
         Column("paired", "Paired"),
         Column("num_tasks", "Tasks"),
         Column("sentence", "Verdict"),
     ]
-    subject = (
-        "success"
-        if metric.name == SUCCESS
-        else f"{metric.name} ({metric.label.lower()}), by the judge"
+    subject = {SUCCESS: "success", sentences.PROGRESS.name: "final progress, by the judge"}.get(
+        metric.name, f"{metric.name} ({metric.label.lower()}), by the judge"
     )
     description = (
-        "Over the tasks that both policies ran, weighted equally. Each interval is for its own "
-        "pair; the p-value and the verdict allow for all pairs of the benchmark."
+        "Over the shared tasks, weighted equally. Each interval is the one that decides, so its "
+        "level allows for all pairs of the benchmark, and for a sample of labels."
     )
     title = f"Differences in {subject}"
     return Table(
@@ -95,8 +91,7 @@ def _higher_first(row: Row) -> Row:
 
 
 def _warnings(benchmarks: Sequence[Benchmark]) -> Iterator[Notes]:
-    lacking: dict[str, set[str]] = defaultdict(set)
-    failed: dict[str, int] = {}
+    lacking: dict[str, list[str]] = {}
     for benchmark in benchmarks:
         place = f" ({benchmark.name})" if len(benchmarks) > 1 else ""
         if len(benchmark.policies) > MOST_POLICIES:
@@ -105,71 +100,13 @@ def _warnings(benchmarks: Sequence[Benchmark]) -> Iterator[Notes]:
                 f"{benchmark.name} has {len(benchmark.policies)} policies, and at most "
                 f"{MOST_POLICIES} are compared. Choose some with --model-filter.",
             )
-        if doubted := [row for row in benchmark.comparisons[SUCCESS] if row.contradicts_judge]:
-            row = max(doubted, key=lambda row: abs(row.difference - (row.judge_difference or 0)))
-            message = sentences.contradiction(row)
-            if len(doubted) > 1:
-                message += f" They differ on {count(len(doubted) - 1, 'more pair')}."
-            yield Notes.warning("labels_contradict_judge", message + place)
-        if pair := overridden(benchmark):
-            yield Notes.warning("order_overridden", order_overridden(*pair) + place)
-        for a, b, pairing in benchmark.pairings:
-            for policy, rival in ((a, b), (b, a)):
-                own = (policy.design.rollouts_by_task > 0) & ~pairing.shared
-                lacking[rival.name + place].update(
-                    itertools.compress(benchmark.competitors.tasks, own)
-                )
-                failed[policy.name + place] = policy.failed
-    if gaps := [f"{name} lacks {listed(sorted(t), 2)}" for name, t in sorted(lacking.items()) if t]:
+        lacking |= {model + place: tasks for model, tasks in benchmark.missing_tasks.items()}
+    if gaps := [f"{name} lacks {listed(tasks, 2)}" for name, tasks in sorted(lacking.items())]:
         if len(gaps) > 3:
             gaps[3:] = ["and so on"]
         yield Notes.warning(
             "unequal_tasks",
             "The policies were not scored on the same tasks: "
-            f"{'; '.join(gaps)}. Each comparison uses only "
-            "the tasks that both ran, but the leaderboard's figures cover different tasks.",
+            f"{'; '.join(gaps)}. Success and the comparisons use the shared tasks, but the "
+            "leaderboard's other figures cover each policy's own.",
         )
-    yield _unmatched(benchmarks)
-    if counts := [f"{number:,} of {name}" for name, number in failed.items() if number]:
-        yield Notes.warning(
-            "failed_cases_not_compared",
-            f"Some cases could not be judged: {listed(counts)}. The comparisons allow for their "
-            "best and their worst outcome, which widens the intervals. Rerun or label them.",
-        )
-
-
-def _unmatched(benchmarks: Sequence[Benchmark]) -> Notes:
-    unmatched: dict[CaseResult, None] = {}
-    handlings = set()
-    for a, b, pairing in (one for benchmark in benchmarks for one in benchmark.pairings):
-        for policy, lone in ((a, pairing.unmatched_a), (b, pairing.unmatched_b)):
-            if lone.any():
-                unmatched |= dict.fromkeys(itertools.compress(policy.rollouts, lone))
-                is_paired = pairing.paired[policy.design.task[lone]]
-                if is_paired.any():
-                    handlings.add("Paired comparisons leave them out.")
-                if not is_paired.all():
-                    handlings.add(
-                        "Tasks where under half of the trials match are compared unpaired."
-                    )
-    if not unmatched:
-        return Notes()
-    handling = " ".join(sorted(handlings))
-    groups = grouped(unmatched, lambda r: (r.case.benchmark, r.case.model, r.case.task_name))
-    columns = [Column(key, key.title()) for key in ("benchmark", "model", "task", "trials")]
-    rows = [
-        {"benchmark": benchmark, "model": model, "task": task}
-        | {"trials": _trials(members), "cases": [rollout.key for rollout in members]}
-        for (benchmark, model, task), members in sorted(groups.items())
-    ]
-    message = (
-        f"For {count(len(unmatched), 'rollout')}, another policy has none with the same trial."
-    )
-    table = Table("unmatched_trials", "Unmatched trials", columns, rows, handling, SECTION)
-    warning = Notes.warning("unmatched_trials", f"{message} {handling}", unmatched)
-    return warning + Notes(tables=[table])
-
-
-def _trials(rollouts: list[CaseResult]) -> str:
-    trials = ("none given" if r.case.trial is None else str(r.case.trial) for r in rollouts)
-    return listed(list(dict.fromkeys(trials)), 20)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from prm_judge.records import Notes
 from prm_judge.results import Column, Metric, Row, Table
+from prm_judge.text import listed
 from prm_judge_metrics_stats._questions.conditions import Conditions
-from prm_judge_metrics_stats._questions.fields import Value
 from prm_judge_metrics_stats._questions.policies import SUCCESS
 from prm_judge_metrics_stats._wording import sentences
 
@@ -21,9 +21,11 @@ _FAILING = {
 
 def condition_notes(found: Conditions, metrics: Sequence[Metric]) -> Notes:
     by, baseline = found.by, found.baseline
+    if all(cell["change"] is None for cell in found.cells):
+        return Notes.warning("nothing_to_compare", _cause(found))
     robust = [row | {"sentence": _withstands(row)} for row in found.robustness]
     tables = [
-        _table(by, baseline, found.cells, robust),
+        _table(found, robust),
         _metric_table(by, found.differences, metrics),
         _robustness_table(by, robust),
     ]
@@ -33,6 +35,20 @@ def condition_notes(found: Conditions, metrics: Sequence[Metric]) -> Notes:
         summary={"conditions": found.differences, "robustness": robust},
     )
     return notes + sentences.lacking_notes(by, found.lacking)
+
+
+def _cause(found: Conditions) -> str:
+    values = list(dict.fromkeys(cell["value"] for cell in found.cells))
+    if len(values) == 1:
+        cause = f"every case that has a {found.by} has {values[0]}. Add cases with another"
+    elif all(cell["success"] is None for cell in found.cells):
+        cause = "too few rollouts have an outcome. Label them"
+    else:
+        cause = (
+            f"no policy has figures for one task under both {found.baseline} and another value. "
+            "Run the same tasks under each, or choose another --baseline"
+        )
+    return f"--by {found.by} has nothing to compare: {cause}."
 
 
 def _withstands(row: Row) -> str:
@@ -53,20 +69,26 @@ def _cost(cell: Row) -> str:
     return text
 
 
-def _table(by: str, baseline: Value | None, cells: list[Row], robust: list[Row]) -> Table:
+def _table(found: Conditions, robust: list[Row]) -> Table:
+    by, baseline, cells, measure = found.by, found.baseline, found.cells, found.measure
+    label = sentences.LABELS[measure]
     hurt = sorted((c for c in cells if c["marked"] and c["change"] < 0), key=lambda c: c["change"])
     parts = [_cost(cell) for cell in hurt[:3]]
     if len(hurt) > 3:
         parts.append(f"{len(hurt) - 3:,} more drops are marked")
-    answer = f"Against {by} {baseline}, {'; '.join(parts)}."
+    opening = "Against" if measure == "success" else "In progress, against"
+    answer = f"{opening} {by} {baseline}, {'; '.join(parts)}."
     if not hurt:
-        answer = f"No {by} is shown to cost any policy success, against {baseline}."
+        answer = f"No {by} is shown to cost any policy {measure}, against {baseline}."
+    if apart := [c for c in cells if c["change"] is None and c["value"] != baseline]:
+        names = [f"{cell['model']} under {cell['value']}" for cell in apart]
+        answer += f" Not compared: {listed(names)}."
     if resolved := [row for row in robust if row["more_robust"]]:
         answer += " " + max(resolved, key=lambda row: abs(row["difference"]))["sentence"]
     columns = [
         *sentences.POLICY,
         Column("value", by),
-        Column("success", "Success", "rate"),
+        Column("success", label, "rate"),
         *sentences.RATE_ENDS,
         Column("change", f"Change from {baseline}", "points"),
         Column("change_low", "Change, low", "points"),
@@ -77,7 +99,7 @@ def _table(by: str, baseline: Value | None, cells: list[Row], robust: list[Row])
     ]
     description = sentences.marked_if_unchecked(answer, cells)
     return Table(
-        "conditions", f"Success by {by}", columns, cells, description, _SECTION, "heat_map"
+        "conditions", f"{label} by {by}", columns, cells, description, _SECTION, "heat_map"
     )
 
 
@@ -87,8 +109,8 @@ def _metric_table(by: str, rows: list[Row], metrics: Sequence[Metric]) -> Table:
         *(Column(key, key.capitalize()) for key in ("benchmark", "model", "metric")),
         Column("value", by),
         Column("difference", "Change", "points"),
-        Column("ci_low", "95% low", "points"),
-        Column("ci_high", "95% high", "points"),
+        Column("ci_low", "Low", "points"),
+        Column("ci_high", "High", "points"),
         Column("resolved", "More than luck"),
     ]
     rows = [row for row in rows if row["metric"] in percent]
@@ -98,5 +120,5 @@ def _metric_table(by: str, rows: list[Row], metrics: Sequence[Metric]) -> Table:
 
 def _robustness_table(by: str, rows: list[Row]) -> Table:
     columns = [Column("benchmark", "Benchmark"), Column("value", by), Column("sentence", "Verdict")]
-    description = "The difference between two policies' changes in success from the baseline."
+    description = "The difference between two policies' changes from the baseline."
     return Table("robustness", "Which policy is more robust", columns, rows, description, _SECTION)

@@ -13,8 +13,15 @@ from prm_judge_metrics_stats._wording import sentences
 def report_gate(found: Row, options: GateOptions) -> Row:
     """The result with its `lines`, once its files are written."""
     lines = _lines(found)
-    paths = _write_files(found | {"lines": lines}, options)
+    details = [f"{row['task']}: {_change(row)}" for row in found["tasks"]]
+    paths = _write_files(found["outcome"], lines, details, _table(found), options)
     return found | {"lines": [*lines, *(f"Wrote: {path}" for path in paths)]}
+
+
+def report_refusal(cause: str, options: GateOptions) -> None:
+    """An earlier result must not stand for this call's."""
+    lines = ["Refused: the gate gives no answer.", cause]
+    _write_files("refused", lines, [], [], options)
 
 
 def _lines(found: Row) -> list[str]:
@@ -26,57 +33,67 @@ def _lines(found: Row) -> list[str]:
             "undecided": f"Undecided: {new} may or may not be over {margin} worse than {old}.",
         }[found["outcome"]]
     ]
-    if found["difference"] is not None:
-        change = sentences.points(found["difference"], found["ci_low"], found["ci_high"])
+    source = "By the judge alone, unchecked."
+    if found["source"] != "judge":
         source = sentences.going_by(found["source"], found["labels"])
-        lines.append(f"Its success changed by {change}. {source}")
+    if found["difference"] is not None:
+        lines.append(f"Its {found['measure']} changed by {_change(found)}. {source}")
+    elif found["outcome"] != "undecided":
+        lines.append("The labels show that, whatever the outcomes of the other rollouts.")
     by_task = {row["task"]: row for row in found["tasks"]}
     if fell := [f"{task} ({100 * by_task[task]['difference']:.0f})" for task in found["fell"]]:
         lines.append(f"Tasks that fell by more, in points: {listed(fell, 8)}.")
     if found["not_run"]:
         lines.append(f"{new} did not run {listed(found['not_run'], 8)}, so it can't pass.")
+    elif found["outcome"] == "undecided" and found["unlabelled"]:
+        lines.append(
+            "Next: label more rollouts with `prmjudge serve`. To let the judge decide where the "
+            "labels leave it open, give --trust-judge."
+        )
     elif found["outcome"] == "undecided":
-        lines.append("Next: run more trials; `prmjudge plan` says about how many.")
+        lines.append("Next: run more trials under `prmjudge watch`; `prmjudge plan` says how many.")
     return lines
 
 
-def _write_files(found: Row, options: GateOptions) -> list[Path]:
+def _write_files(
+    outcome: str, lines: list[str], details: list[str], table: list[str], options: GateOptions
+) -> list[Path]:
+    answer, *rest = map(markdown_text, lines)
+    markdown = "\n\n".join([f"**{answer}**", *rest, "\n".join(table)]).rstrip() + "\n"
     files = {
-        options.markdown or options.run_root / "gate.md": _markdown(found).encode(),
-        options.junit or options.run_root / "gate.xml": _junit(found),
+        options.markdown or options.run_root / "gate.md": markdown.encode(),
+        options.junit or options.run_root / "gate.xml": _junit(outcome, lines, details, options),
     }
     for path, content in files.items():
-        write_file(path, content)
+        # A mistyped --run-root must not become a folder.
+        if path.parent != options.run_root or options.run_root.is_dir():
+            write_file(path, content)
     return list(files)
 
 
-def _markdown(found: Row) -> str:
-    answer, *rest = map(markdown_text, found["lines"])
+def _table(found: Row) -> list[str]:
     rows = [
         f"| {markdown_text(row['task'])} | {_change(row)} | {row['source']} |"
         for row in sorted(found["tasks"], key=lambda row: row["difference"] or 0)
     ]
-    table = ["| Task | Change in success (95% range) | By |", "| --- | --- | --- |", *rows]
-    return "\n\n".join([f"**{answer}**", *rest, "\n".join(table)]) + "\n"
+    return [f"| Task | Change in {found['measure']} (range) | By |", "| --- | --- | --- |", *rows]
 
 
-def _junit(found: Row) -> bytes:
-    """One test, since the gate is one decision. Undecided counts as skipped."""
-    outcome, lines = found["outcome"], [*map(one_line, found["lines"])]
-    counts = {"failures": str(int(outcome == "fail")), "skipped": str(int(outcome == "undecided"))}
-    suite = ElementTree.Element("testsuite", counts, name="prmjudge gate", tests="1", errors="0")
-    name = one_line(f"{found['new']} against {found['against']}")
+def _junit(outcome: str, lines: list[str], details: list[str], options: GateOptions) -> bytes:
+    """One test, since the gate is one decision. As in the exit status, only a pass passes."""
+    lines, failures = [*map(one_line, lines)], str(int(outcome != "pass"))
+    counts = {"tests": "1", "failures": failures, "skipped": "0", "errors": "0"}
+    suite = ElementTree.Element("testsuite", counts, name="prmjudge gate")
+    name = one_line(f"{options.new} against {options.against}")
     test = ElementTree.SubElement(suite, "testcase", classname="prmjudge.gate", name=name)
     if outcome != "pass":
-        tag = "failure" if outcome == "fail" else "skipped"
-        ElementTree.SubElement(test, tag, message=lines[0]).text = "\n".join(lines)
-    by_task = [one_line(f"{row['task']}: {_change(row)}") for row in found["tasks"]]
-    ElementTree.SubElement(test, "system-out").text = "\n".join(lines + by_task)
+        ElementTree.SubElement(test, "failure", message=lines[0]).text = "\n".join(lines)
+    ElementTree.SubElement(test, "system-out").text = "\n".join([*lines, *map(one_line, details)])
     content: bytes = ElementTree.tostring(suite, "utf-8", xml_declaration=True)
     return content
 
 
 def _change(row: Row) -> str:
     if row["difference"] is None:
-        return "not judged"
+        return "too few outcomes"
     return sentences.points(row["difference"], row["ci_low"], row["ci_high"])

@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from prm_judge.curves import sampling_steps
-from prm_judge.results import Run
+from prm_judge.outcomes import CALIBRATED
+from prm_judge.results import CaseResult, Run
 from prm_judge.text import count, listed
-from prm_judge_metrics_stats._questions.policies import SUCCESS
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
 _ROLLOUTS_LOOKED_AT = 500
@@ -15,12 +15,6 @@ _STOPPING = (
     "Intervals of success and of its differences are 95% confidence sequences by betting "
     "(Waudby-Smith and Ramdas), which hold at any stopping time.",
 )
-_RULES = {
-    "progress": "its processed progress reached {:g} at some point",
-    "label": "its processed progress reached {:g} at some point",
-    "raw": "its unsmoothed progress reached {:g} at some point",
-    "judge": "its final probability of success was at least 0.5",
-}
 
 
 def methods_paragraph(run: Run, benchmarks: Sequence[Benchmark], replicate: str | None) -> str:
@@ -67,9 +61,18 @@ def _judging(run: Run) -> Iterator[str]:
         window = ", ".join(f"{weight:g}" for weight in params["smoothing_weights"])
         steps_taken.append(f"curves were smoothed with the centred weights {window}")
     yield f"After clipping to [0, 1], {listed(steps_taken) or 'curves were not smoothed'}."
-    rule = run.rule
-    source = "raw" if rule.reads_unsmoothed and rule.source != "judge" else rule.source
-    yield f"The judge called a rollout a success if {_RULES[source].format(rule.threshold)}."
+    if rules := sorted({rule for rollout in scored if (rule := _call(rollout))}):
+        yield f"The judge called a rollout a success if {' or '.join(rules)}."
+
+
+def _call(rollout: CaseResult) -> str | None:
+    if (call := rollout.outcome.call) is None or call.threshold is None:
+        return None
+    if CALIBRATED in rollout.details:
+        return "a logistic regression on its task's labels, fitted out of fold, said so"
+    if call.is_probability:
+        return "its final probability of success was at least 0.5"
+    return f"its unsmoothed progress reached {call.threshold:g} at some point"
 
 
 def _success(run: Run, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
@@ -81,7 +84,14 @@ def _success(run: Run, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
                 whose += f" of {listed(list(dict.fromkeys(s.model for s in own)), 10)}"
             labels = sum(standing.labelled for standing in own)
             yield f"{whose} {_origin(source, labels, has_judge=bool(run.scored))}."
-    yield f"{'Tasks' if run.equal_tasks else 'Rollouts'} weigh equally in a policy's figures."
+    if any(benchmark.measure == "progress" for benchmark in benchmarks):
+        yield "Where nothing could tell success, we compared the unsmoothed final progress."
+    yield "Tasks weigh equally in these figures."
+    if any(0 < standing.labelled < standing.rollouts for standing in standings):
+        yield (
+            "Where only some rollouts were labelled, an interval is the narrower of Manski's "
+            "bounds and that of any random labels; a lead on the latter needed p < 0.005."
+        )
     if failed := sum(rollout.error is not None for rollout in run.results):
         yield (
             f"{count(failed, 'rollout')} could not be judged; unless labelled, they enter the "
@@ -93,7 +103,7 @@ def _origin(source: str, labels: int, *, has_judge: bool) -> str:
     if source == "labels":
         return f"come from {count(labels, 'outcome label')}"
     if source == "corrected":
-        text = f"come from {count(labels, 'label')} of random rollouts"
+        text = f"come from {count(labels, 'label')}, with a random sample among them"
         if has_judge:
             text += ", combined with the judge's scores by prediction-powered inference (PPI++)"
         return text
@@ -107,11 +117,9 @@ def _tests(benchmarks: Sequence[Benchmark], replicate: str | None) -> Iterator[s
         "Intervals are 95% t intervals stratified by task, with repeats of a trial averaged and "
         "one pseudo-observation at each end of the range (after Agresti and Caffo)."
     )
-    if rows := [row for benchmark in benchmarks for row in benchmark.comparisons[SUCCESS]]:
+    if rows := [row for benchmark in benchmarks for row in benchmark.deciding]:
         paired = "unpaired"
-        if all(row.paired for row in rows):
-            paired = "paired by trial"
-        elif any(row.paired_tasks for row in rows):
+        if any(row.paired_tasks for row in rows):
             paired = "paired by trial where trials matched"
         yield (
             f"Policies were compared on their shared tasks, weighted equally and {paired}, with "

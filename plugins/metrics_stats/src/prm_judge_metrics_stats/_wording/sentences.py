@@ -5,27 +5,22 @@ from collections.abc import Mapping, Sequence
 from prm_judge.outcomes import Source
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Column, Metric, Row, format_value
-from prm_judge.text import count, listed
-from prm_judge_metrics_stats._methods.moments import ALPHA
+from prm_judge.text import count
 from prm_judge_metrics_stats._questions.comparisons import Comparison, Further
 
 POLICY = (Column("benchmark", "Benchmark"), Column("model", "Model"))
 RATE_ENDS = (Column("ci_low", "95% low", "rate"), Column("ci_high", "95% high", "rate"))
-_DOING_BETTER = {"MP": "gets further", "TAIL": "ends further along"}
+PROGRESS = Metric("progress", "Final progress", "Where a rollout's curve ends, before smoothing.")
+LABELS = {"success": "Success", "progress": PROGRESS.label}
+_DOING_BETTER = {"MP": "gets further", "TAIL": "ends further along", "progress": "gets further"}
 
 
-def sentence(row: Comparison, metric: Metric, family: int, margin: float) -> str:
+def sentence(row: Comparison, metric: Metric) -> str:
     first, second, lead = sides(row, metric)
     if row.leader is not None:
         text = f"{first} leads {second} by {lead}."
     else:
-        among = f", allowing for {family} comparisons" if row.p_value < ALPHA else ""
-        text = f"{first} against {second} is not resolved at this sample size{among}: {lead}."
-        if row.more_rollouts:
-            more = count(
-                row.more_rollouts, "more label" if row.source == "corrected" else "more rollout"
-            )
-            text += f" About {more} each would show a gap of {points(margin)}."
+        text = f"{first} against {second} is not resolved at this sample size: {lead}."
     if row.further is not None:
         text += f" {further(row, row.further, metric)}."
     return text + _left_out(row)
@@ -52,7 +47,7 @@ def further(row: Comparison, found: Further, metric: Metric) -> str:
     name = row.model_a if a_is_higher == (metric.better == "higher") else row.model_b
     wins = found.wins_a if a_is_higher else found.wins_b
     share = f"{max(found.chance, 1 - found.chance):.0%} of pairs of rollouts"
-    share = f"{wins:,} of {count(found.trials, 'trial')}" if row.paired else share
+    share = f"{wins:,} of {count(found.trials, 'trial')}" if found.trials == row.rollouts else share
     luck = "more than luck explains" if found.leader else "which may be luck"
     return f"{name} {_DOING_BETTER.get(metric.name, 'does better')} in {share}, {luck}"
 
@@ -65,25 +60,9 @@ def points(gap: float, *ends: float) -> str:
     return f"{amount} ({' to '.join(limits)})" if limits else amount
 
 
-def contradiction(row: Comparison) -> str:
-    first, second, lead = sides(row)
-    found = f"{first} leads {second} by" if row.leader else f"{first} is ahead of {second} by"
-    judged = row.judge_difference or 0
-    favourite = row.model_a if judged > 0 else row.model_b
-    view = f"{favourite} ahead by {points(abs(judged))}" if judged else "them level"
-    return (
-        f"By {count(row.labels, 'label')}, {found} {lead}. The judge alone has {view}; "
-        "don't publish its SR."
-    )
-
-
 def _left_out(row: Comparison) -> str:
-    gaps = [
-        (len(row.tasks_only_a) + len(row.tasks_only_b), "unshared task"),
-        (row.unmatched_a + row.unmatched_b, "unmatched rollout"),
-    ]
-    parts = [count(number, noun) for number, noun in gaps if number]
-    text = f" Left out: {listed(parts)}." if parts else ""
+    unshared = len({*row.tasks_only_a, *row.tasks_only_b})
+    text = f" Left out: {count(unshared, 'unshared task')}." if unshared else ""
     if (failed := row.failed_a + row.failed_b) and row.source != "labels":
         text += f" {count(failed, 'failed case')} could not be judged."
     return text
@@ -109,6 +88,5 @@ def marked_if_unchecked(answer: str, cells: Sequence[Row]) -> str:
 
 def going_by(source: Source, labels: int) -> str:
     if source == "judge":
-        who = "the judge where there is no label" if labels else "the judge alone"
-        return f"By {who}, unchecked."
+        return "The range is by the labels so far." if labels else "By the judge alone, unchecked."
     return "By the labels." if source == "labels" else "By random labels with the judge."

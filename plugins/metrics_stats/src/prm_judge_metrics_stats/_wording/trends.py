@@ -9,7 +9,7 @@ from prm_judge_metrics_stats._wording import sentences
 
 def trend_notes(found: Trends, replicate: str | None) -> Notes:
     notes = Notes(
-        tables=[_table(found.over, found.cells, found.best, replicate)] if found.cells else [],
+        tables=[_table(found, replicate)] if found.cells else [],
         config={"over": found.over},
         summary={"trends": found.rows, "best_checkpoints": found.best},
     )
@@ -27,8 +27,11 @@ def _best(over: str, row: Row) -> str:
     return f"{text}; it leads the rest." if row["of"] > 1 else f"{text}."
 
 
-def _table(over: str, cells: list[Row], best: list[Row], replicate: str | None) -> Table:
+def _table(found: Trends, replicate: str | None) -> Table:
+    over, cells, best, label = found.over, found.cells, found.best, sentences.LABELS[found.measure]
     answers = [_best(over, row) for row in sorted(best, key=lambda row: -row["mean"])[:3]]
+    if found.measure == "progress":
+        answers.insert(0, "These figures are where the judge's curves end, not success.")
     seeds = min(cell["seeds"] for cell in cells)
     spread = f"Ranges include the spread between {count(seeds, 'training run')}."
     if seeds == 1:
@@ -38,7 +41,7 @@ def _table(over: str, cells: list[Row], best: list[Row], replicate: str | None) 
     columns = [
         *sentences.POLICY,
         Column("value", over),
-        Column("success", "Success", "rate"),
+        Column("success", label, "rate"),
         *sentences.RATE_ENDS,
         Column("marked", "Among the best"),
         Column("seeds", "Training runs"),
@@ -46,5 +49,5 @@ def _table(over: str, cells: list[Row], best: list[Row], replicate: str | None) 
     ]
     description = sentences.marked_if_unchecked(" ".join([*answers, spread]), cells)
     return Table(
-        "trends", f"Success over {over}", columns, cells, description, "Checkpoints", "curves"
+        "trends", f"{label} over {over}", columns, cells, description, "Checkpoints", "curves"
     )

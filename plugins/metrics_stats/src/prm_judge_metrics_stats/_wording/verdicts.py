@@ -1,147 +1,214 @@
 """One benchmark's answer in words."""
 
-import shlex
 from collections.abc import Iterator
 
-from prm_judge.outcomes import Source
-from prm_judge.results import NextStep, Run, Standing, Verdict
+from prm_judge.results import NextStep, Run, Verdict
 from prm_judge.text import count, listed
 from prm_judge_metrics_stats._questions.audit import confusion
 from prm_judge_metrics_stats._questions.comparisons import Comparison
-from prm_judge_metrics_stats._questions.policies import SUCCESS
 from prm_judge_metrics_stats._questions.sequential import Sequential
 from prm_judge_metrics_stats._questions.standings import Benchmark
-from prm_judge_metrics_stats._questions.verdicts import Advice, Answer, overridden
+from prm_judge_metrics_stats._questions.verdicts import Answer
 from prm_judge_metrics_stats._wording import sentences
 from prm_judge_metrics_stats._wording.audit import faults
 
-_SAID = ("few_labels", "failed_cases_not_compared", "labels_contradict_judge", "order_overridden")
-# Once labels decide, these concern only the judge's own rate.
-_OVERRULED = ("judge_disagrees_with_labels", "smoothing_hides_success")
-_DONE = NextStep(
-    "done", "Nothing more is needed. The report has a methods paragraph for your paper."
-)
+_NO_RATE = "There is no success rate until labels or --success-threshold say what counts as one."
 
 
-def verdict(answer: Answer, advice: Advice, run: Run, margin: float) -> Verdict:
-    sentence, basis = _sentence(answer, run), " ".join(_basis(answer))
-    step = _next_step(advice, answer.benchmark, run, margin)
-    return _verdict(answer.benchmark, answer.leader, answer.source, sentence, basis, step)
+def verdict(answer: Answer, step: NextStep, run: Run) -> Verdict:
+    benchmark = answer.benchmark
+    said = [warning.code for warning in benchmark.broken.values()][:1]
+    if answer.source != "judge":
+        said.append("judge_disagrees_with_labels")
+    return Verdict(
+        benchmark=benchmark.name,
+        measure=benchmark.measure,
+        leader=answer.leader,
+        source=answer.source,
+        sentence=_without_answer(answer, run) or _sentence(answer),
+        basis=" ".join(_basis(answer)),
+        next_step=step,
+        policies=tuple(benchmark.standings),
+        covers=tuple(said),
+    )
 
 
-def sequential_verdict(found: Sequential, benchmark: Benchmark, run: Run) -> Verdict:
+def sequential_verdict(found: Sequential, benchmark: Benchmark, step: NextStep) -> Verdict:
     race, names = found.race, [standing.model for standing in benchmark.standings]
-    after = f"after {count(race.pairs, 'trial')} each"
-    left, margin = listed(race.survivors), sentences.points(found.margin)
-    sentence = {
-        "lead": f"Stop: {found.leader} leads, {after}.",
-        "no_difference": f"Stop: {left} differ by under {margin}, {after}.",
-        "budget": f"Stop: the trials have run out with {left} unresolved, {after}.",
-        "continue": f"Go on: no answer yet, {after}.",
-    }[race.state]
-    if len(names) > 1 and (closest := benchmark.between(*names[:2])):
+    closest = None
+    if len(names) > 1 and benchmark.measure == found.measure:
+        closest = benchmark.between(*names[:2])
+    after = f"after {count(closest.rollouts if closest else race.pairs, 'trial')} each"
+    left, leader = listed(race.survivors), found.leader(benchmark)
+    in_progress = " in progress" if found.measure == "progress" else ""
+    if leader:
+        sentence = f"Stop: {leader} leads{in_progress}, {after}."
+    elif race.state == "no_difference":
+        sentence = (
+            f"Stop: {left} differ by under {sentences.points(found.margin)}{in_progress}, {after}."
+        )
+    elif found.steering.state == "continue":
+        sentence = f"Go on: no answer yet, {after}."
+    elif found.labelled and found.unlabelled:
+        sentence = f"The labels leave it open, {after}."
+    else:
+        sentence = f"Stop: the trials have run out with {left} unresolved, {after}."
+    if closest:
         sentence += " {} is ahead of {} by {}.".format(*sentences.sides(closest))
-    who = _the_judge(found.labelled) if found.source == "judge" else "the labels"
+    if found.source == "judge":
+        sentence = f"Unchecked: {sentence}"
+    who = "the judge alone" if found.source == "judge" else "the labels"
     basis = (
         f"Based on {who}, over {count(race.round_size, 'task')}, and valid however often one looks."
     )
-    if len(race.outcomes) > 2 and race.beaten_by:
+    if found.labelled and found.unlabelled:
+        basis += f" The range allows for any outcome of {count(found.unlabelled, 'other rollout')}."
+    if len(race.trials) > 2 and race.beaten_by:
         basis += f" Dropped as beaten: {listed(list(race.beaten_by), 9)}."
-    return _verdict(benchmark, found.leader, found.source, sentence, basis, _next_trial(found, run))
-
-
-def _verdict(
-    benchmark: Benchmark, leader: str | None, source: Source, text: str, basis: str, step: NextStep
-) -> Verdict:
-    is_unchecked = source == "judge"
-    has_figure = benchmark.standings[0].success is not None
     return Verdict(
         benchmark=benchmark.name,
+        measure=benchmark.measure,
         leader=leader,
-        source=source,
-        sentence=f"Unchecked: {text}" if is_unchecked and has_figure else text,
+        source=found.source,
+        sentence=sentence,
         basis=basis,
         next_step=step,
         policies=tuple(benchmark.standings),
-        covers=_SAID if is_unchecked else _OVERRULED + _SAID,
+        covers=() if found.source == "judge" else ("judge_disagrees_with_labels",),
     )
 
 
-def order_overridden(upper: str, lower: str) -> str:
+def _without_answer(answer: Answer, run: Run) -> str | None:
+    """The cause, if there can be no answer."""
+    benchmark = answer.benchmark
+    if broken := benchmark.broken:
+        cause = next(iter(broken.values())).message
+        return f"There is no success rate for {listed(list(broken))}. {cause}"
+    if answer.is_partial:
+        lacking = count(run.unfinished, "case") if run.unfinished else "some of its shards"
+        return f"There is no answer yet: the run lacks {lacking}."
+    if answer.has_figure:
+        return None
+    rollouts = benchmark.rollouts
+    known = sum(rollout.success is not None or rollout.is_scored for rollout in rollouts)
+    if not known:
+        return "There is no answer yet: no rollout has a label or a score of the judge."
     return (
-        f"{upper} is listed above {lower}, whose overall rate is higher: the order follows the "
-        "comparisons, which weigh the shared tasks equally."
+        f"There is no answer yet: only {known:,} of {count(len(rollouts), 'rollout')} "
+        f"{'has' if known == 1 else 'have'} a label or a score of the judge."
     )
 
 
-def _sentence(answer: Answer, run: Run) -> str:
-    top, rivals = answer.top, answer.rivals
-    if top.success is None:
-        return "There is no answer yet: no rollout has a label or a call of the judge."
-    if not rivals:
-        return f"{top.model} succeeds in {_rate(top)} of its rollouts."
-    compared = [row for row in rivals.values() if row]
-    if answer.leader:
-        first, second, lead = sentences.sides(min(compared, key=lambda row: abs(row.difference)))
-        if len(rivals) == 1:
-            return f"{first} leads {second} in success by {lead}."
-        return f"{first} is the best of {len(rivals) + 1} policies: it leads {second} by {lead}."
-    parts = []
-    if level := [row for row in compared if row.leader != top.model]:
-        first, second, lead = sentences.sides(level[0])
-        gap = f"{first} and {second} are level:"
-        if level[0].difference:
-            gap = f"{first} is ahead of {second} by"
-        parts.append(f"No clear winner. {gap} {lead}, too close to call.")
-        parts += _by_progress(answer.benchmark, run, level[0])
+def _sentence(answer: Answer) -> str:
+    text = " ".join(_comparison(answer) if answer.rivals else [_figure(answer)])
+    if answer.is_opinion:
+        return f"The labels so far leave success open. Unchecked: {text}"
+    is_unchecked = any(not row.labels for row in answer.compared)
+    if is_unchecked or (not answer.compared and answer.source == "judge"):
+        return f"Unchecked: {text}"
+    return text
+
+
+def _figure(answer: Answer) -> str:
+    top = answer.top
+    if answer.benchmark.measure == "progress":
+        figure = _percent(top.progress, top.progress_low, top.progress_high)
+        return f"The rollouts of {top.model} end at a progress of {figure}."
+    figure = _percent(top.success, top.ci_low, top.ci_high)
+    return f"{top.model} succeeds in {figure} of its rollouts."
+
+
+def _comparison(answer: Answer) -> Iterator[str]:
+    measure, policies = answer.benchmark.measure, len(answer.rivals) + 1
+    in_progress = " in progress" if measure == "progress" else ""
+    if answer.beats_all:
+        first, second, lead = _gap(answer, min(answer.compared, key=lambda r: abs(r.difference)))
+        if policies == 2:
+            yield f"{first} leads {second} in {measure} by {lead}."
+        else:
+            best = f"{first} is the best of {policies} policies{in_progress}"
+            yield f"{best}: it leads {second} by {lead}."
+        return
+    if answer.open:
+        first, second, lead = _gap(answer, row := answer.open[0])
+        gap = (
+            f"{first} is ahead of {second} by"
+            if row.difference
+            else f"{first} and {second} are level:"
+        )
+        doubt = (
+            "which the labels so far leave open"
+            if _awaits_labels(answer, row)
+            else "too close to call"
+        )
+        yield f"No clear winner{in_progress}. {gap} {lead}, {doubt}."
     else:
-        parts.append(f"{top.model} has the highest success rate, {_rate(top)}.")
+        yield _figure(answer)
     if answer.beaten:
-        parts.append(f"{top.model} does lead {listed(answer.beaten)}.")
-    if apart := [model for model, row in rivals.items() if row is None]:
-        parts.append(f"It could not be compared with {listed(apart)}.")
-    return " ".join(parts)
+        yield f"{answer.top.model} does lead {listed(answer.beaten)}."
+    if apart := [model for model, row in answer.rivals.items() if row is None]:
+        yield f"It could not be compared with {listed(apart)}."
+    if answer.open and (opinion := _judges_opinion(answer, answer.open[0])):
+        opening = "Unchecked: by the judge" if answer.open[0].labels else "By the judge"
+        yield f"{opening}, {opinion}."
 
 
-def _by_progress(benchmark: Benchmark, run: Run, success: Comparison) -> list[str]:
-    """Progress may tell two policies apart where success can't."""
-    for metric in run.metrics:
-        row = benchmark.between(success.model_a, success.model_b, metric.name)
-        if row and row.further and row.further.leader and not success.contradicts_judge:
-            return [f"By the judge, {sentences.further(row, row.further, metric)}."]
-    return []
+def _gap(answer: Answer, row: Comparison) -> tuple[str, str, str]:
+    first, second, lead = sentences.sides(row)
+    if answer.benchmark.common_tasks is None:
+        lead += f" on the {count(row.num_tasks, 'task')} that both ran"
+    return first, second, lead
+
+
+def _awaits_labels(answer: Answer, row: Comparison) -> bool:
+    return bool(row.labels) and any(answer.benchmark.policies[m].unlabelled for m in row.pair)
+
+
+def _judges_opinion(answer: Answer, row: Comparison) -> str | None:
+    """None where the labels rule it out."""
+    if row.contradicts_judge:
+        return None
+    if _awaits_labels(answer, row) and (gap := row.judge_difference):
+        ahead = row.model_a if gap > 0 else row.model_b
+        return f"{ahead} is ahead by {sentences.points(abs(gap))}"
+    found = answer.further
+    if found and found.further and found.further.leader:
+        is_against = (found.further.chance - 0.5) * row.difference < 0
+        return None if is_against else sentences.further(found, found.further, sentences.PROGRESS)
+    return None
 
 
 def _basis(answer: Answer) -> Iterator[str]:
-    benchmark, source = answer.benchmark, answer.source
-    policies, standings = benchmark.policies.values(), benchmark.standings
-    rollouts = count(len(benchmark.rollouts), "rollout")
+    benchmark = answer.benchmark
+    if benchmark.broken:
+        return
+    policies, rollouts = benchmark.policies.values(), benchmark.rollouts
+    labelled = sum(policy.labelled for policy in policies)
     has_judge = any(policy.has_judge for policy in policies)
-    if source == "judge":
-        labelled = sum(policy.labelled for policy in policies)
-        yield f"Based on {_the_judge(labelled)}." if has_judge else "This run has no judge."
-        if checked := [standing.model for standing in standings if standing.source != "judge"]:
-            yield f"The figures of {listed(checked)} are checked."
-    elif not any(policy.unlabelled for policy in policies):
-        yield f"Based on the labels of all {rollouts}."
+    if benchmark.measure == "progress":
+        yield f"Based on where the judge's curves end. {_NO_RATE}"
+    elif not labelled:
+        yield "Based on the judge alone." if has_judge else "This run has no judge."
+    elif labelled == len(rollouts):
+        yield f"Based on the labels of all {count(labelled, 'rollout')}."
+    elif answer.source == "corrected":
+        drawn = count(sum(int(policy.is_random.sum()) for policy in policies), "random label")
+        scores = " and the judge's scores" if has_judge else ""
+        yield f"Based on {drawn}{scores}, for {count(len(rollouts), 'rollout')}."
     else:
-        kind = "random label" if all(s.source == "corrected" for s in standings) else "label"
-        evidence = count(sum(standing.labelled for standing in standings), kind)
-        if has_judge and source == "corrected":
-            evidence += " and the judge's scores"
-        yield f"Based on {evidence}, for {rollouts}."
-    if source != "judge":
+        yield f"Based on {count(labelled, 'label')}, for {count(len(rollouts), 'rollout')}."
+        if answer.has_figure:
+            yield "The ranges allow for any outcome of the others."
+    is_rated = all(policy.has_figure("success") for policy in policies)
+    if not is_rated and (word := benchmark.contest.competitors.only_label):
+        yield f"Every label says {word}, so the other outcome may just be unmarked."
+    if answer.source != "judge":
         yield from _judge_in_doubt(answer)
     if any(0 < p.failed < len(p.rollouts) and p.unlabelled for p in policies):
         yield "The intervals allow for any outcome of the rollouts that were not judged."
-    if pair := overridden(benchmark):
-        yield order_overridden(*pair)
-
-
-def _the_judge(labelled: int) -> str:
-    if labelled:
-        return f"{count(labelled, 'label')}, and on the judge's calls for the other rollouts"
-    return "the judge alone"
+    common = benchmark.common_tasks
+    if common is not None and not common.all():
+        yield f"These figures cover the {common.sum()} of {len(common)} tasks that all ran."
 
 
 def _judge_in_doubt(answer: Answer) -> Iterator[str]:
@@ -150,66 +217,10 @@ def _judge_in_doubt(answer: Answer) -> Iterator[str]:
         yield f"The judge alone would have picked {answer.judges_pick}, {care}"
     elif wrong := faults(confusion(answer.benchmark.rollouts)):
         yield f"The judge {' and '.join(wrong)}, {care}"
-    elif any(row.contradicts_judge for row in answer.benchmark.comparisons[SUCCESS]):
+    elif any(row.contradicts_judge for row in answer.benchmark.deciding):
         yield f"The labels contradict the judge, {care}"
 
 
-def _next_step(advice: Advice, benchmark: Benchmark, run: Run, margin: float) -> NextStep:
-    root, number = _root_flag(run), advice.count or 0
-    labelling = f"`prmjudge report {root} --labels FILE --random-labels`"
-    if any(rollout.case.videos for rollout in benchmark.rollouts):
-        labelling = f"`prmjudge serve {root}`"
-    goal = ""
-    if advice.pair:
-        names = listed(sorted(advice.pair.pair))
-        goal = f"to see a gap of {sentences.points(margin)} between {names}"
-    match advice.action:
-        case "resume":
-            text = f"Judge the rollouts that are missing: run the same command with `{root}`"
-            return NextStep("resume", text)
-        case "first_labels":
-            text = f"Label about {count(number, 'random rollout')}"
-            if any(policy.has_judge for policy in benchmark.policies.values()):
-                text += " to check the judge"
-            return NextStep("label", f"{text}: {labelling}", number)
-        case "more_labels":
-            text = f"Label about {count(number, 'more rollout')} {goal}: {labelling}"
-            return NextStep("label", text, number)
-        case "other_labels":
-            text = f"Label the other {count(number, 'rollout')} to narrow the intervals"
-            return NextStep("label", f"{text}: {labelling}", number)
-        case "fit":
-            text = f"Teach a better judge from these labels: `prmjudge fit {root} --out my_judge`"
-            return NextStep("fit", text)
-        case "more_trials":
-            text = f"Run about {count(number, 'more trial')} of each {goal}."
-            return NextStep("run_trials", text, number)
-        case "nothing":
-            return _DONE
-
-
-def _next_trial(found: Sequential, run: Run) -> NextStep:
-    if len(found.race.outcomes) < 2:
-        return NextStep("run_trials", "Run a second policy.")
-    if turn := found.race.turn:
-        # Its trials exist already: labels have undone the stop, or it was interrupted.
-        if run.params["sequential"]["order"] == "random":
-            text = f"Judge more of the trials: run the same command with `{_root_flag(run)}`"
-            return NextStep("resume", text)
-        trial = "" if turn.trial is None else f", trial {turn.trial}"
-        return NextStep("run_trials", f"Run {turn.model} on {turn.task}{trial}.", 1)
-    if found.source == "judge":
-        unlabelled = len(found.race.used) - found.labelled
-        return NextStep("label", "Label every rollout to check this answer.", unlabelled)
-    return _DONE
-
-
-def _root_flag(run: Run) -> str:
-    return f"--run-root {shlex.quote(str(run.root))}"
-
-
-def _rate(standing: Standing) -> str:
-    rate, low, high = (
-        100 * (end or 0) for end in (standing.success, standing.ci_low, standing.ci_high)
-    )
-    return f"{rate:.0f}% ({low:.0f} to {high:.0f})"
+def _percent(*figures: float | None) -> str:
+    value, low, high = (100 * (figure or 0) for figure in figures)
+    return f"{value:.0f}% ({low:.0f} to {high:.0f})"

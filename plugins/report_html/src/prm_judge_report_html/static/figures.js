@@ -36,8 +36,8 @@ export const SUCCESS = { name: "SR", label: "Success", unit: "rate", better: "hi
 function success(row) {
   const { value, ci_low: low, ci_high: high, source, labelled, known, successes } = row.success;
   const from = source === "judge" && labelled ? "labels and judge, unchecked" : SOURCES[source];
-  const isCount = source !== "corrected" && ("task" in row || run.config.task_weighting !== "tasks");
-  const basis = value == null ? "no outcome" : isCount ? `${successes}/${known}` : from;
+  const isCount = source !== "corrected" && Math.abs(value - successes / known) < 1e-9;
+  const basis = value == null ? "no rate" : isCount ? `${successes}/${known}` : from;
   return { value, low, high, basis, from, range: interval(low, high, "rate") };
 }
 
@@ -49,7 +49,7 @@ const withEnds = (name, figureOf) =>
 
 const successColumn = () => ({
   label: ["Success ↑", element("small", {}, "Labels first")],
-  title: "By all the labels; else by random labels with the judge; else by each rollout’s label or, without one, the judge.",
+  title: "By the labels. Random ones also speak for the other rollouts; otherwise those go by any call of the judge. Tasks weigh equally.",
   className: "number",
   descending: true,
   value: (row) => row.success.value,

@@ -4,10 +4,21 @@ import { OUTCOMES, cases, failurePoint, policies, run } from "report/data.js";
 import { $, element, fill, span } from "report/dom.js";
 import { SUCCESS, charted, figure, figureTip, inScope, successSubtitle } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
-import { counted } from "report/values.js";
+import { counted, format, interval } from "report/values.js";
+
+function progressChart(shown) {
+  const rows = shown
+    .filter((policy) => policy.progress)
+    .map(({ progress, name, where }) => {
+      const tip = `${name}\nFinal progress: ${format(progress.value, "fraction")}\n95% interval: ${interval(progress.low, progress.high, "fraction")}`;
+      return { ...progress, basis: "", row: name, tip, where };
+    });
+  return { name: "success", datasets: { rows }, height: Math.max(70, 30 * rows.length), subtitle: "Final progress, by the judge alone, unchecked" };
+}
 
 function successChart(isWhole) {
   const shown = isWhole ? inScope(policies) : charted();
+  if (shown.some((policy) => policy.progress)) return progressChart(shown);
   const rows = shown.map((policy) => ({
     ...figure(policy, SUCCESS),
     row: policy.name,

@@ -14,8 +14,8 @@ let offer;
 function sampleNotes({ skipped, waiting, unplayable, wanted, left }) {
   return [
     wanted
-      ? `About ${count(wanted, "more label")} will let the labels decide.`
-      : left && "The labels now decide. The report says whether more would help.",
+      ? `The next step is ${count(wanted, "more label")}.`
+      : left && "No more labels are needed for now. The report has the answer and the next step.",
     skipped &&
       `You skipped ${count(skipped, "case")}. Leaving out hard cases would bias the sample, so ` +
         "later labels join it only once those are labelled. Give your best guess.",

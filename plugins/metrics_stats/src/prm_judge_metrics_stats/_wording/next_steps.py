@@ -1,0 +1,109 @@
+"""What to do next, in words."""
+
+import math
+import shlex
+import statistics
+
+from prm_judge.results import NextStep, Run
+from prm_judge.text import count, listed
+from prm_judge_metrics_stats._questions.sequential import Sequential
+from prm_judge_metrics_stats._questions.standings import Benchmark
+from prm_judge_metrics_stats._questions.verdicts import Advice
+from prm_judge_metrics_stats._wording import sentences
+
+_DONE = NextStep(
+    "done", "Nothing more is needed. The report has a methods paragraph for your paper."
+)
+_SECONDS_TO_ANSWER, _USUAL_VIDEO_SECONDS = 3, 10
+_ROLLOUTS_LOOKED_AT = 500
+_MENDS = {
+    "overwritten_trials": "Run the trials again, with each one's number in its video's name.",
+    "equal_trials": "Remove the files that are copies. If they are true trials, give "
+    "`--no-check-recordings`.",
+    "pooled_runs": "Say what the evaluations are: `--replicate evaluation` if they repeat one "
+    "policy, or `--over evaluation` if they are checkpoints.",
+}
+
+
+def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
+    root, number = _root_flag(run), advice.count or 0
+    match advice.action:
+        case "mend":
+            return NextStep("mend", _MENDS[next(iter(benchmark.broken.values())).code])
+        case "resume":
+            return _resuming(run)
+        case "label":
+            return _labelling(number, run)
+        case "fit":
+            text = f"Teach a better judge from these labels: `prmjudge fit {root} --out my_judge`"
+            return NextStep("fit", text)
+        case "run_tasks":
+            model, tasks = max(benchmark.missing_tasks.items(), key=lambda item: len(item[1]))
+            return NextStep("run_trials", f"Run {model} on {listed(tasks)}, which it lacks.")
+        case "more_trials":
+            assert advice.pair
+            goal, margin = "the gap", benchmark.contest.margin
+            if abs(advice.pair.difference) < margin:
+                goal = f"a gap of {sentences.points(margin)}"
+            text = (
+                f"Run about {count(number, 'more trial')} of each, which would probably show "
+                f"{goal} between {listed(sorted(advice.pair.pair))}. Meanwhile, give the same "
+                f"flags and `{root}` to `prmjudge watch`, which says when you may stop."
+            )
+            return NextStep("run_trials", text, number)
+        case "nothing":
+            return _DONE
+
+
+def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
+    steering = found.steering
+    if len(steering.trials) < 2:
+        return NextStep("run_trials", "Run a second policy.")
+    is_settled = found.leader(benchmark) or found.race.state == "no_difference"
+    if is_settled and found.source != "judge":
+        return _DONE
+    unlabelled = sum(result.label is None and result.error is None for result in run.results)
+    # Its trials exist already: labels have undone the stop, or it was interrupted.
+    is_on_disk = run.params["sequential"]["order"] == "random"
+    is_running = steering.state == "continue"
+    if unlabelled and (not is_running or not run.scored or (is_on_disk and found.labelled)):
+        return _labelling(unlabelled, run)
+    if not is_running:
+        return _DONE
+    if is_on_disk:
+        text = f"Judge more of the trials: run the same command with `{_root_flag(run)}`"
+        return NextStep("resume", text)
+    if (turn := steering.turn) is None:
+        return NextStep("run_trials", "Run the first trial of each policy.", 1)
+    trial = "" if turn.trial is None else f", trial {turn.trial}"
+    return NextStep("run_trials", f"Run {turn.model} on {turn.task}{trial}.", 1)
+
+
+def _resuming(run: Run) -> NextStep:
+    if run.missing_shards:
+        return NextStep("resume", f"Merge this run with shards {listed(run.missing_shards, 9)}.")
+    mend = "Mend what stopped the cases that failed, then judge them"
+    if run.unfinished:
+        mend = "Judge the rollouts that are missing"
+    return NextStep("resume", f"{mend}: run the same command with `{_root_flag(run)}`")
+
+
+def _labelling(number: int, run: Run) -> NextStep:
+    offered = [result for result in run.results if result.error is None]
+    which, flags = f"about {count(number, 'random rollout')}", " --random-labels"
+    if number == len(offered):
+        which, flags = f"all {count(number, 'rollout')}", ""
+    elif number == sum(result.label is None for result in offered):
+        which, flags = f"the other {count(number, 'rollout')}", ""
+    command = f"prmjudge report {_root_flag(run)} --labels FILE{flags}"
+    if any(result.case.videos for result in offered):
+        command = f"prmjudge serve {_root_flag(run)}"
+    clocks = (result.trace.timestamps for result in offered[:_ROLLOUTS_LOOKED_AT] if result.trace)
+    lengths = [clock[-1] - clock[0] for clock in clocks if clock] or [_USUAL_VIDEO_SECONDS]
+    minutes = math.ceil(number * (statistics.median(lengths) + _SECONDS_TO_ANSWER) / 60)
+    text = f"Label {which}, which takes about {count(minutes, 'minute')}: `{command}`"
+    return NextStep("label", text, number)
+
+
+def _root_flag(run: Run) -> str:
+    return f"--run-root {shlex.quote(str(run.root))}"
