@@ -21,14 +21,16 @@ import prm_judge
 from benchmarks._targets import Row, at_least, at_most, report
 from prm_judge.outcomes import Outcome
 from prm_judge.reviews import Vote
+from prm_judge_calibration import crossfit
 from prm_judge_metrics_arena._options import FitOptions
 from prm_judge_metrics_arena._ranking import rank_votes
+from prm_judge_metrics_stats._methods.betting import Stream
 from prm_judge_metrics_stats._methods.corrected import Scores, shared_slope
 from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, difference, mean, outscoring
 from prm_judge_metrics_stats._methods.medians import median_ends
 from prm_judge_metrics_stats._methods.moments import ALPHA
-from prm_judge_metrics_stats._methods.power import units_needed
+from prm_judge_metrics_stats._methods.power import units_needed, watched_units
 from prm_judge_metrics_stats._methods.ranks import holm_factors
 from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._methods.student import unbounded_difference
@@ -163,6 +165,59 @@ def cross_fitted(rng, runs):
     yield at_least("Coverage, corrected by a cross-fitted judge", covers(found, 0.5), 0.96)
 
 
+def calibrated(rng, rates, runs, size, auroc=0.9):
+    """For each number of labels, the policies as the product's own calibration scores them."""
+    sides = [
+        judged(rng, r, auroc, runs, bias, size, size)
+        for r, bias in zip(rates, (rates[0] == rates[1], 0), strict=True)
+    ]
+    raw, truth = (np.concatenate([getattr(s, name) for s in sides]) for name in ("score", "label"))
+    trial = np.tile(np.arange(size), 2)
+
+    def with_labels(labels):
+        score, known = raw.copy(), trial < labels
+        for run in range(runs):
+            won = truth[known, run] > 0
+            if crossfit.has_enough(trial[known], won):
+                fold = np.full(2 * size, -1)
+                fold[known] = crossfit.folds(trial[known], won)
+                for number in np.unique(fold):
+                    kept, held = fold[known] != number, fold == number
+                    slope, intercept = crossfit.logistic(raw[known, run][kept, None], won[kept])
+                    score[held, run] = crossfit.probability(raw[held, run] * slope + intercept)
+        own = zip(sides, np.split(score, 2), strict=True)
+        return [labelled(attrs.evolve(side, score=scores), labels) for side, scores in own]
+
+    return with_labels
+
+
+def fitted_on_the_labels(rng, runs):
+    """The targets of `few_labels`, `looking_again` and `labels_to_a_lead`. Fitting at every look is
+    slow, so there are a tenth of the runs, and looks at every third label."""
+    runs, by_rate, by_gap = runs // 10, [], []
+    for size, rate in itertools.product((20, 100), (0.1, 0.5, 0.9)):
+        with_labels = calibrated(rng, (rate, 0.5), runs, size)
+        for a, b in map(with_labels, (3, 5, 10)):
+            by_rate.append(covers(estimated(a, b)[0].interval(), rate))
+            by_gap.append(covers(gap(a, b), rate - 0.5))
+    yield at_least("Fitted on the labels: lowest coverage of a rate", min(by_rate), 0.955)
+    yield at_least("Fitted on the labels: lowest coverage of a difference", min(by_gap), 0.955)
+    for size, target in ((20, 0.036), (100, 0.05)):
+        with_labels = calibrated(rng, (0.5, 0.5), runs, size)
+        has_led = [gap(*with_labels(n)).p < ALPHA for n in (*range(5, size, 3), size)]
+        name = f"Fitted on the labels: false leads, labelling {size} until a lead"
+        yield at_most(name, np.any(has_led, axis=0).mean(), target)
+    for rates, size, target in (((0.9, 0.2), 20, 11), ((0.7, 0.4), 100, 28)):
+        with_labels = calibrated(rng, rates, runs, size, 0.97)
+        name = "Fitted on the labels: median labels to a lead, {} against {}".format(*rates)
+        yield at_most(name, labels_until_a_lead(with_labels, size), target)
+
+
+def labels_until_a_lead(with_labels, size):
+    has_led = np.array([gap(*with_labels(n)).p < ALPHA for n in range(5, min(size, 40) + 1)])
+    return np.median(np.where(has_led.any(axis=0), 5 + has_led.argmax(axis=0), size))
+
+
 def few_labels(rng, runs):
     """The lowest over 3, 5, 10 or 20 labels a policy, of 20 or 100, at rates of 0.1 to 0.9."""
     by_rate, by_gap = [], []
@@ -187,11 +242,8 @@ def looking_again(rng, runs):
 def labels_to_a_lead(rng, runs):
     for rates, size, target in (((0.9, 0.2), 20, 11), ((0.7, 0.4), 100, 28)):
         sides = [judged(rng, rate, 0.97, runs, 0, size, size) for rate in rates]
-        looks = range(5, min(size, 50) + 1)
-        has_led = np.array([gap(*(labelled(s, n) for s in sides)).p < ALPHA for n in looks])
-        needed = np.where(has_led.any(axis=0), 5 + has_led.argmax(axis=0), size)
-        name = "Median labels to a lead, {} against {}".format(*rates)
-        yield at_most(name, np.median(needed), target)
+        needed = labels_until_a_lead(lambda n, sides=sides: [labelled(s, n) for s in sides], size)
+        yield at_most("Median labels to a lead, {} against {}".format(*rates), needed, target)
 
 
 def unequal_sizes(rng, runs):
@@ -223,6 +275,23 @@ def advice(rng, runs):
     run = np.arange(1000)[:, None] < planned
     found = compared(*(sample(np.where(run, side, np.nan)) for side in (a, b)))
     yield at_least("Resolved after 30 pairs and the advice, 0.6 against 0.5", leads(found), 0.8)
+
+
+def obeying_advice(rng, runs):
+    """A plain look at equal policies, then the advised trials under `watch`, three times over."""
+    for size in (20, 100):
+        a, b = (rng.random((2, 3000, runs)) < 0.5) * 1.0
+        first = compared(sample(a[:size]), sample(b[:size]))
+        has_led, trials = first.p < ALPHA, np.full(runs, size)
+        for _ in range(3):
+            is_run = np.arange(3000)[:, None] < trials
+            found = compared(*(sample(np.where(is_run, side, np.nan)) for side in (a, b)))
+            trials = np.maximum(trials + 5, np.ceil(watched_units(found, 0.1))).astype(int)
+        for run in np.flatnonzero(~has_led):
+            gaps = a[: trials[run], run] - b[: trials[run], run]
+            has_led[run] = Stream(gaps, gaps).p_value() < ALPHA
+        name = f"False leads, {size} equal pairs and three times the advice"
+        yield at_most(name, has_led.mean(), 0.06, slack=0)
 
 
 def other_figures(rng, runs):
@@ -279,11 +348,13 @@ def metaworld(curves, draws=1000):
 
 SIMULATIONS = (
     *(rare_falls, power, rates, seeds, corrected, cross_fitted),
-    *(few_labels, looking_again, labels_to_a_lead, unequal_sizes),
-    *(unjudged, votes, advice, other_figures),
+    *(few_labels, labels_to_a_lead, unequal_sizes),
+    *(unjudged, votes, advice, obeying_advice, other_figures),
 )
+LONG_SIMULATIONS = (looking_again, fitted_on_the_labels)
 
 if __name__ == "__main__":
-    rows = (row for simulate in SIMULATIONS for row in simulate(np.random.default_rng(0), RUNS))
+    everything = (*SIMULATIONS, *LONG_SIMULATIONS)
+    rows = (row for simulate in everything for row in simulate(np.random.default_rng(0), RUNS))
     curves = Path(sys.argv[1]) if sys.argv[1:] else METAWORLD
     sys.exit(report(itertools.chain(rows, metaworld(curves) if curves.exists() else ())))

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import prm_judge
-from benchmarks._measure import measure
+from benchmarks._measure import measure, measure_python
 from benchmarks._targets import Row, at_least, at_most, report
 from benchmarks.coverage import METAWORLD, compared, covers, design, leads, sample
 from prm_judge_metrics_stats._methods.betting import Stream
@@ -125,6 +125,25 @@ def growth():
         )
 
 
+def many_policies(policies=40):
+    """The whole command's CPU time, on 100 trials each, against that of a plain run."""
+    rng = np.random.default_rng(0)
+    for spread, name in ((0.3, "unequal"), (0, "equal")):
+        rates = 0.5 + np.linspace(-spread, spread, policies)
+        lines = [
+            {"case_id": trial, "trial": trial, "task": "t", "model": f"p{number}", "label": won}
+            | {"progress": [float(won)] * 8}
+            for trial in range(100)
+            for number, won in enumerate((rng.random(policies) < rates).tolist())
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            (manifest := Path(folder, "cases.jsonl")).write_text("\n".join(map(json.dumps, lines)))
+            run = ["-m", "prm_judge", "run", manifest, "--prm", "recorded", "--output-root", folder]
+            plain, early = (measure_python(*run, *more).cpu for more in ([], ["--until-decided"]))
+        name = f"--until-decided on {policies} {name} policies: times a plain run"
+        yield at_most(name, early / plain, 3, slack=0)
+
+
 def waiting(earlier=200):
     """With no judge, so the whole wait is `watch`'s own."""
     video = Path(__file__).parents[1] / "tests/data/awkward_videos/plain.mp4"
@@ -160,6 +179,12 @@ if __name__ == "__main__":
     curves = Path(sys.argv[1]) if sys.argv[1:] else METAWORLD
     sys.exit(
         report(
-            itertools.chain(rows, growth(), waiting(), metaworld(curves) if curves.exists() else ())
+            itertools.chain(
+                rows,
+                growth(),
+                many_policies(),
+                waiting(),
+                metaworld(curves) if curves.exists() else (),
+            )
         )
     )

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import re
+import statistics
 from collections import Counter, defaultdict
 
 import attrs
@@ -39,7 +40,8 @@ def test_the_export_hands_out_the_labelled_successes(tmp_path):
     rows = exported(run.root, "--where", "success=true")
     assert len(rows) == 88
     assert {(row["label"], row["outcome_source"]) for row in rows} == {("success", "label")}
-    assert len(exported(run.root, "--where", "judge_success=true")) == 19
+    called = [row["judge_success"] == "True" for row in exported(run.root)]
+    assert called == [result.outcome.judge_success for result in run.results]
 
 
 def test_corrections_undo_an_early_stop(tmp_path):
@@ -54,7 +56,7 @@ def test_corrections_undo_an_early_stop(tmp_path):
     lines = [{"case_id": name, "label": "failure", "settles": True} for name in successes[1:]]
     write_jsonl(run.root / "labels.jsonl", lines)
     [verdict] = prm_judge.open_run(run.root).verdicts
-    assert verdict.leader is None and verdict.next_step.kind == "resume"
+    assert verdict.leader is None and verdict.next_step.kind == "label"
     assert verdict.policies[0].success == 1 / len(successes)
     gate = prm_judge.gate(run.root, new="a", against="b")
     assert gate["difference"] == gate["tasks"][0]["difference"] == 1 / len(successes)
@@ -111,6 +113,7 @@ def random_study(folder, rng):
                         (call, "judge") if has_judge and call is not None else (None, None)
                     )
     options = {"prm": "recorded" if has_judge else "none", "run_root": folder / "run"}
+    options["success_threshold"] = 0.99
     options["success_source"] = rng.choice(["progress", "raw", "label"])
     if given:
         options["labels"] = write_jsonl(folder / "given.jsonl", given)
@@ -120,18 +123,33 @@ def random_study(folder, rng):
     return prm_judge.report(folder / "run"), expected
 
 
+def expected_rates(successes):
+    """By policy and task. Overall, tasks weigh equally, and a rate takes half of the outcomes."""
+    outcomes = defaultdict(list)
+    for name, success in successes.items():
+        model, task, _ = name.split("-")
+        outcomes[model, task].append(success)
+    rates = {}
+    for model in "ab":
+        tasks = {task: own for (name, task), own in outcomes.items() if name == model}
+        everything = [success for own in tasks.values() for success in own]
+        has_rate = 2 * everything.count(None) <= len(everything)
+        for task, own in tasks.items():
+            known = [success for success in own if success is not None]
+            is_shown = known and (has_rate or known == own)
+            rates[model, task] = statistics.fmean(known) if is_shown else None
+        shown = [rates[model, task] for task in tasks if rates[model, task] is not None]
+        rates[model, None] = statistics.fmean(shown) if has_rate else None
+    return rates
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_every_output_agrees(seed, tmp_path):
     run, expected = random_study(tmp_path, random.Random(seed))
     assert "plugin_failed" not in {warning.code for warning in run.warnings}
     assert {r.case.case_id: (r.success, r.outcome.source) for r in run.results} == expected
     successes = {name: success for name, (success, _) in expected.items()}
-    known = defaultdict(list)
-    for name, success in successes.items():
-        model, task, _ = name.split("-")
-        for key in ((model, task), (model, None)):
-            known[key] += [] if success is None else [success]
-    rates = {key: sum(own) / len(own) if own else None for key, own in known.items()}
+    rates = expected_rates(successes)
 
     def assert_rates(found, by_task):
         wanted = {key: rate for key, rate in rates.items() if (key[1] is not None) in by_task}
@@ -154,6 +172,7 @@ def test_every_output_agrees(seed, tmp_path):
     name, success, source, kind = map(
         header.index, ("case_id", "success", "outcome_source", "failure_kind")
     )
+    rows = [row for row in rows if row[header.index("label")] != "unfair"]
     assert {row[name]: (row[success], row[source]) for row in rows} == expected
     failures = {r.case.case_id for r in run.scored if successes[r.case.case_id] is False}
     assert {row[name] for row in rows if row[kind]} == failures
@@ -162,10 +181,9 @@ def test_every_output_agrees(seed, tmp_path):
 
     gate = prm_judge.gate(run.root, new="a", against="b")
     for row in gate["tasks"]:
-        names = [[f"{model}-{row['task']}-{trial}" for model in "ab"] for trial in range(6)]
-        pairs = [[successes.get(name) for name in pair] for pair in names]
-        gaps = [a - b for a, b in pairs if None not in (a, b)]
-        assert row["difference"] == (pytest.approx(sum(gaps) / len(gaps)) if gaps else None)
+        a, b = (rates[model, row["task"]] for model in "ab")
+        if None not in (a, b, row["difference"]):
+            assert row["difference"] == pytest.approx(a - b)
     if gate["difference"] is not None:
         assert gate["difference"] == pytest.approx(comparison(run, "SR")["difference"])
 

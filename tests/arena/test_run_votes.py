@@ -63,7 +63,7 @@ def test_the_report_holds_the_ranking_and_survives_a_damaged_line(root):
 def test_an_unreadable_file_costs_only_the_votes(root, content):
     (root / "preferences.jsonl").write_bytes(content)
     run = prm_judge.open_run(root, plugins=METRICS_ONLY)
-    assert warning_codes(run) == {"votes_unreadable", "smoothing_hides_success"}
+    assert warning_codes(run) == {"votes_unreadable"}
     assert [table.section for table in run.tables] == ["Final window"] * 2
 
 

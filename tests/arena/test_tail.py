@@ -86,7 +86,7 @@ def test_tail_needs_neither_other_metrics_nor_a_scored_case(tmp_path):
     assert alone.results[0].metrics == {"TAIL": pytest.approx(0.2)}
     failed = judged(tmp_path / "b", {"A": [0, None]})
     assert failed.leaderboard[0]["TAIL"] is None
-    assert [w.code for w in alone.warnings + failed.warnings] == ["smoothing_hides_success"]
+    assert not alone.warnings and not failed.warnings
 
 
 def test_scipy_is_not_imported_without_votes(tmp_path):

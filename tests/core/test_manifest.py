@@ -166,10 +166,12 @@ def test_a_dry_run_of_videos_passes_counts_points_and_leaves_a_manifest(tmp_path
     clip = {"path": str(AWKWARD_VIDEOS / "plain.mp4"), "start_frame": 5}
     manifest = write_jsonl(tmp_path / "cases.jsonl", [{**LINE, "video": clip, "trial": 1}])
     done = prmjudge("eval", "--manifest", manifest, "--prm", "recorded", "--dry-run", cwd=tmp_path)
-    assert "145 frames, 2 points" in done.stdout and "--frame-interval 18" in done.stdout
+    assert "145 frames, 8 points" in done.stdout and "short_curve" not in done.stdout
     (root,) = (tmp_path / "eval" / "results").iterdir()
     assert (root / "run_params.json").exists() and (root / "discovery_manifest.json").exists()
     assert prm_judge.load_cases(root / "cases.jsonl") == prm_judge.load_cases(manifest)
+    sparse = prm_judge.check(manifest, prm="recorded", frame_interval=72, run_root=root)
+    assert "--frame-interval 18" in sparse.warnings[-1].message
 
 
 def test_a_large_run_has_every_cases_record_in_its_folder_or_says_why_not(score):

@@ -141,17 +141,12 @@ def test_an_ambiguous_scale_is_an_error_that_report_can_mend(score):
 def test_success_sources(score):
     rows = [{"progress": [0, 0.5, 1]}, {"progress": [0.2], "label": "success"}]
     run = score(*rows)
-    assert [r.success for r in run.results] == [False, True]
+    assert [r.success for r in run.results] == [None, True]
     assert [r.metrics["SR"] for r in run.results] == [0, 0]
-    (warning,) = read_json(run.root / "run_summary.json")["warnings"]
-    assert (warning["code"], warning["cases"]) == ("smoothing_hides_success", ["c0"])
-    assert "--success-source raw" in warning["message"]
     assert [r.metrics["SR"] for r in score(*rows, success_source="raw").results] == [1, 0]
     labelled = score(*rows, success_source="label")
     assert [row["metrics"]["SR"] for row in records(run.root).values()] == [0, 1]
-    assert (
-        "unlabelled_cases" in warning_codes(labelled)
-        and not labelled.results[1].outcome.call.success
+    assert not labelled.results[1].outcome.call.success
     )
     undecided = score(*rows, success_source="judge")
     assert undecided.leaderboard[0]["SR"] is None
@@ -186,7 +181,7 @@ def ramp(*levels, steps=10):
     ],
 )
 def test_events_and_failure_kinds(score, levels, events, kind):
-    run = score(ramp(*levels))
+    run = score(ramp(*levels), success_threshold=0.99)
     row = records(run.root)["c0"]
     assert [event["kind"] for event in row["events"]] == events
     assert row["failure_kind"] == kind

@@ -46,6 +46,7 @@ def test_other_weights_under_the_same_name_get_no_cached_scores(tmp_path, server
         "dopamine_url": server.url,
         "dopamine_prompt": "builtin",
         "plugins": "no:report_html",
+        "frame_interval": 72,
     }
     prm_judge.run(manifest(), run_root=tmp_path / "old", **options)
     server.answer = lambda request: "<score>+30%</score>"

@@ -17,4 +17,5 @@ def run(tmp_path):
     rows = [{"case_id": f"c{i}", "task": "stack", "trial": i, **row} for i, row in enumerate(ROWS)]
     manifest = write_jsonl(tmp_path / "cases.jsonl", rows)
     options = {"prm": "recorded", "plugins": CORE_ONLY, "allow_partial": True}
+    options["success_threshold"] = 0.99
     return prm_judge.run(manifest, run_root=tmp_path / "run", **options)

@@ -1,6 +1,7 @@
 """The real clients, offline, each writing to a folder."""
 
 import json
+import re
 import struct
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import prm_judge
-from tests.support import CORE_ONLY, prmjudge
+from tests.support import CORE_ONLY, prmjudge, write_jsonl
 
 pytestmark = pytest.mark.slow
 TAG = "prm_judge/manifest/pi0/MP"
@@ -20,8 +21,6 @@ def offline(tmp_path, monkeypatch):
     for name, value in {
         "WANDB_MODE": "offline",
         "WANDB_ERROR_REPORTING": "false",
-        "WANDB_X_DISABLE_STATS": "true",
-        "WANDB_X_DISABLE_META": "true",
         **{f"WANDB_{kind}_DIR": tmp_path / "wb" for kind in ("CACHE", "CONFIG", "DATA")},
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "DO_NOT_TRACK": "true",
@@ -94,3 +93,29 @@ def test_tensorboard_is_written_though_another_tracker_fails(run, monkeypatch):
     assert values[TAG].simple_value == mean_peak(run) and {e.step for e in logged} == {500}
     [text] = values["prm_judge/tables/leaderboard/text_summary"].tensor.string_val
     assert b"pi0" in text and b"<b>" not in text
+
+
+def test_no_secret_path_or_metadata_leaves(tmp_path):
+    video = "https://example.invalid/a.mp4?Signature=hush_token"
+    row = {"case_id": "a", "task": "t", "video": video, "progress": [0, 1], "operator": "hush_name"}
+    manifest = write_jsonl(tmp_path / "hush_folder" / "cases.jsonl", [row])
+    flags = [
+        "--prm",
+        "recorded",
+        "--run-root",
+        manifest.parent / "run",
+        "--plugins",
+        "no:report_html",
+    ]
+    prmjudge(
+        "run", manifest, *flags, "--dopamine-api-key", "hush_key", "--track", "wandb", "mlflow"
+    )
+    [folder] = manifest.parent.glob("run/wandb/offline-run-*")
+    sent = [
+        *folder.glob("*.wandb"),
+        *folder.glob("files/**/*"),
+        *tmp_path.glob("mlruns/*/*/*/**/*"),
+    ]
+    content = b"".join(path.read_bytes() for path in sent if path.is_file())
+    assert b"prm_judge/verdict" in content and b"case_id" in content
+    assert not re.findall(rb".{0,40}hush_\w+", content)

@@ -57,7 +57,12 @@ def test_a_label_never_reaches_its_own_trial(tmp_path):
 
 
 def test_a_task_with_too_few_labels_keeps_its_verdicts(tmp_path):
-    done = run(tmp_path, rows("a", 0.5, 0.2) + rows("b", 1.4, 0.2, labelled=3), calibrate=True)
+    done = run(
+        tmp_path,
+        rows("a", 0.5, 0.2) + rows("b", 1.4, 0.2, labelled=3),
+        calibrate=True,
+        success_threshold=0.99,
+    )
     assert [result.outcome.judge_success for result in done.results] == [False, True] * 20
     assert "not_calibrated" in warning_codes(done)
     assert done.results[-1].trace.success_probs is None

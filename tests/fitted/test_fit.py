@@ -1,6 +1,7 @@
 """`fit` and the `fitted` judge, on simulated scenes and a tiny DINOv2 with random weights."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from prm_judge.reviews import Label, add_label
 from prm_judge.schema import Clip
 from prm_judge.testing import check_judge
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader
+from prm_judge_embedding._fitted.folder import Fitted
 from tests.fitted.scenes import film, manifest, rollout, rollouts
 from tests.support import encode_video, prmjudge, warning_codes
 
@@ -298,3 +300,45 @@ def test_episodes_of_one_file_each_get_their_own_features(tmp_path):
     reader = FeatureReader(resolve_checkpoint(str(ENCODER)), CacheOptions(cache_dir=tmp_path))
     clips = [Clip(path, key="a"), Clip(path, key="b"), Clip(path, key="a", transform="flip")]
     assert len({reader.read(clip).vectors.tobytes() for clip in clips}) == 3
+
+
+def test_the_printed_command_keeps_every_label_and_the_columns(tmp_path):
+    rows = rollouts(tmp_path)
+    truth = {row["case_id"]: row.pop("label") for row in rows}
+    source = manifest(
+        tmp_path, [{"Episode": row.pop("case_id"), "progress": [0, 1], **row} for row in rows]
+    )
+    lines = [f"{name},{label}" for name, label in truth.items()]
+    (tmp_path / "ann.csv").write_text("\n".join(["case_id,label", *lines[:6]]))
+    (tmp_path / "bob.csv").write_text("\n".join(["case_id,Verdict", *lines[6:]]))
+    root = tmp_path / "run"
+    prm_judge.run(source, prm="recorded", run_root=root, columns="case_id=Episode")
+    prm_judge.report(root, labels=tmp_path / "ann.csv")
+    flags = ["--labels", tmp_path / "bob.csv", "--columns", "label=Verdict", "--encoder", ENCODER]
+    shown = prmjudge("fit", "--run-root", root, "--out", tmp_path / "judge", *flags).stdout
+    command = shlex.split(shown.rpartition("Next: ")[2])
+    prmjudge(*command[1:], "--run-root", tmp_path / "again")
+    assert {
+        r.case.case_id: r.label for r in prm_judge.open_run(tmp_path / "again").results
+    } == truth
+
+
+@pytest.mark.parametrize("renames", range(3))
+def test_a_fit_that_is_killed_leaves_a_judge_that_opens(tmp_path, fit, judge, monkeypatch, renames):
+    rows = rollouts(tmp_path)
+    fit(rows)
+    old, other = Fitted.load(tmp_path / "judge"), Fitted.load(fit(rows[:10]).folder)
+    replace, done = os.replace, []
+
+    def replace_until_killed(*paths):
+        if len(done) == renames:
+            raise KeyboardInterrupt
+        done.append(replace(*paths))
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "replace", replace_until_killed)
+        old.save(tmp_path / "judge")
+    assert (
+        Fitted.load(tmp_path / "judge").tasks[0][0] == (old if renames == 2 else other).tasks[0][0]
+    )
+    assert len(judge(rows[:1])) == 1

@@ -17,6 +17,7 @@ RICH_PLUGIN = Path(__file__).with_name("rich_plugin.py")
 def make_run(folder, rows, **options):
     manifest = write_jsonl(folder / "cases.jsonl", [{"task": "stack", **row} for row in rows])
     options = {"prm": "recorded", "smoothing": "none", "outlier_method": "none"} | options
+    options.setdefault("success_threshold", 0.99)
     run = prm_judge.run(manifest, run_root=folder / "run", **options)
     assert not [warning for warning in run.warnings if warning.code == "plugin_failed"]
     return run

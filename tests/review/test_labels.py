@@ -2,6 +2,8 @@ import random
 import shutil
 from urllib.parse import quote
 
+import pytest
+
 import prm_judge
 from tests.review.site import Site, assert_blind, greys_on_screen, make_run, ready, record_traffic
 from tests.support import write_jsonl
@@ -216,3 +218,21 @@ def test_the_unsure_queue_and_a_correction_see_labels_from_anywhere(tmp_path):
     with Site(root) as site:
         assert site.post("label/next", queue="unsure")["id"] is None
         assert site.post("label/case", key=case.key)["label"] == "failure"
+
+
+@pytest.mark.parametrize("trials", [4, 40])
+def test_the_page_asks_for_as_many_labels_as_the_verdict(serve, tmp_path, trials):
+    site = serve(make_run(tmp_path, range(trials)))
+    for done in range(3):
+        wanted = site.post("label/next")["tally"]["wanted"]
+        assert wanted == prm_judge.open_run(site.root).verdicts[0].next_step.count
+        assert wanted == min(3 * trials, 60) - done
+        label_next(site)
+
+
+def test_a_correction_counts_when_it_is_also_drawn(serve, tmp_path):
+    site = serve(make_run(tmp_path))
+    for result in prm_judge.open_run(site.root).results:
+        site.post("label", id=site.post("label/case", key=result.key)["id"], label="failure")
+    site.post("label", id=site.post("label/next")["id"], label="failure")
+    assert {one.success for one in prm_judge.open_run(site.root).verdicts[0].policies} == {0}

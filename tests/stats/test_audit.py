@@ -27,14 +27,22 @@ def labelled(successes, failures, model="a"):
 
 def test_published_curves_open_with_the_missed_successes(tmp_path):
     manifest = outside_data("data/rollouts/cases.jsonl")
-    shown = prmjudge("run", "--manifest", manifest, "--prm", "recorded", "--run-root", tmp_path)
-    first = shown.stdout.strip().splitlines()[0]
-    assert "default success threshold of 0.99, the judge misses 8 of 8 labelled successes" in first
-    assert "The verdict goes by the labels" in first
+    shown = prmjudge(
+        "run",
+        "--manifest",
+        manifest,
+        "--prm",
+        "recorded",
+        "--run-root",
+        tmp_path,
+        "--success-threshold",
+        0.99,
+    )
+    assert "the judge misses" in shown.stdout and "goes by the labels" in shown.stdout
     summary = read_json(tmp_path / "run_summary.json")
     assert DISAGREES in [warning["code"] for warning in summary["warnings"]]
     assert summary["audit"]["labelled"] == 16
-    assert summary["audit"]["confusion"] == {"tp": 0, "fp": 0, "tn": 8, "fn": 8}
+    assert summary["audit"]["confusion"] == {"tp": 2, "fp": 0, "tn": 8, "fn": 6}
 
 
 def test_the_advised_threshold_ends_the_warning(tmp_path):

@@ -37,7 +37,7 @@ def test_every_defined_figure_lies_in_an_interval_of_some_width(tmp_path, weight
     for row in run.summary["comparisons"]:
         assert -1 <= row["ci_low"] <= row["difference"] <= row["ci_high"] <= 1
         assert row["ci_low"] < row["ci_high"]
-        assert (row["p_value"] < 0.05) == (row["ci_low"] > 0 or row["ci_high"] < 0)
+        assert (row["p_adjusted"] < 0.05) == (row["ci_low"] > 0 or row["ci_high"] < 0)
         assert 0 <= row["p_value"] <= row["p_adjusted"] <= 1
 
 

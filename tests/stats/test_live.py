@@ -23,7 +23,7 @@ from prm_judge.files import append_jsonl
 from tests.folders.write_lerobot_v3 import EPISODES
 from tests.folders.write_lerobot_v3 import ROOT as LEROBOT
 from tests.report.helpers import serving
-from tests.support import AWKWARD_VIDEOS, prmjudge, warning_codes
+from tests.support import AWKWARD_VIDEOS, prmjudge, read_json, wait_until, warning_codes
 
 pytestmark = pytest.mark.slow
 
@@ -214,3 +214,30 @@ def test_fields_come_from_a_pattern_and_a_mistyped_one_costs_no_judging(tmp_path
     for pattern, said in (("run{n}", "does not fit step_050"), ("{a}/{a}", "each once")):
         with pytest.raises(prm_judge.PrmJudgeError, match=said):
             prm_judge.load_cases(**source, path_pattern=pattern)
+
+
+def test_a_watched_run_follows_its_source(tmp_path):
+    def cases():
+        return {case["case_id"] for case in read_json(root / "discovery_manifest.json")}
+
+    folder, root = tmp_path / "a", tmp_path / "my run"
+    folder.mkdir()
+    for name, source in (("one", "plain.mp4"), ("two", "vp9.webm")):
+        shutil.copy(
+            AWKWARD_VIDEOS / source, (folder / name).with_suffix(source[source.index(".") :])
+        )
+    manifest = write(tmp_path / "b.jsonl", [{"case_id": "typo", "task": "lift", "label": 1}])
+    flags = ("--prm", "none", "--instruction", "lift", "--run-root", root)
+    with watching(f"a={folder}", f"b={manifest}", *flags, keys=False) as screen:
+        screen.wait_for(f"--run-root '{root}'")
+        wait_until(lambda: cases() == {"one", "two", "typo"}, 30)
+        (folder / "one.mp4").rename(folder / "first.mp4")
+        (folder / "two.webm").unlink()
+        manifest.write_text(manifest.read_text().replace("typo", "right"))
+        wait_until(lambda: cases() == {"first", "right"}, 30)
+
+
+def test_before_any_outcome_watch_asks_for_one(tmp_path):
+    rows = [{"case_id": m, "model": m, "task": "lift", "video": "a.mp4"} for m in "ab"]
+    run = prm_judge.run(rows, prm="none", run_root=tmp_path, until_decided=True)
+    assert (run.verdicts[0].next_step.kind, run.verdicts[0].next_step.count) == ("label", 2)

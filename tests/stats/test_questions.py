@@ -6,8 +6,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import prm_judge
 from benchmarks import questions
@@ -143,12 +141,20 @@ def gated(tmp_path, new, old=80, size=200, **options):
 
 
 @pytest.mark.parametrize(
-    ("rate", "status", "tag"), [(78, 0, None), (20, 3, "failure"), (60, 4, "skipped")]
+    ("rate", "status", "tag"), [(78, 0, None), (20, 3, "failure"), (60, 4, "failure")]
 )
 def test_the_gate_has_three_outcomes(tmp_path, rate, status, tag):
     root = gated(tmp_path, rate)
     done = prmjudge(
-        "gate", "--run-root", root, "--new", "new", "--against", "release", status=status
+        "gate",
+        "--run-root",
+        root,
+        "--new",
+        "new",
+        "--against",
+        "release",
+        "--trust-judge",
+        status=status,
     )
     assert "unchecked" in done.stdout and ("<pour|>" in done.stdout) == bool(status)
     [test] = ElementTree.parse(root / "gate.xml").getroot()
@@ -159,7 +165,9 @@ def test_the_gate_has_three_outcomes(tmp_path, rate, status, tag):
 def test_the_gate_against_a_stored_run(tmp_path):
     new, old = gated(tmp_path / "1", 20), gated(tmp_path / "2", 80)
     for against in (old, f"release={old}"):
-        found = prm_judge.command("gate", run_root=new, new="new", against=against)
+        found = prm_judge.command(
+            "gate", run_root=new, new="new", against=against, trust_judge=True
+        )
         assert (found["outcome"], found["fell"]) == ("fail", ["<pour|>"])
         assert found["difference"] == pytest.approx(-0.3)
     other = gated(tmp_path / "3", 80, smoothing="none")
@@ -174,7 +182,7 @@ def test_the_gate_against_a_stored_run(tmp_path):
 def test_leaving_out_a_task_never_passes_the_gate(tmp_path):
     cases = policy("new", [1] * 99) + policy("old", [1] * 99) + policy("old", [1], "pour")
     found = prm_judge.command(
-        "gate", run_root=judged(tmp_path, cases).root, new="new", against="old"
+        "gate", run_root=judged(tmp_path, cases).root, new="new", against="old", trust_judge=True
     )
     assert (found["outcome"], found["not_run"]) == ("undecided", ["pour"])
 
@@ -183,9 +191,9 @@ def test_a_plan_needs_fewer_trials_for_a_wider_gap():
     narrow, wide = (
         json.loads(prmjudge("plan", "--gap", gap, "--json").stdout) for gap in (0.1, 0.3)
     )
-    assert (
-        380 < narrow["trials"] < 410 and wide["trials"] < 50 and narrow["labels"] < narrow["trials"]
-    )
+    assert 380 < narrow["trials"] < 410 and wide["trials"] < 50
+    assert narrow["labels"] < narrow["trials"] < narrow["trials_with_judge"]
+    assert "saves no labels" in prm_judge.command("plan", auroc=0.7)["lines"][2]
     assert "add up to over 1" in prmjudge("plan", "--gap", 0.5, "--rate", 0.8, status=2).stderr
 
 
@@ -199,8 +207,8 @@ def test_the_betting_examples():
     assert Stream(np.ones(7), np.ones(7)).ends()[0] < 0 < Stream(np.ones(8), np.ones(8)).ends()[0]
 
 
-@given(st.integers(0, 10**6))
-def test_more_trials_never_change_a_decision(seed):
+@pytest.mark.parametrize("seed", range(60))
+def test_more_trials_of_the_same_policies_keep_a_decision(seed):
     rng = np.random.default_rng(seed)
     rates = dict(zip("abc", rng.choice([0.05, 0.5, 0.95], 3), strict=True))
     entries = [
@@ -212,9 +220,9 @@ def test_more_trials_never_change_a_decision(seed):
     entries = [entries[i] for i in np.argsort(np.arange(150) + 8 * rng.random(150))]
     early, late = (race(entries[:n], list(rates), 0.4) for n in (rng.integers(20, 150), 150))
     assert early.beaten_by.items() <= late.beaten_by.items()
-    assert set(early.used) <= set(late.used)
+    assert all(early.trials[model] <= late.trials[model] for model in rates)
     if early.state != "continue":
-        assert (early.state, early.used) == (late.state, late.used)
+        assert (early.state, early.trials) == (late.state, late.trials)
 
 
 @pytest.mark.parametrize("simulate", [questions.gates, questions.checkpoints, questions.plans])

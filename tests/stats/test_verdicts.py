@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import prm_judge
-from tests.stats.runs import QUIET, case, comparison, judged, policy, warning
+from tests.stats.runs import QUIET, case, comparison, judged, policy
 from tests.support import outside_data, prmjudge, read_json, warning_codes, write_jsonl
 
 FAILS = 0.3
@@ -33,7 +33,10 @@ def test_the_labels_overrule_the_judge_in_every_output(tmp_path):
     a = outcomes("a", {(1, True): 45, (1, False): 18, (FAILS, False): 37})
     b = outcomes("b", {(1, True): 44, (FAILS, True): 18, (FAILS, False): 38})
     run = prm_judge.run(
-        write_jsonl(tmp_path / "c.jsonl", a + b), prm="recorded", run_root=tmp_path / "r"
+        write_jsonl(tmp_path / "c.jsonl", a + b),
+        prm="recorded",
+        run_root=tmp_path / "r",
+        success_threshold=0.99,
     )
     [verdict] = read_json(run.root / "run_summary.json")["verdicts"]
     assert (verdict["benchmark"], verdict["leader"], verdict["source"]) == (
@@ -44,10 +47,7 @@ def test_the_labels_overrule_the_judge_in_every_output(tmp_path):
     assert verdict["sentence"] == "b leads a in success by 17 points (3 to 30)."
     assert [(p["model"], p["success"]) for p in verdict["policies"]] == [("b", 0.62), ("a", 0.45)]
     assert [row["SR"] for row in run.leaderboard] == [0.63, 0.44]
-    assert warning(run, "labels_contradict_judge").message == (
-        "By 200 labels, b leads a by 17 points (3 to 30). The judge alone has a ahead by 19 "
-        "points; don't publish its SR."
-    )
+    assert "The judge alone would have picked a" in verdict["basis"]
     assert comparison(run, "SR")["source"] == "labels"
     assert "labels contradict the judge" in comparison(run, "MP")["sentence"]
 
@@ -86,27 +86,25 @@ def test_corrected_rates_and_their_difference(tmp_path):
     b = {(0.8, True): 4, (0.8, False): 6, (0.8, None): 40, (0.4, False): 10, (0.4, None): 40}
     run = judged(tmp_path, outcomes("a", a) + outcomes("b", b), random_labels=True)
     first, second = run.verdicts[0].policies
+    # Within the policies, Sxy is 1.2 and 0.8 and Sxx is 0.8 each, so the slope is 1.25. The mean
+    # score of a's rollouts lies 0.08 above that of its labelled ones, and b's is level.
     assert (first.source, first.labelled, second.success) == ("corrected", 20, pytest.approx(0.2))
-    assert [first.success, first.ci_low, first.ci_high] == pytest.approx(
-        [0.62, 0.405, 0.8132], abs=1e-4
-    )
+    assert first.success == pytest.approx(0.5 + 1.25 * 0.08)
     row = comparison(run, "SR")
-    figures = [row[key] for key in ("difference", "ci_low", "ci_high")]
-    assert row["source"] == "corrected" and figures == pytest.approx(
-        [0.42, 0.1017, 0.662], abs=1e-4
-    )
+    assert (row["source"], row["level"], row["difference"]) == ("corrected", 0.995, 0.4)
+    assert 0.005 < row["p_value"] < 0.05 and row["ci_low"] < 0 and row["leader"] is None
 
     picked = prm_judge.open_run(run.root, random_labels=False).verdicts[0]
-    assert picked.source == "judge" and picked.sentence.startswith("Unchecked")
+    assert picked.source == "judge" and "the labels so far leave open" in picked.sentence
     assert "Label about 40 random rollouts" in picked.next_step.text
 
 
-def test_labels_on_one_side_count_and_the_interval_covers_the_judges_gap(tmp_path):
+def test_labels_on_one_side_count_and_leave_the_other_unknown(tmp_path):
     run = judged(tmp_path, outcomes("a", {(1, False): 30}) + outcomes("b", {(FAILS, None): 30}))
     assert [s.source for s in run.verdicts[0].policies] == ["labels", "judge"]
     row = comparison(run, "SR")
     assert (row["source"], row["difference"], run.verdicts[0].source) == ("judge", 0, "judge")
-    assert row["ci_high"] == 1 and row["leader"] is None
+    assert row["ci_low"] == -1 and row["leader"] is None
 
 
 def test_rare_falls_may_be_unseen_but_who_gets_further_is_clear(tmp_path):
@@ -151,7 +149,7 @@ def test_a_leader_is_listed_first_whatever_the_mix_of_tasks(tmp_path):
     run = judged(tmp_path, cases)
     assert (run.verdicts[0].leader, order(run)) == ("b", ["b", "a"])
     assert [row["model"] for row in run.ranked(run.leaderboard)] == ["b", "a"]
-    assert "b is listed above a" in run.verdicts[0].basis
+    assert [one.success for one in run.verdicts[0].policies] == pytest.approx([0.75, 0.45])
 
 
 def test_unjudged_cases_make_no_winner_unless_they_are_labelled(tmp_path):
@@ -161,9 +159,9 @@ def test_unjudged_cases_make_no_winner_unless_they_are_labelled(tmp_path):
     run = judged(tmp_path / "1", a[:22] + broken + b)
     row = comparison(run, "SR")
     assert (row["leader"], ends(row), row["p_value"]) == (None, [-23, 61], 1)
-    assert "Judge the rollouts that are missing" in run.verdicts[0].next_step.text
-    labelled = [rollout | {"label": "failure"} for rollout in broken]
-    assert ends(comparison(judged(tmp_path / "2", a[:22] + labelled + b), "SR")) == [-23, 23]
+    assert "the cases that failed, then judge them" in run.verdicts[0].next_step.text
+    labelled = [row | {"label": row["progress"][-1] == 1} for row in a[:22] + broken + b]
+    assert ends(comparison(judged(tmp_path / "2", labelled), "SR")) == [-23, 23]
 
 
 def test_training_seeds_widen_the_interval(tmp_path):

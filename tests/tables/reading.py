@@ -14,6 +14,7 @@ ELEVEN = ["M25", "M50", "M75", "SR", "MP", "PPL", "CRA", "STR", "DRR", "FNS", "S
 def make_run(folder, rows, plugins=(), **options):
     manifest = write_jsonl(folder / "cases.jsonl", rows)
     plugins = ["no:report_html", *map(str, plugins)]
+    options.setdefault("success_threshold", 0.99)
     run = prm_judge.run(
         manifest, prm="recorded", run_root=folder / "run", plugins=plugins, **options
     )

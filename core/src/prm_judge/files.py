@@ -143,7 +143,9 @@ def write_json(path: Path, value: object) -> None:
 def append_jsonl(path: Path, row: object) -> None:
     """Append one line durably: whole or not at all, and safely beside other writers."""
     with open(path, "a+b", buffering=0) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        # Some disks have no such lock. There, the one appending write keeps lines apart.
+        with contextlib.suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
         size = file.seek(0, os.SEEK_END)
         # An editor may have saved the file without a final newline.
         unterminated = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"

@@ -49,6 +49,7 @@ __all__ = [
 ]
 
 hookimpl = pluggy.HookimplMarker("prm_judge")
+_Cases = list[EvalCase]
 
 
 @attrs.frozen
@@ -80,9 +81,12 @@ class CaseLoader(_Component):
 class CaseCheck(_Component):
     warn: Callable[[Sequence[EvalCase], Any], Iterable[Notice]] | None = None
     """Called with all of the sources' cases and the options. It reads no file."""
-    screen: Callable[[list[EvalCase], BasePRMAdapter, Path | None, Any], LoadedCases] | None = None
+    screen: Callable[[_Cases, BasePRMAdapter, Path | None, Any], LoadedCases] | None = None
     """Called with the cases about to be judged, the judge without its model, the cache folder if
     there is one, and the options. Returns the cases to judge, and its warnings."""
+    sample: Callable[[_Cases, BasePRMAdapter, dict[str, float]], _Cases] | None = None
+    """Called with the cases, the judge, and the seconds between samples that the run keeps for each
+    task, which it may add to. Returns the cases with their `frame_interval`."""
 
 
 @attrs.frozen

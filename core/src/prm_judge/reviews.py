@@ -1,9 +1,10 @@
 """Labels and votes: their records, and the one reader and writer of their files."""
 
+import contextlib
 import functools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, cast
@@ -14,25 +15,25 @@ from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._tables import Columns, read_table, tables_named
 from prm_judge.files import append_jsonl
-from prm_judge.frames._clips import footage_digest
+from prm_judge.frames._clips import footage_digest, probe
 from prm_judge.grouping import grouped
 from prm_judge.schema import EvalCase, parse_label
 
 T = TypeVar("T")
 OnProblem = Callable[[str], None]
 
-LABELS, VOTES = "labels.jsonl", "preferences.jsonl"
+LABELS, VOTES, IMPORTED = "labels.jsonl", "preferences.jsonl", "imported_labels.jsonl"
 _IDENTITY = ("benchmark", "model", "task_name", "case_id")
 _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie"}
 _LABEL_FIELDS = (
     *_IDENTITY,
     *("task", "label", "drawn", "waiting", "reviewer", "video_digest", "replaced_video"),
-    *("reason", "settles"),
+    *("reason", "settles", "success", "file"),
 )
 _LABEL_SYNONYMS = {
     "id": "case_id",
     **dict.fromkeys(("policy", "model_name", "policy_name"), "model"),
-    **dict.fromkeys(("success", "is_success", "outcome"), "label"),
+    **dict.fromkeys(("is_success", "outcome"), "success"),
 }
 _VOTE_SYNONYMS = {"policy_a": "model_a", "policy_b": "model_b", "preference": "winner"}
 
@@ -52,6 +53,8 @@ class Label:
     reason: str = ""
     settles: bool = False
     """A correction: given in sight of the earlier labels, and so no independent opinion."""
+    file: str = ""
+    """The file of `--labels` that it came from."""
 
     @property
     def success(self) -> bool | None:
@@ -67,6 +70,9 @@ class Labels:
     outdated: dict[str, Label] = attrs.Factory(dict)
     """Labels of a video that has since been replaced."""
     history: dict[str, list[Label]] = attrs.Factory(dict)
+    unmatched: list[tuple[dict[str, str], Label]] = attrs.Factory(list)
+    """Labels of cases that the run lacks, each with the fields that name its case."""
+    is_export: bool = False
 
     def add(self, key: str, label: Label) -> None:
         own = self.history.pop(key, [])
@@ -116,19 +122,35 @@ def read_labels(
     video_digests: Mapping[str, str | None] | None = None,
     on_problem: OnProblem | None = None,
     columns: Iterable[str] = (),
+    *,
+    without: Container[str] = (),
 ) -> Labels:
     """`video_digests` are those of the judged videos, by case key. `columns` maps a table's own
-    names, as `FIELD=COLUMN`.
+    names, as `FIELD=COLUMN`. Lines whose `file` is in `without` are passed over.
 
     A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
     """
-    key_of = _CaseFinder(cases)
+    key_of, found = _CaseFinder(cases), Labels()
     given: dict[str, list[Label]] = defaultdict(list)
 
     def take(line: dict[str, Any]) -> None:
-        if line.get("label", "") is None and path.name != LABELS:
+        found.is_export |= not line.keys().isdisjoint(("judge_success", "outcome_source"))
+        if "label" not in line and "success" in line:
+            if found.is_export:
+                raise PrmJudgeError(
+                    f"{path} was exported from a run, so its success is partly the judge's. Name "
+                    "the column of your own labels with --columns label=COLUMN."
+                )
+            line["label"] = line["success"]
+        is_blank = line.get("label", "") is None and path.name != LABELS
+        if is_blank or _text(line.get("file")) in without:
             return  # a sheet lists the rollouts that are yet to be labelled too
-        key = key_of(line)
+        try:
+            key = key_of(line)
+        except _NoSuchCase as error:
+            with contextlib.suppress(ValueError):
+                found.unmatched.append((error.names, _label(line, path.name)))
+            raise
         if replaced := _text(line.get("replaced_video")):
             given[key] = [
                 attrs.evolve(label, video_digest=label.video_digest or replaced)
@@ -139,11 +161,10 @@ def read_labels(
 
     for _ in _parsed(path, Columns(_LABEL_FIELDS, _LABEL_SYNONYMS, columns), take, on_problem):
         pass
-    found = Labels()
     for key, labels in given.items():
         judged = (video_digests or {}).get(key)
         for label in labels:
-            if judged and label.video_digest not in ("", judged):
+            if not is_same_video(label.video_digest, judged):
                 found.outdated[key] = label
             else:
                 found.add(key, label)
@@ -185,7 +206,9 @@ def read_given_labels(
 
 def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
     """A label without a `video_digest` gets that of the case's video as it is now."""
-    _append(run_root / LABELS, _line(case, label, label.video_digest or video_digest(case)))
+    _append(
+        run_root / LABELS, _line(_identity(case), label, label.video_digest or video_digest(case))
+    )
 
 
 def read_votes(
@@ -208,7 +231,21 @@ def add_vote(run_root: Path, vote: Vote) -> None:
 
 def video_digest(case: EvalCase) -> str | None:
     """Tells the case's main view from another recording. None if it has none that can be read."""
-    return footage_digest(case.clip()) if "video" in case.videos else None
+    if "video" not in case.videos or (digest := footage_digest(clip := case.clip())) is None:
+        return None
+    if not (left_out := case.metadata.get("frames_left_out")) or clip.end_frame is None:
+        return digest
+    # A label may have been given before blank frames were left out, so both forms are named.
+    start, end = clip.start_frame - left_out["first"], clip.end_frame + left_out["last"]
+    forms = [attrs.evolve(clip, start_frame=start, end_frame=end)]
+    if probe(whole := attrs.evolve(clip, start_frame=0, end_frame=None)).frame_count == end - start:
+        forms.append(whole)
+    return "+".join([digest, *filter(None, map(footage_digest, forms))])
+
+
+def is_same_video(one: str | None, other: str | None) -> bool:
+    """Of two results of `video_digest`. A missing one contradicts nothing."""
+    return not one or not other or not set(one.split("+")).isdisjoint(other.split("+"))
 
 
 def label_files(run_root: Path) -> list[Path]:
@@ -226,9 +263,9 @@ def _retire_labels(run_root: Path, case: EvalCase, old_digest: str) -> None:
     _append(run_root / LABELS, _identity(case) | {"replaced_video": old_digest})
 
 
-def _line(case: EvalCase, label: Label, digest: str | None) -> dict[str, Any]:
+def _line(names: Mapping[str, str], label: Label, digest: str | None) -> dict[str, Any]:
     encoded: dict[str, Any] = codec.encode(attrs.evolve(label, video_digest=digest or ""))
-    return _identity(case) | encoded
+    return {**names, **encoded}
 
 
 def _identity(case: EvalCase) -> dict[str, Any]:
@@ -251,6 +288,13 @@ def _parsed(
             on_problem(f"{path}:{number}: {error}")
 
 
+class _NoSuchCase(ValueError):
+    def __init__(self, names: dict[str, str]) -> None:
+        named = ", ".join(f"{field} {text[:80]!r}" for field, text in names.items())
+        super().__init__(f"the run has no case with {named}. Correct the line, or remove it.")
+        self.names = names
+
+
 class _CaseFinder:
     """Gives the key of the one case that a line names, by whichever fields the line has."""
 
@@ -268,8 +312,7 @@ class _CaseFinder:
         fields, names = tuple(given), tuple(given.values())
         matches = self._index(fields).get(names)
         if not matches:
-            named = ", ".join(f"{field} {text[:80]!r}" for field, text in given.items())
-            raise ValueError(f"the run has no case with {named}. Correct the line, or remove it.")
+            raise _NoSuchCase(given)
         if len(matches) > 1:
             raise ValueError(
                 f"{len(matches)} cases have the case_id {given['case_id']!r}. "
@@ -302,9 +345,21 @@ def _label(line: dict[str, Any], source: str) -> Label:
         raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
     reviewer, digest = _text(line.get("reviewer")), _text(line.get("video_digest"))
     waiting, reason = drawn == "chosen" and _is_true(line.get("waiting")), _text(line.get("reason"))
-    settles = _is_true(line.get("settles"))
+    settles, file = (
+        _is_true(line.get("settles")),
+        _text(line.get("file")) if source == IMPORTED else "",
+    )
+    source = Path(file).name or source
     return Label(
-        cast(Any, outcome), cast(Any, drawn), waiting, reviewer, digest, source, reason, settles
+        cast(Any, outcome),
+        cast(Any, drawn),
+        waiting,
+        reviewer,
+        digest,
+        source,
+        reason,
+        settles,
+        file,
     )
 
 
@@ -350,7 +405,7 @@ def _shown(value: object) -> str:
 
 codec.stored_as(
     Label,
-    optional=("waiting", "reviewer", "video_digest", "reason", "settles"),
+    optional=("waiting", "reviewer", "video_digest", "reason", "settles", "file"),
     never=("source",),
     outcome="label",
 )

@@ -4,9 +4,11 @@ import csv
 import html
 import io
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# With the marks that reverse the direction of the text after them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 # An underscore inside a word is never markup, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARKER = re.compile(r"^(\d*)([-+](?=[- ]|$)|(?<=\d)[.)](?= |$))")
@@ -22,6 +24,11 @@ def listed(names: Sequence[object], most: int = 3) -> str:
     if len(names) > most:
         parts.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def root_flag(root: object) -> str:
+    """For a command that the user is to paste."""
+    return f"--run-root {shlex.quote(str(root))}"
 
 
 def inert(cell: str) -> str:
@@ -42,10 +49,7 @@ def markdown_text(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Line breaks and control characters would end a table's row."""
-    characters = (
-        " " if c < " " or "\x7f" <= c <= "\x9f" or c in "\ufffe\uffff" else c for c in text
-    )
-    return " ".join("".join(characters).split())
+    return " ".join(_CONTROL.sub(" ", text).split())
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

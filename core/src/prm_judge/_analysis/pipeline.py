@@ -21,7 +21,7 @@ from prm_judge.plugin import Stages
 from prm_judge.records import Notes
 from prm_judge.results import Run
 from prm_judge.schema import Notice
-from prm_judge.text import count
+from prm_judge.text import count, root_flag
 
 log = logging.getLogger("prm_judge")
 
@@ -56,11 +56,15 @@ def _opened(stored: StoredRun, plan: Plan) -> Run:
         notes += Notes.warning(
             "run_incomplete",
             f"The run stopped with {count(unfinished, 'case')} not judged, so its figures are "
-            f"partial. Run the same command with --run-root {stored.root} to go on.",
+            f"partial. Run the same command with {root_flag(stored.root)} to go on.",
         )
+    if shards := stored.params.get("missing_shards"):
+        message = f"The merge lacks shards {shards}, so its figures leave their cases out."
+        notes += Notes.warning("missing_shards", message)
+    columns = [*stored.params.get("columns", ()), *plan.settings["columns"]]
     run = Run(
         root=stored.root,
-        params=stored.params | plan.settings,
+        params=stored.params | plan.settings | {"columns": [*dict.fromkeys(columns)]},
         files_dir=stored.root,
         report_dir=plan.options(OutputOptions).visualize_output_dir
         or stored.root / "visualizations",

@@ -1,7 +1,6 @@
 """Stage 1: the labels and the votes."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,25 +13,23 @@ from prm_judge._base.options import operational, option
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
 from prm_judge._tables import columns_option
-from prm_judge.columns import case_cells
 from prm_judge.files import to_json, write_file
 from prm_judge.outcomes import Outcome
 from prm_judge.records import Notes
-from prm_judge.results import CaseResult, Column, Run, Table
-from prm_judge.reviews import Label, Labels, OnProblem, Vote, read_labels, read_votes
+from prm_judge.results import CaseResult, Run
+from prm_judge.reviews import IMPORTED, Label, Labels, OnProblem, Vote, read_labels, read_votes
 from prm_judge.schema import EvalCase
-from prm_judge.text import count, listed
+from prm_judge.text import count
 
 T = TypeVar("T")
-IMPORTED = "imported_labels.jsonl"
 _MOST_PROBLEMS = 5
 
 
 @attrs.frozen(kw_only=True)
 class LabelOptions:
-    labels: Path | None = operational(
-        None,
-        "A table of outcomes by case_id. They overrule the source's, and stay with the run.",
+    labels: tuple[Path, ...] = operational(
+        (),
+        "Tables of outcomes by case_id. They overrule the source's, and stay with the run.",
         metavar="FILE",
     )
     columns: tuple[str, ...] = columns_option()
@@ -46,8 +43,9 @@ def with_reviews(run: Run, stored: StoredRun, options: LabelOptions) -> Run:
     records = [(case, record) for case in stored.cases if (record := stored.records.get(case.key))]
     cases = [case for case, _ in records]
     digests = {case.key: record.video_digest for case, record in records}
-    files, notes = {}, Notes()
-    for path in (options.labels or run.root / IMPORTED, *reviews.label_files(run.root)):
+    imported, notes = _imported(stored, options, digests)
+    files = {run.root / IMPORTED: imported} if imported.latest or imported.outdated else {}
+    for path in reviews.label_files(run.root):
         read = functools.partial(read_labels, path, cases, digests, columns=options.columns)
         file, problems = _read(path, "labels_skipped", read)
         notes += problems
@@ -55,7 +53,6 @@ def with_reviews(run: Run, stored: StoredRun, options: LabelOptions) -> Run:
             files[path] = file
     results = [_result(case, record, files.values(), options) for case, record in records]
     unfair = [result for result in results if result.label == "unfair"]
-    notes += _on_outdated(files.values(), results) + _on_unfair_trials(unfair)
     votes: list[Vote] = []
     for path in reviews.vote_files(run.root):
         read_all = functools.partial(_all_votes, path, options.columns)
@@ -71,22 +68,52 @@ def with_reviews(run: Run, stored: StoredRun, options: LabelOptions) -> Run:
     )
 
 
-def given_labels(
-    options: LabelOptions, cases: list[EvalCase], digests: dict[str, str | None] | None = None
-) -> dict[str, Label]:
-    """Those of `--labels`. Raises `PrmJudgeError` if it has none for these cases."""
-    if options.labels is None:
-        return {}
-    return reviews.read_given_labels(options.labels, cases, digests, options.columns)[0].latest
+def check_given_labels(options: LabelOptions, cases: list[EvalCase]) -> None:
+    """Raises `PrmJudgeError` if a file of `--labels` has none for these cases."""
+    for path in options.labels:
+        reviews.read_given_labels(path, cases, None, options.columns)
 
 
 def import_labels(stored: StoredRun, options: LabelOptions) -> None:
-    """Keep the labels of `--labels` in the run folder, in place of any given so before."""
+    """Keep the labels of `--labels` in the run folder. A file given again replaces only its own."""
+    if not options.labels:
+        return
     digests = {key: record.video_digest for key, record in stored.records.items()}
-    if labels := given_labels(options, stored.cases, digests):
-        labelled = (case for case in stored.cases if case.key in labels)
-        lines = (reviews._line(case, labels[case.key], digests.get(case.key)) for case in labelled)
-        write_file(stored.root / IMPORTED, b"".join(to_json(line) + b"\n" for line in lines))
+    names = {case.key: reviews._identity(case) for case in stored.cases}
+    labels = _imported(stored, options, {})[0]
+    lines = [reviews._line(fields, one, one.video_digest) for fields, one in labels.unmatched]
+    for key, own in labels.history.items():
+        lines += [
+            reviews._line(names[key], one, one.video_digest or digests.get(key)) for one in own
+        ]
+    write_file(stored.root / IMPORTED, b"".join(to_json(line) + b"\n" for line in lines))
+
+
+def _imported(
+    stored: StoredRun, options: LabelOptions, digests: dict[str, str | None]
+) -> tuple[Labels, Notes]:
+    """Those of every file that was ever given as `--labels`, the last given last."""
+    paths = {str(path.resolve()): path for path in options.labels}
+    found, notes = Labels(), Notes()
+    if (kept := stored.root / IMPORTED).exists():
+        # Its lines were checked when they were given; some wait for cases that may yet come.
+        found = read_labels(kept, stored.cases, digests, lambda _: None, without=paths)
+    for name, path in paths.items():
+        read = functools.partial(read_labels, path, stored.cases, digests, columns=options.columns)
+        file, problems = _read(path, "labels_skipped", read)
+        file = file or Labels()
+        if not (file.unmatched and stored.params.get("sequential")):
+            notes += problems
+
+        def marked(label: Label, name: str = name) -> Label:
+            return attrs.evolve(label, file=name, reviewer=label.reviewer or Path(name).stem)
+
+        for key, own in file.history.items():
+            for label in own:
+                found.add(key, marked(label))
+        found.outdated |= file.outdated
+        found.unmatched += [(fields, marked(label)) for fields, label in file.unmatched]
+    return found, notes
 
 
 def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | None, Notes]:
@@ -125,46 +152,12 @@ def _result(
     )
 
 
-def _on_outdated(files: Collection[Labels], results: list[CaseResult]) -> Notes:
-    keys = {key for file in files for key in file.outdated}
-    keys -= {key for file in files for key in file.latest}
-    if not keys:
-        return Notes()
-    return Notes.warning(
-        "labels_outdated",
-        f"{count(len(keys), 'label was', 'labels were')} given to another video than the one that "
-        "was judged, and left out. Resume the run if the video has just changed, or else label "
-        "the new one.",
-        [result for result in results if result.key in keys],
-    )
-
-
 def _linked(vote: Vote, digests: dict[str, str | None]) -> Vote:
     """A vote on a replaced video still ranks the policies, but says nothing of the new rollout."""
     for key, seen in ((vote.key_a, vote.video_digest_a), (vote.key_b, vote.video_digest_b)):
-        if seen and digests.get(key) not in (None, seen):
+        if not reviews.is_same_video(seen, digests.get(key)):
             return vote._replace(key_a="", key_b="")
     return vote
-
-
-def _on_unfair_trials(unfair: list[CaseResult]) -> Notes:
-    if not unfair:
-        return Notes()
-    rows = [
-        case_cells(rollout.case) | {"reason": label.reason, "reviewer": label.reviewer}
-        for rollout in unfair
-        if (label := rollout.outcome.label)
-    ]
-    shares = [f"{n} of {model}" for model, n in Counter(row["model"] for row in rows).items()]
-    message = (
-        f"Left out of every figure as no fair trial: {count(len(rows), 'rollout')} "
-        f"({listed(shares, 8)}). Look again with `prmjudge serve`, at /label?unfair."
-    )
-    labels = {"model": "Policy", "task": "Task", "case_id": "Case"}
-    labels |= {"reason": "Reason", "reviewer": "Reviewer"}
-    columns = [Column(key, label) for key, label in labels.items()]
-    table = Table("unfair_trials", "Unfair trials", columns, rows, section="Reviewers")
-    return Notes.warning("unfair_trials", message) + Notes(tables=[table], summary={"unfair": rows})
 
 
 def _all_votes(path: Path, columns: tuple[str, ...], on_problem: OnProblem) -> list[Vote]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -63,6 +63,14 @@ class LiveRun:
         outputs.write_plan(stored)
         with quietly():
             self._judging.add(cases, stored.folders_for(stored.cases))
+
+    def keep(self, keys: Container[str]) -> bool:
+        """Leave out the other cases, whose scores stay stored. Returns whether there were any."""
+        kept = [case for case in self.cases if case.key in keys]
+        if has_changed := len(kept) < len(self.cases):
+            self._stored.cases = kept
+            outputs.write_plan(self._stored)
+        return has_changed
 
     def collect(self, timeout: float | None = None) -> int:
         """Wait until no case is left or the time is up. Returns how many were judged."""

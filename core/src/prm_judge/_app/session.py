@@ -16,7 +16,7 @@ import attrs
 from prm_judge import plugin
 from prm_judge._analysis.plan import Plan
 from prm_judge._analysis.publish import publish
-from prm_judge._analysis.reviews import LabelOptions, given_labels
+from prm_judge._analysis.reviews import LabelOptions, check_given_labels
 from prm_judge._app import run_folder
 from prm_judge._app.context import LOADING, RUNNING, Context
 from prm_judge._app.live import LiveRun, quietly
@@ -30,7 +30,6 @@ from prm_judge._plugins.registry import PluginOptions
 from prm_judge._runner.dry_run import DryRun, check_cases
 from prm_judge._runner.judging import Judging
 from prm_judge._runner.options import RunOptions
-from prm_judge._runner.sampling import with_intervals
 from prm_judge._runner.selected_judge import SelectedJudge, choose_judge
 from prm_judge._store import outputs, stored_run
 from prm_judge._store.cache import PredictionCache
@@ -230,14 +229,16 @@ class Session:
         all_shards = sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
-            given_labels(self._plan.options(LabelOptions), loaded.cases)
+            check_given_labels(self._plan.options(LabelOptions), loaded.cases)
             self._plan.check(all_shards)
         if len(loaded.cases) < len(all_shards):
             self._sampled(all_shards)  # so that every shard chooses the same steps
         return loaded, all_shards
 
     def _sampled(self, cases: list[EvalCase]) -> list[EvalCase]:
-        return with_intervals(cases, self.judge.planner, self._steps)
+        for check in self._registry.all(CaseCheck):
+            cases = check.sample(cases, self.judge.planner, self._steps) if check.sample else cases
+        return cases
 
     @contextlib.contextmanager
     def _opened(self, loaded: LoadedCases) -> Iterator[tuple[StoredRun, StoredRun | None]]:

@@ -91,6 +91,7 @@ def manifest_line(case: EvalCase) -> dict[str, Any]:
     """The case as a manifest line that loads to the same case."""
     line = case.as_dict()
     line |= line.pop("videos") | line.pop("clips", {})
+    line.pop("frame_interval", None)
     line["timestamps"] = case.timestamps
     line["progress"] = None if case.progress_path else case.progress
     return {key: value for key, value in line.items() if value not in (None, {})}

@@ -23,7 +23,7 @@ from prm_judge._plugins.install_hints import install_hint
 from prm_judge._runner.options import RunOptions
 from prm_judge._runner.selected_judge import choose_judge
 from prm_judge.plugin import Command, Executor, Judge, Summary
-from prm_judge.text import printable
+from prm_judge.text import printable, root_flag
 
 log = logging.getLogger("prm_judge")
 
@@ -75,7 +75,7 @@ def _dispatch(arguments: list[str]) -> int:
     except Interrupted as interrupt:
         if run := interrupt.run:
             _summarize(run, context)
-            log.info("Interrupted. To go on, run the same command with --run-root %s", run.root)
+            log.info("Interrupted. To go on, run the same command with %s", root_flag(run.root))
         raise
     if command.render:
         _print([command.render(result, options)])

@@ -29,6 +29,7 @@ class Parser(argparse.ArgumentParser):
         )
         self.add_argument("--help-all", action="help", help=argparse.SUPPRESS)
         self._flags: set[str] = set()
+        self._takes_paths = bool(positionals)
         groups: dict[str, Any] = {}
         for title, cls in sections:
             if title not in groups:
@@ -61,7 +62,9 @@ class Parser(argparse.ArgumentParser):
             details["action"] = argparse.BooleanOptionalAction
         else:
             details["metavar"] = metavar(field)
-            if field.is_list:
+            if field.type == tuple[Path, ...] and self._takes_paths:
+                details["action"] = "append"  # a further word would be one of those paths
+            elif field.is_list:
                 details |= {"nargs": "+", "action": "extend"}
         group.add_argument(*flags, dest=field.name, **details)
 

@@ -50,12 +50,14 @@ class Survey:
     @property
     def replaced_video(self) -> str | None:
         """The digest of the video that the case had, if it has another now."""
-        if self.stored is None or self.video_digest in (None, self.stored.video_digest):
+        if self.stored is None or self.video_digest is None:
             return None
+        if old := self.stored.video_digest:
+            return None if reviews.is_same_video(old, self.video_digest) else old
         # The first release stored no such digest, but the judge's inputs show the change too.
         has_changed = self.stored.trace and self.stored.inputs_digest not in (None, self.digest)
         is_replaced = has_changed and self.inputs and self.inputs.clips and self._is_described_alike
-        return self.stored.video_digest or ("unknown" if is_replaced else None)
+        return "unknown" if is_replaced else None
 
     @property
     def _is_described_alike(self) -> bool:

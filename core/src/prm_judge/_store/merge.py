@@ -82,7 +82,7 @@ def _copy_tables(run: StoredRun, root: Path) -> None:
             with _unless_unreadable():
                 labels = reviews.read_labels(file, run.cases, None, _passed_over).latest
                 for key, label in labels.items():
-                    line = reviews._line(cases[key], label, label.video_digest)
+                    line = reviews._line(reviews._identity(cases[key]), label, label.video_digest)
                     append_jsonl(root / reviews.LABELS, line)
     for file in reviews.vote_files(run.root):
         if file.name != reviews.VOTES:

@@ -105,14 +105,6 @@ class BasePRMAdapter(ABC):
         return CasePlan()
 
 
-def shows_video(judge: BasePRMAdapter, case: EvalCase) -> bool:
-    """Whether the judge reads the case's main view."""
-    try:
-        return "video" in judge.case_inputs(case).clips
-    except Exception:  # a plugin's code, whose fault the judging reports for this case
-        return False
-
-
 @attrs.frozen
 class Prepared(Generic[Item]):
     """A case made ready for the device."""

@@ -18,9 +18,10 @@ from prm_judge_calibration.crossfit import Floats
 
 @attrs.frozen(kw_only=True)
 class CalibrationOptions:
-    calibrate: bool = option(
-        False,
-        "Let each task's labels overrule a threshold or the judge's own probability, and SR too.",
+    calibrate: bool | None = option(
+        None,
+        "Learn from each task's labels which curves are successes, out of fold. Default: only "
+        "where there is no --success-threshold, and the judge gives no probability.",
     )
 
 
@@ -33,12 +34,12 @@ def prmjudge_calibrators() -> list[Calibrator]:
 def _calibrated(run: Run, options: CalibrationOptions) -> Run:
     """By default, only where the judge could call no success otherwise. The stored traces stay
     raw."""
-    wanted = run.scored
-    if not options.calibrate:
+    wanted = [] if options.calibrate is False else run.scored
+    if options.calibrate is None:
         has_threshold = run.rule.is_given and run.rule.source != "judge"
         wanted = [r for r in wanted if not has_threshold and r.trace and not r.trace.success_probs]
     tasks = grouped(wanted, lambda r: (r.case.benchmark, r.case.task_name)).values()
-    found = {r.key: r for task in tasks for r in _calibrated_task(task, options.calibrate)}
+    found = {r.key: r for task in tasks for r in _calibrated_task(task, bool(options.calibrate))}
     left = [rollout for rollout in wanted if rollout.key not in found]
     if found:
         run = attrs.evolve(run, results=tuple(found.get(one.key, one) for one in run.results))

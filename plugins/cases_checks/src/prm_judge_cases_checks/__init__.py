@@ -9,6 +9,7 @@ from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.schema import EvalCase
 from prm_judge_cases_checks._curves import CurveChecks
 from prm_judge_cases_checks._recordings import screen
+from prm_judge_cases_checks._sampling import with_intervals
 from prm_judge_cases_checks._wording import wording_warnings
 
 
@@ -32,6 +33,7 @@ def prmjudge_case_checks() -> list[CaseCheck]:
     return [
         CaseCheck("wording", warn=lambda cases, _: wording_warnings(cases)),
         CaseCheck("recordings", screen=_screen, options=RecordingOptions),
+        CaseCheck("sampling", sample=with_intervals),
     ]
 
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from prm_judge.curves import sampling_steps
 from prm_judge.grouping import grouped
 from prm_judge.notices import MIN_POINTS, short_curve_message
 from prm_judge.plugin import Stages
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Run
+from prm_judge.schema import ProgressTrace
 from prm_judge.text import count, listed
 
 _SWING = 0.4
@@ -101,7 +101,7 @@ def _sampling_notes(tasks: dict[tuple[str, str], list[CaseResult]]) -> Notes:
             continue
         steps: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for rollout in rollouts:
-            if sampled := sampling_steps(rollout.trace):
+            if sampled := _sampling_steps(rollout.trace):
                 unit, ordered = sampled
                 steps[unit][rollout.case.model].append(usual := ordered[len(ordered) // 2])
                 if ordered[-1] > _UNEVEN * usual or _UNEVEN * ordered[0] < usual:
@@ -128,3 +128,15 @@ def _sampling_notes(tasks: dict[tuple[str, str], list[CaseResult]]) -> Notes:
             uneven,
         )
     return notes
+
+
+def _sampling_steps(trace: ProgressTrace | None) -> tuple[str, list[float]] | None:
+    """The unit, and the steps between samples in order of size. The last step, which only reaches
+    the final frame, is left out, and so is a trace whose gaps have their own warning."""
+    if trace is None or trace.gaps:
+        return None
+    clock = trace.timestamps or trace.frame_indices or ()
+    if len(clock) < 3:
+        return None
+    steps: list[float] = np.sort(np.diff(clock[:-1]).round(6)).tolist()
+    return "s" if trace.timestamps else "frames", steps

@@ -16,7 +16,7 @@ from prm_judge.files import map_over_files, write_json
 from prm_judge.frames import footage_digest
 from prm_judge.grouping import grouped
 from prm_judge.plugin import LoadedCases
-from prm_judge.prm.base import BasePRMAdapter, shows_video
+from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.text import count, listed
 from prm_judge_cases_checks._faults import Faults, find_faults
@@ -81,6 +81,14 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
     if not kept:
         raise PrmJudgeError(f"No rollout is left to judge. {notices[0].message} {_OFF}")
     return LoadedCases(kept, warnings=notices)
+
+
+def shows_video(judge: BasePRMAdapter, case: EvalCase) -> bool:
+    """Whether the judge reads the case's main view."""
+    try:
+        return "video" in judge.case_inputs(case).clips
+    except Exception:  # a plugin's code, whose fault the judging reports for this case
+        return False
 
 
 def _look(case: EvalCase, judge: BasePRMAdapter, cache: Path | None) -> _Seen:

@@ -10,6 +10,7 @@ from prm_judge.columns import curve_columns, rollout_columns
 from prm_judge.files import atomic_path
 from prm_judge.plugin import Context
 from prm_judge.results import Run
+from prm_judge.reviews import read_labels
 from prm_judge.text import count
 from prm_judge_export._lerobot import by_episode, write_scores
 from prm_judge_export._options import ExportOptions
@@ -25,9 +26,11 @@ def export(options: ExportOptions, context: Context) -> dict[Path, str]:
         check_format(path)
     run = prm_judge.open_run(options.run_root, **context.keywords)
     _refuse_own_files(run, [*filter(None, (options.to, options.curves, options.episodes))])
-    kept = rows_where(rollout_columns(run, run.results), options.where)
-    if not (results := [run.results[row] for row in kept]):
-        raise PrmJudgeError(f"--where keeps none of {len(run.results)} rollouts. Loosen it.")
+    everything = [*run.results, *run.unfair]
+    rows = [everything[row] for row in rows_where(rollout_columns(run, everything), options.where)]
+    if not rows:
+        raise PrmJudgeError(f"--where keeps none of {len(everything)} rollouts. Loosen it.")
+    results = [result for result in rows if result.label != "unfair"]
     written: dict[Path, str] = {}
     episodes = by_episode(results) if options.lerobot or options.episodes else {}
     if options.lerobot:
@@ -37,8 +40,10 @@ def export(options: ExportOptions, context: Context) -> dict[Path, str]:
             temporary.write_text(json.dumps(sorted(episodes), separators=(",", ":")) + "\n")
         written[options.episodes] = f"{count(len(episodes), 'episode')} of {len(run.results):,}"
     if options.to:
-        write_table(options.to, rollout_columns(run, results))
-        written[options.to] = count(len(results), "rollout")
+        write_table(options.to, rollout_columns(run, rows))
+        written[options.to] = count(len(rows), "rollout")
+        if unfair := len(rows) - len(results):
+            written[options.to] += f", {unfair:,} of them labelled unfair"
     if options.curves:
         write_table(options.curves, curves := curve_columns(results))
         written[options.curves] = count(len(curves["point"]), "point")
@@ -49,7 +54,7 @@ def _refuse_own_files(run: Run, targets: list[Path]) -> None:
     if len({path.resolve() for path in targets}) < len(targets):
         raise PrmJudgeError("--to, --curves and --episodes each need a file of their own.")
     sources = run.params.get("manifest") or []
-    given = [*([sources] if isinstance(sources, str) else sources), run.params.get("labels") or ""]
+    given = [sources] if isinstance(sources, str) else sources
     start = run.params.get("working_directory") or ""
     inputs = {
         os.path.realpath(os.path.join(start, os.path.expanduser(name)))
@@ -61,3 +66,22 @@ def _refuse_own_files(run: Run, targets: list[Path]) -> None:
         is_runs_own = path.stem in _READ_BY_A_RUN or path.suffix.startswith(".json")
         if str(path.resolve()) in inputs or (is_in_run and is_runs_own and path.stem != "episodes"):
             raise PrmJudgeError(f"{path} is a name that the run itself uses. Choose another.")
+        if _holds_labels(run, path):
+            raise PrmJudgeError(
+                f"{path} holds labels, which this would erase. Choose another name."
+            )
+
+
+def _holds_labels(run: Run, path: Path) -> bool:
+    """An earlier export may be replaced, unless someone has added labels to it or read it back."""
+    known = (label for file in run.label_files.values() for label in file.latest.values())
+    if any(label.file == str(path.resolve()) for label in known):
+        return path.exists()
+    results = {result.key: result for result in (*run.results, *run.unfair)}
+    try:
+        found = read_labels(path, [r.case for r in results.values()], on_problem=lambda _: None)
+    except PrmJudgeError:
+        return False
+    if found.is_export:
+        return any(results[key].label is None for key in found.latest)
+    return bool(found.latest or found.unmatched)

@@ -2,17 +2,16 @@
 
 import functools
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from prm_judge import CaseError
-from prm_judge.files import atomic_path
 from prm_judge.results import Run
 from prm_judge.schema import Clip
 from prm_judge_report_html._media import Playback, playback
+from prm_judge_report_html.sharing import redactor
 
 MAX_COPIES = 60
 Address = Callable[[Playback], str]
@@ -20,9 +19,11 @@ Address = Callable[[Playback], str]
 Source = dict[str, Any]
 
 
-def video_sources(run: Run, address: Address) -> list[dict[str, Source]]:
+def video_sources(
+    run: Run, address: Address, played: Callable[[Clip], Playback] = playback
+) -> list[dict[str, Source]]:
     """For each case, each view's `url` and timing, or the `problem` with it."""
-    source_of = functools.cache(functools.partial(_source, address=address))
+    source_of = functools.cache(functools.partial(_source, address=address, played=played))
     cases = [result.case for result in run.results]
     # Episodes of one file go together, so that its frames are listed once.
     for clip in sorted(
@@ -36,9 +37,9 @@ def video_sources(run: Run, address: Address) -> list[dict[str, Source]]:
     ]
 
 
-def _source(clip: Clip, address: Address) -> Source:
+def _source(clip: Clip, address: Address, played: Callable[[Clip], Playback]) -> Source:
     try:
-        found = playback(clip)
+        found = played(clip)
         source: Source = {"url": address(found), "fps": found.fps and round(found.fps, 6)}
     except CaseError as error:
         return {"problem": str(error)}
@@ -75,16 +76,15 @@ def on_disk(folder: Path) -> Address:
     return address
 
 
-def in_bundle(folder: Path) -> Address:
-    """Copy every video into the folder."""
-
-    def address(found: Playback) -> str:
-        target = folder / "media" / found.file_name()
-        if found.needs_copy:
-            found.file(target.parent)
-        elif not target.is_file():
-            with atomic_path(target) as temporary:
-                shutil.copyfile(found.clip.path, temporary)
-        return f"media/{target.name}"
-
-    return address
+def bundled_sources(run: Run, folder: Path) -> list[dict[str, Source]]:
+    """Each episode's pictures are encoded anew, since its file may also hold other episodes, sound
+    and tags such as where it was filmed."""
+    sources = video_sources(
+        run,
+        lambda found: f"media/{found.file(folder / 'media').name}",
+        lambda clip: Playback(clip, needs_copy=True, fps=playback(clip).fps),
+    )
+    redacted = redactor(run)
+    for source in (source for views in sources for source in views.values()):
+        source |= {key: redacted(source[key]) for key in source.keys() & {"url", "problem"}}
+    return sources

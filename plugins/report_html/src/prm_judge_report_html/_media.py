@@ -67,7 +67,7 @@ class Playback:
             versions = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, sources)]
         except OSError as error:
             raise CaseError(f"Can't read {path}: {error.strerror}.") from None
-        return _digest(f"{self.token()}{versions}") + self.suffix
+        return _digest(f"pictures of {self.token()}{versions}") + self.suffix
 
 
 def playback(clip: Clip) -> Playback:

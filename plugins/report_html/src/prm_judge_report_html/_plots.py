@@ -35,7 +35,10 @@ def write_plots(run: Run, max_cases: int) -> Path:
         rows.append([case.case_id, case.task_name, judge, case.model, str(path)])
     write_file(run.report_dir / "case_plots.csv", csv_text(rows).encode())
     summary = run.report_dir / "visualization_report.md"
-    successes = sum(result.success is True for result in run.results)
+    known = [result.success for result in run.results if result.success is not None]
+    successes = str(sum(known)) if known else "unknown"
+    if 0 < len(known) < len(run.scored):
+        successes += f" of the {len(known)} with an outcome"
     text = render_template(summary.name, run=run, plots=len(results), successes=successes)
     return write_file(summary, text.encode())
 

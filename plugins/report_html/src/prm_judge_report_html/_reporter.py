@@ -16,6 +16,7 @@ from prm_judge_report_html._links import Source
 from prm_judge_report_html._options import ReportOptions
 from prm_judge_report_html._page import render_page
 from prm_judge_report_html._views import write_figures
+from prm_judge_report_html.sharing import shareable
 
 _COPY = re.compile(r"[0-9a-f]{32}\.(mp4|webm)")
 
@@ -41,7 +42,7 @@ def write_reports(run: Run, options: ReportOptions) -> Iterator[Path | Notice]:
 
 def _write_bundle(run: Run, folder: Path) -> Iterator[Path | Notice]:
     """It holds exactly this run's footage, and never loses footage that can't be copied again."""
-    sources = _links.video_sources(run, _links.in_bundle(folder))
+    sources = _links.bundled_sources(run, folder)
     wanted = {source["url"] for source in _local(sources)}
     copies = (path for path in folder.glob("media/*") if _COPY.fullmatch(path.name))
     others = [path for path in copies if f"media/{path.name}" not in wanted]
@@ -59,7 +60,7 @@ def _write_bundle(run: Run, folder: Path) -> Iterator[Path | Notice]:
         run = Notes(warnings=[warning]).added_to(run)
     for path in others:
         path.unlink()
-    yield _write_page(run, folder, sources)
+    yield _write_page(shareable(run), folder, sources)
 
 
 def _local(sources: list[dict[str, Source]]) -> list[Source]:

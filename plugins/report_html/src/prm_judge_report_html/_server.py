@@ -4,20 +4,17 @@ import contextlib
 import ipaddress
 import logging
 import re
-import shlex
+import secrets
 import socket
 import threading
 from pathlib import Path
 
-import attrs
 import uvicorn
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 import prm_judge
 from prm_judge import CaseError, PrmJudgeError, frames
@@ -25,6 +22,8 @@ from prm_judge.digests import file_version, value_digest
 from prm_judge.plugin import Context, Routes
 from prm_judge.results import Run
 from prm_judge.schema import Clip
+from prm_judge.text import root_flag
+from prm_judge_report_html._access import HostCheck, KeyCheck, knows_its_owner
 from prm_judge_report_html._links import video_sources
 from prm_judge_report_html._media import Playback, playback
 from prm_judge_report_html._options import ServeOptions
@@ -44,13 +43,13 @@ def serve(options: ServeOptions, context: Context) -> None:
         site.page()
         first_version = site.version()
         address, port = listener.getsockname()[:2]
-        bound = ipaddress.ip_address(address)
+        bound, key = ipaddress.ip_address(address), secrets.token_urlsafe(24)
         names = {"localhost", options.host.lower(), *map(str.lower, options.allow_host)}
         if not bound.is_loopback:
             names.add(socket.gethostname().lower())
             log.warning(
-                "Listening on %s, beyond loopback, with no password: anyone who can reach this "
-                "machine can watch the videos and add labels. An SSH tunnel needs no --host.",
+                "Listening on %s, beyond loopback and unencrypted: whoever sees the key can watch "
+                "the videos and add labels. An SSH tunnel needs no --host.",
                 address,
             )
         application = Starlette(
@@ -61,23 +60,32 @@ def serve(options: ServeOptions, context: Context) -> None:
                 Route("/media/{token}", site.media),
                 *(route for routes, own in offered for route in routes.build(site, own)),
             ],
-            middleware=[Middleware(_HostCheck, names, any_address=not bound.is_loopback)],
+            middleware=[
+                Middleware(HostCheck, names, any_address=not bound.is_loopback),
+                Middleware(KeyCheck, key, f"prm_judge_{port}"),
+            ],
             exception_handlers={PrmJudgeError: _explain},
         )
         host = "localhost" if bound.is_unspecified else options.host
         origin = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        lines = [f"Report: {origin}/report.html"]
-        lines += [f"{name.capitalize()}: {origin}/{name}" for name in pages]
+        query = "" if knows_its_owner() else f"?key={key}"
+        lines = [f"Report: {origin}/report.html{query}"]
+        lines += [f"{name.capitalize()}: {origin}/{name}{query}" for name in pages]
+        lines.append(f"For other people, or if those are refused: {origin}/report.html?key={key}")
         print(*lines, "Stop with Ctrl-C.", sep="\n", flush=True)
         # A browser holds a paused video's connection open, so shutdown can't wait for it.
         config = uvicorn.Config(
-            application, log_level="error", lifespan="off", timeout_graceful_shutdown=1
+            application,
+            log_level="error",
+            lifespan="off",
+            timeout_graceful_shutdown=1,
+            proxy_headers=False,  # or a header could claim to be the owner's socket
         )
         with contextlib.suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
         if site.version() != first_version:
-            root = shlex.quote(str(options.run_root))
-            log.info("To bring the files on disk up to date: prmjudge report --run-root %s", root)
+            root = root_flag(options.run_root)
+            log.info("To bring the files on disk up to date: prmjudge report %s", root)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -159,27 +167,3 @@ class _Site:
         if not span or (span["last"] and int(span["last"]) < int(span["first"])):
             return Response(None, 416, {"Content-Range": f"bytes */{path.stat().st_size}"})
         return FileResponse(path, media_type=found.media_type, headers=_PRIVATE)
-
-
-@attrs.frozen
-class _HostCheck:
-    """Stops a site that points its own name at this machine. The port is free, for tunnels."""
-
-    app: ASGIApp
-    names: set[str]
-    any_address: bool
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = PlainTextResponse(
-            "The server does not know this host name. Start it with --allow-host NAME.", 400
-        )
-        is_known = self._knows(Headers(scope=scope).get("host", "").lower())
-        await (self.app if is_known else refusal)(scope, receive, send)
-
-    def _knows(self, host: str) -> bool:
-        name, _, port = host.rpartition(":")
-        name = name if port.isdecimal() else host
-        try:
-            return ipaddress.ip_address(name.strip("[]")).is_loopback or self.any_address
-        except ValueError:
-            return name in self.names

@@ -13,6 +13,7 @@ from prm_judge import PrmJudgeError
 from prm_judge.columns import Columns
 from prm_judge.plugin import library
 from prm_judge.results import Run, format_value
+from prm_judge.text import root_flag
 from prm_judge_report_trackers._content import PREFIX, Content, content_of
 
 _MARKDOWN_ROWS = 200
@@ -29,7 +30,7 @@ def send(run: Run, trackers: Iterable[str], step: int) -> list[Path]:
     if failures:
         raise PrmJudgeError(
             f"{' '.join(failures)} The run itself is safe. Send it again with `prmjudge report "
-            f"--run-root {run.root} --track NAME`."
+            f"{root_flag(run.root)} --track NAME`."
         )
     return [run.files_dir / "tensorboard"] if "tensorboard" in chosen else []
 
@@ -43,6 +44,17 @@ def _wandb(content: Content, step: int, folder: Path) -> None:
                 name=os.environ.get("WANDB_NAME") or content.name,
                 dir=os.environ.get("WANDB_DIR") or folder,
                 job_type="eval",
+                # By default it uploads the command line, the terminal's output and the paths.
+                settings=wandb.Settings(
+                    x_disable_meta=True,
+                    x_disable_machine_info=True,
+                    x_disable_stats=True,
+                    x_save_requirements=False,
+                    console="off",
+                    disable_git=True,
+                    disable_code=True,
+                    save_code=False,
+                ),
             )
         )
         run.config.update({PREFIX: content.settings}, allow_val_change=True)
@@ -63,7 +75,9 @@ def _mlflow(content: Content, step: int, _folder: Path) -> None:
     with contextlib.ExitStack() as stack:
         if mlflow.active_run() is None:
             is_resumed = "MLFLOW_RUN_ID" in os.environ
-            stack.enter_context(mlflow.start_run(run_name=None if is_resumed else content.name))
+            # Its own tag for the source is the program's absolute path.
+            new = {"run_name": content.name, "tags": {"mlflow.source.name": "prmjudge"}}
+            stack.enter_context(mlflow.start_run(**({} if is_resumed else new)))
         mlflow.log_metrics(content.figures, step=step)
         mlflow.set_tag(f"{PREFIX}.verdict", content.verdict[:5000])
         folder = f"{PREFIX}/step_{step}"

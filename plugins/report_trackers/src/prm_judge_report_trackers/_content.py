@@ -9,8 +9,14 @@ import attrs
 from prm_judge.columns import Columns, of_one_type, rollout_columns
 from prm_judge.digests import value_digest
 from prm_judge.results import Row, Run
+from prm_judge_report_html.sharing import shareable
 
 PREFIX = "prm_judge"
+# Figures, and the names that tell whose they are. Paths and metadata stay on this machine.
+_OF_A_ROLLOUT = (
+    *("benchmark", "model", "task_name", "case_id", "trial", "status"),
+    *("label", "success", "judge_success", "outcome_source", "failure_kind"),
+)
 
 
 @attrs.frozen
@@ -24,7 +30,7 @@ class Content:
 
 
 def content_of(run: Run) -> Content:
-    figures = {}
+    run, figures = shareable(run), {}
     for row in run.leaderboard:
         for metric in run.metrics:
             figures[_tag(row["benchmark"], row["model"], metric.name)] = row.get(metric.name)
@@ -32,9 +38,10 @@ def content_of(run: Run) -> Content:
     for verdict in run.verdicts:
         for standing in verdict.policies:
             standings.append({"benchmark": verdict.benchmark, **attrs.asdict(standing)})
-            for key in ("success", "ci_low", "ci_high"):
+            for key in ("success", "ci_low", "ci_high", "progress"):
                 figures[_tag(verdict.benchmark, standing.model, key)] = getattr(standing, key)
-    names = ["num_cases", "num_errors", *(metric.name for metric in run.metrics), "success"]
+    metrics, rollouts = [metric.name for metric in run.metrics], rollout_columns(run, run.results)
+    names = ["num_cases", "num_errors", *metrics, "success"]
     policies, tasks = (
         [row | {"success": run.success_of(row).value} for row in rows]
         for rows in (run.ranked(run.leaderboard), run.groups)
@@ -43,16 +50,16 @@ def content_of(run: Run) -> Content:
         "verdict": _columns(standings, [*standings[0]] if standings else []),
         "leaderboard": _columns(policies, ["benchmark", "model", *names]),
         "tasks": _columns(tasks, ["benchmark", "model", "task", *names]),
-        "rollouts": rollout_columns(run, run.results),
+        "rollouts": {name: rollouts[name] for name in (*_OF_A_ROLLOUT, *metrics)},
     }
     for table in run.tables:
         tables.setdefault(_safe(table.name), _columns(table.rows, [c.key for c in table.columns]))
     said = [text for v in run.verdicts for text in (v.sentence, v.basis, v.next_step.text) if text]
     warnings = [f"Warning: {warning.message}" for warning in run.warnings]
     return Content(
-        run.root.absolute().name,
+        run.root.name,
         "\n\n".join([*(said or run.findings), *warnings]),
-        {"judge": run.params.get("prm"), "run_root": str(run.root.absolute()), **run.config},
+        {"judge": run.params.get("prm"), "run": run.root.name, **run.config},
         {tag: float(value) for tag, value in figures.items() if value is not None},
         {name: table for name, table in tables.items() if any(table.values())},
     )

@@ -116,7 +116,8 @@ class Labels:
         done = _answers(file) - answers
         if done and (done >= wanted > 0 or len(self._order) <= _QUICKLY_ANALYSED):
             self._asked, done = _asked_by(self._site.run()), 0
-        return max(0, self._asked[0] - done)
+        left = set(self._order) - self._rollouts.unplayable - self._drawn(file)
+        return max(0, min(self._asked[0] - done, len(left)))
 
     def _add(self, key: str, label: Label) -> None:
         with self._file.adding_a_line() as file:

@@ -9,7 +9,7 @@ from prm_judge import CaseError
 from prm_judge.digests import value_digest
 from prm_judge.plugin import Site
 from prm_judge.results import Run
-from prm_judge.reviews import video_digest
+from prm_judge.reviews import is_same_video, video_digest
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
@@ -23,7 +23,6 @@ class Rollouts:
         results = [*run.results, *run.unfair]
         self.cases = {result.key: result.case for result in results}
         self.digests = {result.key: result.video_digest for result in results}
-        self.policies = {key: (case.benchmark, case.model) for key, case in self.cases.items()}
         # Pages know a case by a token alone, which outlasts the server but not the video.
         self.tokens = {key: value_digest([key, seen])[:20] for key, seen in self.digests.items()}
         self.by_token = {token: self.cases[key] for key, token in self.tokens.items()}
@@ -53,7 +52,8 @@ class Rollouts:
         return None
 
     def _check_unchanged(self, case: EvalCase) -> None:
-        if self.digests[case.key] not in (None, video_digest(case)):
+        judged, now = self.digests[case.key], video_digest(case)
+        if judged and not (now and is_same_video(judged, now)):
             raise CaseError(f"{case.clip().path} is not the video that was judged. Resume the run.")
 
     def _leave_out(self, case: EvalCase, error: CaseError) -> None:

@@ -1,9 +1,10 @@
 """The rollouts that have appeared in the sources, once their files are whole."""
 
 import logging
+import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from prm_judge import CaseError, PrmJudgeError, frames, reviews
@@ -24,11 +25,17 @@ class Arrivals:
         self._settled: dict[str, object] = {}
         self._taken: dict[str, object] = {}
         self._problems: dict[str, float] = {}
+        self.present: set[str] | None = None
+        """The keys of the sources' cases, or None while a source may just be half written."""
 
     def ready(self) -> list[EvalCase]:
         """The cases that are new or have changed, oldest first."""
-        ready = []
-        for case in self._cases():
+        ready, cases = [], self._cases()
+        if self.present is not None:
+            for key in self._since.keys() - self.present:
+                for known in (self._since, self._settled, self._taken):
+                    known.pop(key, None)
+        for case in cases:
             key, now = case.key, time.monotonic()
             files = [_state(path) for path in (*case.videos.values(), case.states) if path]
             state = (files, case.as_dict(), case.progress)
@@ -47,9 +54,9 @@ class Arrivals:
                     ready.append((max((file[0] for file in files), default=0), case))
         return [case for _, case in sorted(ready, key=lambda item: item[0])]
 
-    def _cases(self) -> Iterator[EvalCase]:
+    def _cases(self) -> list[EvalCase]:
         """A source may be empty or half written for a while, so only a lasting problem is named."""
-        problems = []
+        problems, cases = [], []
         for load in self._sources:
             try:
                 loaded = load()
@@ -57,13 +64,16 @@ class Arrivals:
                 problems.append(str(error))
                 continue
             problems += loaded.problems
-            yield from loaded.cases
+            cases += loaded.cases
         now = time.monotonic()
         self._problems = {problem: self._problems.get(problem, now) for problem in problems}
         for problem, since in self._problems.items():
             if now - since > _PROBLEM_AFTER_S:
                 log.warning("Still waiting: %s", problem)
-                self._problems[problem] = float("inf")
+                self._problems[problem] = math.inf
+        is_settled = all(since == math.inf for since in self._problems.values())
+        self.present = {case.key for case in cases} if is_settled else None
+        return cases
 
 
 def _state(path: Path) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from prm_judge.plugin import LoadedCases
 from prm_judge.results import Run
 from prm_judge.schema import EvalCase, Notice
 from prm_judge.sessions import LiveRun, Session
-from prm_judge.text import listed
+from prm_judge.text import listed, root_flag
 from prm_judge_watch._arrivals import Arrivals
 from prm_judge_watch._operator import Operator
 
@@ -32,20 +32,21 @@ class Watcher:
         arrivals = Arrivals([functools.partial(self._scan, source) for source in sources])
         live.warm_up()
         log.info(
-            "Watching %s. Follow it with `prmjudge serve --run-root %s`.",
+            "Watching %s. Follow it with `prmjudge serve %s`.",
             listed(sources),
-            live.root,
+            root_flag(live.root),
         )
         told, seen, asked = {case.key for case in live.cases}, None, None
         while True:
             started = time.monotonic()
             if arrived := arrivals.ready():
                 self._take(arrived)
+            have_left = arrivals.present is not None and live.keep(arrivals.present)
             # A large source takes long to scan, and must not keep the disk busy.
             pause = max(_POLL_S, time.monotonic() - started)
             judged = live.collect(_POLL_S)
             version = (file_version(live.root / reviews.LABELS), len(self._skipped))
-            if arrived or judged or version != seen:
+            if arrived or have_left or judged or version != seen:
                 seen, (run, asked) = version, self._look()
                 if run is not None:
                     may_stop = live.decide([result.case for result in run.results]).may_stop

@@ -44,16 +44,17 @@ class Correction:
 
 def shared_slope(policies: Sequence[Scores]) -> Array:
     """Of the random labels on the scores, within each policy. It is never negative."""
-    products = squares = np.zeros(1)
+    products = squares = typical = np.zeros(1)
     for one in policies:
         score, label = np.nan_to_num(one.score), np.nan_to_num(one.label)
         sample = _shares(one.is_random * np.ones_like(score))
         deviations = (score - _sum(sample * score)) * one.is_random
-        # One typical rollout at a slope of 1 keeps two or three labels from making it absurd.
-        prior = score.var(axis=0) / len(policies)
-        products = products + _sum(deviations * label) + prior
-        squares = squares + _sum(deviations**2) + prior
-    return np.maximum(ratio(products, squares.round(18)), 0)
+        products, squares = products + _sum(deviations * label), squares + _sum(deviations**2)
+        typical = typical + score.var(axis=0) / len(policies)
+    # A few labels with nearly one score would give an absurd slope, so what they lack of the
+    # spread of two typical rollouts is made up at a slope of 1.
+    lacking = np.maximum(2 * typical - squares, 0)
+    return np.maximum(ratio(products + lacking, (squares + lacking).round(18)), 0)
 
 
 def correction(scores: Scores, slope: Array, tasks: Mask) -> Correction:

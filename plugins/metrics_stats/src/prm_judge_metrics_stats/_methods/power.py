@@ -47,12 +47,13 @@ def watched_trials(rates: Array, policies: int, most: int, rng: np.random.Genera
     return [int(trials) for trials in np.quantile(stops, [0.5, _POWER])]
 
 
-def labels_needed(trials: int, rate: float, auroc: float, rng: np.random.Generator) -> int:
-    """Among twice as many judged trials, to be worth `trials` labelled ones."""
+def labels_needed(trials: int, judged: int, rate: float, auroc: float) -> int:
+    """Among `judged` trials, to be worth `trials` labelled ones."""
+    rng = np.random.default_rng(0)
     truth = rng.random(100_000) < rate
     logit = np.sqrt(2) * special.ndtri(auroc) * (truth - 0.5) + rng.normal(size=len(truth))
     explained = float(np.corrcoef(truth, special.expit(logit))[0, 1] ** 2)
     # A sample of labels is held to a stricter level, which takes more of them.
     usual, strict = special.ndtri(1 - ALPHA / np.array([2, 2 * LOOKS])) + special.ndtri(_POWER)
     worth = float(usual / strict) ** 2
-    return math.ceil(trials * (1 - explained) / (worth - explained / 2)) + 2
+    return math.ceil(trials * (1 - explained) / (worth - explained * trials / judged)) + 2

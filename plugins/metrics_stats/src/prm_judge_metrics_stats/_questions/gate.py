@@ -71,9 +71,8 @@ def gate(options: GateOptions) -> Row:
 def _refuse_broken(run: Run, model: str) -> None:
     if run.unfinished:
         raise PrmJudgeError(f"{run.root} is not finished. Resume it before the gate.")
-    if run.missing_shards:
-        shards = listed(run.missing_shards)
-        raise PrmJudgeError(f"{run.root} lacks shards {shards}. Merge them all before the gate.")
+    if run.missing_shards or any(warning.code == "missing_shards" for warning in run.warnings):
+        raise PrmJudgeError(f"{run.root} lacks some shards. Merge them all before the gate.")
     for (_, policy), warning in broken_premises(run).items():
         if policy == model:
             raise PrmJudgeError(f"{model} has no success rate. {warning.message}")

@@ -11,11 +11,15 @@ def plan(options: PlanOptions) -> Row:
     rates, rng = np.array(options.rates), np.random.default_rng(0)
     trials = fixed_trials(rates, options.policies)
     usual, most = watched_trials(rates, options.policies, 6 * trials, rng)
-    labels = labels_needed(trials, rates.mean(), options.auroc, rng)
+    plans = (
+        (judged, labels_needed(trials, judged, rates.mean(), options.auroc))
+        for judged in (2 * trials, 4 * trials, 8 * trials)
+    )
+    judged, labels = next((plan for plan in plans if plan[1] < trials), (trials, trials))
     return {
         "trials": trials,
         "watched_median": usual,
         "watched_most": most,
-        "labels": min(trials, labels),
-        "trials_with_judge": 2 * trials,
+        "labels": labels,
+        "trials_with_judge": judged,
     }

@@ -1,12 +1,11 @@
 """What the audit says of the judge, and what the random labels did."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from prm_judge.records import Notes
 from prm_judge.results import Row, Run
 from prm_judge.schema import Notice
-from prm_judge.text import count, listed
+from prm_judge.text import count, listed, root_flag
 from prm_judge_metrics_stats._questions.audit import TOLERATED, common_errors
 from prm_judge_metrics_stats._questions.standings import Benchmark
 from prm_judge_metrics_stats._wording.audit_tables import audit_tables, corrected_rates_table
@@ -102,6 +101,6 @@ def _remedy(run: Run, audit: Row) -> str:
     accuracy = best["cross_validated_accuracy"]
     held_out = f"{accuracy:.0%} of held-out labels"
     if accuracy >= 1 - TOLERATED and accuracy > audit["accuracy"]:
-        report = f"prmjudge report --run-root {shlex.quote(str(run.root))}"
+        report = f"prmjudge report {root_flag(run.root)}"
         return f"{doubt} `{report} {flags}` matches {held_out}."
     return f"{doubt} No threshold mends it: the best matches only {held_out}."

@@ -60,6 +60,8 @@ def _write_files(
 ) -> list[Path]:
     answer, *rest = map(markdown_text, lines)
     markdown = "\n\n".join([f"**{answer}**", *rest, "\n".join(table)]).rstrip() + "\n"
+    # A backslash doesn't keep a pull request from notifying @name, but a zero-width space does.
+    markdown = markdown.replace("@", "@&#8203;")
     files = {
         options.markdown or options.run_root / "gate.md": markdown.encode(),
         options.junit or options.run_root / "gate.xml": _junit(outcome, lines, details, options),

@@ -1,11 +1,10 @@
 """What to do next, in words."""
 
 import math
-import shlex
 import statistics
 
 from prm_judge.results import NextStep, Run
-from prm_judge.text import count, listed
+from prm_judge.text import count, listed, root_flag
 from prm_judge_metrics_stats._questions.sequential import Sequential
 from prm_judge_metrics_stats._questions.standings import Benchmark
 from prm_judge_metrics_stats._questions.verdicts import Advice
@@ -26,7 +25,7 @@ _MENDS = {
 
 
 def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
-    root, number = _root_flag(run), advice.count or 0
+    root, number = root_flag(run.root), advice.count or 0
     match advice.action:
         case "mend":
             return NextStep("mend", _MENDS[next(iter(benchmark.broken.values())).code])
@@ -71,7 +70,7 @@ def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
     if not is_running:
         return _DONE
     if is_on_disk:
-        text = f"Judge more of the trials: run the same command with `{_root_flag(run)}`"
+        text = f"Judge more of the trials: run the same command with `{root_flag(run.root)}`"
         return NextStep("resume", text)
     if (turn := steering.turn) is None:
         return NextStep("run_trials", "Run the first trial of each policy.", 1)
@@ -85,7 +84,7 @@ def _resuming(run: Run) -> NextStep:
     mend = "Mend what stopped the cases that failed, then judge them"
     if run.unfinished:
         mend = "Judge the rollouts that are missing"
-    return NextStep("resume", f"{mend}: run the same command with `{_root_flag(run)}`")
+    return NextStep("resume", f"{mend}: run the same command with `{root_flag(run.root)}`")
 
 
 def _labelling(number: int, run: Run) -> NextStep:
@@ -95,15 +94,11 @@ def _labelling(number: int, run: Run) -> NextStep:
         which, flags = f"all {count(number, 'rollout')}", ""
     elif number == sum(result.label is None for result in offered):
         which, flags = f"the other {count(number, 'rollout')}", ""
-    command = f"prmjudge report {_root_flag(run)} --labels FILE{flags}"
+    command = f"prmjudge report {root_flag(run.root)} --labels FILE{flags}"
     if any(result.case.videos for result in offered):
-        command = f"prmjudge serve {_root_flag(run)}"
+        command = f"prmjudge serve {root_flag(run.root)}"
     clocks = (result.trace.timestamps for result in offered[:_ROLLOUTS_LOOKED_AT] if result.trace)
     lengths = [clock[-1] - clock[0] for clock in clocks if clock] or [_USUAL_VIDEO_SECONDS]
     minutes = math.ceil(number * (statistics.median(lengths) + _SECONDS_TO_ANSWER) / 60)
     text = f"Label {which}, which takes about {count(minutes, 'minute')}: `{command}`"
     return NextStep("label", text, number)
-
-
-def _root_flag(run: Run) -> str:
-    return f"--run-root {shlex.quote(str(run.root))}"

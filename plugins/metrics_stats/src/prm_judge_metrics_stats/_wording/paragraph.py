@@ -3,7 +3,8 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from prm_judge.curves import sampling_steps
+import numpy as np
+
 from prm_judge.outcomes import CALIBRATED
 from prm_judge.results import CaseResult, Run
 from prm_judge.text import count, listed
@@ -45,9 +46,12 @@ def _judging(run: Run) -> Iterator[str]:
         details = f" ({listed(shown, 20)})" if shown else ""
         yield f"Progress was scored by the {judge['name']} judge{details}."
     some = scored[:: max(1, len(scored) // _ROLLOUTS_LOOKED_AT)]
-    clocks = [found for rollout in some if (found := sampling_steps(rollout.trace))]
-    steps = [statistics.median(own) for unit, own in clocks if unit == clocks[0][0]]
-    spacing = f", {statistics.median(steps):.3g} {clocks[0][0]} apart" if steps else ""
+    traces = [rollout.trace for rollout in some if rollout.trace]
+    unit = "s" if any(trace.timestamps for trace in traces) else "frames"
+    clocks = ((trace.timestamps if unit == "s" else trace.frame_indices) or () for trace in traces)
+    # The last step only reaches the final frame.
+    steps = [float(np.median(np.diff(clock[:-1]))) for clock in clocks if len(clock) > 2]
+    spacing = f", {statistics.median(steps):.3g} {unit} apart" if steps else ""
     points = statistics.median(len(rollout.curve) for rollout in scored)
     ranged = sum(not clip.is_whole for r in scored if (clip := r.case.clips.get("video")))
     ends = f", or for {ranged:,} of them at the end of a stated frame range" if ranged else ""

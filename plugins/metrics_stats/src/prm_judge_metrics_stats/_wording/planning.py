@@ -7,12 +7,17 @@ from prm_judge_metrics_stats._wording.sentences import points
 
 def plan_lines(found: Row, options: PlanOptions) -> list[str]:
     stronger, weaker = options.rates
+    with_judge = f"A judge of AUROC {options.auroc:g} saves no labels here."
+    if found["labels"] < found["trials"]:
+        with_judge = (
+            f"With a judge of AUROC {options.auroc:g} and {found['trials_with_judge']:,} trials of "
+            f"each, {found['labels']:,} random labels of each are enough."
+        )
     return [
         f"Plan on {found['trials']:,} labelled trials of each policy to find a gap of "
         f"{points(options.gap)} ({stronger:.0%} against {weaker:.0%}), four times in five.",
         f"With `prmjudge watch`, half of such runs stop by {found['watched_median']:,} trials and "
         f"four in five by {found['watched_most']:,}; a larger gap stops it sooner.",
-        f"With a judge of AUROC {options.auroc:g} and {found['trials_with_judge']:,} trials of "
-        f"each, {found['labels']:,} random labels of each are enough.",
+        with_judge,
         "The same start for each policy, as `trial`, usually takes fewer.",
     ]

@@ -33,8 +33,8 @@ class FitOptions(CacheOptions):
     )
     out: Path = option(help="The folder to write the judge to. An earlier fit there is replaced.")
     run_root: Path | None = option(None, "Learn from this run's rollouts and labels instead.")
-    labels: Path | None = option(
-        None, "Outcomes by case_id. They overrule the source's.", metavar="FILE"
+    labels: tuple[Path, ...] = option(
+        (), "Outcomes by case_id. They overrule the source's.", metavar="FILE"
     )
     encoder: str = option(DEFAULT_ENCODER, "A DINOv2 checkpoint: a folder, or a Hugging Face id.")
 
@@ -49,6 +49,8 @@ class Fit:
     """The arguments with which `prmjudge run` selects the same rollouts."""
     baseline: str | None
     """The run's judge."""
+    label_files: list[Path]
+    """Those that the run has read, beside any of `--labels`."""
 
 
 def fit(options: FitOptions, context: Context) -> Fit:
@@ -84,9 +86,8 @@ def fit(options: FitOptions, context: Context) -> Fit:
     encoder = str(checkpoint.folder) if is_folder else checkpoint.identity
     Fitted(encoder, weights_identity(checkpoint), tasks).save(options.out)
     loaders = [loader.options for loader, _ in context.components(CaseLoader)]
-    return Fit(
-        options.out, reports, skipped, labelled.arguments(source.settings, loaders), source.judge
-    )
+    selection = labelled.arguments(source.settings, loaders)
+    return Fit(options.out, reports, skipped, selection, source.judge, source.label_files)
 
 
 def _source(options: FitOptions, context: Context) -> Source:
@@ -96,7 +97,7 @@ def _source(options: FitOptions, context: Context) -> Source:
         raise PrmJudgeError("Give either the rollouts' folder or manifest, or --run-root RUN.")
     if not options.run_root:
         return labelled.from_sources({**keywords, "manifest": manifests}, options.labels)
-    if unusable := sorted(keywords.keys() - {"plugins"}):
+    if unusable := sorted(keywords.keys() - {"plugins", "columns"}):
         flag = unusable[0].replace("_", "-")
         raise PrmJudgeError(f"--run-root takes the run's own cases. Leave out --{flag}.")
     return labelled.from_run(options.run_root, keywords, options.labels)

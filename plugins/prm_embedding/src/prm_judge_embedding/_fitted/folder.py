@@ -14,7 +14,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from prm_judge import CaseError, PrmJudgeError
-from prm_judge.files import atomic_path, write_json
+from prm_judge.files import write_file, write_json
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
 
@@ -90,9 +90,13 @@ class Fitted:
         )
         digest, tasks = hashlib.sha256(content).hexdigest(), [task for task, _ in self.tasks]
         described = _Description(FORMAT_VERSION, self.encoder, self.encoder_identity, digest, tasks)
-        with atomic_path(folder / TENSORS) as temporary:
-            temporary.write_bytes(content)
-            write_json(folder / DESCRIPTION, attrs.asdict(described))
+        # Writing the description is the one step that changes judges: until then the old tensors
+        # stay, and from then on the new ones are found under either name.
+        pending = write_file(_pending(folder, digest), content)
+        write_json(folder / DESCRIPTION, attrs.asdict(described))
+        pending.replace(folder / TENSORS)
+        for leftover in folder.glob(_pending(folder, "*").name):
+            leftover.unlink()
 
     @classmethod
     def load(cls, folder: Path) -> Fitted:
@@ -118,7 +122,9 @@ class Fitted:
                 f"The fitted judge in {folder} has format {version}, and this release reads "
                 f"format {FORMAT_VERSION}. Upgrade prm-judge, or run `prmjudge fit` again."
             )
-        described, content = cattrs.structure(fields, _Description), (folder / TENSORS).read_bytes()
+        described = cattrs.structure(fields, _Description)
+        pending = _pending(folder, described.tensors_sha256)
+        content = (pending if pending.exists() else folder / TENSORS).read_bytes()
         if hashlib.sha256(content).hexdigest() != described.tensors_sha256:
             raise ValueError(f"{TENSORS} is not the one that {DESCRIPTION} was written with")
         tensors = safetensors.numpy.load(content)
@@ -133,6 +139,10 @@ class Fitted:
 
         tasks = [(task, cameras(number, task)) for number, task in enumerate(described.tasks)]
         return cls(described.encoder, described.encoder_identity, tasks)
+
+
+def _pending(folder: Path, digest: str) -> Path:
+    return folder / f".{Path(digest).name[:16]}.{TENSORS}"
 
 
 _INVALID = cattrs.BaseValidationError

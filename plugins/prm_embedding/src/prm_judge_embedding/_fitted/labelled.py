@@ -1,7 +1,7 @@
 """The labelled rollouts of a source or of a run."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,19 @@ import attrs
 
 import prm_judge
 from prm_judge.outcomes import Outcome
-from prm_judge.reviews import read_given_labels, resolve_label, video_digest
+from prm_judge.reviews import is_same_video, read_given_labels, resolve_label, video_digest
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
-_FILTERS = ("benchmark", "task_filter", "model_filter", "case_filter", "limit", "plugins")
+_FILTERS = (
+    "benchmark",
+    "task_filter",
+    "model_filter",
+    "case_filter",
+    "limit",
+    "plugins",
+    "columns",
+)
 
 
 @attrs.frozen
@@ -31,14 +39,15 @@ class Source:
     """Among them, those that selected the rollouts."""
     judge: str | None = None
     """The name of the run's judge, if it made calls."""
+    label_files: list[Path] = attrs.Factory(list)
 
 
-def from_sources(keywords: Mapping[str, Any], labels: Path | None) -> Source:
+def from_sources(keywords: Mapping[str, Any], labels: Sequence[Path]) -> Source:
     cases, files = prm_judge.load_cases(**keywords), []
-    if labels:
-        digests = {case.key: video_digest(case) for case in cases}
+    digests = {case.key: video_digest(case) for case in cases} if labels else {}
+    for path in labels:
         given, problems = read_given_labels(
-            labels, cases, digests, as_list(keywords.get("columns", ()))
+            path, cases, digests, as_list(keywords.get("columns", ()))
         )
         if problems:
             log.warning("Lines of --labels left out: %d. The first: %s", len(problems), problems[0])
@@ -48,20 +57,20 @@ def from_sources(keywords: Mapping[str, Any], labels: Path | None) -> Source:
     return Source([Recording(case, Outcome(label)) for case, label in fair], keywords)
 
 
-def from_run(root: Path, keywords: Mapping[str, Any], labels: Path | None) -> Source:
-    run = prm_judge.open_run(root, **keywords, **({"labels": labels} if labels else {}))
+def from_run(root: Path, keywords: Mapping[str, Any], labels: Sequence[Path]) -> Source:
+    run = prm_judge.open_run(root, **keywords, labels=labels)
     for warning in run.warnings:
         if warning.code in ("labels_skipped", "labels_outdated"):
             log.warning("%s", warning.message)
     rollouts = []
     for result in run.results:
         outcome = result.outcome
-        if result.label and result.video_digest not in (None, video_digest(result.case)):
+        if result.label and not is_same_video(result.video_digest, video_digest(result.case)):
             log.warning("Left out %s: its video is not the one that the run saw.", result.key)
             outcome = Outcome(call=outcome.call)
         rollouts.append(Recording(result.case, outcome))
     judge = run.params.get("prm") if run.scored else None
-    return Source(rollouts, run.params, judge)
+    return Source(rollouts, run.params, judge, [*filter(Path.exists, run.label_files)])
 
 
 def arguments(settings: Mapping[str, Any], loaders: Iterable[type]) -> list[str]:
@@ -71,7 +80,7 @@ def arguments(settings: Mapping[str, Any], loaders: Iterable[type]) -> list[str]
     for name in dict.fromkeys([*defaults, *_FILTERS]):
         if name != "manifest" and (value := settings.get(name)) and value != defaults.get(name):
             words += [f"--{name.replace('_', '-')}={item}" for item in as_list(value)]
-    return words
+    return [*words, "--random-labels"] if settings.get("random_labels") else words
 
 
 def as_list(sources: Any) -> list[str]:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from prm_judge.reviews import LABELS
+from prm_judge.reviews import IMPORTED
 from prm_judge.text import count
 from prm_judge_embedding._fitted.command import Fit, FitOptions
 from prm_judge_embedding._fitted.scores import Accuracy
@@ -66,9 +66,11 @@ def _remarks(task: TaskReport) -> Iterator[str]:
 
 def _next_command(fit: Fit, options: FitOptions) -> list[str]:
     words = ["prmjudge", "run", *fit.selection, "--prm", "fitted", "--prm-path", str(fit.folder)]
-    labels, root = options.labels, options.run_root
-    if root and fit.baseline in (None, "fitted"):
-        words += ["--run-root", str(root)]
-    elif root and not labels and (root / LABELS).exists():
-        labels = root / LABELS  # a run keeps to one judge, so its labels go to a new one
-    return [*words, "--labels", str(labels)] if labels else words
+    labels = [*options.labels]
+    if options.run_root and fit.baseline in (None, "fitted"):
+        words += ["--run-root", str(options.run_root)]
+    else:
+        # A run keeps to one judge, so its labels go to a new one, in their order of precedence.
+        kept = [path for path in fit.label_files if path.name == IMPORTED]
+        labels = [*kept, *labels, *(path for path in fit.label_files if path not in kept)]
+    return words + [word for path in labels for word in ("--labels", str(path))]

@@ -6,13 +6,13 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prm_judge import frames
-from prm_judge._base.errors import CaseError
+from prm_judge import CaseError, frames
 from prm_judge.files import map_over_files
 from prm_judge.grouping import grouped
 from prm_judge.notices import MIN_POINTS
-from prm_judge.prm.base import BasePRMAdapter, shows_video
+from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.schema import EvalCase
+from prm_judge_cases_checks._recordings import shows_video
 
 _USUAL_FPS = 30
 # Of a typical video, so that one stray clip of a few frames can't multiply the judge's work.

@@ -1,0 +1,53 @@
+"""Folders whose rate would mean nothing."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import prm_judge
+from tests.folders.scenes import TASK, slide
+from tests.folders.test_layouts import openvla
+from tests.stats.runs import QUIET
+from tests.support import encode_video
+
+
+@pytest.fixture
+def verdict(tmp_path_factory):
+    def verdict(source, **options):
+        root = tmp_path_factory.mktemp("run")
+        run = prm_judge.run(source, prm="none", run_root=root, plugins=QUIET, **options)
+        [found] = run.verdicts
+        assert {one.value for one in run.outcomes} == {found.policies[0].success}
+        return found
+
+    return verdict
+
+
+def test_overwritten_trials_give_no_rate(make, verdict):
+    found = verdict(
+        make("a", *(f"rollout_lift_the_box_{end}.mp4" for end in ("failure", "success")))
+    )
+    assert (found.policies[0].success, found.next_step.kind) == (None, "mend")
+    assert "writes each trial over the one before" in found.sentence
+
+
+def test_pooled_evaluations_give_no_rate_until_the_user_says_what_they_are(make, verdict):
+    later = "2026_03_02-18_00_00"
+    root = make("a", openvla(1, True, "lift"), openvla(1, False, "lift", stamp=later))
+    found = verdict(root)
+    assert found.policies[0].success is None and "--replicate evaluation" in found.next_step.text
+    assert verdict(root, replicate="evaluation").policies[0].success == 0.5
+    assert verdict(root, case_filter=later).policies[0].success == 0
+
+
+@pytest.mark.parametrize(("moves", "rate"), [(False, 0.2), (True, None)])
+def test_equal_videos_of_numbered_trials(tmp_path, verdict, moves, rate):
+    for n in range(4):
+        encode_video(tmp_path / f"episode_{n}_success.mp4", slide()[n:])
+    pictures = slide(1) if moves else np.repeat(slide()[:1], 30, axis=0)
+    first = encode_video(tmp_path / "episode_4_failure.mp4", pictures)
+    for n in range(5, 20):
+        shutil.copy(first, tmp_path / f"episode_{n}_failure.mp4")
+    assert verdict(tmp_path, instruction=TASK).policies[0].success == rate
+    assert verdict(tmp_path, instruction=TASK, check_recordings=False).policies[0].success == 0.2
