@@ -24,7 +24,7 @@ from prm_judge.reviews import Vote
 from prm_judge_calibration import crossfit
 from prm_judge_metrics_arena._options import FitOptions
 from prm_judge_metrics_arena._ranking import rank_votes
-from prm_judge_metrics_stats._methods.betting import Stream
+from prm_judge_metrics_stats._methods.betting import Stream, enough_among
 from prm_judge_metrics_stats._methods.corrected import Scores, shared_slope
 from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, difference, mean, outscoring
@@ -289,7 +289,8 @@ def obeying_advice(rng, runs):
             trials = np.maximum(trials + 5, np.ceil(watched_units(found, 0.1))).astype(int)
         for run in np.flatnonzero(~has_led):
             gaps = a[: trials[run], run] - b[: trials[run], run]
-            has_led[run] = Stream(gaps, gaps).p_value() < ALPHA
+            evidence = max(Stream(side, side).evidence_above(0)[-1] for side in (gaps, -gaps))
+            has_led[run] = evidence >= np.log(enough_among(2, follows_a_look=True))
         name = f"False leads, {size} equal pairs and three times the advice"
         yield at_most(name, has_led.mean(), 0.06, slack=0)
 

@@ -147,7 +147,6 @@ def test_success_sources(score):
     labelled = score(*rows, success_source="label")
     assert [row["metrics"]["SR"] for row in records(run.root).values()] == [0, 1]
     assert not labelled.results[1].outcome.call.success
-    )
     undecided = score(*rows, success_source="judge")
     assert undecided.leaderboard[0]["SR"] is None
     assert "no_success_probability" in warning_codes(undecided)

@@ -182,6 +182,7 @@ class Session:
             stored.params["sequential"] = {
                 "max_trials": max_trials or before.get("max_trials"),
                 "order": "arrival",
+                "follows_a_look": before.get("follows_a_look", not before and bool(stored.cases)),
                 "policies": [name for name, _ in map(sources.split_source, self.sources) if name],
             }
             return self._judged(stored, lambda judging: feed(live(judging)))

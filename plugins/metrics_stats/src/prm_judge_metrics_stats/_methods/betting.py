@@ -12,9 +12,10 @@ ENOUGH = 2 / ALPHA
 """The wealth that rules a mean out, on one side of a 95% interval."""
 
 
-def enough_among(policies: int) -> float:
-    """The wealth that drops one of several policies."""
-    return max(ENOUGH, (policies - 1) / ALPHA)
+def enough_among(policies: int, *, follows_a_look: bool = False) -> float:
+    """The wealth that drops one of several policies. A plain run's verdict on the first trials has
+    already used most of the allowed error, so after one it takes twice as much."""
+    return max(ENOUGH, (policies - 1) / ALPHA) * (2 if follows_a_look else 1)
 
 
 def log_wealth(differences: Array, mean: float) -> Array:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from prm_judge_metrics_stats._methods.betting import ENOUGH, enough_among, log_wealth
+from prm_judge_metrics_stats._methods.betting import enough_among, log_wealth
 from prm_judge_metrics_stats._methods.moments import ALPHA, Array
 from prm_judge_metrics_stats._methods.padded import Interval
 from prm_judge_metrics_stats._methods.rates import LOOKS
@@ -21,11 +21,11 @@ def units_needed(found: Interval, margin: float) -> Array:
 
 
 def watched_units(found: Interval, margin: float) -> Array:
-    """In all, by when the betting rule has probably shown the gap seen so far, or `margin`."""
+    """In all, by when half of the runs of the betting rule show the gap seen so far, or `margin`."""
     gap = np.maximum(np.abs(found.value) * found.size / (found.size + 2), margin)
     # The best bet gains about gap² / (2 · mean square) with each trial.
     mean_square = (found.size + 2) * found.error**2 + gap**2
-    return np.asarray(np.log(2 * ENOUGH) * 2 * mean_square / gap**2)
+    return np.asarray(np.log(enough_among(2, follows_a_look=True)) * 2 * mean_square / gap**2)
 
 
 def fixed_trials(rates: Array, policies: int) -> int:

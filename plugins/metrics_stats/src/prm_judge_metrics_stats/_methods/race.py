@@ -44,6 +44,7 @@ class Race:
     trials: dict[str, int]
     """How many of each policy's counted while it ran."""
     round_size: int
+    enough: float
     turn: Turn | None
     """What to run next."""
     between: _Between
@@ -55,7 +56,12 @@ class Race:
 
 
 def race(
-    entries: Sequence[Entry], models: Sequence[str], margin: float, budget: int | None = None
+    entries: Sequence[Entry],
+    models: Sequence[str],
+    margin: float,
+    budget: int | None = None,
+    *,
+    follows_a_look: bool = False,
 ) -> Race:
     """`entries` are in the order run. `budget` is the most trials for each policy."""
     tasks = list(dict.fromkeys(entry.task for entry in entries))
@@ -63,6 +69,7 @@ def race(
     size, survivors, beaten_by = max(len(tasks), 1), list(models), dict[str, str]()
     outcomes = np.array([entry.outcome for entry in entries], np.float64)
     used: dict[str, list[int]] = {model: [] for model in models}
+    enough = enough_among(len(models), follows_a_look=follows_a_look)
     state: State = "continue"
 
     @functools.cache
@@ -79,7 +86,7 @@ def race(
         ]
         ahead = {m: used[m] + [s[m] for one in rounds for s in one] for m in survivors}
         values = {model: outcomes[positions] for model, positions in ahead.items()}
-        lead, losers = _first_leads(values, size, enough_among(len(models)), between)
+        lead, losers = _first_leads(values, size, enough, between)
         level = _first_level(values, size, margin, between)
         event = min(lead, level)
         last = done + len(rounds) - 1 if event == math.inf else max(int(event), done - 1)
@@ -102,7 +109,7 @@ def race(
     if state == "continue" and budget is not None and trials[survivors[0]] + size > budget:
         state = "budget"
     turn = _turn(starts, survivors) if state == "continue" and tasks else None
-    return Race(state, survivors, beaten_by, trials, size, turn, between)
+    return Race(state, survivors, beaten_by, trials, size, enough, turn, between)
 
 
 def _first_leads(

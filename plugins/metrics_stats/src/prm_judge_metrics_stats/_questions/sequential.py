@@ -17,7 +17,7 @@ from prm_judge.outcomes import Measure, Source
 from prm_judge.results import CaseResult, Row, Run, Standing
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
-from prm_judge_metrics_stats._methods.betting import ENOUGH, Stream, enough_among
+from prm_judge_metrics_stats._methods.betting import ENOUGH, Stream
 from prm_judge_metrics_stats._methods.race import Entry, Race, race
 from prm_judge_metrics_stats._questions.comparisons import Comparison
 from prm_judge_metrics_stats._questions.policies import METRIC_OF, Policy, basis_of
@@ -43,6 +43,7 @@ class Sequential:
         entered = [result for result in run.results if result.judged or result.label]
         labelled = sum(result.label is not None for result in entered)
         uncalled = sum(result.is_scored and result.success is None for result in entered)
+        follows_a_look = plan.get("follows_a_look", False)
         by_progress = 2 * uncalled > len(entered)
 
         def raced(value_of: Callable[[CaseResult], float | None]) -> Race:
@@ -51,7 +52,7 @@ class Sequential:
                 Entry(r.case.model, r.case.task_name, r.case.trial, value)
                 for r, value in zip(entered, values, strict=True)
             ]
-            found = race(entries, models, margin, plan["max_trials"])
+            found = race(entries, models, margin, plan["max_trials"], follows_a_look=follows_a_look)
             if found.state == "continue" and plan.get("is_exhausted"):
                 return attrs.evolve(found, state="budget", turn=None)
             return found
@@ -68,10 +69,6 @@ class Sequential:
     @property
     def source(self) -> Source:
         return "judge" if self.unlabelled and not self.labelled else "labels"
-
-    @property
-    def enough(self) -> float:
-        return enough_among(len(self.race.trials))
 
     def summary(self, benchmark: Benchmark) -> Row:
         found, turn = self.race, self.steering.turn
@@ -111,16 +108,16 @@ class Sequential:
 
     def _compared(self, row: Comparison) -> Comparison:
         stream = self.race.between(row.model_a, row.model_b)
-        low, high = stream.ends(self.enough)
+        low, high = stream.ends(self.race.enough)
         low, high, p = min(low, row.difference), max(high, row.difference), stream.p_value()
         return attrs.evolve(
             row,
             source=self.source,
             ci_low=low,
             ci_high=high,
-            level=1 - 2 / self.enough,
+            level=1 - 2 / self.race.enough,
             p_value=p,
-            p_adjusted=min(1, p * self.enough / ENOUGH),
+            p_adjusted=min(1, p * self.race.enough / ENOUGH),
             leader=row.model_a if low > 0 else row.model_b if high < 0 else None,
             rollouts=len(stream.worst),
             more_rollouts=None,
