@@ -40,9 +40,18 @@ def raced(rng, rates, rounds, margin=0.0):
     return race(entries, names, margin, rounds)
 
 
+def has_ever_led(found):
+    """`watch` stops at the first lead, and never sees the later trials that might undo it."""
+
+    def has_beaten(one, other):
+        return found.between(one, other).evidence_above(0)[-1] >= np.log(found.enough)
+
+    return any(all(has_beaten(a, b) for b in found.trials if b != a) for a in found.trials)
+
+
 def stopping(rng, runs):
     for policies in (2, 3):
-        false = [raced(rng, [0.5] * policies, 200).state == "lead" for _ in range(runs)]
+        false = [has_ever_led(raced(rng, [0.5] * policies, 200)) for _ in range(runs)]
         name = f"False leads among {policies} equal policies, 200 looks"
         yield at_most(name, np.mean(false), 0.05, slack=0)
     for rate, target, slack in ((0.8, 45, 0), (0.7, 95, None)):

@@ -7,9 +7,10 @@ import pytest
 
 import prm_judge
 from tests.folders.scenes import TASK, slide
+from tests.folders.test_as_it_lies import BlockJudge
 from tests.folders.test_layouts import openvla
 from tests.stats.runs import QUIET
-from tests.support import encode_video
+from tests.support import encode_video, warning_codes
 
 
 @pytest.fixture
@@ -51,3 +52,13 @@ def test_equal_videos_of_numbered_trials(tmp_path, verdict, moves, rate):
         shutil.copy(first, tmp_path / f"episode_{n}_failure.mp4")
     assert verdict(tmp_path, instruction=TASK).policies[0].success == rate
     assert verdict(tmp_path, instruction=TASK, check_recordings=False).policies[0].success == 0.2
+
+
+def test_a_black_recording_counts_by_its_label(tmp_path):
+    encode_video(tmp_path / "in/episode_0_success.mp4", slide())
+    encode_video(tmp_path / "in/episode_1_failure.mp4", np.zeros_like(slide()))
+    run = prm_judge.run(
+        tmp_path / "in", prm=BlockJudge(), instruction=TASK, run_root=tmp_path / "r"
+    )
+    assert (run.verdicts[0].policies[0].success, len(run.scored), run.failed) == (0.5, 1, [])
+    assert warning_codes(run) == warning_codes(prm_judge.report(run.root)) == {"black_recording"}

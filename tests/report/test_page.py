@@ -32,7 +32,8 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     best = page.locator("#leaderboard-table tbody tr").first.locator("td")
     expect(best.first).to_have_text("steady")
     for column, text in (
-        (1, "10/11 · rank 1–2"),
+        (1, "50.0%"),  # 10 of 10 on one task, and 0 of 1 on the other
+        (1, "rank 1–2"),
         (3, "81.8%"),
         (3, "9/11"),
         (3, "51.6–100.0%"),
@@ -153,8 +154,10 @@ def test_every_curve_and_clock_reaches_the_page_unchanged(report, tmp_path):
 
 def test_published_rollouts_open_on_the_missed_successes(report, tmp_path):
     manifest = outside_data("data/rollouts/cases.jsonl")
-    page = report.open(file_url(prm_judge.run(manifest, prm="recorded", run_root=tmp_path)))
-    warning = page.locator("#notices li").first
+    page = report.open(
+        file_url(prm_judge.run(manifest, prm="recorded", run_root=tmp_path, success_threshold=0.99))
+    )
+    warning = page.locator("#notices li", has_text="the judge misses")
     expect(warning).to_contain_text("labelled successes")
     expect(warning).to_be_in_viewport(ratio=1)
     page.locator("nav").get_by_label("Benchmark").select_option("RoboTwin")
@@ -202,7 +205,12 @@ def test_conditions_and_checkpoints_are_drawn_and_lead_to_their_rollouts(report,
     ]
     manifest = write_jsonl(tmp_path / "cases.jsonl", rows)
     run = prm_judge.run(
-        manifest, prm="recorded", run_root=tmp_path / "run", by="light", over="step"
+        manifest,
+        prm="recorded",
+        run_root=tmp_path / "run",
+        by="light",
+        over="step",
+        success_threshold=0.99,
     )
     page = report.open(file_url(run))
     assert "<dim> costs default 67 points" in page.inner_text("#about-conditions .answer")

@@ -34,7 +34,13 @@ def make_run(folder, trials=(0, 1), edit=lambda rows: None):
         ]
     edit(rows)
     manifest = write_jsonl(folder / "cases.jsonl", rows)
-    prm_judge.run(manifest, prm="recorded", run_root=folder / "run", plugins=["no:report_html"])
+    prm_judge.run(
+        manifest,
+        prm="recorded",
+        run_root=folder / "run",
+        plugins=["no:report_html"],
+        success_threshold=0.99,
+    )
     return folder / "run"
 
 

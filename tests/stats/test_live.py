@@ -226,7 +226,10 @@ def test_a_watched_run_follows_its_source(tmp_path):
         shutil.copy(
             AWKWARD_VIDEOS / source, (folder / name).with_suffix(source[source.index(".") :])
         )
-    manifest = write(tmp_path / "b.jsonl", [{"case_id": "typo", "task": "lift", "label": 1}])
+    manifest = write(
+        tmp_path / "b.jsonl",
+        [{"case_id": "typo", "task": "lift", "label": 1, "benchmark": "rollouts"}],
+    )
     flags = ("--prm", "none", "--instruction", "lift", "--run-root", root)
     with watching(f"a={folder}", f"b={manifest}", *flags, keys=False) as screen:
         screen.wait_for(f"--run-root '{root}'")

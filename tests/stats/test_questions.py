@@ -234,5 +234,6 @@ def test_the_targets_are_met(simulate):
 def test_continuous_looking_makes_few_false_leads():
     rng = np.random.default_rng(0)
     assert (
-        np.mean([questions.raced(rng, [0.5, 0.5], 200).state == "lead" for _ in range(300)]) <= 0.05
+        np.mean([questions.has_ever_led(questions.raced(rng, [0.5, 0.5], 200)) for _ in range(300)])
+        <= 0.05
     )

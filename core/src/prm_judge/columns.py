@@ -13,12 +13,7 @@ _IDENTITY = ("benchmark", "model", "task_name", "case_id")
 
 def case_cells(case: EvalCase) -> dict[str, Any]:
     """How a row of a report's table names its case."""
-    return {
-        "benchmark": case.benchmark,
-        "model": case.model,
-        "task": case.task_name,
-        "case_id": case.case_id,
-    }
+    return {name.removesuffix("_name"): getattr(case, name) for name in _IDENTITY}
 
 
 def rollout_columns(run: Any, results: Sequence[Any]) -> Columns:

@@ -88,13 +88,6 @@ class Labels:
         if own:
             self.history[key] = own
 
-    def opinions(self, key: str) -> dict[str, str]:
-        """By reviewer, the last outcome that they gave independently."""
-        return {one.reviewer: one.outcome for one in self.history.get(key, ()) if not one.settles}
-
-    def is_disputed(self, key: str) -> bool:
-        return len(set(self.opinions(key).values())) > 1 and not self.latest[key].settles
-
 
 class Vote(NamedTuple):
     """A tuple, because a file may hold a million. What a line leaves out is empty."""

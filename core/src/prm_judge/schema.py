@@ -133,6 +133,8 @@ class EvalCase:
     """Views given as URLs, which a report can play but no judge reads."""
     frame_interval: int | None = None
     """Frames between samples at its task's step, for a judge with a `preferred_interval`."""
+    is_label_only: bool = field(default=False, compare=False)
+    """Its recording shows nothing, so no judge is asked."""
     origin: str = field(default="", compare=False)
     """Where the case was defined, for messages: a file and line, or a folder."""
     stated_frames: int | None = field(default=None, compare=False)
@@ -220,7 +222,7 @@ codec.stored_as(Notice, optional=("cases",))
 _encode_case = codec.stored_as(
     EvalCase,
     optional=("trial", "reference_videos", "states", "source_scale", "clips", "frame_interval"),
-    never=("progress", "timestamps", "remote_videos", "origin", "stated_frames"),
+    never=("progress", "timestamps", "remote_videos", "origin", "stated_frames", "is_label_only"),
 )
 _encode_trace = codec.stored_as(
     ProgressTrace,

@@ -261,7 +261,8 @@ class Session:
             log.info("Stopping; writing what is finished. Interrupt again to skip that.")
             number = getattr(interrupt, "signal_number", signal.SIGINT)
             raise Interrupted(number, publish(stored, self._plan)) from None
-        stored.params["source_warnings"] += map(codec.encode, _kept_scores(judging.kept))
+        if judging.kept:
+            stored.params["source_warnings"].append(codec.encode(_kept_scores(judging.kept)))
         return publish(stored, self._plan)
 
     def _judging(self, stored: StoredRun) -> Judging:
@@ -315,14 +316,12 @@ class Session:
             log.warning("The judge %s does not use %s.", self.judge.name, flags)
 
 
-def _kept_scores(errors: dict[str, str]) -> list[Notice]:
-    if not errors:
-        return []
+def _kept_scores(errors: dict[str, str]) -> Notice:
     message = (
         f"{count(len(errors), 'case')} could not be judged again, so the stored scores stand. "
         f"The first cause: {next(iter(errors.values()))}"
     )
-    return [Notice("stored_scores_kept", message, errors)]
+    return Notice("stored_scores_kept", message, errors)
 
 
 @contextlib.contextmanager

@@ -258,7 +258,7 @@ class Settings:
     def _find(self, field: Option, *, from_run: bool) -> tuple[str, Any]:
         if field.name in self.given:
             return field.flag, self.given[field.name]
-        if os.environ.get(field.variable, "").strip():
+        if self.is_set(field.name):
             return field.variable, os.environ[field.variable].strip()
         if from_run and field.spec.affects_results and self.stored.get(field.name) is not None:
             return f"the run's stored {field.flag}", self.stored[field.name]

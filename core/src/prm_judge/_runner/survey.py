@@ -73,7 +73,7 @@ class Survey:
 def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) -> Survey:
     case = survey.task.case
     survey.video_digest = reviews.video_digest(case)
-    if judge.description is NO_JUDGE:
+    if judge.description is NO_JUDGE or case.is_label_only:
         survey.prediction = Prediction()
         return survey
     try:

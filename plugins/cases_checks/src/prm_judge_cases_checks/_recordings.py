@@ -28,8 +28,8 @@ _MESSAGES = {
     f"{{}}. {_OFF}",
     "equal_trials": "Different trials have the very same video, so they may be copies or a "
     "policy that repeats itself: {}.",
-    "black_recording": "Left out, as black throughout, which is a fault of the recording and not "
-    "of the policy: {}. Record again, or choose another view with --camera.",
+    "black_recording": "Black throughout, which is a fault of the recording, and so left out "
+    "unless it has a label: {}. Record again, or choose another view with --camera.",
     "foreign_frames": "Judged without the frames at an end that are blank or lie past a cut, such "
     f"as the next episode's first: {{}}. {_OFF}",
     "cuts_inside": "Judged as one rollout, though a cut inside suggests several: {}. Split with "
@@ -66,7 +66,7 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
         if (key := seen.case.key) not in changed:
             for code, detail in _findings(seen):
                 found[code][key] = f"{_name(seen.case)} {detail}".strip()
-            changed[key] = None if seen.faults.is_black else _trimmed(seen)
+            changed[key] = _unfilmed(seen.case) if seen.faults.is_black else _trimmed(seen)
     if not changed:
         return LoadedCases(cases)
     kept = [one for case in cases if (one := changed.get(case.key, case))]
@@ -152,6 +152,10 @@ def _findings(seen: _Seen) -> Iterator[tuple[str, str]]:
         yield "cuts_inside", f"(at frame {listed(faults.cuts, 6)})"
     if faults.is_frozen:
         yield "frozen_recording", ""
+
+
+def _unfilmed(case: EvalCase) -> EvalCase | None:
+    return dataclasses.replace(case, is_label_only=True) if case.label else None
 
 
 def _trimmed(seen: _Seen) -> EvalCase:

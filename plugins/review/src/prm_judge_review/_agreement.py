@@ -8,6 +8,7 @@ from prm_judge.records import Notes
 from prm_judge.results import Column, Run, Table
 from prm_judge.text import count
 from prm_judge_review._left_out import left_out_notes
+from prm_judge_review._opinions import is_disputed, opinions
 
 
 class Agreement(Stages):
@@ -18,10 +19,10 @@ class Agreement(Stages):
 def _agreement_notes(run: Run) -> Notes:
     files, rollouts = run.label_files.values(), (*run.results, *run.unfair)
     twice = [
-        (rollout, file, opinions)
+        (rollout, file, said)
         for file in files
         for rollout in rollouts
-        if rollout.key in file.history and len(opinions := file.opinions(rollout.key)) > 1
+        if rollout.key in file.history and len(said := opinions(file, rollout.key)) > 1
     ]
     if not twice:
         return Notes()
@@ -30,7 +31,7 @@ def _agreement_notes(run: Run) -> Notes:
         case_cells(rollout.case)
         | {
             "opinions": "; ".join(f"{name or 'unnamed'}: {said[name]}" for name in said),
-            "state": "open" if file.is_disputed(rollout.key) else "settled",
+            "state": "open" if is_disputed(file, rollout.key) else "settled",
             "label": file.latest[rollout.key].outcome,
             "cases": [rollout.key],
         }
@@ -56,7 +57,7 @@ def _agreement_notes(run: Run) -> Notes:
         tables=[table] if rows else [],
         summary={"reviewers": {"agreement": agreement, "rollouts": len(twice), "differing": rows}},
     )
-    if disputed := [rollout for rollout, file, _ in twice if file.is_disputed(rollout.key)]:
+    if disputed := [rollout for rollout, file, _ in twice if is_disputed(file, rollout.key)]:
         notes += Notes.warning(
             "reviewers_disagree",
             f"Reviewers disagree on {count(len(disputed), 'rollout')}, where the last "

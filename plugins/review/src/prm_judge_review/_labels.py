@@ -17,6 +17,7 @@ from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
 from prm_judge.schema import EvalCase
 from prm_judge_review._files import Followed
+from prm_judge_review._opinions import is_disputed, opinions
 from prm_judge_review._rollouts import Rollouts, passed_over
 
 QUEUES = ("sample", "unsure", "again", "disputed", "unfair")
@@ -55,8 +56,8 @@ class Labels:
             return [key for key in self._order if self._is_unfair(key, file)]
         labelled = (key for key in self._order if key in file.latest)
         if name == "again":
-            return [key for key in labelled if reviewer not in file.opinions(key)]
-        return list(filter(file.is_disputed, labelled))
+            return [key for key in labelled if reviewer not in opinions(file, key)]
+        return [key for key in labelled if is_disputed(file, key)]
 
     def tally(self) -> dict[str, int]:
         file = self._file.content()
@@ -67,7 +68,7 @@ class Labels:
             "waiting": len(self._drawn(file) - random),
             "unplayable": len(self._rollouts.unplayable.intersection(self._order)),
             "wanted": self._wanted(file),
-            "disputed": sum(file.is_disputed(k) for k, own in file.history.items() if own[1:]),
+            "disputed": sum(is_disputed(file, k) for k, own in file.history.items() if own[1:]),
         }
 
     def said_of(self, case: EvalCase) -> dict[str, object]:
@@ -76,7 +77,7 @@ class Labels:
         return {
             "label": label.outcome if label else None,
             "reason": label.reason if label else "",
-            "opinions": file.opinions(case.key),
+            "opinions": opinions(file, case.key),
         }
 
     def record(self, case: EvalCase, label: Label) -> bool:
@@ -163,9 +164,12 @@ def _answers(file: reviews.Labels) -> int:
 
 
 def _sureness(result: CaseResult) -> float:
-    """How far the judge's score lies from its threshold. A case with no call comes first."""
+    """How far the judge's score lies from its threshold, or else from a half. A case with no
+    score comes first."""
     call = result.outcome.call
-    return abs(call.score - call.threshold) if call and call.threshold is not None else -1
+    if call is None:
+        return -1
+    return abs(call.score - (0.5 if call.threshold is None else call.threshold))
 
 
 def _opinion(label: Label) -> tuple[object, ...]:

@@ -21,7 +21,7 @@ def units_needed(found: Interval, margin: float) -> Array:
 
 
 def watched_units(found: Interval, margin: float) -> Array:
-    """In all, by when half of the runs of the betting rule show the gap seen so far, or `margin`."""
+    """In all, by when the betting rule usually shows the gap seen so far, or `margin`."""
     gap = np.maximum(np.abs(found.value) * found.size / (found.size + 2), margin)
     # The best bet gains about gap² / (2 · mean square) with each trial.
     mean_square = (found.size + 2) * found.error**2 + gap**2

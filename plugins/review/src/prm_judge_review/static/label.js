@@ -14,7 +14,7 @@ let offer;
 function sampleNotes({ skipped, waiting, unplayable, wanted, left }) {
   return [
     wanted
-      ? `The next step is ${count(wanted, "more label")}.`
+      ? `About ${count(wanted, "more label")} should give an answer.`
       : left && "No more labels are needed for now. The report has the answer and the next step.",
     skipped &&
       `You skipped ${count(skipped, "case")}. Leaving out hard cases would bias the sample, so ` +
