@@ -246,6 +246,23 @@ def labels_to_a_lead(rng, runs):
         yield at_most("Median labels to a lead, {} against {}".format(*rates), needed, target)
 
 
+def unequal_tasks(rng, runs):
+    """Equal policies with opposite strengths on tasks of 200 and 10, with 20 random labels each."""
+    task, both = np.repeat([0, 1], [200, 10]), np.ones(2, bool)
+    layout, rates = Design.of(2, task, np.full(210, NO_TRIAL)), []
+    for by_task in ((0.8, 0.2), (0.2, 0.8)):
+        truth = (rng.random((210, runs)) < np.array(by_task)[task, None]) * 1.0
+        drawn = rng.permuted(np.broadcast_to(np.arange(210)[:, None] < 20, truth.shape), axis=0)
+        scores = Scores(layout, np.zeros_like(truth), np.where(drawn, truth, np.nan), drawn)
+        bounds = Rate.of(layout, scores.label, scores.label, both)
+        rates.append(bounds.corrected(scores, np.zeros(1), both))
+    yield at_least(
+        "Coverage, tasks of 200 and 10, 20 labels", covers(rates[0].interval(), 0.5), 0.95
+    )
+    found = rates[0].less(rates[1], Pairing.of(layout, layout))[0]
+    yield at_most("False leads, tasks of 200 and 10, 20 labels", leads(found), 0.005)
+
+
 def unequal_sizes(rng, runs):
     for sizes, target in (((200, 30), 0.028), ((10, 100), 0.007)):
         found = compared(*(sample((rng.random((size, runs)) < 0.5) * 1.0) for size in sizes))
@@ -349,7 +366,7 @@ def metaworld(curves, draws=1000):
 
 SIMULATIONS = (
     *(rare_falls, power, rates, seeds, corrected, cross_fitted),
-    *(few_labels, labels_to_a_lead, unequal_sizes),
+    *(few_labels, labels_to_a_lead, unequal_tasks, unequal_sizes),
     *(unjudged, votes, advice, obeying_advice, other_figures),
 )
 LONG_SIMULATIONS = (looking_again, fitted_on_the_labels)

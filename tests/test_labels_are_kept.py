@@ -81,6 +81,8 @@ def test_an_export_never_replaces_labels(root, tmp_path):
     for flag in ("--to", "--curves"):
         done = prmjudge("export", "--run-root", root, flag, ann, status=2)
         assert "holds labels" in done.stderr and ann.read_text() == before
+    (own_names := tmp_path / "own.csv").write_text("episode,verdict\n1,yes")
+    prmjudge("export", "--run-root", root, "--to", own_names, status=2)
     report(root, "--labels", ann)
     for _ in range(2):
         prm_judge.export(root, to=earlier)
@@ -132,3 +134,30 @@ def test_labels_and_merges_need_no_file_locks(root, tmp_path, monkeypatch):
     add_label(root, prm_judge.open_run(root).results[0].case, Label("failure"))
     merged = prm_judge.merge([root], tmp_path / "merged", plugins=QUIET)
     assert merged.results[0].label == "failure"
+
+
+def test_a_merge_keeps_a_shards_corrected_labels(tmp_path):
+    cases, file = policy("a", [1, 1]), sheet(tmp_path / "all.csv", n0="success", n1="success")
+    shards = [
+        judged(tmp_path / str(n), cases, num_shards=2, shard_index=n, labels=file).root
+        for n in (0, 1)
+    ]
+    report(shards[0], "--labels", sheet(file, n0="failure", n1="success"))
+    prm_judge.merge(shards, tmp_path / "merged", plugins=QUIET)
+    assert labels_of(tmp_path / "merged") == ["failure", "success"]
+
+
+def test_a_typo_is_named_though_the_run_stopped_early(tmp_path):
+    cases = policy("a", [1] * 30, trials=True) + policy("b", [0.3] * 30, trials=True)
+    file = sheet(tmp_path / "all.csv", **{f"n{n}": "sucess" if n else "success" for n in range(30)})
+    run = judged(tmp_path, cases, until_decided=True, labels=file)
+    assert "sucess" in warning(run, "labels_skipped").message
+
+
+@pytest.mark.parametrize("edit", [(",label,", ",mine,"), ("ok,,success,", "ok,,failure,")])
+def test_an_edited_export_is_not_replaced(root, tmp_path, edit):
+    report(root, "--labels", sheet(tmp_path / "ann.csv", n0="success"))
+    prm_judge.export(root, to=(path := tmp_path / "export.csv"))
+    path.write_text(path.read_text().replace(*edit))
+    with pytest.raises(prm_judge.PrmJudgeError, match="holds labels"):
+        prm_judge.export(root, to=path)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import prm_judge
+from prm_judge.reviews import Label, add_label
 from tests.folders.scenes import TASK, slide
 from tests.folders.test_as_it_lies import BlockJudge
 from tests.folders.test_layouts import openvla
@@ -62,3 +63,14 @@ def test_a_black_recording_counts_by_its_label(tmp_path):
     )
     assert (run.verdicts[0].policies[0].success, len(run.scored), run.failed) == (0.5, 1, [])
     assert warning_codes(run) == warning_codes(prm_judge.report(run.root)) == {"black_recording"}
+
+
+def test_a_black_recording_keeps_a_label_given_before_there_was_a_judge(tmp_path):
+    encode_video(tmp_path / "in/a.mp4", slide())
+    encode_video(tmp_path / "in/b.mp4", np.zeros_like(slide()))
+    options = {"instruction": TASK, "run_root": tmp_path / "run", "plugins": QUIET}
+    results = prm_judge.run(tmp_path / "in", prm="none", **options).results
+    for result, outcome in zip(results, ("success", "failure"), strict=True):
+        add_label(tmp_path / "run", result.case, Label(outcome))
+    run = prm_judge.run(tmp_path / "in", prm=BlockJudge(), **options)
+    assert run.verdicts[0].policies[0].success == 0.5

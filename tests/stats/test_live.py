@@ -244,3 +244,10 @@ def test_before_any_outcome_watch_asks_for_one(tmp_path):
     rows = [{"case_id": m, "model": m, "task": "lift", "video": "a.mp4"} for m in "ab"]
     run = prm_judge.run(rows, prm="none", run_root=tmp_path, until_decided=True)
     assert (run.verdicts[0].next_step.kind, run.verdicts[0].next_step.count) == ("label", 2)
+
+
+def test_an_interruption_before_any_trial_says_what_to_do(tmp_path):
+    with watching(f"a={tmp_path / 'a'}", "--prm", "none", "--run-root", tmp_path / "run") as screen:
+        screen.wait_for("Watching")
+        screen.process.send_signal(signal.SIGINT)
+        screen.wait_for("Next: run the first trial")

@@ -267,3 +267,84 @@ def test_a_plain_case_is_near_wilson_and_mcnemar(tmp_path):
     assert [round(100 * end, 1) for end in wilson] == [67.0, 88.8]
     mcnemar = stats.binomtest(15, 19).pvalue
     assert (round(comparison(run, "SR")["p_value"], 3), round(mcnemar, 3)) == (0.014, 0.019)
+
+
+def test_a_sample_that_missed_a_small_task_names_no_winner(tmp_path):
+    """Over both tasks, a succeeds in 45% and b in 60%."""
+    cases = labelled("a", [0, *[1] * 9] * 20, "large") + labelled("a", [0] * 10, "small")
+    cases += labelled("b", [1, 0, 0, 0, 0] * 40, "large") + labelled("b", [1] * 10, "small")
+    cases = [c if c["task"] == "large" and c["trial"] < 20 else without_label(c) for c in cases]
+    run = prm_judge.run(cases, prm="none", run_root=tmp_path, random_labels=True, plugins=QUIET)
+    assert run.verdicts[0].leader is None
+    assert prm_judge.gate(run.root, new="a", against="b")["outcome"] == "undecided"
+
+
+@pytest.mark.parametrize("threshold", [None, 0.8])
+def test_a_trusted_judge_passes_nothing_against_the_labels(tmp_path, threshold):
+    cases = [case("new", n, 0.95, f"t{n}", label=False if n < 40 else None) for n in range(50)]
+    cases += [case("old", n, 0.9, f"t{n}", label=True if n < 18 else None) for n in range(50)]
+    root = judged(tmp_path, cases, success_threshold=threshold).root
+    assert prm_judge.gate(root, new="new", against="old", trust_judge=True)["outcome"] != "pass"
+
+
+@pytest.mark.parametrize("labels", [30, 14])
+def test_a_policy_without_a_rate_does_not_hand_the_verdict_to_the_judge(tmp_path, labels):
+    cases = [case("a", n, 0.5, f"t{n}", label=True if n < labels else None) for n in range(30)]
+    cases += [case("b", n, 0.9, f"t{n}", label=False) for n in range(30)]
+    cases += [case("c", n, 0.7, f"t{n}") for n in range(30)]
+    [verdict] = by_default(tmp_path, cases).verdicts
+    assert [one.model for one in verdict.policies] == ["a", "b", "c"]
+    assert verdict.measure == "success" and "a does lead b" in verdict.sentence
+
+
+def test_a_small_extra_policy_costs_the_others_no_task(tmp_path):
+    cases = labelled("a", [1] * 20, "one") + labelled("b", [0] * 20, "one")
+    cases += [row for model in "ab" for row in labelled(model, [0] * 20, "two")]
+    run = by_default(tmp_path, cases + labelled("c", [1] * 5, "two"))
+    assert list(rates(run).items()) == [("a", 0.5), ("b", 0), ("c", 1)]
+    assert "a does lead b. It could not be compared with c." in run.verdicts[0].sentence
+    assert run.verdicts[0].next_step.text == "Run c on one, which it lacks."
+
+
+def test_trials_past_the_budget_decide(tmp_path):
+    cases = sorted(labelled("a", [1, 0] * 50) + labelled("b", [0] * 100), key=lambda c: c["trial"])
+    options = {"prm": "recorded", "run_root": tmp_path / "run", "plugins": QUIET}
+    prm_judge.watch(write_jsonl(tmp_path / "cases.jsonl", cases[:12]), max_trials=6, **options)
+    assert (
+        prm_judge.run(write_jsonl(tmp_path / "cases.jsonl", cases), **options).verdicts[0].leader
+        == "a"
+    )
+
+
+def test_random_labels_do_not_make_a_later_file_random(tmp_path):
+    def given(name, numbers):
+        return write_jsonl(
+            tmp_path / name, [{"case_id": f"a-stack-{n}", "label": 1} for n in numbers]
+        )
+
+    root = judged(tmp_path, policy("a", [1] * 30), labels=given("early.jsonl", [9])).root
+    prm_judge.report(root, labels=given("drawn.jsonl", range(3)), random_labels=True, plugins=QUIET)
+    run = prm_judge.report(root, labels=given("picked.jsonl", range(3, 8)), plugins=QUIET)
+    drawn = [r.outcome.label.drawn for r in run.results if r.label]
+    assert drawn == ["random"] * 3 + ["chosen"] * 6
+
+
+def test_a_calibration_that_fails_on_held_out_labels_makes_no_call(tmp_path):
+    cases = [case("a", n, 0.5 + n // 2 / 20, label=n % 2) for n in range(12)]
+    run = by_default(tmp_path, cases + policy("b", [0.9] * 12))
+    assert rates(run) == {"a": 0.5, "b": None}
+
+
+def test_one_failed_case_does_not_hold_up_the_labels(tmp_path):
+    cases = [*policy("a", [1] * 20), *policy("b", [0.5] * 20), case("b", 99, 1) | {"progress": []}]
+    step = by_default(tmp_path, cases).verdicts[0].next_step
+    assert (step.kind, step.count) == ("label", 40)
+
+
+def test_a_stored_merge_that_only_warned_of_its_shards_is_partial(tmp_path):
+    root = by_default(tmp_path, labelled("a", [1] * 20) + labelled("b", [0] * 20)).root
+    params = read_json(root / "run_params.json")
+    message = "The merge lacks shards [1, 3], so its figures leave their cases out."
+    params["source_warnings"] = [{"code": "missing_shards", "message": message}]
+    (root / "run_params.json").write_text(json.dumps(params))
+    assert "shards 1 and 3" in prmjudge("report", "--run-root", root, status=1).stdout

@@ -4,16 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from prm_judge.files import to_json
-from prm_judge.schema import EvalCase
 
 Columns = dict[str, list[Any]]
 """By name. A column holds values of one type, and None where there is none."""
 _IDENTITY = ("benchmark", "model", "task_name", "case_id")
-
-
-def case_cells(case: EvalCase) -> dict[str, Any]:
-    """How a row of a report's table names its case."""
-    return {name.removesuffix("_name"): getattr(case, name) for name in _IDENTITY}
 
 
 def rollout_columns(run: Any, results: Sequence[Any]) -> Columns:

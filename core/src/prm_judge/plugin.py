@@ -9,44 +9,21 @@ import numpy as np
 import pluggy
 from numpy.typing import NDArray
 
-from prm_judge._base.errors import describe, did_you_mean
-from prm_judge._base.libraries import library
-from prm_judge._base.options import NoOptions, option, pairs
-from prm_judge._tables import columns_option
+from prm_judge._base.errors import describe as describe
+from prm_judge._base.errors import did_you_mean as did_you_mean
+from prm_judge._base.libraries import library as library
+from prm_judge._base.options import NoOptions
+from prm_judge._base.options import option as option
+from prm_judge._base.options import pairs as pairs
+from prm_judge._tables import Columns as Columns
+from prm_judge._tables import columns_option as columns_option
+from prm_judge._tables import read_table as read_table
 from prm_judge.frames import EncodedImages, StoredArray
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.records import Measures, Notes
 from prm_judge.results import Metric, Run, Verdict
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.workers import WorkerPool
-
-__all__ = [
-    "Calibrator",
-    "CaseCheck",
-    "CaseLoader",
-    "Command",
-    "Container",
-    "Context",
-    "Decision",
-    "Executor",
-    "Judge",
-    "LoadedCases",
-    "MetricFamily",
-    "Postprocessor",
-    "Reporter",
-    "Routes",
-    "Site",
-    "Stages",
-    "StoppingRule",
-    "Summary",
-    "columns_option",
-    "describe",
-    "did_you_mean",
-    "hookimpl",
-    "library",
-    "option",
-    "pairs",
-]
 
 hookimpl = pluggy.HookimplMarker("prm_judge")
 _Cases = list[EvalCase]

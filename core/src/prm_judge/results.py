@@ -284,17 +284,3 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.root}: {len(self.scored)} scored, {len(self.failed)} failed>"
-
-
-def format_value(value: Any, unit: str = "") -> str:
-    """A cell's text: blank where undefined, and a percentage for a rate or a fraction."""
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if not isinstance(value, int | float):
-        return str(value)
-    if unit in ("rate", "fraction"):
-        return f"{value:.1%}"
-    number = f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return f"{number} {unit}".strip()

@@ -72,7 +72,6 @@ class Labels:
     history: dict[str, list[Label]] = attrs.Factory(dict)
     unmatched: list[tuple[dict[str, str], Label]] = attrs.Factory(list)
     """Labels of cases that the run lacks, each with the fields that name its case."""
-    is_export: bool = False
 
     def add(self, key: str, label: Label) -> None:
         own = self.history.pop(key, [])
@@ -117,9 +116,11 @@ def read_labels(
     columns: Iterable[str] = (),
     *,
     without: Container[str] = (),
+    is_partial: bool = False,
 ) -> Labels:
     """`video_digests` are those of the judged videos, by case key. `columns` maps a table's own
-    names, as `FIELD=COLUMN`. Lines whose `file` is in `without` are passed over.
+    names, as `FIELD=COLUMN`. Lines whose `file` is in `without` are passed over. If `cases`
+    `is_partial`, a line of another case is no problem.
 
     A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
     """
@@ -127,9 +128,8 @@ def read_labels(
     given: dict[str, list[Label]] = defaultdict(list)
 
     def take(line: dict[str, Any]) -> None:
-        found.is_export |= not line.keys().isdisjoint(("judge_success", "outcome_source"))
         if "label" not in line and "success" in line:
-            if found.is_export:
+            if "judge_success" in line or "outcome_source" in line:
                 raise PrmJudgeError(
                     f"{path} was exported from a run, so its success is partly the judge's. Name "
                     "the column of your own labels with --columns label=COLUMN."
@@ -143,6 +143,8 @@ def read_labels(
         except _NoSuchCase as error:
             with contextlib.suppress(ValueError):
                 found.unmatched.append((error.names, _label(line, path.name)))
+            if is_partial:
+                return
             raise
         if replaced := _text(line.get("replaced_video")):
             given[key] = [
@@ -336,23 +338,15 @@ def _label(line: dict[str, Any], source: str) -> Label:
     drawn = _text(line.get("drawn")).lower() or None
     if drawn not in ("random", "chosen", None):
         raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
-    reviewer, digest = _text(line.get("reviewer")), _text(line.get("video_digest"))
-    waiting, reason = drawn == "chosen" and _is_true(line.get("waiting")), _text(line.get("reason"))
-    settles, file = (
-        _is_true(line.get("settles")),
-        _text(line.get("file")) if source == IMPORTED else "",
-    )
-    source = Path(file).name or source
+    file = _text(line.get("file")) if source == IMPORTED else ""
     return Label(
         cast(Any, outcome),
         cast(Any, drawn),
-        waiting,
-        reviewer,
-        digest,
-        source,
-        reason,
-        settles,
-        file,
+        waiting=drawn == "chosen" and _is_true(line.get("waiting")),
+        settles=_is_true(line.get("settles")),
+        source=Path(file).name or source,
+        file=file,
+        **{name: _text(line.get(name)) for name in ("reviewer", "video_digest", "reason")},
     )
 
 

@@ -11,7 +11,7 @@ from prm_judge._analysis.estimates import AggregateOptions, with_estimates
 from prm_judge._analysis.measures import with_measures, with_stored_measures
 from prm_judge._analysis.outcomes import with_outcomes
 from prm_judge._analysis.plan import Family, OutputOptions, Plan
-from prm_judge._analysis.reviews import LabelOptions, with_reviews
+from prm_judge._analysis.reviews import with_reviews
 from prm_judge._base import codec
 from prm_judge._base.errors import describe
 from prm_judge._store.merge import missing_shards
@@ -28,7 +28,7 @@ log = logging.getLogger("prm_judge")
 
 def up_to_outcomes(stored: StoredRun, plan: Plan) -> Run:
     """Each rollout's curves and outcome, which is all that a stopping rule reads."""
-    run = with_reviews(_opened(stored, plan), stored, plan.options(LabelOptions))
+    run = with_reviews(_opened(stored, plan), stored, plan.labels)
     run = with_curves(run, plan.options(ScaleOptions), plan.steps)
     for calibrator in plan.calibrators:
         run = calibrator.apply(run, plan.options(calibrator.options))

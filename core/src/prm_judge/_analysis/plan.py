@@ -11,7 +11,7 @@ import attrs
 from prm_judge._analysis.curves import ScaleOptions
 from prm_judge._analysis.estimates import ROW_KEYS, AggregateOptions
 from prm_judge._analysis.outcomes import OutcomeOptions
-from prm_judge._analysis.reviews import LabelOptions
+from prm_judge._analysis.reviews import Given, LabelOptions
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings, operational
 from prm_judge._plugins.registry import Registry
@@ -62,7 +62,9 @@ class Plan:
         was_given = settings.is_set("success_threshold") or settings.stored.get("threshold_given")
         self.rule = self.options(OutcomeOptions).rule(bool(was_given))
         self.settings = settings.record(*self._options.values())
+        self.labels = Given.of(self.options(LabelOptions), settings)
         self.settings["threshold_given"] = self.rule.is_given
+        self.settings["random_labels"] = self.labels.others_are_random
         self.curve_settings = settings.record(
             self.options(ScaleOptions), *(options for _, options in self.steps)
         ) | {"clip_min": 0.0, "clip_max": 1.0}

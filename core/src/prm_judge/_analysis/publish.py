@@ -6,7 +6,7 @@ import attrs
 
 from prm_judge._analysis.pipeline import analyse, contained
 from prm_judge._analysis.plan import Plan
-from prm_judge._analysis.reviews import LabelOptions, import_labels
+from prm_judge._analysis.reviews import import_labels
 from prm_judge._store import outputs
 from prm_judge._store.case_files import writing_case_files
 from prm_judge._store.stored_run import PER_CASE, StoredRun
@@ -16,7 +16,7 @@ from prm_judge.schema import Notice
 
 def publish(stored: StoredRun, plan: Plan) -> Run:
     run = analyse(stored, plan)
-    import_labels(stored, plan.options(LabelOptions))
+    import_labels(stored, plan.labels)
     outputs.write_records(run, stored, plan.curve_settings)
     folders = [result.folder for result in (*run.results, *run.unfair)]
     with writing_case_files(str(run.root / PER_CASE), folders):

@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import attrs
 
 from prm_judge import reviews
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge._base.options import operational, option
+from prm_judge._base.options import Settings, operational, option
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
 from prm_judge._tables import columns_option
@@ -34,86 +34,116 @@ class LabelOptions:
     )
     columns: tuple[str, ...] = columns_option()
     random_labels: bool = option(
-        False, "Labels that don't say how they were drawn are of a random subset."
+        False,
+        "The labels of --labels, or else all that don't say otherwise, are of a random subset.",
     )
 
 
-def with_reviews(run: Run, stored: StoredRun, options: LabelOptions) -> Run:
+@attrs.frozen
+class Given:
+    """What a call says of labels."""
+
+    files: tuple[Path, ...]
+    columns: tuple[str, ...]
+    drawn: Literal["random", "chosen"] | None
+    """For these files' lines that don't say."""
+    others_are_random: bool
+
+    @classmethod
+    def of(cls, options: LabelOptions, settings: Settings) -> "Given":
+        """--random-labels speaks of the files given with it, or else of the labels there are now:
+        never of a later file, which may be of picked rollouts."""
+        files, is_random = options.labels, options.random_labels
+        if files and settings.is_set("random_labels"):
+            was_random = bool(settings.stored.get("random_labels"))
+            return cls(files, options.columns, "random" if is_random else "chosen", was_random)
+        return cls(files, options.columns, "chosen" if is_random else None, is_random)
+
+    def check(self, cases: list[EvalCase]) -> None:
+        """Raises `PrmJudgeError` if a file has no label for these cases."""
+        for path in self.files:
+            reviews.read_given_labels(path, cases, None, self.columns)
+
+
+def with_reviews(run: Run, stored: StoredRun, given: Given) -> Run:
     """The run with a result for each case that has a record, and with its votes."""
     records = [(case, record) for case in stored.cases if (record := stored.records.get(case.key))]
-    cases = [case for case, _ in records]
     digests = {case.key: record.video_digest for case, record in records}
-    imported, notes = _imported(stored, options, digests)
-    files = {run.root / IMPORTED: imported} if imported.latest or imported.outdated else {}
-    for path in reviews.label_files(run.root):
-        read = functools.partial(read_labels, path, cases, digests, columns=options.columns)
-        file, problems = _read(path, "labels_skipped", read)
-        notes += problems
-        if file:
-            files[path] = file
-    results = [_result(case, record, files.values(), options) for case, record in records]
-    unfair = [result for result in results if result.label == "unfair"]
+    files, notes = label_files(stored, given, digests)
+    results = [_result(case, record, files.values(), given) for case, record in records]
     votes: list[Vote] = []
     for path in reviews.vote_files(run.root):
-        read_all = functools.partial(_all_votes, path, options.columns)
+        read_all = functools.partial(_all_votes, path, given.columns)
         cast_votes, problems = _read(path, "votes_unreadable", read_all)
         votes += cast_votes or ()
         notes += problems
     return attrs.evolve(
         notes.added_to(run),
         results=tuple(result for result in results if result.label != "unfair"),
-        unfair=tuple(unfair),
+        unfair=tuple(result for result in results if result.label == "unfair"),
         label_files=files,
         votes=tuple(_linked(vote, digests) for vote in votes),
     )
 
 
-def check_given_labels(options: LabelOptions, cases: list[EvalCase]) -> None:
-    """Raises `PrmJudgeError` if a file of `--labels` has none for these cases."""
-    for path in options.labels:
-        reviews.read_given_labels(path, cases, None, options.columns)
+def label_files(
+    stored: StoredRun, given: Given, digests: dict[str, str | None]
+) -> tuple[dict[Path, Labels], Notes]:
+    imported, notes = _imported(stored, given, digests)
+    files = {stored.root / IMPORTED: imported} if imported.latest or imported.outdated else {}
+    for path in reviews.label_files(stored.root):
+        files[path], problems = _labels_in(path, stored, given, digests)
+        notes += problems
+    return files, notes
 
 
-def import_labels(stored: StoredRun, options: LabelOptions) -> None:
+def import_labels(stored: StoredRun, given: Given) -> None:
     """Keep the labels of `--labels` in the run folder. A file given again replaces only its own."""
-    if not options.labels:
+    if not given.files:
         return
     digests = {key: record.video_digest for key, record in stored.records.items()}
     names = {case.key: reviews._identity(case) for case in stored.cases}
-    labels = _imported(stored, options, {})[0]
+    labels = _imported(stored, given, {})[0]
     lines = [reviews._line(fields, one, one.video_digest) for fields, one in labels.unmatched]
     for key, own in labels.history.items():
-        lines += [
-            reviews._line(names[key], one, one.video_digest or digests.get(key)) for one in own
-        ]
+        lines += [reviews._line(names[key], x, x.video_digest or digests.get(key)) for x in own]
     write_file(stored.root / IMPORTED, b"".join(to_json(line) + b"\n" for line in lines))
 
 
 def _imported(
-    stored: StoredRun, options: LabelOptions, digests: dict[str, str | None]
+    stored: StoredRun, given: Given, digests: dict[str, str | None]
 ) -> tuple[Labels, Notes]:
     """Those of every file that was ever given as `--labels`, the last given last."""
-    paths = {str(path.resolve()): path for path in options.labels}
+    paths = {str(path.resolve()): path for path in given.files}
     found, notes = Labels(), Notes()
     if (kept := stored.root / IMPORTED).exists():
         # Its lines were checked when they were given; some wait for cases that may yet come.
         found = read_labels(kept, stored.cases, digests, lambda _: None, without=paths)
+
+    def marked(label: Label, file: str) -> Label:
+        reviewer = label.reviewer or str(Path(*Path(file).parts[-2:]))
+        return attrs.evolve(label, file=file, reviewer=reviewer, drawn=label.drawn or given.drawn)
+
     for name, path in paths.items():
-        read = functools.partial(read_labels, path, stored.cases, digests, columns=options.columns)
-        file, problems = _read(path, "labels_skipped", read)
-        file = file or Labels()
-        if not (file.unmatched and stored.params.get("sequential")):
-            notes += problems
-
-        def marked(label: Label, name: str = name) -> Label:
-            return attrs.evolve(label, file=name, reviewer=label.reviewer or Path(name).stem)
-
+        file, problems = _labels_in(path, stored, given, digests)
+        notes += problems
         for key, own in file.history.items():
             for label in own:
-                found.add(key, marked(label))
+                found.add(key, marked(label, name))
         found.outdated |= file.outdated
-        found.unmatched += [(fields, marked(label)) for fields, label in file.unmatched]
+        found.unmatched += [(fields, marked(label, name)) for fields, label in file.unmatched]
     return found, notes
+
+
+def _labels_in(
+    path: Path, stored: StoredRun, given: Given, digests: dict[str, str | None]
+) -> tuple[Labels, Notes]:
+    is_partial = bool(stored.params.get("sequential") or stored.params.get("num_shards"))
+    read = functools.partial(
+        read_labels, path, stored.cases, digests, columns=given.columns, is_partial=is_partial
+    )
+    labels, problems = _read(path, "labels_skipped", read)
+    return labels or Labels(), problems
 
 
 def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | None, Notes]:
@@ -131,11 +161,9 @@ def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | No
     return content, Notes.warning(code, " ".join([opening, *problems[:_MOST_PROBLEMS]]))
 
 
-def _result(
-    case: EvalCase, record: Record, files: Collection[Labels], options: LabelOptions
-) -> CaseResult:
+def _result(case: EvalCase, record: Record, files: Collection[Labels], given: Given) -> CaseResult:
     key, details = case.key, dict[str, Any]()
-    if label := reviews.resolve_label(case, files, random=options.random_labels):
+    if label := reviews.resolve_label(case, files, random=given.others_are_random):
         details["label_source"] = label.source
         if any(key in file.latest for file in files):
             details["review"] = {"label": label.outcome, "drawn": label.drawn}

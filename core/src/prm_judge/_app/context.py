@@ -12,7 +12,7 @@ from prm_judge._analysis.curves import ScaleOptions
 from prm_judge._analysis.estimates import AggregateOptions
 from prm_judge._analysis.outcomes import OutcomeOptions
 from prm_judge._analysis.plan import OutputOptions, Plan
-from prm_judge._analysis.reviews import LabelOptions, check_given_labels
+from prm_judge._analysis.reviews import LabelOptions
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings, options_of
 from prm_judge._cases.options import CaseOptions
@@ -114,7 +114,7 @@ class Context:
         """The analysis of a stored run, whose settings hold unless others are given."""
         self.refuse_unknown(ANALYSING)
         plan = Plan(self.registry, attrs.evolve(self.settled(), stored=stored.params))
-        check_given_labels(plan.options(LabelOptions), stored.cases)
+        plan.labels.check(stored.cases)
         plan.check(stored.cases)
         return plan
 

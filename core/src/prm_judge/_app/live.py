@@ -85,8 +85,10 @@ class LiveRun:
         run = up_to_outcomes(attrs.evolve(self._stored, cases=list(cases)), self._plan)
         return self._rule.decide(run, self._rule_options)
 
-    def judge_until_decided(self, cases: Sequence[EvalCase]) -> None:
-        rounds, done = self._rule.rounds(cases), 0
+    def judge_until_decided(self, cases: Sequence[EvalCase], earlier: Sequence[EvalCase]) -> None:
+        """Those that an earlier call has judged count too."""
+        rounds, done, begun = self._rule.rounds(cases), 0, {case.key for case in earlier}
+        self.add([case for one in rounds for case in one if case.key in begun])
         survivors = {case.model for case in cases}
         growth = _BATCH_SHARE * max(1, len(survivors) / _FEW_POLICIES)
         while batch := rounds[done : done + 1 + int(growth * done)]:

@@ -16,7 +16,7 @@ import attrs
 from prm_judge import plugin
 from prm_judge._analysis.plan import Plan
 from prm_judge._analysis.publish import publish
-from prm_judge._analysis.reviews import LabelOptions, check_given_labels
+from prm_judge._analysis.reviews import label_files
 from prm_judge._app import run_folder
 from prm_judge._app.context import LOADING, RUNNING, Context
 from prm_judge._app.live import LiveRun, quietly
@@ -116,7 +116,7 @@ class Session:
                 found = check.screen(loaded.cases, self.judge.planner, cache, options)
                 warnings = loaded.warnings + found.warnings
                 loaded = attrs.evolve(loaded, cases=found.cases, warnings=warnings)
-        return attrs.evolve(loaded, cases=self._sampled(loaded.cases))
+        return attrs.evolve(loaded, cases=self._sampled(self._with_evidence(loaded.cases)))
 
     def pool(self) -> WorkerPool:
         return self.executor.factory(self._executor_options)
@@ -189,15 +189,18 @@ class Session:
 
     def _run_until_decided(self) -> Run:
         live = self._live_runs()
-        with self._opened(self._load()[0]) as (stored, _):
+        with self._opened(self._load()[0]) as (stored, earlier):
             cases, stored.cases = stored.cases, []
+            judged = earlier.cases if earlier and earlier.params.get("sequential") else []
             stored.params["sequential"] = {
                 "max_trials": None,
                 "order": "random",
                 "policies": list(dict.fromkeys(case.model for case in cases)),
                 "available": len(cases),
             }
-            return self._judged(stored, lambda judging: live(judging).judge_until_decided(cases))
+            return self._judged(
+                stored, lambda judging: live(judging).judge_until_decided(cases, judged)
+            )
 
     @functools.cached_property
     def _case_options(self) -> CaseOptions:
@@ -230,11 +233,20 @@ class Session:
         all_shards = sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
-            check_given_labels(self._plan.options(LabelOptions), loaded.cases)
+            self._plan.labels.check(loaded.cases)
             self._plan.check(all_shards)
         if len(loaded.cases) < len(all_shards):
             self._sampled(all_shards)  # so that every shard chooses the same steps
         return loaded, all_shards
+
+    def _with_evidence(self, cases: list[EvalCase]) -> list[EvalCase]:
+        """Without those that have neither a recording nor a label."""
+        if not (bare := {case.key for case in cases if case.is_label_only and not case.label}):
+            return cases
+        stored = StoredRun(self._root or self.options.output_root, {}, cases, {})
+        for file in label_files(stored, self._plan.labels, {})[0].values():
+            bare -= file.latest.keys()
+        return [case for case in cases if case.key not in bare]
 
     def _sampled(self, cases: list[EvalCase]) -> list[EvalCase]:
         for check in self._registry.all(CaseCheck):

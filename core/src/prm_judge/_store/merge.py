@@ -13,7 +13,7 @@ from prm_judge._base.errors import PrmJudgeError
 from prm_judge._store.folders import assign_folders
 from prm_judge._store.identity import differences
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
-from prm_judge.files import append_jsonl, read_jsonl
+from prm_judge.files import append_jsonl, read_jsonl, to_json, write_file
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
@@ -52,6 +52,9 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
         "shard_index": None,
         "num_shards": None,
         "source_warnings": [w for i, w in enumerate(warnings) if w not in warnings[:i]],
+        "sampling_steps": {
+            k: v for r in runs for k, v in r.params.get("sampling_steps", {}).items()
+        },
         "missing_shards": missing_shards(runs),
     }
     return StoredRun(
@@ -61,6 +64,7 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
 
 def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
     """Each case's folder, and the lines that users added to a run, such as votes and labels."""
+    _copy_imported(runs, merged.root)
     for run in runs:
         for case in run.cases:
             record = run.records.get(case.key)
@@ -69,9 +73,21 @@ def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
                 shutil.copytree(run.root / record.folder, target, dirs_exist_ok=True)
         _copy_tables(run, merged.root)
         for file in sorted(run.root.glob("[!.]*.jsonl")):
-            if file.name not in _OWN_FILES:
+            if file.name not in (*_OWN_FILES, reviews.IMPORTED):
                 for _, row in read_jsonl(file, fold_keys=False, on_problem=_passed_over):
                     append_jsonl(merged.root / file.name, row)
+
+
+def _copy_imported(runs: Sequence[StoredRun], root: Path) -> None:
+    """A run also keeps the given labels of cases that it lacks. Their own run has the last word."""
+    own, foreign = list[bytes](), list[bytes]()
+    for run in (run for run in runs if (run.root / reviews.IMPORTED).exists()):
+        names = {tuple(reviews._identity(case).values()) for case in run.cases}
+        for _, row in read_jsonl(run.root / reviews.IMPORTED, on_problem=_passed_over):
+            is_own = tuple(map(row.get, reviews._IDENTITY)) in names
+            (own if is_own else foreign).append(to_json(row) + b"\n")
+    if own or foreign:
+        write_file(root / reviews.IMPORTED, b"".join(foreign + own))
 
 
 def _copy_tables(run: StoredRun, root: Path) -> None:

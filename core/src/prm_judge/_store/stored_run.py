@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,10 @@ def read_params(root: Path) -> dict[str, Any]:
         params: dict[str, Any] = _read_json(root / PARAMS)
         if params.get("format_version", 0) > FORMAT_VERSION:
             raise PrmJudgeError(f"{root} was written by a newer prm-judge. Upgrade to open it.")
+        # A merge used to keep the shards that it lacks only in a warning's words.
+        for old in [w for w in params.get("source_warnings", ()) if w["code"] == "missing_shards"]:
+            params["source_warnings"].remove(old)
+            params["missing_shards"] = [*map(int, re.findall(r"\d+", old["message"]))]
         return legacy.upgrade_params(params)
     except _DAMAGE as error:
         raise PrmJudgeError(

@@ -39,7 +39,8 @@ def _calibrated(run: Run, options: CalibrationOptions) -> Run:
         has_threshold = run.rule.is_given and run.rule.source != "judge"
         wanted = [r for r in wanted if not has_threshold and r.trace and not r.trace.success_probs]
     tasks = grouped(wanted, lambda r: (r.case.benchmark, r.case.task_name)).values()
-    found = {r.key: r for task in tasks for r in _calibrated_task(task, bool(options.calibrate))}
+    fitted = (list(_calibrated_task(task, bool(options.calibrate))) for task in tasks)
+    found = {r.key: r for task in fitted if options.calibrate or _beats_chance(task) for r in task}
     left = [rollout for rollout in wanted if rollout.key not in found]
     if found:
         run = attrs.evolve(run, results=tuple(found.get(one.key, one) for one in run.results))
@@ -57,6 +58,15 @@ def _calibrated(run: Run, options: CalibrationOptions) -> Run:
         "from another trial. Label more with `prmjudge serve`.",
         left,
     ).added_to(run)
+
+
+def _beats_chance(task: Sequence[CaseResult]) -> bool:
+    """Whether it calls most of the held-out successes rightly, and most of the failures."""
+    by_label = grouped((one for one in task if one.label), lambda one: one.outcome.label_success)
+    return all(
+        np.mean([(one.details[CALIBRATED] >= 0.5) == success for one in own]) > 0.5
+        for success, own in by_label.items()
+    )
 
 
 def _calibrated_task(task: Sequence[CaseResult], with_curves: bool) -> Iterator[CaseResult]:

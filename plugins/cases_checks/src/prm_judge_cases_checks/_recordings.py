@@ -66,7 +66,8 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
         if (key := seen.case.key) not in changed:
             for code, detail in _findings(seen):
                 found[code][key] = f"{_name(seen.case)} {detail}".strip()
-            changed[key] = _unfilmed(seen.case) if seen.faults.is_black else _trimmed(seen)
+            unfilmed = dataclasses.replace(seen.case, is_label_only=True)
+            changed[key] = unfilmed if seen.faults.is_black else _trimmed(seen)
     if not changed:
         return LoadedCases(cases)
     kept = [one for case in cases if (one := changed.get(case.key, case))]
@@ -74,11 +75,11 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
         Notice(
             code,
             _MESSAGES[code].format(listed(list(named.values()), 5)),
-            [key for key in named if changed[key]],
+            [key for key in named if (case := changed[key]) and not case.is_label_only],
         )
         for code, named in found.items()
     ]
-    if not kept:
+    if all(case.is_label_only for case in kept):
         raise PrmJudgeError(f"No rollout is left to judge. {notices[0].message} {_OFF}")
     return LoadedCases(kept, warnings=notices)
 
@@ -152,10 +153,6 @@ def _findings(seen: _Seen) -> Iterator[tuple[str, str]]:
         yield "cuts_inside", f"(at frame {listed(faults.cuts, 6)})"
     if faults.is_frozen:
         yield "frozen_recording", ""
-
-
-def _unfilmed(case: EvalCase) -> EvalCase | None:
-    return dataclasses.replace(case, is_label_only=True) if case.label else None
 
 
 def _trimmed(seen: _Seen) -> EvalCase:

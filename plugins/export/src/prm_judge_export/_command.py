@@ -8,9 +8,9 @@ import prm_judge
 from prm_judge import PrmJudgeError
 from prm_judge.columns import curve_columns, rollout_columns
 from prm_judge.files import atomic_path
-from prm_judge.plugin import Context
-from prm_judge.results import Run
-from prm_judge.reviews import read_labels
+from prm_judge.plugin import Columns, Context, read_table
+from prm_judge.results import Row, Run
+from prm_judge.schema import parse_label
 from prm_judge.text import count
 from prm_judge_export._lerobot import by_episode, write_scores
 from prm_judge_export._options import ExportOptions
@@ -66,22 +66,31 @@ def _refuse_own_files(run: Run, targets: list[Path]) -> None:
         is_runs_own = path.stem in _READ_BY_A_RUN or path.suffix.startswith(".json")
         if str(path.resolve()) in inputs or (is_in_run and is_runs_own and path.stem != "episodes"):
             raise PrmJudgeError(f"{path} is a name that the run itself uses. Choose another.")
-        if _holds_labels(run, path):
+        if not _may_be_replaced(run, path):
             raise PrmJudgeError(
-                f"{path} holds labels, which this would erase. Choose another name."
+                f"{path} holds labels or other work that this would erase. Choose another name."
             )
 
 
-def _holds_labels(run: Run, path: Path) -> bool:
-    """An earlier export may be replaced, unless someone has added labels to it or read it back."""
+def _may_be_replaced(run: Run, path: Path) -> bool:
+    """Of tables, only an earlier export whose labels nobody has touched."""
+    if not path.exists() or not path.stat().st_size:
+        return True
     known = (label for file in run.label_files.values() for label in file.latest.values())
     if any(label.file == str(path.resolve()) for label in known):
-        return path.exists()
-    results = {result.key: result for result in (*run.results, *run.unfair)}
-    try:
-        found = read_labels(path, [r.case for r in results.values()], on_problem=lambda _: None)
-    except PrmJudgeError:
         return False
-    if found.is_export:
-        return any(results[key].label is None for key in found.latest)
-    return bool(found.latest or found.unmatched)
+    try:
+        rows = read_table(path, Columns(("case_id", "label", "success", "judge_success"), {}))
+        return all("unsmoothed" in row or _is_as_exported(row) for _, row in rows)
+    except (PrmJudgeError, ValueError):
+        return path.suffix == ".json"  # a list of episodes
+
+
+def _is_as_exported(row: Row) -> bool:
+    """An export's `success` follows its label, so an edited label no longer fits it."""
+    if "label" not in row or "judge_success" not in row:
+        return False
+    if row["label"] in (None, "unfair"):
+        return True
+    is_by_label = row.get("outcome_source", "label") == "label"
+    return is_by_label and parse_label(row["label"]) == parse_label(row.get("success"))

@@ -7,7 +7,7 @@ from prm_judge import PrmJudgeError
 from prm_judge.columns import Columns
 from prm_judge.files import atomic_path
 from prm_judge.plugin import library
-from prm_judge.text import csv_text
+from prm_judge_markup import csv_text
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 32_767
 

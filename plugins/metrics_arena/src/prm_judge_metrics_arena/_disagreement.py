@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from prm_judge.columns import case_cells
 from prm_judge.grouping import grouped
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Column, Row, Run, Table
+from prm_judge_markup import case_cells
 from prm_judge_metrics_arena._orders import leads, places
 
 _SECTION = "Final window"

@@ -10,8 +10,8 @@ import vl_convert
 from tqdm import tqdm
 
 from prm_judge.files import write_file
-from prm_judge.results import CaseResult, Run, format_value
-from prm_judge.text import csv_text
+from prm_judge.results import CaseResult, Run
+from prm_judge_markup import csv_text, format_value
 from prm_judge_report_html import _assets
 from prm_judge_report_html._page import render_template
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from prm_judge.files import write_file
 from prm_judge.results import Metric, Run, Table
 from prm_judge.schema import Notice
-from prm_judge.text import csv_text
+from prm_judge_markup import csv_text
 from prm_judge_report_tables import _data
 from prm_judge_report_tables._latex import to_latex
 from prm_judge_report_tables._markdown import to_markdown

@@ -6,7 +6,8 @@ from typing import Literal
 
 import attrs
 
-from prm_judge.results import Metric, OutcomeFigure, Row, Run, Standing, format_value
+from prm_judge.results import Metric, OutcomeFigure, Row, Run, Standing
+from prm_judge_markup import format_value
 from prm_judge_report_tables._data import going_by, metrics_of
 
 Place = Literal["best", "second"]
@@ -87,10 +88,9 @@ def _with_success(row: Row, success: OutcomeFigure) -> Row:
 
 
 def _with_progress(row: Row, standing: Standing | None) -> Row:
-    name, value = PROGRESS.name, standing and standing.progress
-    ends = (
-        (standing.progress_low, standing.progress_high) if standing and value is not None else None
-    )
+    name, value, ends = PROGRESS.name, None, None
+    if standing and standing.progress is not None:
+        value, ends = standing.progress, (standing.progress_low, standing.progress_high)
     return row | {
         name: value,
         "counts": row["counts"] | {name: row["num_cases"] if ends else 0},

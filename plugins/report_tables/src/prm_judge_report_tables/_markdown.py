@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from prm_judge.grouping import grouped
 from prm_judge.results import Column, Metric, Run, Table
-from prm_judge.text import markdown_text as _text
 from prm_judge.text import one_line
+from prm_judge_markup import markdown_text as _text
 from prm_judge_report_tables import _data, _leaderboard
 from prm_judge_report_tables._leaderboard import Entry, Figure
 from prm_judge_report_tables._values import shown

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from prm_judge.results import format_value
+from prm_judge_markup import format_value
 
 
 def plain(value: Any) -> str | float | None:

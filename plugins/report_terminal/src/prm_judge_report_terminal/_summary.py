@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from prm_judge.notices import PLUGIN_FAILED
-from prm_judge.results import OutcomeFigure, Row, Run, Table, Verdict, format_value
+from prm_judge.results import OutcomeFigure, Row, Run, Table, Verdict
 from prm_judge.schema import Notice
 from prm_judge.sessions import CheckedCase, DryRun
 from prm_judge.text import count, listed
+from prm_judge_markup import format_value
 from prm_judge_report_terminal._layout import aligned, capped, fitted, shortened, wrapped
 
 _SCREEN_LINES = 20
@@ -21,6 +22,8 @@ def run_lines(run: Run) -> Iterator[str]:
     answer = [*_answer(run), "", *capped(list(_leaderboard(run)), _MOST_ROWS, "the report")]
     if views := [table for table in run.tables if table.chart]:
         answer = [*(line for table in views for line in (*_view(table), "")), *_answer(run)]
+    if run.params.get("sequential") and not run.results:
+        answer = ["No rollout has arrived yet. Next: run the first trial of each policy."]
     pages = [path for path in run.reports if path.suffix == ".html"]
     others = [path.name for path in run.reports if path not in pages]
     closing = [""]

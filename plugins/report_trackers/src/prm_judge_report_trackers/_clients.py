@@ -12,8 +12,9 @@ from pathlib import Path
 from prm_judge import PrmJudgeError
 from prm_judge.columns import Columns
 from prm_judge.plugin import library
-from prm_judge.results import Run, format_value
+from prm_judge.results import Run
 from prm_judge.text import root_flag
+from prm_judge_markup import format_value
 from prm_judge_report_trackers._content import PREFIX, Content, content_of
 
 _MARKDOWN_ROWS = 200

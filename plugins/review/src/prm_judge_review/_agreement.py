@@ -2,11 +2,11 @@
 
 import itertools
 
-from prm_judge.columns import case_cells
 from prm_judge.plugin import Stages
 from prm_judge.records import Notes
 from prm_judge.results import Column, Run, Table
 from prm_judge.text import count
+from prm_judge_markup import case_cells
 from prm_judge_review._left_out import left_out_notes
 from prm_judge_review._opinions import is_disputed, opinions
 

@@ -103,9 +103,18 @@ class Labels:
     def _labelled_elsewhere(self) -> set[str]:
         return {key for key in self._rollouts.cases if self._resolved(key, reviews.Labels())}
 
+    @functools.cached_property
+    def _drawn_elsewhere(self) -> set[str]:
+        labels = ((key, self._resolved(key, reviews.Labels())) for key in self._order)
+        return {key for key, label in labels if label and label.drawn == "random"}
+
     def _resolved(self, key: str, file: reviews.Labels) -> Label | None:
         """The label that counts, with the page's own file as it is now."""
-        return reviews.resolve_label(self._rollouts.cases[key], [*self._other_files, file])
+        return reviews.resolve_label(
+            self._rollouts.cases[key],
+            [*self._other_files, file],
+            random=self._run.params["random_labels"],
+        )
 
     def _is_unfair(self, key: str, file: reviews.Labels) -> bool:
         label = self._resolved(key, file)
@@ -129,9 +138,9 @@ class Labels:
         """Returns the random sample."""
         file = self._file.content()
         for key in list(self._unbroken(self._drawn(file))):
-            if file.latest[key].waiting:
+            if key in file.latest and file.latest[key].waiting:
                 self._add(key, _in_sample(file.latest[key]))
-        return {key for key, label in file.latest.items() if self._is_random(label)}
+        return {k for k, one in file.latest.items() if self._is_random(one)} | self._drawn_elsewhere
 
     def _unbroken(self, drawn: Set[str]) -> Iterator[str]:
         """A case that can't be played is no gap: no reviewer chose to leave it out."""
@@ -142,7 +151,8 @@ class Labels:
                 return
 
     def _drawn(self, file: reviews.Labels) -> set[str]:
-        return {key for key, one in file.latest.items() if one.waiting or self._is_random(one)}
+        here = {key for key, one in file.latest.items() if one.waiting or self._is_random(one)}
+        return here | self._drawn_elsewhere
 
     def _is_random(self, label: Label) -> bool:
         return label.drawn == "random" or (not label.drawn and self._run.params["random_labels"])

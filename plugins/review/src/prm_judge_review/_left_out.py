@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from prm_judge.columns import case_cells
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Column, Run, Table
 from prm_judge.reviews import Labels
 from prm_judge.text import count, listed
+from prm_judge_markup import case_cells
 
 
 def left_out_notes(run: Run) -> Notes:

@@ -68,9 +68,12 @@ def correction(scores: Scores, slope: Array, tasks: Mask) -> Correction:
     overall, sampled, rate = _sum(everyone * score), _sum(sample * score), _sum(sample * label)
     residual = label - rate - slope * (score - sampled)
     explained = slope * (score - overall)
-    inflation = np.sqrt(labels / np.maximum(labels - 1.5, 1))
+    drawn_size = np.maximum(ratio(1, _sum(totals(sample, design.unit, units) ** 2)), 1)
+    # A small task weighs as much as a large one, and the draw may have missed it. So the sample is
+    # worth no more than such a draw usually is (Kish's effective size).
+    size = np.clip(ratio(labels, rollouts * _sum(everyone**2)).round(9), 1, drawn_size)
+    inflation = np.sqrt(labels / np.maximum(labels - 1.5, 1) * drawn_size / size)
     influence = totals(everyone * explained + sample * residual * inflation, design.unit, units)
-    size = np.maximum(ratio(1, _sum(totals(sample, design.unit, units) ** 2)), 1)
     highest = np.where(everyone > 0, score, 0).max(axis=0)
     span = highest - np.where(everyone > 0, score, highest).min(axis=0)
     unlabelled = 1 - ratio(labels, rollouts)

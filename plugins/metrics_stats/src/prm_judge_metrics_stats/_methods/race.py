@@ -106,6 +106,15 @@ def race(
         else:
             state = "no_difference"
     trials = {model: len(positions) for model, positions in used.items()}
+    if state == "continue" and len(survivors) > 1:
+        # Two policies may share trials past the budget, or that a third one lacks.
+        runs = Counter(entry.model for entry in entries)
+        ahead_of_race = [model for model in survivors if runs[model] >= trials[model] + size]
+        for winner, loser in itertools.permutations(ahead_of_race, 2):
+            if {winner, loser} <= set(survivors) and between(winner, loser).is_above(0, enough):
+                beaten_by[loser] = winner
+                survivors.remove(loser)
+        state = "lead" if len(survivors) == 1 else state
     if state == "continue" and budget is not None and trials[survivors[0]] + size > budget:
         state = "budget"
     turn = _turn(starts, survivors) if state == "continue" and tasks else None

@@ -88,6 +88,10 @@ class Comparison:
     def rival_of(self, model: str) -> str:
         return self.model_b if model == self.model_a else self.model_a
 
+    def gap_of(self, model: str) -> float:
+        """By how much that policy is ahead."""
+        return self.difference if model == self.model_a else -self.difference
+
     @property
     def contradicts_judge(self) -> bool:
         judged, low, high = self.judge_difference, self.ci_low, self.ci_high
@@ -101,14 +105,18 @@ class Contest:
     benchmark: str
     competitors: Competitors
     margin: float
+    is_checked: bool = False
+    """Labels of any policy have put the judge's calls in doubt for every pair."""
 
     def on_measure(
         self, pairs: Iterable[tuple[Policy, Policy]], measure: Measure, tasks: Mask | None = None
     ) -> list[Comparison]:
-        """Of the pairs with a figure on both sides: on `tasks`, or else on those they share."""
+        """Of the pairs with a figure on both sides: on `tasks` if both ran those, or else on the
+        tasks that they share."""
         family: list[Comparison] = []
         for a, b in pairs:
-            pairing = Pairing.of(a.design, b.design, tasks)
+            is_covered = tasks is not None and a.covers(tasks) and b.covers(tasks)
+            pairing = Pairing.of(a.design, b.design, tasks if is_covered else None)
             if pairing.shared.any() and a.has_figure(measure) and b.has_figure(measure):
                 family += self._on_measure(pairing, a, b, measure)
         return _decided(family)
@@ -143,6 +151,8 @@ class Contest:
         self, pairing: Pairing, a: Policy, b: Policy, measure: Measure
     ) -> Iterator[Comparison]:
         basis = basis_of(measure, (a, b), pairing.shared)
+        if basis == "calls" and self.is_checked:
+            basis = "labels"
         found = difference_in(basis, pairing, a, b)
         units = [
             side.design.units(side.ends if basis == "ends" else side.outcomes) for side in (a, b)

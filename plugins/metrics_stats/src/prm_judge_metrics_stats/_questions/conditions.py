@@ -120,6 +120,7 @@ def _differences(
 
 def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row, measure: Measure) -> Row:
     success, low, high = policy.figure(measure)
+    sides = [policy, base] if base else [policy]
     growth: dict[str, float] = defaultdict(float)
     if base and drop.get("resolved") and drop["difference"] < 0:
         for side, sign in ((policy, 1), (base, -1)):
@@ -136,6 +137,7 @@ def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row, measure:
         "change_low": drop.get("ci_low"),
         "change_high": drop.get("ci_high"),
         "marked": drop.get("resolved"),
+        "awaits_labels": any(s.labelled for s in sides) and any(s.unlabelled for s in sides),
         "grows": max(growing, key=growth.__getitem__, default=None),
         "cases": [rollout.key for rollout in policy.rollouts],
     }

@@ -15,9 +15,13 @@ from prm_judge.text import listed
 from prm_judge_metrics_stats._methods.design import Pairing
 from prm_judge_metrics_stats._methods.race import Entry, race
 from prm_judge_metrics_stats._options import GateOptions
+from prm_judge_metrics_stats._questions.audit import common_errors, confusion
 from prm_judge_metrics_stats._questions.policies import Basis, Competitors, difference_in
 from prm_judge_metrics_stats._questions.premises import broken_premises
 from prm_judge_metrics_stats._questions.settings import differing_settings
+
+_Named = tuple[str, list[CaseResult]]
+_OTHER_RATE = 1.25
 
 
 def gate(options: GateOptions) -> Row:
@@ -38,25 +42,30 @@ def gate(options: GateOptions) -> Row:
     def task_of(case: EvalCase) -> str:
         return f"{case.benchmark}/{case.task_name}" if several else case.task_name
 
-    def matched(a: list[CaseResult], b: list[CaseResult]) -> Competitors:
-        return Competitors([(new, a), (old, b)], run.params.get("replicate"), task_of)
+    def matched(a: list[CaseResult], b: list[CaseResult], *others: _Named) -> Competitors:
+        return Competitors([(new, a), (old, b), *others], run.params.get("replicate"), task_of)
 
     sides = [grouped(side, lambda rollout: task_of(rollout.case)) for side in (ours, theirs)]
     tasks = {task: [side.get(task, []) for side in sides] for task in sides[0] | sides[1]}
     if not any(all(sides) for sides in tasks.values()):
         raise PrmJudgeError(f"{new} and {old} have no task in common: {listed(list(tasks), 6)}.")
     is_watched = bool(run.params.get("sequential")) and old_run is run
-    found, basis = _decision(matched(ours, theirs), is_watched, options)
+    # The run's other policies share the slope, as they do in the verdict.
+    others = grouped(
+        (r for r in run.results if r.case.model not in (new, old)), lambda r: r.case.model
+    )
+    found, basis = _decision(matched(ours, theirs, *others.items()), is_watched, options)
+    if basis != "labels" and options.trust_judge:
+        _refuse_unlike_sampling(run, old_run)
     by_task: list[Row] = [
-        {"task": task} | _change(matched(*sides), basis)
-        for task, sides in tasks.items()
-        if all(sides)
+        {"task": task} | _change(matched(a, b), basis) for task, (a, b) in tasks.items() if a and b
     ]
     fell = [row for row in by_task if (row["difference"] or 0) < -max(options.margin, 1e-9)]
     not_run = [task for task, (own, _) in tasks.items() if not own]
     return found | {
         "outcome": "undecided" if not_run and found["outcome"] == "pass" else found["outcome"],
         "measure": "progress" if basis == "ends" else "success",
+        "by_judge": basis != "labels",
         "new": new,
         "against": old if old_run is run else f"{old} of {old_run.root.resolve().name}",
         "labels": sum(rollout.label is not None for rollout in ours + theirs),
@@ -71,28 +80,41 @@ def gate(options: GateOptions) -> Row:
 def _refuse_broken(run: Run, model: str) -> None:
     if run.unfinished:
         raise PrmJudgeError(f"{run.root} is not finished. Resume it before the gate.")
-    if run.missing_shards or any(warning.code == "missing_shards" for warning in run.warnings):
+    if run.missing_shards:
         raise PrmJudgeError(f"{run.root} lacks some shards. Merge them all before the gate.")
     for (_, policy), warning in broken_premises(run).items():
         if policy == model:
             raise PrmJudgeError(f"{model} has no success rate. {warning.message}")
 
 
+def _refuse_unlike_sampling(run: Run, other: Run) -> None:
+    """Each run chose its own steps, which labels don't mind but a judge may."""
+    ours, theirs = (one.params.get("sampling_steps", {}) for one in (run, other))
+    for task in ours.keys() & theirs.keys():
+        if max(ours[task], theirs[task]) > _OTHER_RATE * min(ours[task], theirs[task]):
+            raise PrmJudgeError(
+                f"{task} was sampled every {ours[task]:.2g} s in {run.root}, and every "
+                f"{theirs[task]:.2g} s in {other.root}. Judge both with one --frame-interval."
+            )
+
+
 def _decision(pair: Competitors, is_watched: bool, options: GateOptions) -> tuple[Row, Basis]:
-    """The labels decide. Where they leave it open, only a judge that the user trusts may."""
-    labelled = any(policy.labelled for policy in pair.policies)
-    by_labels = _decided(pair, "labels", is_watched, options.margin) if labelled else None
-    if by_labels and (by_labels["outcome"] != "undecided" or not options.trust_judge):
-        return by_labels, "labels"
-    has_calls = all(np.isnan(policy.calls).mean() <= 0.5 for policy in pair.policies)
-    basis: Basis = "calls" if has_calls else "ends"
-    by_judge = _decided(pair, basis, is_watched, options.margin)
-    if by_labels:
-        is_worse = (by_labels["difference"] or 0) < -options.margin
-        agreeing = "fail" if is_worse else "pass"
-        if by_labels["difference"] is not None and by_judge["outcome"] != agreeing:
-            return by_labels, "labels"
-    return by_judge if options.trust_judge else by_judge | {"outcome": "undecided"}, basis
+    """The labels decide. Where they leave it open, a judge that the user trusts may, unless they
+    speak against it."""
+    new, old = pair.policies[:2]
+    has_calls = all(np.isnan(policy.calls).mean() <= 0.5 for policy in (new, old))
+    if not (new.labelled or old.labelled):
+        basis: Basis = "calls" if has_calls else "ends"
+        by_judge = _decided(pair, basis, is_watched, options.margin)
+        return by_judge if options.trust_judge else by_judge | {"outcome": "undecided"}, basis
+    by_labels = _decided(pair, "labels", is_watched, options.margin)
+    is_fooled = bool(common_errors(confusion([*new.rollouts, *old.rollouts])))
+    if by_labels["outcome"] == "undecided" and options.trust_judge and has_calls and not is_fooled:
+        by_judge = _decided(pair, "outcomes", is_watched, options.margin)
+        looks_worse = (by_labels["difference"] or 0) < -options.margin
+        if by_judge["outcome"] == ("fail" if looks_worse else "pass"):
+            return by_judge, "outcomes"
+    return by_labels, "labels"
 
 
 def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -> Row:
@@ -100,10 +122,10 @@ def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -
     if is_watched:
         entries = [
             Entry(policy.name, rollout.case.task_name, rollout.case.trial, known)
-            for policy in pair.policies
+            for policy in pair.policies[:2]
             for rollout, known in zip(policy.rollouts, policy.known(basis)[:, 0], strict=True)
         ]
-        names = [policy.name for policy in pair.policies]
+        names = [policy.name for policy in pair.policies[:2]]
         low, high = race(entries, names, margin).between(*names).ends()
         if (value := found["difference"]) is not None:
             low, high = min(low, value), max(high, value)
@@ -115,7 +137,7 @@ def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -
 
 def _change(pair: Competitors, basis: Basis) -> Row:
     """The bounds stand even where too few outcomes are known for a figure."""
-    new, old = pair.policies
+    new, old = pair.policies[:2]
     found = difference_in(basis, Pairing.of(new.design, old.design), new, old)
     measure: Measure = "progress" if basis == "ends" else "success"
     has_figures = new.has_figure(measure) and old.has_figure(measure)
@@ -123,7 +145,7 @@ def _change(pair: Competitors, basis: Basis) -> Row:
         "difference": found.interval.ends()[0] if has_figures else None,
         "ci_low": float(found.interval.low[0]) + 0,
         "ci_high": float(found.interval.high[0]) + 0,
-        "source": "labels" if basis == "labels" and not found.is_sample else found.source,
+        "source": found.source,
     }
 
 

@@ -6,12 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 import numpy as np
 
+from prm_judge.grouping import grouped
 from prm_judge.results import Metric, OutcomeFigure, Row, Run
+from prm_judge_metrics_stats._methods.corrected import Scores
 from prm_judge_metrics_stats._methods.design import Design
 from prm_judge_metrics_stats._methods.means import Sample, stratified, task_means
 from prm_judge_metrics_stats._methods.medians import median_ends
 from prm_judge_metrics_stats._methods.moments import Array, Index, Moments, Scales, totals
 from prm_judge_metrics_stats._methods.padded import padded
+from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._methods.student import unbounded_means
 from prm_judge_metrics_stats._questions.policies import Policy, matrix, trial_numbers
 from prm_judge_metrics_stats._questions.standings import Benchmark
@@ -94,16 +97,41 @@ def _by_task(policy: Policy, figures: Mapping[int, OutcomeFigure]) -> Iterator[O
         for known in (policy.calls, policy.labels)
     )
     has_random_labels = np.bincount(design.task, policy.is_random[:, 0], design.tasks) > 0
+    sampled = {t: f for t, f in figures.items() if has_random_labels[t] and f.labelled < f.rollouts}
+    corrected = dict(_corrected(policy, sampled))
     for task, figure in figures.items():
-        if has_random_labels[task] and figure.labelled < figure.rollouts:
-            found = policy.estimate("success", np.arange(design.tasks) == task)
-            value, low, high = found.interval.ends()
-            yield attrs.evolve(figure, value=value, ci_low=low, ci_high=high, source=found.source)
-        else:
-            bounds = by_labels if figure.labelled else by_calls
-            ends = _interval(figure.value, float(bounds.low[task, 0]), float(bounds.high[task, 0]))
-            low, high = ends or (None, None)
-            yield attrs.evolve(figure, ci_low=low, ci_high=high)
+        bounds = by_labels if figure.labelled else by_calls
+        ends = _interval(figure.value, float(bounds.low[task, 0]), float(bounds.high[task, 0]))
+        low, high = ends or (None, None)
+        yield corrected.get(task) or attrs.evolve(figure, ci_low=low, ci_high=high)
+
+
+def _corrected(
+    policy: Policy, figures: Mapping[int, OutcomeFigure]
+) -> Iterator[tuple[int, OutcomeFigure]]:
+    """Tasks of one layout are the columns of one estimate, since there may be thousands."""
+    design, scores, only_task = policy.design, policy.scores, np.ones(1, bool)
+    members = grouped(range(len(design.task)), design.task.tolist().__getitem__)
+
+    def layout(task: int) -> tuple[tuple[int, ...], ...]:
+        units, seeds = design.unit[members[task]].tolist(), design.seed[members[task]].tolist()
+        first = {unit: place for place, unit in enumerate(dict.fromkeys(units))}
+        return tuple(first[unit] for unit in units), tuple(seeds)
+
+    for (units, seeds), tasks in grouped(figures, layout).items():
+        rows = np.transpose([members[task] for task in tasks])
+        own = Design.of(1, np.zeros(len(units), np.intp), np.array(units), np.array(seeds))
+        sample = Scores(
+            own, scores.score[rows, 0], scores.label[rows, 0], scores.is_random[rows, 0]
+        )
+        rate = Rate.of(own, sample.label, policy.outcomes[rows, 0], only_task)
+        rate = rate.corrected(sample, policy.slope, only_task)
+        found = rate.interval()
+        for column, task in enumerate(tasks):
+            figure, (value, low, high) = figures[task], found.ends(column)
+            if rate.is_sample[column] or 2 * figure.labelled < figure.rollouts:
+                figure = attrs.evolve(figure, source="corrected")
+            yield task, attrs.evolve(figure, value=value, ci_low=low, ci_high=high)
 
 
 def mean_ends(tasks: Moments, share: Array, row: Index, rows: int, scales: Scales) -> Array:

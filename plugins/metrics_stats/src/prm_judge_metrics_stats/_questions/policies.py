@@ -25,7 +25,7 @@ from prm_judge_metrics_stats._questions.fields import value_of
 SUCCESS = "SR"
 METRIC_OF: dict[Measure, str] = {"success": SUCCESS, "progress": "progress"}
 """The `metric` of a measure's entries among the comparisons."""
-Basis = Literal["labels", "calls", "ends"]
+Basis = Literal["labels", "outcomes", "calls", "ends"]
 """What an interval takes as known. Once there is a label, the judge's calls no longer are."""
 _STRENGTH: tuple[Source, ...] = ("judge", "corrected", "labels")
 _STRAY_SHARE = 0.1
@@ -87,9 +87,26 @@ class Competitors:
 
     @functools.cached_property
     def measure(self) -> Measure:
-        """Progress, if that alone gives some policy a figure."""
-        lacking = (policy for policy in self.policies if not policy.has_figure("success"))
+        """Progress, where that alone gives some policy a figure and the labels say little yet."""
+        rated = [policy for policy in self.policies if policy.has_figure("success")]
+        if len(rated) > 1 or any(policy.labelled >= policy.unlabelled for policy in rated):
+            return "success"
+        lacking = (policy for policy in self.policies if policy not in rated)
         return "progress" if any(p.has_figure("progress") for p in lacking) else "success"
+
+    @functools.cached_property
+    def told_apart(self) -> set[Policy]:
+        """The policies whose labels, however few, allow no rate that some rival's allow."""
+        labelled = [policy for policy in self.policies if policy.labelled]
+        bounds = [policy.rate("labels", policy.design.has_task).bounds for policy in labelled]
+        ranges = [(worst.value[0], best.value[0]) for worst, best in bounds]
+        highest_floor = max((least for least, _ in ranges), default=0)
+        lowest_ceiling = min((most for _, most in ranges), default=1)
+        return {
+            policy
+            for policy, (least, most) in zip(labelled, ranges, strict=True)
+            if most < highest_floor or least > lowest_ceiling
+        }
 
 
 @attrs.frozen
@@ -123,6 +140,10 @@ class Policy:
     def unlabelled(self) -> int:
         return len(self.rollouts) - self.labelled
 
+    @property
+    def slope(self) -> Array:
+        return self._among.slope
+
     @functools.cached_property
     def ends(self) -> Array:
         return _column(rollout.final_progress for rollout in self.rollouts)
@@ -135,7 +156,7 @@ class Policy:
         return Scores(self.design, score, self.labels, self.is_random)
 
     def has_figure(self, measure: Measure) -> bool:
-        """It takes random labels, or a value for most of the rollouts."""
+        """It takes random labels, a value for most rollouts, or labels that settle its place."""
         if measure == "progress":
             return bool(np.isnan(self.ends).mean() <= 0.5)
         if self.is_random.any():
@@ -145,10 +166,15 @@ class Policy:
         unmarked = (unknown & ~self._is_error).sum()
         if unmarked > max(1, _STRAY_SHARE * len(unknown)) and self._among.only_label:
             return False
-        return bool(unknown.mean() <= 0.5)
+        return bool(unknown.mean() <= 0.5) or self in self._among.told_apart
+
+    def covers(self, tasks: Mask) -> bool:
+        return bool(self.design.has_task[tasks].all())
 
     def known(self, basis: Basis) -> Array:
-        return self.ends if basis == "ends" else self.labels if basis == "labels" else self.calls
+        if basis == "ends":
+            return self.ends
+        return {"labels": self.labels, "outcomes": self.outcomes, "calls": self.calls}[basis]
 
     def rate(self, basis: Basis, tasks: Mask) -> Rate:
         """Remembered, since it is asked again for each rival."""
@@ -158,7 +184,7 @@ class Policy:
                 self.design, known, self.outcomes if basis == "labels" else known, tasks
             )
             if basis == "labels" and self.has_sample(tasks):
-                found = found.corrected(self.scores, self._among.slope, tasks)
+                found = found.corrected(self.scores, self.slope, tasks)
             self._rates[key] = found
         return self._rates[key]
 

@@ -43,6 +43,7 @@ class Sequential:
         entered = [result for result in run.results if result.judged or result.label]
         labelled = sum(result.label is not None for result in entered)
         uncalled = sum(result.is_scored and result.success is None for result in entered)
+        runs = Counter(result.case.model for result in run.results)
         follows_a_look = plan.get("follows_a_look", False)
         by_progress = 2 * uncalled > len(entered)
 
@@ -53,7 +54,9 @@ class Sequential:
                 for r, value in zip(entered, values, strict=True)
             ]
             found = race(entries, models, margin, plan["max_trials"], follows_a_look=follows_a_look)
-            if found.state == "continue" and plan.get("is_exhausted"):
+            # Labels may bring back a policy that was dropped, whose later trials still wait.
+            has_waiting = len({runs[model] for model in found.survivors}) > 1
+            if found.state == "continue" and plan.get("is_exhausted") and not has_waiting:
                 return attrs.evolve(found, state="budget", turn=None)
             return found
 
@@ -87,9 +90,10 @@ class Sequential:
         if self.race.state != "lead" or benchmark.broken:
             return None
         winner = self.race.survivors[0]
-        rows = [row for row in benchmark.deciding if winner in row.pair]
-        is_ahead = all((row.difference > 0) == (row.model_a == winner) for row in rows)
-        return winner if is_ahead or benchmark.measure != self.measure else None
+        if benchmark.measure != self.measure:
+            return winner
+        gaps = (row.gap_of(winner) for row in benchmark.deciding if winner in row.pair)
+        return winner if all(gap > 0 for gap in gaps) else None
 
     def applied(self, benchmark: Benchmark) -> Benchmark:
         """With the same figures, and the intervals and the order as the race has them."""

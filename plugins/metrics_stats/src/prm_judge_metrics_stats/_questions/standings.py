@@ -1,7 +1,6 @@
 """One benchmark's policies: their figures, every comparison, and the order that follows."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
@@ -18,6 +17,7 @@ from prm_judge_metrics_stats._questions.policies import METRIC_OF, SUCCESS, Comp
 from prm_judge_metrics_stats._questions.premises import broken_premises
 
 MOST_POLICIES = 100
+_MOST_TASK_SETS = 12
 
 
 @attrs.frozen
@@ -25,8 +25,8 @@ class Benchmark:
     name: str
     contest: Contest
     policies: Mapping[str, Policy]
-    common_tasks: Mask | None
-    """Those that every policy with a figure ran, which the figures are about. None if none is."""
+    common_tasks: Mask
+    """Those that the verdict is about. A policy that lacks some of them stands apart."""
     broken: Mapping[str, Notice]
     """By policy, why it has no figure."""
     standings: Sequence[Standing]
@@ -94,26 +94,42 @@ def benchmarks(
         policies, measure = {p.name: p for p in competitors.policies}, competitors.measure
         broken = {model: premises[name, model] for model in policies if (name, model) in premises}
         sound = [policy for model, policy in policies.items() if model not in broken]
-        tasks = _common_tasks([policy for policy in sound if policy.has_figure(measure)])
+        tasks = _common_tasks(
+            [policy for policy in sound if policy.has_figure(measure)] or competitors.policies
+        )
         pairs = list(itertools.combinations(sound if len(sound) <= MOST_POLICIES else (), 2))
-        contest = Contest(name, competitors, margin)
+        contest = Contest(name, competitors, margin, any(policy.labelled for policy in sound))
         found = contest.on_everything(pairs, measure, metrics, tasks)
         rows = {model: leaderboard[name, model] for model in policies}
-        by_figure = sorted(
-            (_standing(p, measure, tasks, p.name not in broken) for p in policies.values()),
-            key=lambda standing: run.merit(rows[standing.model], getattr(standing, measure)),
+        standings = [_standing(p, measure, tasks, p.name not in broken) for p in policies.values()]
+        standings.sort(key=lambda one: run.merit(rows[one.model], getattr(one, measure)))
+        standings.sort(
+            key=lambda one: getattr(one, measure) is None or not policies[one.model].covers(tasks)
         )
-        order = _ordered(by_figure, found[METRIC_OF[measure]])
-        yield Benchmark(name, contest, policies, tasks, broken, order, found, rows)
+        yield Benchmark(name, contest, policies, tasks, broken, standings, found, rows)
 
 
-def _common_tasks(policies: Sequence[Policy]) -> Mask | None:
-    common = np.asarray(np.all([policy.design.has_task for policy in policies], axis=0))
-    return common if policies and common.any() else None
+def _common_tasks(policies: Sequence[Policy]) -> Mask:
+    """Those on which most rollouts can be set side by side, so that one policy with few tasks
+    doesn't cost the others theirs."""
+    has_task = np.array([policy.design.has_task for policy in policies])
+    rollouts = np.array([np.bincount(p.design.task, minlength=p.design.tasks) for p in policies])
+    kinds = np.unique(has_task, axis=0)[-_MOST_TASK_SETS:]
+    pairs = itertools.combinations_with_replacement(kinds, 2)
+    candidates: list[Mask] = [
+        np.asarray(has_task.all(axis=0)),
+        *(one & other for one, other in pairs),
+    ]
+
+    def worth(tasks: Mask) -> tuple[bool, int]:
+        covering = has_task[:, tasks].all(axis=1)
+        return bool(tasks.any() and covering.sum() > 1), int(rollouts[covering][:, tasks].sum())
+
+    return max(candidates, key=worth)
 
 
-def _standing(policy: Policy, measure: Measure, tasks: Mask | None, is_sound: bool) -> Standing:
-    if tasks is None or not policy.has_figure(measure) or not is_sound:
+def _standing(policy: Policy, measure: Measure, tasks: Mask, is_sound: bool) -> Standing:
+    if not (policy.covers(tasks) and policy.has_figure(measure) and is_sound):
         tasks = policy.design.has_task
     success, figures = policy.estimate("success", tasks), dict[str, float | None]()
     if is_sound and policy.has_figure("success"):
@@ -128,16 +144,3 @@ def _standing(policy: Policy, measure: Measure, tasks: Mask | None, is_sound: bo
         labelled=policy.labels_on(tasks),
         **figures,
     )
-
-
-def _ordered(by_figure: list[Standing], comparisons: Sequence[Comparison]) -> list[Standing]:
-    """Again and again, the best figure among those that no remaining policy leads."""
-    leaders: dict[str, set[str]] = defaultdict(set)
-    for row in comparisons:
-        if row.leader:
-            leaders[row.rival_of(row.leader)].add(row.leader)
-    remaining, order = {standing.model: standing for standing in by_figure}, []
-    while remaining:
-        unled = (model for model in remaining if remaining.keys().isdisjoint(leaders[model]))
-        order.append(remaining.pop(next(unled, next(iter(remaining)))))
-    return order

@@ -17,6 +17,8 @@ _LABELS_AT_A_TIME = 20
 """For each policy."""
 _FEW_ROLLOUTS = 100
 _LEAST_TRIALS = 5
+_FEW_FAILED = 0.1
+"""Up to this share of cases that could not be judged, labels are the more useful step."""
 
 
 @attrs.frozen
@@ -38,7 +40,12 @@ class Answer:
     @classmethod
     def of(cls, benchmark: Benchmark, run: Run) -> "Answer":
         top, *others = (standing.model for standing in benchmark.standings)
-        own = {row.rival_of(top): row for row in benchmark.deciding if top in row.pair}
+        level = {m for m, p in benchmark.policies.items() if p.covers(benchmark.common_tasks)}
+        own = {
+            row.rival_of(top): row
+            for row in benchmark.deciding
+            if top in row.pair and row.pair <= level
+        }
         is_partial = bool(run.unfinished or run.missing_shards) and not run.params["allow_partial"]
         return cls(benchmark, {other: own.get(other) for other in others}, is_partial)
 
@@ -67,10 +74,13 @@ class Answer:
         return 0 < len(self.rivals) == len(self.beaten)
 
     @property
+    def has_labels(self) -> bool:
+        return self.benchmark.contest.is_checked
+
+    @property
     def is_opinion(self) -> bool:
         """There are labels, too few for a rate, so the order by progress is only an aside."""
-        has_labels = any(policy.labelled for policy in self.benchmark.policies.values())
-        return has_labels and self.benchmark.measure == "progress"
+        return self.has_labels and self.benchmark.measure == "progress"
 
     @property
     def leader(self) -> str | None:
@@ -117,10 +127,12 @@ def advice(answer: Answer, run: Run) -> Advice:
             names -= {*answer.beaten}
         rollouts = [rollout for name in names for rollout in benchmark.policies[name].rollouts]
         unlabelled = [rollout for rollout in rollouts if rollout.label is None]
-        if any(rollout.error is not None for rollout in unlabelled):
-            return Advice("resume")
-        if unlabelled and (step := _labelling(answer, run)):
+        failed = sum(rollout.error is not None for rollout in unlabelled)
+        can_label = failed < len(unlabelled) and failed <= _FEW_FAILED * len(rollouts)
+        if can_label and (step := _labelling(answer, run)):
             return step
+        if failed:
+            return Advice("resume")
     if benchmark.missing_tasks:
         return Advice("run_tasks")
     margin = benchmark.contest.margin

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from prm_judge.outcomes import CALIBRATED
 from prm_judge.records import Notes
 from prm_judge.results import Row, Run
 from prm_judge.schema import Notice
@@ -87,6 +88,8 @@ def _is_by_threshold(run: Run) -> bool:
 def _rule(run: Run) -> str:
     if _is_by_threshold(run):
         return f"At a success threshold of {run.rule.threshold:g}"
+    if any(CALIBRATED in result.details for result in run.scored):
+        return "Calibrated on the other labels"
     return "By its probabilities of success"
 
 

@@ -107,6 +107,6 @@ def _warnings(benchmarks: Sequence[Benchmark]) -> Iterator[Notes]:
         yield Notes.warning(
             "unequal_tasks",
             "The policies were not scored on the same tasks: "
-            f"{'; '.join(gaps)}. Success and the comparisons use the shared tasks, but the "
+            f"{'; '.join(gaps)}. The comparisons use only shared tasks, but the "
             "leaderboard's other figures cover each policy's own.",
         )

@@ -80,6 +80,12 @@ def _table(found: Conditions, robust: list[Row]) -> Table:
     answer = f"{opening} {by} {baseline}, {'; '.join(parts)}."
     if not hurt:
         answer = f"No {by} is shown to cost any policy {measure}, against {baseline}."
+    is_open = [
+        c for c in cells if c["change"] is not None and not c["marked"] and c["awaits_labels"]
+    ]
+    if is_open:
+        names = [f"{cell['model']} under {cell['value']}" for cell in is_open]
+        answer += f" More labels may show a cost for {listed(names)}."
     if apart := [c for c in cells if c["change"] is None and c["value"] != baseline]:
         names = [f"{cell['model']} under {cell['value']}" for cell in apart]
         answer += f" Not compared: {listed(names)}."

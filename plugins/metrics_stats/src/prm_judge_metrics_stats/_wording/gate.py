@@ -5,14 +5,15 @@ from xml.etree import ElementTree
 
 from prm_judge.files import write_file
 from prm_judge.results import Row
-from prm_judge.text import listed, markdown_text, one_line
+from prm_judge.text import listed, one_line, root_flag
+from prm_judge_markup import markdown_text
 from prm_judge_metrics_stats._options import GateOptions
 from prm_judge_metrics_stats._wording import sentences
 
 
 def report_gate(found: Row, options: GateOptions) -> Row:
     """The result with its `lines`, once its files are written."""
-    lines = _lines(found)
+    lines = _lines(found, options)
     details = [f"{row['task']}: {_change(row)}" for row in found["tasks"]]
     paths = _write_files(found["outcome"], lines, details, _table(found), options)
     return found | {"lines": [*lines, *(f"Wrote: {path}" for path in paths)]}
@@ -24,7 +25,7 @@ def report_refusal(cause: str, options: GateOptions) -> None:
     _write_files("refused", lines, [], [], options)
 
 
-def _lines(found: Row) -> list[str]:
+def _lines(found: Row, options: GateOptions) -> list[str]:
     new, old, margin = found["new"], found["against"], sentences.points(found["margin"])
     lines = [
         {
@@ -33,9 +34,9 @@ def _lines(found: Row) -> list[str]:
             "undecided": f"Undecided: {new} may or may not be over {margin} worse than {old}.",
         }[found["outcome"]]
     ]
-    source = "By the judge alone, unchecked."
-    if found["source"] != "judge":
-        source = sentences.going_by(found["source"], found["labels"])
+    source = sentences.going_by(found["source"], found["labels"])
+    if found["by_judge"] and found["labels"]:
+        source = "By the judge where there is no label, unchecked."
     if found["difference"] is not None:
         lines.append(f"Its {found['measure']} changed by {_change(found)}. {source}")
     elif found["outcome"] != "undecided":
@@ -47,9 +48,12 @@ def _lines(found: Row) -> list[str]:
         lines.append(f"{new} did not run {listed(found['not_run'], 8)}, so it can't pass.")
     elif found["outcome"] == "undecided" and found["unlabelled"]:
         lines.append(
-            "Next: label more rollouts with `prmjudge serve`. To let the judge decide where the "
-            "labels leave it open, give --trust-judge."
+            f"Next: label more rollouts with `prmjudge serve {root_flag(options.run_root)}`."
         )
+        if not options.trust_judge:
+            lines.append("Or give --trust-judge, to let the judge decide what labels leave open.")
+        elif not found["by_judge"]:
+            lines.append("The judge did not decide: the labels so far don't bear it out.")
     elif found["outcome"] == "undecided":
         lines.append("Next: run more trials under `prmjudge watch`; `prmjudge plan` says how many.")
     return lines

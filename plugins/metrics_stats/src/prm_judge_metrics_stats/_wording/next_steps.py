@@ -1,6 +1,7 @@
 """What to do next, in words."""
 
 import math
+import shlex
 import statistics
 
 from prm_judge.results import NextStep, Run
@@ -80,7 +81,9 @@ def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
 
 def _resuming(run: Run) -> NextStep:
     if run.missing_shards:
-        return NextStep("resume", f"Merge this run with shards {listed(run.missing_shards, 9)}.")
+        merge = f"prmjudge merge {shlex.quote(str(run.root))} SHARDS --run-root NEW"
+        text = f"Merge this run with shards {listed(run.missing_shards, 9)}: `{merge}`"
+        return NextStep("resume", text)
     mend = "Mend what stopped the cases that failed, then judge them"
     if run.unfinished:
         mend = "Judge the rollouts that are missing"
@@ -94,11 +97,13 @@ def _labelling(number: int, run: Run) -> NextStep:
         which, flags = f"all {count(number, 'rollout')}", ""
     elif number == sum(result.label is None for result in offered):
         which, flags = f"the other {count(number, 'rollout')}", ""
-    command = f"prmjudge report {root_flag(run.root)} --labels FILE{flags}"
-    if any(result.case.videos for result in offered):
-        command = f"prmjudge serve {root_flag(run.root)}"
+    root = root_flag(run.root)
+    how = f"`prmjudge serve {root}`"
+    if not any(result.case.videos for result in offered):
+        report = f"prmjudge report {root} --labels FILE{flags}"
+        how = f"list their case_id and label in a CSV, then `{report}`"
     clocks = (result.trace.timestamps for result in offered[:_ROLLOUTS_LOOKED_AT] if result.trace)
     lengths = [clock[-1] - clock[0] for clock in clocks if clock] or [_USUAL_VIDEO_SECONDS]
     minutes = math.ceil(number * (statistics.median(lengths) + _SECONDS_TO_ANSWER) / 60)
-    text = f"Label {which}, which takes about {count(minutes, 'minute')}: `{command}`"
+    text = f"Label {which}, which takes about {count(minutes, 'minute')}: {how}"
     return NextStep("label", text, number)

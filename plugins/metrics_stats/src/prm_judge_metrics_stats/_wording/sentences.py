@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from prm_judge.outcomes import Source
 from prm_judge.records import Notes
-from prm_judge.results import CaseResult, Column, Metric, Row, format_value
+from prm_judge.results import CaseResult, Column, Metric, Row
 from prm_judge.text import count
+from prm_judge_markup import format_value
 from prm_judge_metrics_stats._questions.comparisons import Comparison, Further
 
 POLICY = (Column("benchmark", "Benchmark"), Column("model", "Model"))

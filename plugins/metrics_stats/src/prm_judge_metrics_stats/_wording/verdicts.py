@@ -100,13 +100,16 @@ def _without_answer(answer: Answer, run: Run) -> str | None:
 
 
 def _sentence(answer: Answer) -> str:
-    text = " ".join(_comparison(answer) if answer.rivals else [_figure(answer)])
     if answer.is_opinion:
-        return f"The labels so far leave success open. Unchecked: {text}"
-    is_unchecked = any(not row.labels for row in answer.compared)
-    if is_unchecked or (not answer.compared and answer.source == "judge"):
-        return f"Unchecked: {text}"
-    return text
+        opinion = _figure(answer)
+        if answer.compared:
+            opinion = "{} is ahead of {} in progress by {}.".format(
+                *sentences.sides(answer.compared[0])
+            )
+        return f"The labels so far leave success open. Unchecked: {opinion}"
+    text = " ".join(_comparison(answer) if answer.rivals else [_figure(answer)])
+    is_unchecked = not answer.has_labels or (not answer.compared and answer.source == "judge")
+    return f"Unchecked: {text}" if is_unchecked else text
 
 
 def _figure(answer: Answer) -> str:
@@ -122,7 +125,7 @@ def _comparison(answer: Answer) -> Iterator[str]:
     measure, policies = answer.benchmark.measure, len(answer.rivals) + 1
     in_progress = " in progress" if measure == "progress" else ""
     if answer.beats_all:
-        first, second, lead = _gap(answer, min(answer.compared, key=lambda r: abs(r.difference)))
+        first, second, lead = sentences.sides(min(answer.compared, key=lambda r: abs(r.difference)))
         if policies == 2:
             yield f"{first} leads {second} in {measure} by {lead}."
         else:
@@ -130,7 +133,7 @@ def _comparison(answer: Answer) -> Iterator[str]:
             yield f"{best}: it leads {second} by {lead}."
         return
     if answer.open:
-        first, second, lead = _gap(answer, row := answer.open[0])
+        first, second, lead = sentences.sides(row := answer.open[0])
         gap = (
             f"{first} is ahead of {second} by"
             if row.difference
@@ -149,19 +152,14 @@ def _comparison(answer: Answer) -> Iterator[str]:
     if apart := [model for model, row in answer.rivals.items() if row is None]:
         yield f"It could not be compared with {listed(apart)}."
     if answer.open and (opinion := _judges_opinion(answer, answer.open[0])):
-        opening = "Unchecked: by the judge" if answer.open[0].labels else "By the judge"
+        opening = "Unchecked: by the judge" if answer.has_labels else "By the judge"
+        if measure == "progress":
+            opening = "Yet rollout by rollout"
         yield f"{opening}, {opinion}."
 
 
-def _gap(answer: Answer, row: Comparison) -> tuple[str, str, str]:
-    first, second, lead = sentences.sides(row)
-    if answer.benchmark.common_tasks is None:
-        lead += f" on the {count(row.num_tasks, 'task')} that both ran"
-    return first, second, lead
-
-
 def _awaits_labels(answer: Answer, row: Comparison) -> bool:
-    return bool(row.labels) and any(answer.benchmark.policies[m].unlabelled for m in row.pair)
+    return answer.has_labels and any(answer.benchmark.policies[m].unlabelled for m in row.pair)
 
 
 def _judges_opinion(answer: Answer, row: Comparison) -> str | None:
@@ -207,8 +205,10 @@ def _basis(answer: Answer) -> Iterator[str]:
     if any(0 < p.failed < len(p.rollouts) and p.unlabelled for p in policies):
         yield "The intervals allow for any outcome of the rollouts that were not judged."
     common = benchmark.common_tasks
-    if common is not None and not common.all():
-        yield f"These figures cover the {common.sum()} of {len(common)} tasks that all ran."
+    if not common.all() and answer.compared:
+        yield f"These figures cover the {common.sum()} of {len(common)} tasks that they share."
+    if apart := [name for name, policy in benchmark.policies.items() if not policy.covers(common)]:
+        yield f"The figures of {listed(apart)} are for other tasks."
 
 
 def _judge_in_doubt(answer: Answer) -> Iterator[str]:

@@ -57,6 +57,17 @@ const successColumn = () => ({
   copied: [...withEnds("Success", success), ["Success from", (row) => row.success.source]],
 });
 
+/** The verdict's figure, where nothing can tell success. */
+export const progressColumn = () => ({
+  label: ["Final progress ↑", element("small", {}, "By the judge")],
+  title: "Where the curves end, before smoothing. Tasks weigh equally.",
+  className: "number",
+  descending: true,
+  value: (row) => row.progress?.value,
+  cell: ({ progress }) => [span("value headline", format(progress?.value, "fraction")), progress && element("small", {}, interval(progress.low, progress.high, "fraction"))],
+  copied: withEnds("Final progress", (row) => row.progress ?? {}),
+});
+
 function figureCell(row, metric) {
   const { value, count, basis, from, range } = figure(row, metric);
   // The ranks on SR follow the verdict's source, so they go with its figure.

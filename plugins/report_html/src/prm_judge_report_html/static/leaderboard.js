@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { benchmarks, metrics, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
-import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successSubtitle } from "report/figures.js";
+import { charted, figure, figureColumns, figureTip, inScope, linkColumn, progressColumn, SUCCESS, successSubtitle } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 
@@ -25,7 +25,7 @@ function showTable() {
   ];
   fill(
     $("#leaderboard-table"),
-    table([linkColumn("Policy", (row) => row.model), ...figureColumns()], rows, {
+    table([linkColumn("Policy", (row) => row.model), ...(has((row) => row.progress) ? [progressColumn()] : []), ...figureColumns()], rows, {
       title: "Leaderboard",
       sectionOf: benchmarks.length > 1 ? (row) => row.benchmark : null,
     }),

@@ -15,7 +15,7 @@ function sampleNotes({ skipped, waiting, unplayable, wanted, left }) {
   return [
     wanted
       ? `About ${count(wanted, "more label")} should give an answer.`
-      : left && "No more labels are needed for now. The report has the answer and the next step.",
+      : left && "The report asks for no more labels for now, and has the next step.",
     skipped &&
       `You skipped ${count(skipped, "case")}. Leaving out hard cases would bias the sample, so ` +
         "later labels join it only once those are labelled. Give your best guess.",
