@@ -193,8 +193,8 @@ def calibrated(rng, rates, runs, size, auroc=0.9):
 
 def fitted_on_the_labels(rng, runs):
     """The targets of `few_labels`, `looking_again` and `labels_to_a_lead`. Fitting at every look is
-    slow, so there are a tenth of the runs, and looks at every third label."""
-    runs, by_rate, by_gap = runs // 10, [], []
+    slow, so there are a quarter of the runs, and looks at every third label."""
+    runs, by_rate, by_gap = runs // 4, [], []
     for size, rate in itertools.product((20, 100), (0.1, 0.5, 0.9)):
         with_labels = calibrated(rng, (rate, 0.5), runs, size)
         for a, b in map(with_labels, (3, 5, 10)):

@@ -40,7 +40,9 @@ def test_the_export_hands_out_the_labelled_successes(tmp_path):
     rows = exported(run.root, "--where", "success=true")
     assert len(rows) == 88
     assert {(row["label"], row["outcome_source"]) for row in rows} == {("success", "label")}
-    called = [row["judge_success"] == "True" for row in exported(run.root)]
+    called = [
+        {"True": True, "False": False}.get(row["judge_success"]) for row in exported(run.root)
+    ]
     assert called == [result.outcome.judge_success for result in run.results]
 
 

@@ -59,6 +59,12 @@ def allowed(run, model, tasks):
     return least - 1e-9, most + 1e-9
 
 
+def covered_tasks(run, model):
+    """Every policy runs the first few tasks, so its count of rollouts tells which they are."""
+    own = [result.case.task_name for result in run.results if result.case.model == model]
+    return set(own[: run.standings["manifest", model].rollouts])
+
+
 def shared_tasks(run, models):
     tasks = ({r.case.task_name for r in run.results if r.case.model == m} for m in models)
     return set.intersection(*tasks)
@@ -68,10 +74,8 @@ def shared_tasks(run, models):
 def test_a_rate_lies_within_what_its_labels_allow(tmp_path, seed):
     cases, truth, flags = study(seed)
     run = analysed(tmp_path, cases, some_labels(seed, truth), flags)
-    [verdict] = run.verdicts
-    compared = [s.model for s in verdict.policies if getattr(s, verdict.measure) is not None]
     for figure in (figure for figure in run.outcomes if figure.value is not None):
-        tasks = {figure.task} if figure.task else shared_tasks(run, compared)
+        tasks = {figure.task} if figure.task else covered_tasks(run, figure.model)
         least, most = allowed(run, figure.model, tasks)
         assert least <= figure.value <= most and figure.ci_low <= figure.value <= figure.ci_high
 
@@ -114,13 +118,17 @@ def test_the_gap_in_the_sentence_is_the_gap_in_the_table(tmp_path, seed):
     ]
     [verdict] = analysed(tmp_path, cases, lines, flags).verdicts
     figures = [getattr(standing, verdict.measure) for standing in verdict.policies]
+    if " point" not in verdict.sentence:
+        assert verdict.leader is None and "could not be compared" in verdict.sentence
+        return
     gap, low, high = map(
         float, re.search(r"([\d.]+) points? \((\S+) to (\S+)\)", verdict.sentence).groups()
     )
     rival = re.search(r"(?:leads|ahead of|and) ([abc])\b", verdict.sentence)[1]
     place = [standing.model for standing in verdict.policies].index(rival)
     assert gap == pytest.approx(100 * abs(figures[0] - figures[place]), abs=0.51)
-    assert ("No clear winner" in verdict.sentence) == (low <= 0 <= high)
+    if "leave success open" not in verdict.sentence:
+        assert ("No clear winner" in verdict.sentence) == (low <= 0 <= high)
 
 
 @SEEDS

@@ -205,9 +205,10 @@ def _basis(answer: Answer) -> Iterator[str]:
     if any(0 < p.failed < len(p.rollouts) and p.unlabelled for p in policies):
         yield "The intervals allow for any outcome of the rollouts that were not judged."
     common = benchmark.common_tasks
-    if not common.all() and answer.compared:
+    if answer.compared and not common.all():
         yield f"These figures cover the {common.sum()} of {len(common)} tasks that they share."
-    if apart := [name for name, policy in benchmark.policies.items() if not policy.covers(common)]:
+    apart = [name for name, policy in benchmark.policies.items() if not policy.covers(common)]
+    if answer.compared and apart:
         yield f"The figures of {listed(apart)} are for other tasks."
 
 
