@@ -15,6 +15,9 @@ from prm_judge.text import count, listed
 from prm_judge_calibration import crossfit
 from prm_judge_calibration.crossfit import Floats
 
+# With so many labels, holding out a fifth costs the fit nothing, and saves most of the time.
+_MANY_LABELS, _FOLDS_OF_MANY = 200, 5
+
 
 @attrs.frozen(kw_only=True)
 class CalibrationOptions:
@@ -82,6 +85,8 @@ def _calibrated_task(task: Sequence[CaseResult], with_curves: bool) -> Iterator[
     inputs = [_inputs(rollout, has_own) for rollout in task]
     ends = np.array([own[:, -1] for own in inputs])
     folds = crossfit.folds(groups[labelled], outcomes)
+    if len(labelled) > _MANY_LABELS:
+        folds %= _FOLDS_OF_MANY
     fold_of = dict(zip(groups[labelled].tolist(), folds.tolist(), strict=True))
     own_fold = np.array([fold_of.get(group, -1) for group in groups.tolist()])
     for fold in np.unique(own_fold):

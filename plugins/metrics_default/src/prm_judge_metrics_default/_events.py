@@ -1,9 +1,11 @@
 """A rollout's stalls, drops and recoveries, and the kind of its failure."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prm_judge.results import CaseResult
 
@@ -16,12 +18,25 @@ _NEAR_GOAL = 0.85
 _NEVER_STARTED_BELOW = 0.1
 
 
-def find_events(rollout: CaseResult, min_change: float, threshold: float) -> list[dict[str, Any]]:
+def may_stall(curves: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """For curves of one length, one to a row: a quick test that spares most the search."""
+    steps = math.ceil(_shortest_stall(curves.shape[1]))
+    starts = max(0, curves.shape[1] - steps)
+    low = high = curves[:, :starts]
+    for offset in np.linspace(0, steps, 6).astype(int)[1:]:
+        later = curves[:, offset : offset + starts]
+        low, high = np.minimum(low, later), np.maximum(high, later)
+    return np.asarray(((high - low <= _STALL_BAND + 1e-9) & (high < 1)).any(axis=1))
+
+
+def find_events(
+    rollout: CaseResult, min_change: float, threshold: float, *, with_stalls: bool
+) -> list[dict[str, Any]]:
     """`start`, `point` and `end` index the curve; `point` is the moment to show."""
     curve: list[float] = rollout.curve.tolist()
     times = rollout.trace.timestamps if rollout.trace else None
     resting_level = min(threshold, _NEAR_GOAL) if rollout.success else threshold
-    spans = [("stall", *span) for span in _stalls(curve, resting_level)]
+    spans = [("stall", *span) for span in _stalls(curve, resting_level)] if with_stalls else []
     events = []
     for kind, start, end in [*spans, *_swings(curve, min_change)]:
         point = start
@@ -74,9 +89,13 @@ def _end_of_rise(curve: list[float], start: int, level_lost: float, min_change: 
     return best
 
 
+def _shortest_stall(points: int) -> float:
+    return max(_STALL_STEPS, _STALL_SHARE * (points - 1))
+
+
 def _stalls(curve: list[float], goal: float) -> Iterator[tuple[int, int]]:
     """Long stretches inside a narrow band. Resting at the goal is no stall."""
-    shortest = max(_STALL_STEPS, _STALL_SHARE * (len(curve) - 1))
+    shortest = _shortest_stall(len(curve))
     floor, start = 0, 0
     while start < len(curve):
         end, low, high = _extend(curve, start, len(curve), curve[start], curve[start])

@@ -12,7 +12,7 @@ from prm_judge.records import Measures, Notes
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge_metrics_default import _formulas
 from prm_judge_metrics_default._definitions import METRICS, success_rate
-from prm_judge_metrics_default._events import FAILURE_KINDS, failure_kind, find_events
+from prm_judge_metrics_default._events import FAILURE_KINDS, failure_kind, find_events, may_stall
 
 _CONSTANTS = {
     "stagnation_delta": _formulas.STAGNATION_DELTA,
@@ -46,7 +46,13 @@ class DefaultMetrics(Stages):
                 values[name][rows] = column
         values["SR"] = np.array([_counts_in_sr(r, run.rule) for r in scored], np.float64)
         values["FNS"][values["SR"] != 0] = values["SQS"][values["SR"] != 1] = np.nan
-        events = [find_events(rollout, self._change, threshold) for rollout in scored]
+        may_have_stalls = np.zeros(len(scored), bool)
+        for rows, block in stacked({i: rollout.curve for i, rollout in enumerate(scored)}):
+            may_have_stalls[rows] = may_stall(block)
+        events = [
+            find_events(rollout, self._change, threshold, with_stalls=with_stalls)
+            for rollout, with_stalls in zip(scored, may_have_stalls.tolist(), strict=True)
+        ]
         kinds = [
             failure_kind(r, self._change, threshold) if r.success is False else None for r in scored
         ]
