@@ -173,13 +173,13 @@ def resolve_label(case: EvalCase, files: Iterable[Labels], *, random: bool = Fal
 
     With `random`, a label that doesn't say how it was drawn counts as drawn at random.
     """
+    unstated: Any = "random" if random else "chosen"
     labels = [file.latest[case.key] for file in files if case.key in file.latest]
     if case.label is not None:
         source = str(case.metadata.get("label_source", "manifest"))
-        labels.insert(0, Label(cast(Any, case.label), source=source))
+        labels.insert(0, Label(cast(Any, case.label), unstated, source=source))
     if not labels:
         return None
-    unstated: Any = "random" if random else "chosen"
     stated = (label if label.drawn else attrs.evolve(label, drawn=unstated) for label in labels)
     return functools.reduce(_following, stated)
 

@@ -1,7 +1,7 @@
 """What it takes to learn from labels without scoring a rollout by a fit that saw it."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,11 @@ _PENALTY = 0.2
 """On the slopes of standardised inputs. It keeps them finite when the outcomes don't overlap."""
 
 
-def linked(marks: Sequence[Iterable[Hashable]]) -> NDArray[np.intp]:
+def linked(marks: Sequence[Collection[Hashable]]) -> NDArray[np.intp]:
     """A group number for each item. Items that share a mark, even by way of others, share it."""
+    if all(len(own) == 1 for own in marks):  # nothing links two marks, and SciPy is slow to import
+        known: dict[Hashable, int] = {}
+        return np.array([known.setdefault(next(iter(own)), len(known)) for own in marks], np.intp)
     from scipy.cluster.hierarchy import DisjointSet
 
     sets = DisjointSet(range(len(marks)))
