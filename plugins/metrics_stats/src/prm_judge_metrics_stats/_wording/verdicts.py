@@ -147,15 +147,15 @@ def _comparison(answer: Answer) -> Iterator[str]:
         yield f"No clear winner{in_progress}. {gap} {lead}, {doubt}."
     else:
         yield _figure(answer)
-    if answer.beaten:
-        yield f"{answer.top.model} does lead {listed(answer.beaten)}."
-    if apart := [model for model, row in answer.rivals.items() if row is None]:
-        yield f"It could not be compared with {listed(apart)}."
     if answer.open and (opinion := _judges_opinion(answer, answer.open[0])):
         opening = "Unchecked: by the judge" if answer.has_labels else "By the judge"
         if measure == "progress":
             opening = "Yet rollout by rollout"
         yield f"{opening}, {opinion}."
+    if answer.beaten:
+        yield f"{answer.top.model} does lead {listed(answer.beaten)}."
+    if apart := [model for model, row in answer.rivals.items() if row is None]:
+        yield f"It could not be compared with {listed(apart)}."
 
 
 def _awaits_labels(answer: Answer, row: Comparison) -> bool:
