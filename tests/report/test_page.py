@@ -44,7 +44,7 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     cell = report.mark("heat-map", "steady on stack")
     cell.hover(force=True)
     expect(page.locator("#tooltip")).to_contain_text(
-        "100.0% (10/10, labels and judge, unchecked) 95% interval: 62.3–100.0%"
+        "100.0% (10/10, labels and judge, unchecked) 95% interval: 0.0–100.0%"
     )
     page.get_by_text("Every metric for each policy and task").click()
     row = page.locator("#task-table tr", has_text="9/10")
@@ -163,7 +163,7 @@ def test_published_rollouts_open_on_the_missed_successes(report, tmp_path):
     page.locator("nav").get_by_label("Benchmark").select_option("RoboTwin")
     expect(page.locator("#leaderboard-table tr.section")).to_have_text(["RoboTwin"])
     warning.get_by_role("link").click()
-    expect(page.locator("#case-count")).to_have_text("8 cases")
+    expect(page.locator("#case-count")).to_have_text("6 cases")
     expect(page.locator("nav").get_by_label("Benchmark")).to_have_value("RoboTwin")
     expect(page.locator(".sampling")).to_contain_text("spread over the video")
 

@@ -60,4 +60,6 @@ def _step(videos: Sequence[_Video]) -> float:
     enough = max(min(lengths) / MIN_POINTS, statistics.median(lengths) / _MOST_POINTS)
     step = min(enough, statistics.median(video.preferred_step for video in videos))
     slowest = min(video.fps for video in videos)
-    return max(1, int(step * slowest + 0.05)) / slowest
+    # Whole frames of the slowest camera, so that every clock can keep to it.
+    whole_frames = int(step * slowest + 0.05)
+    return whole_frames / slowest if whole_frames else step
