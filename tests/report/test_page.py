@@ -49,11 +49,14 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     page.get_by_text("Every metric for each policy and task").click()
     row = page.locator("#task-table tr", has_text="9/10")
     expect(row).to_contain_text("59.0–100.0%")
-    expect(row.locator("td").nth(12)).to_have_text("–n = 0")  # DRR: nothing dropped
+    headers = page.locator("#task-table thead th").all_inner_texts()
+    recovery = row.locator("td").nth(headers.index("DRR ↑\nDrawdown recovery"))
+    expect(recovery).to_have_text("–n = 0")  # nothing dropped
 
-    expect(report.fact("Failures", "#histogram")).to_have_text("3")
+    # The judge fails `unfinished` too, but its label says that it succeeded.
+    expect(report.fact("Failures", "#histogram")).to_have_text("2")
     expect(report.fact("Mean max progress", "#histogram")).to_have_text("40.0%")
-    expect(report.fact("With a drawdown", "#histogram")).to_have_text("1/3")
+    expect(report.fact("With a drawdown", "#histogram")).to_have_text("1/2")
     page.locator("#failures").get_by_label("Policy", exact=True).select_option("clumsy")
     expect(report.fact("Mean max progress", "#histogram")).to_have_text("80.0%")
     page.locator("#leaderboard-table").get_by_role("button", name="MP ↑").click()
