@@ -19,7 +19,7 @@ import pytest
 from pyarrow import parquet
 
 import prm_judge
-from prm_judge.files import append_jsonl
+from prm_judge.files import to_json, write_file
 from tests.folders.write_lerobot_v3 import EPISODES
 from tests.folders.write_lerobot_v3 import ROOT as LEROBOT
 from tests.report.helpers import serving
@@ -37,9 +37,9 @@ def trials(rates, number, seed=0):
 
 
 def write(path, rows):
-    for row in rows:
-        append_jsonl(path, row)
-    return path
+    """Add the rows in one step, so that what a watcher sees does not depend on when it looks."""
+    before = path.read_bytes() if path.exists() else b""
+    return write_file(path, before + b"".join(to_json(row) + b"\n" for row in rows))
 
 
 class Screen:
@@ -236,7 +236,7 @@ def test_a_watched_run_follows_its_source(tmp_path):
         wait_until(lambda: cases() == {"one", "two", "typo"}, 30)
         (folder / "one.mp4").rename(folder / "first.mp4")
         (folder / "two.webm").unlink()
-        manifest.write_text(manifest.read_text().replace("typo", "right"))
+        write_file(manifest, manifest.read_bytes().replace(b"typo", b"right"))
         wait_until(lambda: cases() == {"first", "right"}, 30)
 
 
