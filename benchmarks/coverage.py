@@ -34,6 +34,7 @@ from prm_judge_metrics_stats._methods.power import units_needed, watched_units
 from prm_judge_metrics_stats._methods.ranks import holm_factors
 from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._methods.student import unbounded_difference
+from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions.standings import benchmarks
 
 RUNS = 5000
@@ -348,7 +349,7 @@ def metaworld(curves, draws=1000):
     for _ in range(draws):
         drawn = {rollouts[i] for rollouts in own for i in rng.permutation(len(rollouts))[:30]}
         rollouts = [r if r in drawn else unlabelled[r] for r in run.results]
-        [found] = benchmarks(attrs.evolve(run, results=rollouts), [], 0.1, None)
+        [found] = benchmarks(attrs.evolve(run, results=rollouts), [], StatisticsOptions())
         reversals.append(found.between("replay", "steady").leader == "replay")
         first.append(found.standings[0].model == "steady")
         covered.append(

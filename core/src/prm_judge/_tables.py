@@ -45,7 +45,7 @@ def columns_option() -> Any:
     )
 
 
-def _folded(name: object) -> str:
+def folded(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
@@ -59,17 +59,17 @@ class Columns:
     def __init__(
         self, fields: Iterable[str], synonyms: Mapping[str, str], chosen: Iterable[str] = ()
     ) -> None:
-        self._fields = {_folded(field): field for field in fields}
-        self._synonyms = {_folded(name): field for name, field in synonyms.items()}
+        self._fields = {folded(field): field for field in fields}
+        self._synonyms = {folded(name): field for name, field in synonyms.items()}
         self._chosen = {
-            _folded(column): target
+            folded(column): target
             for field, column in pairs(chosen)
-            if (target := self._fields.get(_folded(field)) or self._synonyms.get(_folded(field)))
+            if (target := self._fields.get(folded(field)) or self._synonyms.get(folded(field)))
         }
         self.named = functools.lru_cache(maxsize=256)(self._named)
 
     def knows(self, name: object) -> bool:
-        return any(_folded(name) in known for known in (self._chosen, self._fields, self._synonyms))
+        return any(folded(name) in known for known in (self._chosen, self._fields, self._synonyms))
 
     def _named(self, header: tuple[str, ...]) -> tuple[str, ...]:
         """Raises `ValueError` if two columns are one field."""
@@ -77,7 +77,7 @@ class Columns:
         for known in (self._chosen, self._fields, self._synonyms):
             taken = set(names.values())
             for place, column in enumerate(header):
-                if place in names or not (field := known.get(_folded(column))):
+                if place in names or not (field := known.get(folded(column))):
                     continue
                 if field not in names.values():
                     names[place] = field
@@ -256,7 +256,7 @@ def _typed(cell: str, delimiter: str) -> Any:
 
 def _header(rows: Sequence[Sequence[Any]], columns: Columns) -> tuple[int, int]:
     """How many fields the row that names the most has, and its place."""
-    known = [len({_folded(cell) for cell in row if columns.knows(cell)}) for row in rows] or [0]
+    known = [len({folded(cell) for cell in row if columns.knows(cell)}) for row in rows] or [0]
     return max(known), known.index(max(known))
 
 

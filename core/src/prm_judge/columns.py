@@ -27,7 +27,8 @@ def rollout_columns(run: Any, results: Sequence[Any]) -> Columns:
         for r in results
     ]
     columns["outcome_source"] = [result.outcome.source for result in results]
-    columns["reason"] = [(r.outcome.label and r.outcome.label.reason) or None for r in results]
+    for name in ("reason", "credit", "stage", "time_to_success", "interventions"):
+        columns[name] = [getattr(result.outcome, name) for result in results]
     taken = {name.casefold() for name in columns}
     metadata = [dict(_flat(result.case.metadata)) for result in results]
     for key in dict.fromkeys(key for own in metadata for key in own):

@@ -6,11 +6,12 @@ from typing import Literal
 import attrs
 
 from prm_judge.reviews import Label
+from prm_judge.rubrics import NO_RUBRIC, Rubric
 
 CALIBRATED = "calibrated_probability"
 """A result with this detail is called by it, whatever the rule."""
-Measure = Literal["success", "progress"]
-"""What a verdict is about: success or, where nothing can tell that, where the curves end."""
+Measure = Literal["success", "credit", "time", "progress"]
+"""What a verdict is about. Where nothing can tell the others, it is where the curves end."""
 Source = Literal["labels", "corrected", "judge"]
 """What a rate mostly rests on: labels; random labels with the judge's scores; or, unchecked, the
 judge's calls."""
@@ -25,6 +26,8 @@ class Call:
     threshold: float | None
     """None if nothing says what score is a success."""
     is_probability: bool = False
+    time_to_success: float | None = None
+    """When it first saw the success, in seconds."""
 
     @property
     def success(self) -> bool | None:
@@ -38,6 +41,7 @@ class Outcome:
 
     label: Label | None = None
     call: Call | None = None
+    rubric: Rubric = NO_RUBRIC
 
     @property
     def success(self) -> bool | None:
@@ -51,6 +55,66 @@ class Outcome:
         if self.label is not None:
             return "label"
         return None if self.judge_success is None else "judge"
+
+    @property
+    def is_assisted(self) -> bool:
+        """Whether it got the task done, but only with an intervention."""
+        return self.label is not None and self.label.outcome == "success" and not self.success
+
+    @property
+    def stages_reached(self) -> int | None:
+        """How many of the rubric's. An assisted success reached all but the last."""
+        label, rubric = self.label, self.rubric
+        if label is None or label.success is None or not rubric:
+            return None
+        if label.outcome == "success":
+            return len(rubric.stages) - self.is_assisted
+        if label.stage is not None:
+            return rubric.place(label.stage)
+        if label.credit is not None:
+            return rubric.place_of_credit(label.credit)
+        return 0 if len(rubric.stages) == 1 else None
+
+    @property
+    def stage(self) -> str | None:
+        """The furthest, or `none`."""
+        if (reached := self.stages_reached) is not None:
+            return self.rubric.name(reached)
+        return self.label.stage if self.label else None
+
+    @property
+    def credit(self) -> float | None:
+        """None without a label, and for a failure whose label doesn't say how far it got."""
+        if self.label is None or self.label.success is None:
+            return None
+        if self.label.success:
+            return 1.0
+        if self.label.credit is not None and self.label.credit < 1:
+            return self.label.credit
+        return None if (reached := self.stages_reached) is None else self.rubric.credit(reached)
+
+    @property
+    def stage_times(self) -> dict[str, float]:
+        return (self.label and self.label.stage_times) or {}
+
+    @property
+    def time_to_success(self) -> float | None:
+        """In seconds. None for a failure, and for a success that nobody timed."""
+        if not self.success:
+            return None
+        if self.label is None:
+            return self.call.time_to_success if self.call else None
+        if self.label.time_to_success is not None:
+            return self.label.time_to_success
+        return self.stage_times.get(self.stage or "")
+
+    @property
+    def reason(self) -> str | None:
+        return (self.label and self.label.reason) or None
+
+    @property
+    def interventions(self) -> int | None:
+        return self.label.interventions if self.label else None
 
     @property
     def label_success(self) -> bool | None:

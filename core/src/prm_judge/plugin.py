@@ -45,6 +45,8 @@ class LoadedCases:
     """What was recognised, printed for the user."""
     warnings: list[Notice] = attrs.Factory(list)
     problems: list[str] = attrs.Factory(list)
+    is_named_by_source: bool = False
+    """Its ids recur in others of its kind, so each gains the source's name, as does `run`."""
 
 
 @attrs.frozen
@@ -52,6 +54,8 @@ class CaseLoader(_Component):
     accepts: Callable[[Path], bool]
     load: Callable[[Path, Any], LoadedCases]
     """Called with the source and the options."""
+    settings: Callable[[Path], Mapping[str, Any]] = attrs.field(default=lambda _: {}, kw_only=True)
+    """The flags that the source implies, such as `{"prm": "recorded"}`, unless they are given."""
 
 
 @attrs.frozen(kw_only=True)

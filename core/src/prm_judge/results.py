@@ -13,6 +13,7 @@ from prm_judge._base.libraries import library
 from prm_judge.columns import curve_columns, rollout_columns
 from prm_judge.outcomes import Measure, Outcome, Source, SuccessRule
 from prm_judge.reviews import Labels, Vote
+from prm_judge.rubrics import NO_RUBRICS, Rubrics
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
 Row = dict[str, Any]
@@ -119,9 +120,8 @@ class Table:
     description: str = ""
     section: str = ""
     """Tables that share a section appear under one heading."""
-    chart: Literal["heat_map", "curves"] | None = None
-    """Draws `success` by `model` and `value`, and puts the table first, with its `description` as
-    the answer. Its rows also have `benchmark`, `ci_low`, `ci_high`, `marked` and maybe `change`."""
+    chart: Literal["heat_map", "curves", "scatter", "funnel", "timeline", "counts"] | None = None
+    """How to draw it, with its `description` as the answer. The manual lists each kind's keys."""
 
 
 @attrs.frozen(kw_only=True)
@@ -138,16 +138,33 @@ class Standing:
     progress: float | None = None
     progress_low: float | None = None
     progress_high: float | None = None
+    credit: float | None = None
+    credit_low: float | None = None
+    credit_high: float | None = None
+    time: float | None = None
+    """The mean time to success in seconds, with a failure counted as the time limit."""
+    time_low: float | None = None
+    time_high: float | None = None
+
+    @staticmethod
+    def fields_of(measure: str) -> tuple[str, str, str]:
+        prefix = "ci" if measure == "success" else measure
+        return measure, f"{prefix}_low", f"{prefix}_high"
+
+    def figure(self, measure: str) -> tuple[float | None, ...]:
+        """The value and its ends."""
+        return tuple(getattr(self, field) for field in self.fields_of(measure))
 
 
 @attrs.frozen(kw_only=True)
 class OutcomeFigure:
-    """A policy's success on one task or, where `task` is None, on all of them."""
+    """A policy's figure on one task or, where `task` is None, on all of them."""
 
     benchmark: str
     model: str
     task: str | None
-    measure: Literal["success"] = "success"
+    measure: str = "success"
+    """Or `credit`, `time`, `reached:STAGE`, or `assisted` for success with or without help."""
     value: float | None
     ci_low: float | None = None
     ci_high: float | None = None
@@ -155,8 +172,11 @@ class OutcomeFigure:
     rollouts: int
     labelled: int
     known: int
-    """The rollouts that have an outcome."""
-    successes: int
+    """The rollouts that have a value."""
+    successes: int | None
+    """Those of them that succeeded or reached the stage. Credit and time have none."""
+    median: float | None = None
+    """For time: that of the successes alone."""
 
 
 @attrs.frozen
@@ -219,6 +239,7 @@ class Run:
     missing_shards: Sequence[int] = ()
     label_files: Mapping[Path, Labels] = attrs.Factory(dict)
     """What each file of labels says, the one with the last word last."""
+    rubrics: Rubrics = NO_RUBRICS
     votes: Sequence[Vote] = ()
     metrics: Sequence[Metric] = ()
     outcomes: Sequence[OutcomeFigure] = ()
@@ -255,11 +276,15 @@ class Run:
 
     def success_of(self, row: Row) -> OutcomeFigure:
         """The figure of `outcomes` that goes with a row of `groups`, `leaderboard` or `medians`."""
-        return self._outcomes_by_row[row["benchmark"], row["model"], row.get("task")]
+        return self._figures[row["benchmark"], row["model"], row.get("task"), "success"]
+
+    def figure_of(self, row: Row, measure: str) -> OutcomeFigure | None:
+        """As `success_of`, in any measure. None if the run has nothing to tell it by."""
+        return self._figures.get((row["benchmark"], row["model"], row.get("task"), measure))
 
     @functools.cached_property
-    def _outcomes_by_row(self) -> dict[tuple[str, str, str | None], OutcomeFigure]:
-        return {(figure.benchmark, figure.model, figure.task): figure for figure in self.outcomes}
+    def _figures(self) -> dict[tuple[str, str, str | None, str], OutcomeFigure]:
+        return {(one.benchmark, one.model, one.task, one.measure): one for one in self.outcomes}
 
     def merit(self, row: Row, success: float | None) -> list[float]:
         """Sorts the best first: by success, then the headline metrics, undefined values last."""

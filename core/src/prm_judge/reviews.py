@@ -4,22 +4,24 @@ import contextlib
 import functools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import attrs
 
 from prm_judge._base import codec
-from prm_judge._base.errors import PrmJudgeError
+from prm_judge._base.errors import PrmJudgeError, refuse_problems
+from prm_judge._sheets import with_marks
 from prm_judge._tables import Columns, read_table, tables_named
 from prm_judge.files import append_jsonl
 from prm_judge.frames._clips import footage_digest, probe
 from prm_judge.grouping import grouped
-from prm_judge.schema import EvalCase, parse_label
+from prm_judge.marks import MARK_FIELDS, NO_MARKS, MarkError, Marks, parse_marks
+from prm_judge.rubrics import NO_RUBRICS, Rubric, Rubrics, read_rubrics
+from prm_judge.schema import EvalCase
 
-T = TypeVar("T")
 OnProblem = Callable[[str], None]
 
 LABELS, VOTES, IMPORTED = "labels.jsonl", "preferences.jsonl", "imported_labels.jsonl"
@@ -28,18 +30,23 @@ _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie
 _LABEL_FIELDS = (
     *_IDENTITY,
     *("task", "label", "drawn", "waiting", "reviewer", "video_digest", "replaced_video"),
-    *("reason", "settles", "success", "file"),
+    *("settles", "success", "file", "trial", *MARK_FIELDS),
 )
 _LABEL_SYNONYMS = {
     "id": "case_id",
     **dict.fromkeys(("policy", "model_name", "policy_name"), "model"),
     **dict.fromkeys(("is_success", "outcome"), "success"),
 }
+_GRADES = ("stage", "stage_times", "credit")
+_NEEDS_A_RUBRIC = (
+    "stage: only a rubric says what a stage is worth. Name the stages in order, such as "
+    "--stages reach,lift,place."
+)
 _VOTE_SYNONYMS = {"policy_a": "model_a", "policy_b": "model_b", "preference": "winner"}
 
 
 @attrs.frozen
-class Label:
+class Label(Marks):
     outcome: Literal["success", "failure", "unfair", "withdrawn"]
     """An `unfair` trial is left out. `withdrawn` takes back the case's latest corrections."""
     drawn: Literal["random", "chosen"] | None = None
@@ -50,7 +57,6 @@ class Label:
     video_digest: str = ""
     """Of the video that the reviewer saw. Without one, the label goes by the case's name."""
     source: str = LABELS
-    reason: str = ""
     settles: bool = False
     """A correction: given in sight of the earlier labels, and so no independent opinion."""
     file: str = ""
@@ -58,7 +64,8 @@ class Label:
 
     @property
     def success(self) -> bool | None:
-        return {"success": True, "failure": False}.get(self.outcome)
+        """A success with an intervention is none of the policy's."""
+        return {"success": not self.interventions, "failure": False}.get(self.outcome)
 
 
 @attrs.define
@@ -72,6 +79,8 @@ class Labels:
     history: dict[str, list[Label]] = attrs.Factory(dict)
     unmatched: list[tuple[dict[str, str], Label]] = attrs.Factory(list)
     """Labels of cases that the run lacks, each with the fields that name its case."""
+    wrong_marks: list[str] = attrs.Factory(list)
+    """The problems of lines whose stage, credit or time can't be right."""
 
     def add(self, key: str, label: Label) -> None:
         own = self.history.pop(key, [])
@@ -117,6 +126,7 @@ def read_labels(
     *,
     without: Container[str] = (),
     is_partial: bool = False,
+    rubrics: Rubrics = NO_RUBRICS,
 ) -> Labels:
     """`video_digests` are those of the judged videos, by case key. `columns` maps a table's own
     names, as `FIELD=COLUMN`. Lines whose `file` is in `without` are passed over. If `cases`
@@ -124,7 +134,7 @@ def read_labels(
 
     A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
     """
-    key_of, found = _CaseFinder(cases), Labels()
+    case_of, found = _CaseFinder(cases), Labels()
     given: dict[str, list[Label]] = defaultdict(list)
 
     def take(line: dict[str, Any]) -> None:
@@ -135,27 +145,36 @@ def read_labels(
                     "the column of your own labels with --columns label=COLUMN."
                 )
             line["label"] = line["success"]
-        is_blank = line.get("label", "") is None and path.name != LABELS
-        if is_blank or _text(line.get("file")) in without:
+        says = any(line.get(field) is not None for field in ("label", *_GRADES))
+        is_blank = not says and not line.keys().isdisjoint(("label", *_GRADES))
+        if (is_blank and path.name != LABELS) or _text(line.get("file")) in without:
             return  # a sheet lists the rollouts that are yet to be labelled too
         try:
-            key = key_of(line)
+            case = case_of(line)
         except _NoSuchCase as error:
             with contextlib.suppress(ValueError):
-                found.unmatched.append((error.names, _label(line, path.name)))
+                rubric = rubrics.of_task(error.names.get("task_name", ""))
+                found.unmatched.append((error.names, _label(line, path.name, rubric)))
             if is_partial:
                 return
             raise
         if replaced := _text(line.get("replaced_video")):
-            given[key] = [
+            given[case.key] = [
                 attrs.evolve(label, video_digest=label.video_digest or replaced)
-                for label in given[key]
+                for label in given[case.key]
             ]
         else:
-            given[key].append(_label(line, path.name))
+            given[case.key].append(_label(line, path.name, rubrics.of(case)))
 
-    for _ in _parsed(path, Columns(_LABEL_FIELDS, _LABEL_SYNONYMS, columns), take, on_problem):
-        pass
+    rows = list(read_table(path, Columns(_LABEL_FIELDS, _LABEL_SYNONYMS, columns), on_problem))
+    with_marks([line for _, line in rows], has_only_outcomes=True)
+    for number, line in rows:
+        try:
+            take(line)
+        except ValueError as error:
+            if isinstance(error, MarkError):
+                found.wrong_marks.append(f"{path}:{number}: {error}")
+            _report(f"{path}:{number}: {error}", on_problem)
     for key, labels in given.items():
         judged = (video_digests or {}).get(key)
         for label in labels:
@@ -168,16 +187,25 @@ def read_labels(
     return found
 
 
-def resolve_label(case: EvalCase, files: Iterable[Labels], *, random: bool = False) -> Label | None:
+def resolve_label(
+    case: EvalCase, files: Iterable[Labels], *, random: bool = False, rubrics: Rubrics = NO_RUBRICS
+) -> Label | None:
     """The label that counts: the case's own, overruled by each of `files` in turn.
 
     With `random`, a label that doesn't say how it was drawn counts as drawn at random.
     """
     unstated: Any = "random" if random else "chosen"
     labels = [file.latest[case.key] for file in files if case.key in file.latest]
-    if case.label is not None:
+    try:
+        word, marks = rubrics.of(case).settled(case.label, case.marks)
+    except MarkError as error:
+        raise PrmJudgeError(f"{case.origin or case.key}: {error}") from None
+    if word is not None:
         source = str(case.metadata.get("label_source", "manifest"))
-        labels.insert(0, Label(cast(Any, case.label), unstated, source=source))
+        drawn: Any = "random" if case.metadata.get("label_drawn") == "random" else unstated
+        labels.insert(0, Label(cast(Any, word), drawn, source=source, **_fields_of(marks)))
+    elif labels and marks != NO_MARKS:
+        labels[0] = _completed(labels[0], attrs.evolve(marks, stage=None, stage_times=None))
     if not labels:
         return None
     stated = (label if label.drawn else attrs.evolve(label, drawn=unstated) for label in labels)
@@ -189,14 +217,33 @@ def read_given_labels(
     cases: Iterable[EvalCase],
     video_digests: Mapping[str, str | None] | None = None,
     columns: Iterable[str] = (),
+    rubrics: Rubrics = NO_RUBRICS,
 ) -> tuple[Labels, list[str]]:
     """The file of `--labels`, and its bad lines. One with no usable label is a mistaken call."""
     problems: list[str] = []
-    labels = read_labels(path, cases, video_digests, problems.append, columns)
+    labels = read_labels(path, cases, video_digests, problems.append, columns, rubrics=rubrics)
+    refuse_problems(labels.wrong_marks, "labels")
     if not labels.latest:
         cause = problems[0] if problems else "Give each row a case_id and a label."
         raise PrmJudgeError(f"--labels {path} has no label for these rollouts. {cause}")
     return labels, problems
+
+
+def check_rubrics(run_root: Path | None, cases: Sequence[EvalCase], rubrics: Rubrics) -> None:
+    """Raises `PrmJudgeError` unless the cases' own labels, and those of the run, fit them."""
+    problems = []
+    for case in (case for case in cases if case.marks.stage or case.marks.stage_times):
+        try:
+            word = rubrics.of(case).settled(case.label, case.marks)[0]
+            if word is None and not (case.videos or case.progress):
+                raise MarkError(_NEEDS_A_RUBRIC)
+        except MarkError as error:
+            problems.append(f"{case.origin or case.key}: {error}")
+    if run_root and rubrics != read_rubrics(run_root):
+        for path in filter(Path.exists, [run_root / IMPORTED, *label_files(run_root)]):
+            with contextlib.suppress(PrmJudgeError):  # the analysis names an unreadable file
+                problems += read_labels(path, cases, None, _ignore, rubrics=rubrics).wrong_marks
+    refuse_problems(problems, "labels")
 
 
 def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
@@ -211,7 +258,14 @@ def read_votes(
 ) -> Iterator[Vote]:
     """A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped."""
     ballots: dict[str, Vote] = {}
-    for vote in _parsed(path, Columns(Vote._fields, _VOTE_SYNONYMS, columns), _vote, on_problem):
+    for number, line in read_table(
+        path, Columns(Vote._fields, _VOTE_SYNONYMS, columns), on_problem
+    ):
+        try:
+            vote = _vote(line)
+        except ValueError as error:
+            _report(f"{path}:{number}: {error}", on_problem)
+            continue
         # Only the voting page's ids name one vote. Elsewhere an id may name a prompt or a pair.
         if vote.key_a and vote.id:
             ballots[vote.id] = vote
@@ -271,16 +325,14 @@ def _append(path: Path, line: dict[str, Any]) -> None:
     append_jsonl(path, line | {"time": datetime.now(UTC).isoformat(timespec="seconds")})
 
 
-def _parsed(
-    path: Path, columns: Columns, parse: Callable[[dict[str, Any]], T], on_problem: OnProblem | None
-) -> Iterator[T]:
-    for number, line in read_table(path, columns, on_problem):
-        try:
-            yield parse(line)
-        except ValueError as error:
-            if on_problem is None:
-                raise PrmJudgeError(f"{path}:{number}: {error}") from None
-            on_problem(f"{path}:{number}: {error}")
+def _report(problem: str, on_problem: OnProblem | None) -> None:
+    if on_problem is None:
+        raise PrmJudgeError(problem) from None
+    on_problem(problem)
+
+
+def _ignore(_problem: str) -> None:
+    pass
 
 
 class _NoSuchCase(ValueError):
@@ -291,16 +343,18 @@ class _NoSuchCase(ValueError):
 
 
 class _CaseFinder:
-    """Gives the key of the one case that a line names, by whichever fields the line has."""
+    """Gives the one case that a line names, by whichever fields the line has."""
 
     def __init__(self, cases: Iterable[EvalCase]) -> None:
         self._cases = list(cases)
         self._index = functools.cache(self._indexed)
         self._differing = functools.cache(self._fields_that_differ)
 
-    def __call__(self, line: dict[str, Any]) -> str:
+    def __call__(self, line: dict[str, Any]) -> EvalCase:
         given = {field: text for field in _IDENTITY if (text := _text(line.get(field)))}
-        if "case_id" not in given:
+        if "case_id" not in given and (trial := _text(line.get("trial", line.get("seed")))):
+            given["trial"] = trial
+        elif "case_id" not in given:
             raise ValueError("the line has no case_id. Add one, or give --columns case_id=COLUMN.")
         if "task_name" not in given and (_text(line.get("task")),) in self._index(("task_name",)):
             given["task_name"] = _text(line["task"])
@@ -309,15 +363,16 @@ class _CaseFinder:
         if not matches:
             raise _NoSuchCase(given)
         if len(matches) > 1:
+            field = "case_id" if "case_id" in given else "trial"
             raise ValueError(
-                f"{len(matches)} cases have the case_id {given['case_id']!r}. "
+                f"{len(matches)} cases have the {field} {given[field]!r}. "
                 f"Add {self._differing(fields, names)}."
             )
-        return matches[0].key
+        return matches[0]
 
     def _indexed(self, fields: tuple[str, ...]) -> dict[tuple[str, ...], list[EvalCase]]:
         return grouped(
-            self._cases, lambda case: tuple(getattr(case, field).strip() for field in fields)
+            self._cases, lambda case: tuple(_text(getattr(case, field)) for field in fields)
         )
 
     def _fields_that_differ(self, fields: tuple[str, ...], names: tuple[str, ...]) -> str:
@@ -327,11 +382,15 @@ class _CaseFinder:
         )
 
 
-def _label(line: dict[str, Any], source: str) -> Label:
-    word = _text(line.get("label")).lower()
-    if (
-        outcome := word if word in ("unfair", "withdrawn") else parse_label(line.get("label"))
-    ) is None:
+def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
+    outcome: str | None = _text(line.get("label")).lower()
+    if outcome in ("unfair", "withdrawn"):
+        marks = Marks(reason=_text(line.get("reason")))
+    else:
+        outcome, marks = rubric.settled(*parse_marks(line))
+    if outcome is None and (marks.stage or marks.stage_times):
+        raise MarkError(_NEEDS_A_RUBRIC)
+    if outcome is None:
         raise ValueError(
             'the line has no label. Add "success" or "failure", or give --columns label=COLUMN.'
         )
@@ -346,8 +405,14 @@ def _label(line: dict[str, Any], source: str) -> Label:
         settles=_is_true(line.get("settles")),
         source=Path(file).name or source,
         file=file,
-        **{name: _text(line.get(name)) for name in ("reviewer", "video_digest", "reason")},
+        reviewer=_text(line.get("reviewer")),
+        video_digest=_text(line.get("video_digest")),
+        **_fields_of(marks),
     )
+
+
+def _fields_of(marks: Marks) -> dict[str, Any]:
+    return {} if marks is NO_MARKS else {field: getattr(marks, field) for field in MARK_FIELDS}
 
 
 def _is_true(value: object) -> bool:
@@ -355,12 +420,26 @@ def _is_true(value: object) -> bool:
 
 
 def _following(earlier: Label, label: Label) -> Label:
-    """A second look changes the label, but undoes no draw."""
+    """A second look changes the label, but undoes no draw. One that agrees loses no detail."""
+    if earlier.outcome == label.outcome:
+        label = _completed(label, earlier)
+    elif label.interventions is None:
+        label = attrs.evolve(label, interventions=earlier.interventions)
     if "random" in (earlier.drawn, label.drawn):
         return attrs.evolve(label, drawn="random", waiting=False)
     return attrs.evolve(
         label, drawn=label.drawn or earlier.drawn, waiting=earlier.waiting or label.waiting
     )
+
+
+def _completed(label: Label, earlier: Marks) -> Label:
+    """With the earlier marks that it leaves out, unless it grades or times the rollout anew."""
+    kept = _fields_of(earlier)
+    if label.stage not in (None, earlier.stage) or label.credit not in (None, earlier.credit):
+        kept = {field: value for field, value in kept.items() if field not in _GRADES}
+    if label.stage_times and label.stage in label.stage_times:
+        kept.pop("time_to_success", None)
+    return attrs.evolve(label, **{k: v for k, v in kept.items() if getattr(label, k) in (None, "")})
 
 
 def _vote(line: dict[str, Any]) -> Vote:
@@ -392,7 +471,7 @@ def _shown(value: object) -> str:
 
 codec.stored_as(
     Label,
-    optional=("waiting", "reviewer", "video_digest", "reason", "settles", "file"),
+    optional=("waiting", "reviewer", "video_digest", "settles", "file", *MARK_FIELDS),
     never=("source",),
     outcome="label",
 )

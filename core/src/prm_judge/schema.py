@@ -13,6 +13,7 @@ import attrs
 from prm_judge._base import codec
 from prm_judge._base.errors import CaseError
 from prm_judge._base.folders import case_folder
+from prm_judge.marks import NO_MARKS, Marks
 
 _VIEW_ALIASES = {
     "video": ("high", "front", "cam_high"),
@@ -22,8 +23,6 @@ _VIEW_ALIASES = {
 }
 _VIEWS = {name: view for view, aliases in _VIEW_ALIASES.items() for name in (view, *aliases)}
 _TRANSFORMS = ("flip", "mirror", "rotate90", "rotate180", "rotate270", "bgr")
-_SUCCESS_WORDS = {"success", "succeeded", "successful", "true", "yes", "y", "pass", "passed"}
-_FAILURE_WORDS = {"failure", "failed", "fail", "unsuccessful", "false", "no", "n"}
 
 
 def view_name(name: str) -> str:
@@ -32,18 +31,6 @@ def view_name(name: str) -> str:
         return _VIEWS[name.strip().lower()]
     except KeyError:
         raise ValueError(f"{name!r} is not a view. Use {', '.join(_VIEW_ALIASES)}.") from None
-
-
-def parse_label(value: object) -> str | None:
-    """`success`, `failure`, or None for an empty value. Raises `ValueError` otherwise."""
-    word = "" if value is None else str(value).strip().lower()
-    if not word:
-        return None
-    if word in _SUCCESS_WORDS or word in ("1", "1.0"):
-        return "success"
-    if word in _FAILURE_WORDS or word in ("0", "0.0"):
-        return "failure"
-    raise ValueError(f'{value!r} is not an outcome. Use "success" or "failure", or leave it out.')
 
 
 def finite_numbers(values: Any, name: str) -> list[float]:
@@ -133,6 +120,10 @@ class EvalCase:
     """Views given as URLs, which a report can play but no judge reads."""
     frame_interval: int | None = None
     """Frames between samples at its task's step, for a judge with a `preferred_interval`."""
+    marks: Marks = NO_MARKS
+    """What its source says beside the label, such as the furthest stage."""
+    success_probs: list[float] | None = None
+    """Recorded beside `progress`."""
     is_label_only: bool = field(default=False, compare=False)
     """Its recording shows nothing, so no judge is asked."""
     origin: str = field(default="", compare=False)
@@ -221,8 +212,14 @@ codec.encoded_by(Clip, Clip.as_json)
 codec.stored_as(Notice, optional=("cases",))
 _encode_case = codec.stored_as(
     EvalCase,
-    optional=("trial", "reference_videos", "states", "source_scale", "clips", "frame_interval"),
-    never=("progress", "timestamps", "remote_videos", "origin", "stated_frames", "is_label_only"),
+    optional=(
+        *("trial", "reference_videos", "states", "source_scale", "clips", "frame_interval"),
+        "marks",
+    ),
+    never=(
+        *("progress", "timestamps", "success_probs", "remote_videos", "origin", "stated_frames"),
+        "is_label_only",
+    ),
 )
 _encode_trace = codec.stored_as(
     ProgressTrace,

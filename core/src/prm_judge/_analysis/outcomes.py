@@ -43,7 +43,10 @@ class OutcomeOptions:
 def with_outcomes(run: Run) -> Run:
     rule = run.rule
     results = tuple(
-        attrs.evolve(result, outcome=Outcome(result.outcome.label, _call(result, rule)))
+        attrs.evolve(
+            result,
+            outcome=Outcome(result.outcome.label, _call(result, rule), result.outcome.rubric),
+        )
         for result in run.results
     )
     config = {
@@ -61,6 +64,17 @@ def _call(result: CaseResult, rule: SuccessRule) -> Call | None:
     if CALIBRATED in result.details:
         return Call(result.details[CALIBRATED], 0.5, is_probability=True)
     by_threshold = rule.is_given and rule.source != "judge"
-    if result.trace.success_probs and not by_threshold:
-        return Call(result.trace.success_probs[-1], 0.5, is_probability=True)
-    return Call(float(result.unsmoothed.max()), rule.threshold if by_threshold else None)
+    clock = result.trace.timestamps
+    if (chances := result.trace.success_probs) and not by_threshold:
+        # It counts from the last time that the judge changed its mind.
+        doubts = [place for place, chance in enumerate(chances) if chance < 0.5]
+        since = doubts[-1] + 1 if doubts else 0
+        moment = clock[since] if clock and since < len(clock) else None
+        return Call(chances[-1], 0.5, is_probability=True, time_to_success=moment)
+    peak = float(result.unsmoothed.max())
+    if not by_threshold:
+        return Call(peak, None)
+    moment = None
+    if clock and peak >= rule.threshold:
+        moment = clock[int((result.unsmoothed >= rule.threshold).argmax())]
+    return Call(peak, rule.threshold, time_to_success=moment)

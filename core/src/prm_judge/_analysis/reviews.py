@@ -18,6 +18,7 @@ from prm_judge.outcomes import Outcome
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import IMPORTED, Label, Labels, OnProblem, Vote, read_labels, read_votes
+from prm_judge.rubrics import Rubrics, read_rubrics, stages_option, write_rubrics
 from prm_judge.schema import EvalCase
 from prm_judge.text import count
 
@@ -33,6 +34,7 @@ class LabelOptions:
         metavar="FILE",
     )
     columns: tuple[str, ...] = columns_option()
+    stages: tuple[str, ...] = stages_option()
     random_labels: bool = option(
         False,
         "The labels of --labels, or else all that don't say otherwise, are of a random subset.",
@@ -48,21 +50,37 @@ class Given:
     drawn: Literal["random", "chosen"] | None
     """For these files' lines that don't say."""
     others_are_random: bool
+    stages: Rubrics | None
+    """They replace those of the run."""
 
     @classmethod
     def of(cls, options: LabelOptions, settings: Settings) -> "Given":
         """--random-labels speaks of the files given with it, or else of the labels there are now:
         never of a later file, which may be of picked rollouts."""
         files, is_random = options.labels, options.random_labels
+        stages = Rubrics.parse(options.stages) if options.stages else None
         if files and settings.is_set("random_labels"):
             was_random = bool(settings.stored.get("random_labels"))
-            return cls(files, options.columns, "random" if is_random else "chosen", was_random)
-        return cls(files, options.columns, "chosen" if is_random else None, is_random)
+            drawn: Any = "random" if is_random else "chosen"
+            return cls(files, options.columns, drawn, was_random, stages)
+        return cls(files, options.columns, "chosen" if is_random else None, is_random, stages)
 
-    def check(self, cases: list[EvalCase]) -> None:
-        """Raises `PrmJudgeError` if a file has no label for these cases."""
+    def rubrics(self, root: Path | None) -> Rubrics:
+        if self.stages is not None:
+            return self.stages
+        return read_rubrics(root) if root else Rubrics()
+
+    def check(self, cases: list[EvalCase], root: Path | None) -> None:
+        """Raises `PrmJudgeError` if a file has no label for these cases, or if a label contradicts
+        the rubric."""
+        rubrics = self.rubrics(root)
+        reviews.check_rubrics(root, cases, rubrics)
         for path in self.files:
-            reviews.read_given_labels(path, cases, None, self.columns)
+            reviews.read_given_labels(path, cases, None, self.columns, rubrics)
+
+    def keep_rubrics(self, root: Path) -> None:
+        if self.stages is not None:
+            write_rubrics(root, self.stages)
 
 
 def with_reviews(run: Run, stored: StoredRun, given: Given) -> Run:
@@ -70,7 +88,8 @@ def with_reviews(run: Run, stored: StoredRun, given: Given) -> Run:
     records = [(case, record) for case in stored.cases if (record := stored.records.get(case.key))]
     digests = {case.key: record.video_digest for case, record in records}
     files, notes = label_files(stored, given, digests)
-    results = [_result(case, record, files.values(), given) for case, record in records]
+    rubrics = given.rubrics(stored.root)
+    results = [_result(case, record, files.values(), given, rubrics) for case, record in records]
     votes: list[Vote] = []
     for path in reviews.vote_files(run.root):
         read_all = functools.partial(_all_votes, path, given.columns)
@@ -82,6 +101,7 @@ def with_reviews(run: Run, stored: StoredRun, given: Given) -> Run:
         results=tuple(result for result in results if result.label != "unfair"),
         unfair=tuple(result for result in results if result.label == "unfair"),
         label_files=files,
+        rubrics=rubrics,
         votes=tuple(_linked(vote, digests) for vote in votes),
     )
 
@@ -99,6 +119,7 @@ def label_files(
 
 def import_labels(stored: StoredRun, given: Given) -> None:
     """Keep the labels of `--labels` in the run folder. A file given again replaces only its own."""
+    given.keep_rubrics(stored.root)
     if not given.files:
         return
     digests = {key: record.video_digest for key, record in stored.records.items()}
@@ -118,7 +139,10 @@ def _imported(
     found, notes = Labels(), Notes()
     if (kept := stored.root / IMPORTED).exists():
         # Its lines were checked when they were given; some wait for cases that may yet come.
-        found = read_labels(kept, stored.cases, digests, lambda _: None, without=paths)
+        rubrics = given.rubrics(stored.root)
+        found = read_labels(
+            kept, stored.cases, digests, lambda _: None, without=paths, rubrics=rubrics
+        )
 
     def marked(label: Label, file: str) -> Label:
         reviewer = label.reviewer or str(Path(*Path(file).parts[-2:]))
@@ -140,7 +164,13 @@ def _labels_in(
 ) -> tuple[Labels, Notes]:
     is_partial = bool(stored.params.get("sequential") or stored.params.get("num_shards"))
     read = functools.partial(
-        read_labels, path, stored.cases, digests, columns=given.columns, is_partial=is_partial
+        read_labels,
+        path,
+        stored.cases,
+        digests,
+        columns=given.columns,
+        is_partial=is_partial,
+        rubrics=given.rubrics(stored.root),
     )
     labels, problems = _read(path, "labels_skipped", read)
     return labels or Labels(), problems
@@ -161,9 +191,11 @@ def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | No
     return content, Notes.warning(code, " ".join([opening, *problems[:_MOST_PROBLEMS]]))
 
 
-def _result(case: EvalCase, record: Record, files: Collection[Labels], given: Given) -> CaseResult:
+def _result(
+    case: EvalCase, record: Record, files: Collection[Labels], given: Given, rubrics: Rubrics
+) -> CaseResult:
     key, details = case.key, dict[str, Any]()
-    if label := reviews.resolve_label(case, files, random=given.others_are_random):
+    if label := reviews.resolve_label(case, files, random=given.others_are_random, rubrics=rubrics):
         details["label_source"] = label.source
         if any(key in file.latest for file in files):
             details["review"] = {"label": label.outcome, "drawn": label.drawn}
@@ -175,7 +207,7 @@ def _result(case: EvalCase, record: Record, files: Collection[Labels], given: Gi
         trace=record.trace,
         error=record.error,
         video_digest=record.video_digest,
-        outcome=Outcome(label),
+        outcome=Outcome(label, rubric=rubrics.of(case)),
         details=details,
     )
 

@@ -51,6 +51,8 @@ def join(roots: Sequence[str | os.PathLike[str]], root: Path, context: Context) 
     if not runs:
         raise PrmJudgeError("Name the run folders to merge.")
     merged = merge.merged_run(runs, root)
+    if not context.settings.is_set("stages") and (stages := merge.rubrics_of(runs).words):
+        context = context.given({**context.keywords, "stages": stages})
     plan = context.plan(merged)
     with disk_errors_explained():
         stored_run.refuse_foreign_files(root, plan.files, "--run-root")

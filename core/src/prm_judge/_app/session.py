@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import attrs
 
-from prm_judge import plugin
+from prm_judge import plugin, reviews
 from prm_judge._analysis.plan import Plan
 from prm_judge._analysis.publish import publish
 from prm_judge._analysis.reviews import label_files
@@ -21,10 +21,11 @@ from prm_judge._app import run_folder
 from prm_judge._app.context import LOADING, RUNNING, Context
 from prm_judge._app.live import LiveRun, quietly
 from prm_judge._base import codec
-from prm_judge._base.errors import PrmJudgeError
+from prm_judge._base.errors import PrmJudgeError, refuse_problems
 from prm_judge._base.options import flag_of, options_of, recorded
 from prm_judge._cases import sources
 from prm_judge._cases.options import CaseOptions
+from prm_judge._cases.sources import settings_of_sources
 from prm_judge._compat.flags import SharedJudgeFlags
 from prm_judge._plugins.registry import PluginOptions
 from prm_judge._runner.dry_run import DryRun, check_cases
@@ -59,6 +60,9 @@ class Session:
 
     def __init__(self, context: plugin.Context, sources: Sequence[str] = ()) -> None:
         given = cast(Context, context).with_sources(tuple(sources))
+        if given.has_sources:
+            implied = settings_of_sources(given.registry, given.settings)
+            given = given.given({**implied, **given.keywords})
         self.options = given.settings.build(RunOptions)
         name = choose_judge(given.registry, given.settings).name
         self._root, earlier = run_folder.earlier_run(self.options, given.settings, name)
@@ -106,6 +110,7 @@ class Session:
         options = attrs.evolve(self._case_options, manifest=(source,))
         with quietly():
             loaded = sources.load_sources(options, self._registry, self._settings)
+        reviews.check_rubrics(None, loaded.cases, self._plan.labels.rubrics(self._root))
         return attrs.evolve(loaded, cases=sources.filter_cases(loaded, options))
 
     def screened(self, loaded: LoadedCases) -> LoadedCases:
@@ -178,6 +183,9 @@ class Session:
         with self._opened(LoadedCases([])) as (stored, earlier):
             before = earlier.params.get("sequential", {}) if earlier else {}
             if earlier:
+                reviews.check_rubrics(
+                    stored.root, earlier.cases, self._plan.labels.rubrics(stored.root)
+                )
                 stored.cases = [c for c in earlier.cases if before or c.key in earlier.records]
             stored.params["sequential"] = {
                 "max_trials": max_trials or before.get("max_trials"),
@@ -230,10 +238,11 @@ class Session:
     def _load(self) -> tuple[LoadedCases, list[EvalCase]]:
         """This shard's cases, and those of all shards."""
         loaded = sources.load_sources(self._case_options, self._registry, self._settings)
-        all_shards = sources.filter_cases(loaded, self._case_options)
+        everything, all_shards = loaded.cases, sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
-            self._plan.labels.check(loaded.cases)
+            self._plan.labels.check(loaded.cases, self._root)
+            self._plan.labels.rubrics(None).check_tasks(everything)
             self._plan.check(all_shards)
         if len(loaded.cases) < len(all_shards):
             self._sampled(all_shards)  # so that every shard chooses the same steps
@@ -241,7 +250,8 @@ class Session:
 
     def _with_evidence(self, cases: list[EvalCase]) -> list[EvalCase]:
         """Without those that have neither a recording nor a label."""
-        if not (bare := {case.key for case in cases if case.is_label_only and not case.label}):
+        unfilmed = (case for case in cases if case.is_label_only)
+        if not (bare := {case.key for case in unfilmed if not (case.label or case.marks.stage)}):
             return cases
         stored = StoredRun(self._root or self.options.output_root, {}, cases, {})
         for file in label_files(stored, self._plan.labels, {})[0].values():
@@ -256,7 +266,7 @@ class Session:
     @contextlib.contextmanager
     def _opened(self, loaded: LoadedCases) -> Iterator[tuple[StoredRun, StoredRun | None]]:
         """The run folder, locked, and the run that it held before."""
-        sources.refuse_problems(loaded.problems)
+        refuse_problems(loaded.problems)
         with contextlib.closing(self.judge), _sigterm_interrupts():
             identity = self.judge.identity()
             loaded, root = self.screened(loaded), self._choose_root()
@@ -266,6 +276,7 @@ class Session:
 
     def _judged(self, stored: StoredRun, work: Callable[[Judging], None]) -> Run:
         outputs.write_plan(stored)
+        self._plan.labels.keep_rubrics(stored.root)
         try:
             with self._judging(stored) as judging:
                 work(judging)

@@ -3,7 +3,9 @@
 import contextlib
 import difflib
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+
+_PROBLEMS_SHOWN = 20
 
 
 class PrmJudgeError(Exception):
@@ -44,3 +46,13 @@ def disk_errors_explained() -> Iterator[None]:
                 "space, then run the same command on the same --run-root."
             ) from error
         raise PrmJudgeError(f"{error.strerror or error}{place}. Check the path.") from error
+
+
+def refuse_problems(problems: Sequence[str], subject: str = "cases") -> None:
+    if len(problems) == 1:
+        raise PrmJudgeError(problems[0])
+    if problems:
+        lines = [f"The {subject} have {len(problems)} problems:", *problems[:_PROBLEMS_SHOWN]]
+        if len(problems) > _PROBLEMS_SHOWN:
+            lines.append("... and more, which --dry-run lists." if subject == "cases" else "...")
+        raise PrmJudgeError("\n  ".join(lines))

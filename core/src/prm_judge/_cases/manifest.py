@@ -8,17 +8,23 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from prm_judge._cases import fields
+from prm_judge._sheets import with_ids, with_marks
 from prm_judge._tables import Columns, Rows, named_rows, plain_rows, read_table
 from prm_judge.files import to_json
+from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks, parse_marks
 from prm_judge.plugin import LoadedCases
-from prm_judge.schema import Clip, EvalCase, Notice, parse_label, view_name
+from prm_judge.schema import Clip, EvalCase, Notice, view_name
 from prm_judge.supplied import Supplied
 
 T = TypeVar("T")
 
 _VIEWS = ("video", "wrist_video", "left_wrist_video", "right_wrist_video")
+_RECORDINGS = (*_VIEWS, "videos", "progress", "progress_path")
+_GRADES = ("label", "stage", "stage_times", "credit")
+_TASKS = ("instruction", "task_prompt", "task")
 _FIELDS = {
     *_VIEWS,
+    *MARK_FIELDS,
     *("case_id", "id", "task", "task_name", "task_id", "instruction", "task_prompt", "videos"),
     *("goal_image", "label", "benchmark", "model", "policy", "metadata", "progress"),
     *("progress_path", "trial", "reference_videos", "states", "source_scale", "timestamps"),
@@ -55,6 +61,17 @@ def load_records(
     return _filled(loaded, rows, "row", Path.cwd(), supplied)
 
 
+def is_sheet(source: Path | Iterable[Mapping[Any, Any]], columns: Iterable[str]) -> bool:
+    """Whether it has rows, and none with anything for a judge to look at."""
+    names, problems = Columns(_FIELDS, _SYNONYMS, columns), list[str]()
+    if isinstance(source, Path):
+        rows = read_table(source, names, problems.append)
+    else:
+        rows = named_rows(plain_rows(source), names, "row", problems.append)
+    is_bare = (not _has(row, _RECORDINGS) for _, row in rows)
+    return next(is_bare, False) and all(is_bare)
+
+
 def supply(case: EvalCase, supplied: Supplied) -> None:
     case.task = supplied.instruction(case.task_name) or case.task
     case.task_name = case.task_name or case.task
@@ -66,7 +83,9 @@ def _filled(
     loaded: LoadedCases, rows: Rows, source: str, folder: Path, supplied: Supplied | None
 ) -> LoadedCases:
     near_misses: dict[str, list[EvalCase]] = {}
-    for number, row in rows:
+    numbered = list(rows)
+    _read_as_a_whole([row for _, row in numbered])
+    for number, row in numbered:
         line = _Line(row, folder, f"{source}:{number}", supplied)
         case = line.case()
         if supplied:
@@ -87,10 +106,26 @@ def _filled(
     return loaded
 
 
+def _read_as_a_whole(rows: list[dict[str, Any]]) -> None:
+    """A table of outcomes may leave out what only a judge needs."""
+    with_marks(rows, has_only_outcomes=not all(_has(row, _RECORDINGS) for row in rows))
+    if not any(_has(row, _GRADES) for row in rows):
+        return
+    if not any(_has(row, ("case_id", "id")) for row in rows):
+        with_ids(rows)
+    for row in rows if not any(_has(row, (*_RECORDINGS, *_TASKS)) for row in rows) else ():
+        if not any(_near_miss(key) in _TASKS for key in row.keys() - _FIELDS):
+            row["task"] = row.get("task_name") or row.get("task_id") or "default"
+
+
+def _has(row: Mapping[str, Any], names: Iterable[str]) -> bool:
+    return any(row.get(name) not in (None, "") for name in names)
+
+
 def manifest_line(case: EvalCase) -> dict[str, Any]:
     """The case as a manifest line that loads to the same case."""
     line = case.as_dict()
-    line |= line.pop("videos") | line.pop("clips", {})
+    line |= line.pop("videos") | line.pop("clips", {}) | line.pop("marks", {})
     line.pop("frame_interval", None)
     line["timestamps"] = case.timestamps
     line["progress"] = None if case.progress_path else case.progress
@@ -119,13 +154,15 @@ class _Line:
                 self.known[name] = value
 
     def has(self, field: str) -> bool:
-        return field in self.known or {"model": "policy", "case_id": "id"}.get(field) in self.known
+        alike = {"model": ("policy",), "case_id": ("id",), "label": _GRADES}.get(field, ())
+        return not self.known.keys().isdisjoint((field, *alike))
 
     def case(self) -> EvalCase:
         metadata = self.unknown | (self._get(fields.mapping, "metadata") or {})
         task, task_name = self._task(metadata)
         views, remote = self._views()
         progress_path = self._get(self._path, "progress_path")
+        label, marks = self._label()
         case = EvalCase(
             case_id=self._required("Give each case an id.", "case_id", "id"),
             task=task,
@@ -134,7 +171,8 @@ class _Line:
             clips={view: clip for view, clip in views.items() if clip.fps or not clip.is_whole},
             remote_videos=remote,
             goal_image=self._get(self._path, "goal_image"),
-            label=self._get(parse_label, "label"),
+            label=label,
+            marks=marks,
             benchmark=self._get(fields.name, "benchmark") or "manifest",
             model=self._get(fields.name, "model", "policy") or "default",
             metadata=metadata,
@@ -156,14 +194,20 @@ class _Line:
             )  # fmt: skip
         return case
 
+    def _label(self) -> tuple[str | None, Marks]:
+        try:
+            return parse_marks(self.known | {"outcome_source": self.unknown.get("outcome_source")})
+        except ValueError as error:
+            self.problems.append(f"{self.origin}: {error}")
+            return None, NO_MARKS
+
     def _task(self, metadata: dict[str, Any]) -> tuple[str, str]:
         name = self._get(fields.text, "task_name", "task_id")
         name = name or str(metadata.get("task_name") or "").strip()
-        keys = ("instruction", "task_prompt", "task")
         if self.supplied and self.supplied.instruction(name):
-            task = self._get(fields.text, *keys) or ""
+            task = self._get(fields.text, *_TASKS) or ""
         else:
-            task = self._required("Say what the robot should do, or give --instruction.", *keys)
+            task = self._required("Say what the robot should do, or give --instruction.", *_TASKS)
         has_instruction = "instruction" in self.known or "task_prompt" in self.known
         return task, name or (has_instruction and self._get(fields.text, "task")) or task
 
@@ -175,12 +219,15 @@ class _Line:
             except ValueError as error:
                 self._problem("videos", str(error))
         given = [view for view in _VIEWS if view in self.known]
-        is_label_alone = "label" in self.known and "video" not in map(_near_miss, self.unknown)
+        is_label_alone = self.has("label") and "video" not in map(_near_miss, self.unknown)
         needs_none = is_label_alone or {"progress", "progress_path"} & set(self.known)
         if "video" not in given and (given or not needs_none):
-            self._problem(
-                "video", "is missing. Give the main view, a recorded progress curve or a label."
-            )
+            remedy = "Give the main view, a recorded progress curve or a label."
+            if not given and not self.has("label") and self.unknown:
+                remedy += (
+                    " If a column has the outcome, give --columns label=COLUMN or stage=COLUMN."
+                )
+            self._problem("video", f"is missing. {remedy}")
         bimanual = ("left_wrist_video" in given) + ("right_wrist_video" in given)
         if bimanual and "wrist_video" in given:
             self._problem("wrist_video", "can't be combined with left and right wrist views.")

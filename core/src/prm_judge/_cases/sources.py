@@ -6,25 +6,25 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import attrs
 
-from prm_judge._base.errors import PrmJudgeError
-from prm_judge._base.options import Settings
+from prm_judge._base.errors import PrmJudgeError, refuse_problems
+from prm_judge._base.options import Settings, flag_of
 from prm_judge._cases import manifest
 from prm_judge._cases.in_memory import InMemory
 from prm_judge._cases.options import CaseOptions
 from prm_judge._plugins.install_hints import install_hint, separate_plugins
 from prm_judge._plugins.registry import Registry
 from prm_judge.frames._formats import HDF5_SUFFIXES
-from prm_judge.plugin import CaseCheck, CaseLoader, LoadedCases
+from prm_judge.plugin import CaseCheck, CaseLoader, Judge, LoadedCases
 from prm_judge.schema import Clip, EvalCase
-from prm_judge.supplied import Supplied
+from prm_judge.supplied import Supplied, absolute
 
 log = logging.getLogger("prm_judge")
-_PROBLEMS_SHOWN = 20
 
 
 def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -> LoadedCases:
@@ -51,6 +51,9 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
                 for case in loaded.cases:
                     case.model = model or case.model
                 _join_tasks(loaded.cases, options.join_tasks)
+        if loaded.is_named_by_source:
+            with _warnings_following(loaded):
+                _name_after_source(loaded.cases, path, options.manifest)
         combined.cases += loaded.cases
         combined.warnings += loaded.warnings
         combined.problems += loaded.problems
@@ -59,6 +62,32 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
         if check.warn:
             combined.warnings += check.warn(combined.cases, settings.build(check.options))
     return combined
+
+
+def settings_of_sources(registry: Registry, settings: Settings) -> dict[str, Any]:
+    """What the sources say of the flags that the call leaves out."""
+    options, stated = settings.build(CaseOptions), list[Mapping[str, Any]]()
+    for source in options.manifest:
+        path, given = split_source(source)[1], settings.given.get("manifest")
+        with contextlib.suppress(PrmJudgeError):  # loading it will say what is wrong
+            if isinstance(given, InMemory):
+                is_sheet = not given.cases and manifest.is_sheet(given.rows, options.columns)
+            elif (loader := _loader_for(path, registry)).name == "manifest":
+                is_sheet = path.is_file() and manifest.is_sheet(path, options.columns)
+            else:
+                stated.append(loader.settings(path))
+                continue
+            stated.append({"prm": "none"} if is_sheet else {})
+    agreed = {}
+    for name in {name for one in stated for name in one if not settings.is_set(name)}:
+        values = [one[name] for one in stated if name in one]
+        if name == "prm" and len(values) == len(options.manifest) and not registry.named(Judge):
+            agreed[name] = max(values, key=lambda judge: judge != "none")
+        elif name != "prm":
+            if any(value != values[0] for value in values):
+                raise PrmJudgeError(f"The sources differ in {flag_of(name)}. Give one for all.")
+            agreed[name] = values[0]
+    return agreed
 
 
 def selected_cases(registry: Registry, settings: Settings) -> list[EvalCase]:
@@ -76,16 +105,6 @@ def split_source(source: str) -> tuple[str | None, Path]:
     if path and not os.path.exists(source) and os.path.exists(os.path.expanduser(path)):
         return name.strip(), Path(path).expanduser()
     return None, Path(source).expanduser()
-
-
-def refuse_problems(problems: list[str]) -> None:
-    if len(problems) == 1:
-        raise PrmJudgeError(problems[0])
-    if problems:
-        lines = [f"The cases have {len(problems)} problems:", *problems[:_PROBLEMS_SHOWN]]
-        if len(problems) > _PROBLEMS_SHOWN:
-            lines.append("... and more, which --dry-run lists.")
-        raise PrmJudgeError("\n  ".join(lines))
 
 
 def filter_cases(loaded: LoadedCases, options: CaseOptions) -> list[EvalCase]:
@@ -151,6 +170,14 @@ def _warnings_following(loaded: LoadedCases) -> Iterator[None]:
         attrs.evolve(warning, cases=tuple(keys.get(key, key) for key in warning.cases))
         for warning in loaded.warnings
     ]
+
+
+def _name_after_source(cases: list[EvalCase], path: Path, sources: tuple[str, ...]) -> None:
+    """By as much of its path as tells it from the other sources."""
+    parents = [absolute(split_source(source)[1]).parent for source in sources]
+    name = absolute(path).relative_to(os.path.commonpath(parents)).as_posix()
+    for case in cases:
+        case.case_id, case.metadata = f"{name}/{case.case_id}", {"run": name, **case.metadata}
 
 
 def _without_duplicates(cases: list[EvalCase], problems: list[str]) -> list[EvalCase]:

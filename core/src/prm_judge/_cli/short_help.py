@@ -9,7 +9,8 @@ from prm_judge.plugin import Command, Judge
 
 _EVERYDAY = (
     *("prm", "run_root", "dry_run", "limit", "instruction", "reference_videos"),
-    *("labels", "random_labels", "success_threshold", "by", "over", "gpus", "plugins"),
+    *("labels", "random_labels", "stages", "measure", "success_threshold", "by", "over"),
+    *("gpus", "plugins"),
 )
 _EXAMPLES = """examples:
   prmjudge run act=eval/act pi0=eval/pi0 --dry-run        check a folder for each policy first

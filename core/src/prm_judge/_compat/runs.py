@@ -5,7 +5,8 @@ from typing import Any
 
 from prm_judge._base.errors import CaseError
 from prm_judge._base.folders import case_folder
-from prm_judge.schema import finite_numbers, parse_label
+from prm_judge.marks import parse_label
+from prm_judge.schema import finite_numbers
 
 # Only these stated their scale truly: for other adapters `0_1` was an unused default.
 _JUDGES_OF_KNOWN_SCALE = ("dopamine", "robometer")

@@ -28,6 +28,7 @@ from prm_judge._store.stored_run import StoredRun
 from prm_judge.files import map_over_files
 from prm_judge.notices import merged
 from prm_judge.prm.base import WorkerContext
+from prm_judge.rubrics import read_rubrics
 from prm_judge.schema import EvalCase
 from prm_judge.text import count
 from prm_judge.workers import Slot, WorkerPool
@@ -150,10 +151,10 @@ class Judging:
         root = self.stored.root
         if replaced := [(s.task.case, old) for s in surveys if (old := s.replaced_video)]:
             with contextlib.suppress(PrmJudgeError):  # no file, or one that the analysis names
-                path = root / reviews.LABELS
-                labels = reviews.read_labels(path, self.stored.cases, None, lambda _: None).latest
+                path, cases, rubrics = root / reviews.LABELS, self.stored.cases, read_rubrics(root)
+                labels = reviews.read_labels(path, cases, None, lambda _: None, rubrics=rubrics)
                 for case, old in replaced:
-                    if case.key in labels:
+                    if case.key in labels.latest:
                         reviews._retire_labels(root, case, old)
 
     def _still_holds(self, survey: Survey) -> bool:

@@ -14,7 +14,7 @@ from prm_judge._runner.selected_judge import SelectedJudge
 from prm_judge._store.cache import PredictionCache
 from prm_judge._store.records import Record
 from prm_judge.prm.base import CaseInputs, _all_inputs
-from prm_judge.schema import Notice
+from prm_judge.schema import EvalCase, Notice
 
 
 @attrs.define(eq=False)
@@ -64,7 +64,7 @@ class Survey:
         if self.finished is None:
             return False
         then, now = (
-            case.as_dict() | {"label": None, "frame_interval": None}
+            case.as_dict() | {"label": None, "marks": None, "frame_interval": None}
             for case in (self.finished.case, self.task.case)
         )
         return then == now
@@ -73,7 +73,7 @@ class Survey:
 def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) -> Survey:
     case = survey.task.case
     survey.video_digest = reviews.video_digest(case)
-    if judge.description is NO_JUDGE or case.is_label_only:
+    if judge.description is NO_JUDGE or case.is_label_only or _has_only_a_label(case):
         survey.prediction = Prediction()
         return survey
     try:
@@ -93,6 +93,12 @@ def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) ->
     except Exception as error:
         survey.prediction = Prediction.failure(error)
     return survey
+
+
+def _has_only_a_label(case: EvalCase) -> bool:
+    """As in a sheet of many trials, of which a few were filmed."""
+    is_recorded = case.videos or case.remote_videos or case.states or case.progress is not None
+    return not is_recorded and bool(case.label or case.marks.stage or case.marks.stage_times)
 
 
 def _is_current(record: Record | None, digest: str, judge: SelectedJudge) -> bool:

@@ -14,6 +14,7 @@ from prm_judge._store.folders import assign_folders
 from prm_judge._store.identity import differences
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
 from prm_judge.files import append_jsonl, read_jsonl, to_json, write_file
+from prm_judge.rubrics import Rubrics, read_rubrics
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
@@ -62,6 +63,16 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
     )
 
 
+def rubrics_of(runs: Sequence[StoredRun]) -> Rubrics:
+    merged = Rubrics()
+    for run in runs:
+        for task, rubric in read_rubrics(run.root).by_task.items():
+            if merged.by_task.get(task, rubric) != rubric:
+                raise PrmJudgeError("The runs differ in --stages. Give one for all.")
+            merged = merged.with_rubric(rubric, task)
+    return merged
+
+
 def copy_files(runs: Sequence[StoredRun], merged: StoredRun) -> None:
     """Each case's folder, and the lines that users added to a run, such as votes and labels."""
     _copy_imported(runs, merged.root)
@@ -92,12 +103,12 @@ def _copy_imported(runs: Sequence[StoredRun], root: Path) -> None:
 
 def _copy_tables(run: StoredRun, root: Path) -> None:
     """Labels and votes in other formats join the merged run's JSON Lines, ahead of the run's."""
-    cases = {case.key: case for case in run.cases}
+    cases, rubrics = {case.key: case for case in run.cases}, read_rubrics(run.root)
     for file in reviews.label_files(run.root):
         if file.name != reviews.LABELS:
             with _unless_unreadable():
-                labels = reviews.read_labels(file, run.cases, None, _passed_over).latest
-                for key, label in labels.items():
+                labels = reviews.read_labels(file, run.cases, None, _passed_over, rubrics=rubrics)
+                for key, label in labels.latest.items():
                     line = reviews._line(reviews._identity(cases[key]), label, label.video_digest)
                     append_jsonl(root / reviews.LABELS, line)
     for file in reviews.vote_files(run.root):

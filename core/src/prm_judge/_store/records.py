@@ -9,7 +9,8 @@ from typing import Any
 import attrs
 
 from prm_judge._base import codec
-from prm_judge.schema import EvalCase, ProgressTrace, parse_label, view_name
+from prm_judge.marks import parse_label
+from prm_judge.schema import EvalCase, ProgressTrace, view_name
 
 Locate = Callable[[str], Path]
 
@@ -84,6 +85,7 @@ def _case_fields(row: dict[str, Any]) -> dict[str, Any]:
     return {key: row[key] for key in _CASE_KEYS if row.get(key) not in (None, "")} | {
         "task": row["task"],
         "label": parse_label(row["label"]),
+        "marks": row.get("marks") or {},
         "videos": {view: path for view, path in views.items() if view not in remote},
         "remote_videos": remote,
         "clips": {view: clip(value) for view, value in row.get("clips", {}).items()},

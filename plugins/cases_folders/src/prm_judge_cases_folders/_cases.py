@@ -128,6 +128,7 @@ class _Source:
             goal_image=supplied.goal_image(rollout.task) or rollout.goal_image,
             reference_videos=supplied.references(rollout.task, instruction),
             label=label,
+            marks=rollout.marks,
             benchmark=(options.benchmark_name or rollout.benchmark).strip(),
             model=rollout.policy.strip(),
             trial=rollout.trial,

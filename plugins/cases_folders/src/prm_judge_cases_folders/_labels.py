@@ -3,12 +3,14 @@
 import re
 from typing import Any
 
+from prm_judge import PrmJudgeError
 from prm_judge.files import read_json
-from prm_judge.schema import parse_label
+from prm_judge.marks import MARK_FIELDS, parse_label, parse_marks
 from prm_judge.supplied import instruction_in
 from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
 OUTCOME_KEYS = ("success", "is_success", "next.success", "successful", "succeeded", "label")
+_WORDS = ("success", "failure")
 OUTCOME = re.compile(
     r"(?<![a-z])(?:is[-_])?(?P<negated>(?:not?|non|un)[-_ ]?)?(?P<partial>partial(?:ly)?[-_ ]?)?"
     r"(?:(?P<success>succ(?:ess(?:ful|es)?|eeded)?)|fail(?:ed|ures?)?)"
@@ -56,6 +58,14 @@ def take_facts(rollout: Rollout, facts: dict[str, Any], source: str) -> None:
     fields = fold_keys(facts)
     if (key := next((key for key in OUTCOME_KEYS if key in fields), None)) is not None:
         rollout.outcomes[source] = fields[key]
+    if given := {name: fields[name] for name in MARK_FIELDS if name in fields}:
+        label = _claim(fields.get(key or ""))
+        try:
+            word, rollout.marks = parse_marks(given | {"label": label if label in _WORDS else None})
+        except ValueError as error:
+            raise PrmJudgeError(f"{rollout.path} ({rollout.name}), in {source}: {error}") from None
+        if word:
+            rollout.outcomes[source] = word
     if instruction := instruction_in(fields):
         rollout.instruction, rollout.doubt = instruction, None
 

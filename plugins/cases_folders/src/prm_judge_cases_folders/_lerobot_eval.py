@@ -9,7 +9,8 @@ import attrs
 
 from prm_judge import CaseError, frames
 from prm_judge.files import read_json
-from prm_judge.schema import Clip, parse_label
+from prm_judge.marks import parse_label
+from prm_judge.schema import Clip
 from prm_judge.supplied import read_instructions, task_key
 from prm_judge_cases_folders._lerobot import read_dataset
 from prm_judge_cases_folders._rollouts import ONLY_CAMERA, Caveat, Found, Rollout, reading

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge.marks import NO_MARKS, Marks
 from prm_judge.schema import Clip
 
 ONLY_CAMERA = ""
@@ -30,6 +31,7 @@ class Rollout:
     """The code and message of a warning about `instruction`, unless the user replaces it."""
     outcomes: dict[str, Any] = attrs.Factory(dict)
     """What each source says of its success."""
+    marks: Marks = NO_MARKS
     is_upside_down: bool = False
     stated_frames: int | None = None
     progress: list[float] | None = None

@@ -8,9 +8,9 @@ import prm_judge
 from prm_judge import PrmJudgeError
 from prm_judge.columns import curve_columns, rollout_columns
 from prm_judge.files import atomic_path
+from prm_judge.marks import parse_label
 from prm_judge.plugin import Columns, Context, read_table
 from prm_judge.results import Row, Run
-from prm_judge.schema import parse_label
 from prm_judge.text import count
 from prm_judge_export._lerobot import by_episode, write_scores
 from prm_judge_export._options import ExportOptions

@@ -7,7 +7,7 @@ from typing import Any
 
 from prm_judge import PrmJudgeError
 from prm_judge.columns import Columns
-from prm_judge.schema import parse_label
+from prm_judge.marks import parse_label
 from prm_judge.text import listed
 
 _TEST = re.compile(r"(.+?)(>=|<=|!=|==?|>|<)(.*)", re.DOTALL)

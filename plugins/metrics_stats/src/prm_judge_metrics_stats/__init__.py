@@ -19,7 +19,7 @@ def _statistics(options: StatisticsOptions) -> Stages:
 def _decide(run: Run, options: StatisticsOptions) -> Decision:
     from prm_judge_metrics_stats._questions.sequential import Sequential
 
-    race = Sequential.of(run, options.margin).steering
+    race = Sequential.of(run, options).steering
     return Decision(race.state != "continue", race.survivors)
 
 

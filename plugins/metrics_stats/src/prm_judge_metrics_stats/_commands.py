@@ -65,7 +65,7 @@ COMMANDS = [
         "plan",
         _plan,
         options=PlanOptions,
-        help="Say how many trials and labels a gap in success will take.",
+        help="Say how many trials and labels a gap will take.",
         render=_render,
     ),
 ]

@@ -1,10 +1,27 @@
 """The flags of the statistics and of their commands."""
 
 from pathlib import Path
+from typing import Any, Literal
 
 import attrs
 
 from prm_judge.plugin import option
+from prm_judge.rubrics import stages_option
+
+Deciding = Literal["success", "credit", "time"]
+
+
+def _measure_option() -> Any:
+    return option(None, "What decides. Default: credit if the labels have any, and else success.")
+
+
+def _time_limit_option() -> Any:
+    return option(
+        None,
+        "The time that a failure counts as. Default: its task's longest rollout or time.",
+        minimum=0.001,
+        metavar="SECONDS",
+    )
 
 
 @attrs.frozen(kw_only=True)
@@ -15,8 +32,13 @@ class StatisticsOptions:
         separator=",",
         metavar="METRIC",
     )
+    measure: Deciding | None = _measure_option()
+    time_limit: float | None = _time_limit_option()
     margin: float = option(
-        0.1, "The least gap in success that matters; 0.1 is 10 points.", minimum=0.001, maximum=1
+        0.1,
+        "The least gap that matters; 0.1 is 10 points, or a tenth of the time limit.",
+        minimum=0.001,
+        maximum=1,
     )
     by: str | None = option(
         None, "Show what each value of this field, such as lighting, costs.", metavar="FIELD"
@@ -27,7 +49,7 @@ class StatisticsOptions:
         metavar="VALUE",
     )
     over: str | None = option(
-        None, "Follow success along this field, such as the training step.", metavar="FIELD"
+        None, "Follow the measure along this field, such as the training step.", metavar="FIELD"
     )
     replicate: str | None = option(
         None, "The field that tells training runs apart, such as seed.", metavar="FIELD"
@@ -42,8 +64,14 @@ class GateOptions:
         help="A policy of the same run, or another run folder, as RUN or POLICY=RUN.",
         metavar="POLICY",
     )
+    measure: Deciding | None = _measure_option()
+    time_limit: float | None = _time_limit_option()
+    stages: tuple[str, ...] = stages_option()
     margin: float = option(
-        0.1, "The drop in success that may pass; 0.1 is 10 points.", minimum=0, maximum=1
+        0.1,
+        "The drop that may pass; 0.1 is 10 points, or a tenth of the time limit.",
+        minimum=0,
+        maximum=1,
     )
     trust_judge: bool = option(False, "Let the judge decide where the labels leave it open.")
     markdown: Path | None = option(None, "The text for a pull request. Default: RUN/gate.md.")
@@ -55,16 +83,27 @@ class GateOptions:
 class PlanOptions:
     gap: float = option(
         0.1,
-        "The gap in success to find; 0.1 is 10 points.",
+        "The gap to find; 0.1 is 10 points, or a tenth of the time limit.",
         aliases=("margin",),
         minimum=0.02,
         maximum=0.9,
     )
     rate: float | None = option(
         None,
-        "The weaker policy's success rate. Default: the hardest case.",
+        "The weaker policy's success, credit, or share of the time limit saved. "
+        "Default: the hardest case.",
         minimum=0,
         maximum=0.98,
+    )
+    measure: Deciding = option("success", "What is to decide.")
+    time_limit: float | None = option(
+        None, "To say the gap in seconds.", minimum=0.001, metavar="SECONDS"
+    )
+    spread: float = option(
+        0.3,
+        "The standard deviation of one rollout's credit, or of its time as a share of the limit.",
+        minimum=0.01,
+        maximum=0.5,
     )
     policies: int = option(2, "How many are compared.", minimum=2, maximum=100)
     auroc: float = option(

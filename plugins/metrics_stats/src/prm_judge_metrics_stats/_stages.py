@@ -16,16 +16,18 @@ from prm_judge_metrics_stats._questions.audit import audit
 from prm_judge_metrics_stats._questions.conditions import baseline_of, conditions
 from prm_judge_metrics_stats._questions.corrected_rates import corrected_rates
 from prm_judge_metrics_stats._questions.fields import check_field
-from prm_judge_metrics_stats._questions.intervals import success_figures, with_intervals
+from prm_judge_metrics_stats._questions.figures import outcome_figures
+from prm_judge_metrics_stats._questions.intervals import with_intervals
 from prm_judge_metrics_stats._questions.sequential import Sequential
 from prm_judge_metrics_stats._questions.standings import Benchmark, benchmarks
 from prm_judge_metrics_stats._questions.trends import trends
 from prm_judge_metrics_stats._questions.verdicts import Answer, advice
 from prm_judge_metrics_stats._wording.audit import audit_notes, random_label_notes
+from prm_judge_metrics_stats._wording.breakdown import breakdown_notes
 from prm_judge_metrics_stats._wording.comparisons import comparison_notes
 from prm_judge_metrics_stats._wording.conditions import condition_notes
 from prm_judge_metrics_stats._wording.next_steps import next_step, next_trial
-from prm_judge_metrics_stats._wording.paragraph import methods_paragraph
+from prm_judge_metrics_stats._wording.paragraph import methods
 from prm_judge_metrics_stats._wording.trends import trend_notes
 from prm_judge_metrics_stats._wording.verdicts import sequential_verdict, verdict
 
@@ -47,10 +49,10 @@ class Statistics(Stages):
 
     def estimate(self, run: Run) -> Run:
         options, metrics = self._options, self._compared(run)[0]
-        self._benchmarks = list(benchmarks(run, metrics, options.margin, options.replicate))
+        self._benchmarks = list(benchmarks(run, metrics, options))
         self._sequential = None
         if run.params.get("sequential") and len(self._benchmarks) == 1:
-            self._sequential = Sequential.of(run, options.margin)
+            self._sequential = Sequential.of(run, options)
             self._benchmarks = [self._sequential.applied(self._benchmarks[0])]
         ranks: dict[tuple[str, str], Row] = defaultdict(dict)
         for benchmark, metric in itertools.product(self._benchmarks, metrics):
@@ -61,7 +63,7 @@ class Statistics(Stages):
         run = with_intervals(run)
         return attrs.evolve(
             run,
-            outcomes=list(success_figures(run, self._benchmarks)),
+            outcomes=list(outcome_figures(self._benchmarks)),
             leaderboard=[row | ranks[row["benchmark"], row["model"]] for row in run.leaderboard],
         )
 
@@ -82,17 +84,20 @@ class Statistics(Stages):
     def conclude(self, run: Run) -> Notes:
         options, found, notes = self._options, self._benchmarks, Notes()
         metrics, unknown_metrics = self._compared(run)
+        gauges = {benchmark.name: benchmark.contest.competitors.gauge for benchmark in found}
+        seconds = {name: gauge.seconds for name, gauge in gauges.items()}
         if options.over:
-            notes += trend_notes(trends(run, metrics, options), options.replicate)
+            notes += trend_notes(trends(run, metrics, options, gauges), options.replicate, seconds)
         if options.by:
-            notes += condition_notes(conditions(run, metrics, options), metrics)
+            notes += condition_notes(conditions(run, metrics, options, gauges), metrics, seconds)
+        notes += breakdown_notes(run, found)
         rates = corrected_rates(found)
         notes += audit_notes(run, audit(run), rates) + random_label_notes(found, rates)
         notes += comparison_notes(found, metrics, self._sequential is not None)
         notes += unknown_metrics
         if self._sequential:
             notes += Notes(summary={"sequential": self._sequential.summary(found[0])})
-        return notes + Notes(summary={"methods": methods_paragraph(run, found, options.replicate)})
+        return notes + Notes(summary=methods(run, found, options.replicate))
 
     def _compared(self, run: Run) -> tuple[list[Metric], Notes]:
         known = {metric.name: metric for metric in run.metrics}

@@ -1,7 +1,8 @@
-"""The `recorded` judge: curves that the manifest already holds."""
+"""The `recorded` judge: curves that the manifest already holds, or an earlier run."""
 
-from prm_judge.plugin import Judge, hookimpl
+from prm_judge.plugin import CaseCheck, CaseLoader, Judge, hookimpl
 from prm_judge_recorded._judge import RecordedJudge, RecordedOptions
+from prm_judge_recorded._runs import is_run, load_run, one_judge, settings_of
 
 
 @hookimpl
@@ -10,3 +11,14 @@ def prmjudge_judges() -> list[Judge]:
     return [
         Judge("recorded", RecordedJudge, options=RecordedOptions, help=summary, in_process=True)
     ]
+
+
+@hookimpl
+def prmjudge_load_cases() -> list[CaseLoader]:
+    summary = "A run folder, with its curves and labels."
+    return [CaseLoader("run", is_run, load_run, settings=settings_of, help=summary)]
+
+
+@hookimpl
+def prmjudge_case_checks() -> list[CaseCheck]:
+    return [CaseCheck("one judge", screen=one_judge)]

@@ -38,7 +38,8 @@ class RecordedJudge(BasePRMAdapter):
         if case.progress is None:
             # A dry run with this judge is how a manifest of videos is checked without a model.
             return super().case_inputs(case)
-        return CaseInputs(values=[case.progress, case.timestamps, case.source_scale])
+        values = [case.progress, case.timestamps, case.source_scale]
+        return CaseInputs(values=[*values, case.success_probs] if case.success_probs else values)
 
     def preferred_interval(self, frame_count: int) -> int | None:
         return None if self._interval else _MODEL_JUDGES_INTERVAL
@@ -62,6 +63,7 @@ class RecordedJudge(BasePRMAdapter):
             case_id=case.case_id,
             progress=case.progress,
             timestamps=case.timestamps,
+            success_probs=case.success_probs,
             source_scale=case.source_scale,
             raw_output_path=case.progress_path,
             metadata={"adapter": "recorded"},

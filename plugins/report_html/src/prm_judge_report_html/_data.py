@@ -92,7 +92,7 @@ def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:
         "columns": [attrs.asdict(column) for column in columns],
         "rows": [[row.get(column.key) for column in columns] for row in table.rows],
         "cases": cases,
-        "chart": table.chart and chart_of(table),
+        "chart": chart_of(table) if table.chart in ("heat_map", "curves") else None,
     }
 
 

@@ -61,7 +61,11 @@ def chart_of(table: Table) -> dict[str, Any]:
 def write_figures(run: Run) -> list[Path]:
     paths = []
     # Where the bundler crashes, so would this, and the run with it.
-    for table in (table for table in run.tables if table.chart and _assets.chart_library()):
+    for table in (
+        table
+        for table in run.tables
+        if table.chart in ("heat_map", "curves") and _assets.chart_library()
+    ):
         import vl_convert
 
         drawing, chart = orjson.loads(_assets.chart_specifications()), chart_of(table)

@@ -67,7 +67,7 @@ def shareable(run: Run) -> Run:
         tables=[changed(table, "rows", "description") for table in run.tables],
         findings=clean(run.findings),
         config=clean(dict(run.config)),
-        summary={"methods": clean(run.summary.get("methods"))},
+        summary={key: clean(run.summary.get(key)) for key in ("methods", "references")},
     )
 
 

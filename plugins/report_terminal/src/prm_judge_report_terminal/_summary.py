@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from prm_judge.grouping import grouped
 from prm_judge.notices import PLUGIN_FAILED
 from prm_judge.results import OutcomeFigure, Row, Run, Table, Verdict
 from prm_judge.schema import Notice
@@ -14,13 +15,19 @@ from prm_judge_report_terminal._layout import aligned, capped, fitted, shortened
 _SCREEN_LINES = 20
 _LINES_OF_A_PROBLEM, _MOST_CAUSES, _MOST_ANSWERS, _MOST_ROWS = 3, 3, 5, 40
 _URGENCY = ("mend", "resume", "label", "fit", "run_trials", "done")
+_HEADINGS = {
+    "credit": ("Credit", "fraction"),
+    "success": ("Success", "rate"),
+    "assisted": ("With interventions", "rate"),
+    "time": ("Time to success", "s"),
+}
 _SOURCES = {"judge": "judge, unchecked", "corrected": "random labels", "labels": "labels"}
 
 
 def run_lines(run: Run) -> Iterator[str]:
     """One answer, what it rests on, one table and the next step. The rest is in the report."""
     answer = [*_answer(run), "", *capped(list(_leaderboard(run)), _MOST_ROWS, "the report")]
-    if views := [table for table in run.tables if table.chart]:
+    if views := [table for table in run.tables if table.chart in ("heat_map", "curves", "scatter")]:
         answer = [*(line for table in views for line in (*_view(table), "")), *_answer(run)]
     if run.params.get("sequential") and not run.results:
         answer = ["No rollout has arrived yet. Next: run the first trial of each policy."]
@@ -112,14 +119,20 @@ def _answer(run: Run) -> Iterator[str]:
 
 def _view(table: Table) -> Iterator[str]:
     """A row for each value, and a column for each policy."""
+    if table.chart == "scatter":
+        yield from wrapped(table.description)
+        return
     labels = {column.key: column.label for column in table.columns}
+    unit = next(column.unit for column in table.columns if column.key == "success")
     several = len({row["benchmark"] for row in table.rows}) > 1
     cells: dict[str, dict[str, str]] = {}
     for row in table.rows:
-        text = _figure(row["success"], "rate", row["ci_low"], row["ci_high"])
+        text = _figure(row["success"], unit, row["ci_low"], row["ci_high"])
         if table.chart == "heat_map":
-            change = "" if row["change"] is None else f"({100 * row['change']:+.0f})"
-            text = f"{_figure(row['success'], 'rate')} {change:>6}"
+            change = ""
+            if (gap := row["change"]) is not None:
+                change = f"({gap:+.1f})" if unit == "s" else f"({100 * gap:+.0f})"
+            text = f"{_figure(row['success'], unit)} {change:>6}"
         name = shortened(f"{row['model']} ({row['benchmark']})" if several else row["model"])
         mark = "*" if row["marked"] else " "
         cells.setdefault(name, {})[shortened(str(row["value"]))] = text + mark
@@ -141,28 +154,58 @@ def _leaderboard(run: Run) -> Iterator[str]:
     columns["Policy"] = [shortened(row["model"]) for row in board]
     left = len(columns)
     columns["Rollouts"] = [_rollouts(row) for row in board]
-    own = [run.success_of(row) for row in board]
-    heading = "Success [95% range]" if run.verdicts else "Success"
-    standings = [*run.standings.values()]
-    by_progress = any(one.progress is not None for one in standings)
-    has_success = not by_progress or any(one.value is not None for one in own)
-    if has_success:
-        columns[heading] = [_figure(one.value, "rate", one.ci_low, one.ci_high) for one in own]
+    deciding = [verdict.measure for verdict in run.verdicts if verdict.measure != "progress"]
+    by_progress = len(deciding) < len(run.verdicts)
+    shown: dict[str, list[OutcomeFigure | None]] = {}
+    for measure in dict.fromkeys([*deciding, *_HEADINGS]):
+        figures = [run.figure_of(row, measure) for row in board]
+        if any(one and one.value is not None for one in figures) or measure in deciding:
+            shown[measure] = figures
+    if not shown and not by_progress:
+        shown["success"] = [run.success_of(row) for row in board]
+    for measure, figures in shown.items():
+        heading, unit = _HEADINGS[measure]
+        heading += " [95% range]" if run.verdicts and len(columns) == left + 1 else ""
+        columns[heading] = [
+            _figure(f.value, unit, f.ci_low, f.ci_high) if f else "-" for f in figures
+        ]
     if by_progress:
         columns["Final progress [95% range]"] = [
             _figure(one.progress, "fraction", one.progress_low, one.progress_high)
-            for one in standings
+            for one in run.standings.values()
         ]
-    if has_success and (len(run.verdicts) != 1 or len({one.source for one in own}) > 1):
+    own = [one for one in next(iter(shown.values()), ()) if one]
+    if len(own) == len(board) and (len(run.verdicts) != 1 or len({f.source for f in own}) > 1):
         columns["Going by"] = [_going_by(one) for one in own]
+    failures = _how_they_fail(run, board)
+    columns |= failures
     if run.scored:
         columns |= {m.label: [_figure(row[m.name], m.unit) for row in board] for m in metrics}
         mixes = [(+Counter[str](row.get("failure_kinds", {}))).most_common(1) for row in board]
-        if any(mixes):
-            columns["Commonest failure"] = [
+        if any(mixes) and not failures:
+            columns["Curve of most failures"] = [
                 mix[0][0].replace("_", " ") if mix else "-" for mix in mixes
             ]
     return fitted(columns, left=left)
+
+
+def _how_they_fail(run: Run, board: list[Row]) -> dict[str, list[str]]:
+    """By the labels of each policy's failures."""
+    failures = (result for result in run.results if result.outcome.label_success is False)
+    by_policy = grouped(failures, lambda result: (result.case.benchmark, result.case.model))
+    columns = {}
+    for heading, field in (("Most fail after", "stage"), ("Commonest reason", "reason")):
+        cells = []
+        for row in board:
+            own = [r.outcome for r in by_policy.get((row["benchmark"], row["model"]), ())]
+            told = (getattr(o, field) for o in own if field == "reason" or o.rubric)
+            commonest = Counter(text.casefold().rstrip(". ") for text in told if text).most_common(
+                1
+            )
+            cells.append(shortened(commonest[0][0]) if commonest else "-")
+        if set(cells) != {"-"}:
+            columns[heading] = cells
+    return columns
 
 
 def _going_by(figure: OutcomeFigure) -> str:
@@ -184,6 +227,8 @@ def _figure(
 ) -> str:
     if value is None:
         return "-"
+    if unit == "s" and low is not None and high is not None:
+        return f"{value:.1f} s {f'[{low:.1f}, {high:.1f}]':>12}"
     text = f"{value:.0%}" if unit in ("rate", "fraction") else format_value(value, unit)
     if low is None or high is None:
         return text

@@ -7,7 +7,7 @@ import numpy as np
 
 from prm_judge_metrics_stats._methods.design import Design
 from prm_judge_metrics_stats._methods.means import Mean, seed_means
-from prm_judge_metrics_stats._methods.moments import Array, Mask, ratio, totals
+from prm_judge_metrics_stats._methods.moments import Array, Limits, Mask, ratio, totals
 
 # The weight of the judge's errors that no label has shown yet.
 _UNSEEN = 1.5
@@ -21,6 +21,8 @@ class Scores:
     score: Array
     label: Array
     is_random: Mask
+    slack: Limits = (0.0, 0.0)
+    """Where a label is only a guess, how far below and above it the value may lie."""
 
 
 @attrs.frozen
@@ -35,11 +37,15 @@ class Correction:
     unknown: Array
     known_successes: Array
     """These three are weights of unjudged rollouts."""
+    slack: tuple[Array, Array]
+    """How far below and above the estimate lies what the guessed labels allow."""
 
     def filled(self, fill: float) -> Array:
         """A fill of NaN leaves the unknown rollouts out."""
         known = (1 - self.unjudged) * self.judged.value + self.known_successes
-        return ratio(known, 1 - self.unknown) if np.isnan(fill) else known + self.unknown * fill
+        if np.isnan(fill):
+            return ratio(known, 1 - self.unknown)
+        return known + fill * (self.unknown + self.slack[1]) - (1 - fill) * self.slack[0]
 
 
 def shared_slope(policies: Sequence[Scores]) -> Array:
@@ -79,7 +85,9 @@ def correction(scores: Scores, slope: Array, tasks: Mask) -> Correction:
     unlabelled = 1 - ratio(labels, rollouts)
     unseen = _UNSEEN * unlabelled * np.minimum(1, slope * span) ** 2 / size**2
     rate = (rate + slope * (overall - sampled)).clip(0, 1)
+    counted = sample * _sum(weights * judged) + weights * ~judged
     return Correction(
+        slack=(_sum(counted * scores.slack[0]), _sum(counted * scores.slack[1])),
         judged=Mean(rate, influence, size, np.zeros_like(size)),
         unseen=unseen,
         by_seed=seed_means(design, rate + explained + ratio(sample, everyone) * residual, everyone),

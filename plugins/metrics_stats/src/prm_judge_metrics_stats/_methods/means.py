@@ -8,7 +8,16 @@ import attrs
 import numpy as np
 
 from prm_judge_metrics_stats._methods.design import Design, Pairing
-from prm_judge_metrics_stats._methods.moments import Array, Index, Mask, Moments, ratio, totals
+from prm_judge_metrics_stats._methods.moments import (
+    ANYTHING,
+    Array,
+    Index,
+    Limits,
+    Mask,
+    Moments,
+    ratio,
+    totals,
+)
 from prm_judge_metrics_stats._methods.padded import Interval, padded, student
 
 
@@ -20,9 +29,12 @@ class Sample:
     values: Array
     unknown: Mask
     """Where a value exists, but the rollout could not be judged."""
+    limits: Limits = ANYTHING
 
     def units(self, fill: float = np.nan) -> Array:
-        return self.design.units(np.where(self.unknown, fill, self.values))
+        """Unknown values are at their least for a fill of 0, and at their most for 1."""
+        least, most = self.limits
+        return self.design.units(np.where(self.unknown, least + fill * (most - least), self.values))
 
 
 def stratified(tasks: Moments, share: Array, row: Index, rows: int) -> tuple[Array, Array, Array]:

@@ -15,7 +15,11 @@ Array = NDArray[np.float64]
 Index = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+Limits = tuple[Array | float, Array | float]
+"""The least and the most that an unknown value can be."""
+
 ALPHA = 0.05
+ANYTHING: Limits = (0.0, 1.0)
 
 
 @attrs.frozen

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from prm_judge_metrics_stats._methods.betting import enough_among, log_wealth
-from prm_judge_metrics_stats._methods.moments import ALPHA, Array
+from prm_judge_metrics_stats._methods.moments import ALPHA, Array, ratio
 from prm_judge_metrics_stats._methods.padded import Interval
 from prm_judge_metrics_stats._methods.rates import LOOKS
 
@@ -28,21 +28,26 @@ def watched_units(found: Interval, margin: float) -> Array:
     return np.asarray(np.log(enough_among(2, follows_a_look=True)) * 2 * mean_square / gap**2)
 
 
-def fixed_trials(rates: Array, policies: int) -> int:
-    """For each of two unpaired policies with these true rates, with Bonferroni's adjustment."""
+def fixed_trials(rates: Array, variances: Array, policies: int) -> int:
+    """For each of two unpaired policies with these true means, with Bonferroni's adjustment."""
     gap = float(rates[0] - rates[1])
     critical_value = special.ndtri(1 - ALPHA / 2 / math.comb(policies, 2))
-    trials = (critical_value + special.ndtri(_POWER)) ** 2 * (rates * (1 - rates)).sum() / gap**2
+    trials = (critical_value + special.ndtri(_POWER)) ** 2 * variances.sum() / gap**2
     # The padding costs about as much as the last term's trials.
     return math.ceil(float(trials) + 1.5 / gap)
 
 
-def watched_trials(rates: Array, policies: int, most: int, rng: np.random.Generator) -> list[int]:
+def watched_trials(
+    rates: Array, variances: Array, policies: int, most: int, rng: np.random.Generator
+) -> list[int]:
     """By when half of the simulated runs of the betting rule have stopped, and four in five."""
     enough, stops = np.log(enough_among(policies)), []
+    shrinkage = np.sqrt(ratio(variances, rates * (1 - rates)))
     for _ in range(_RUNS):
         wins = rng.random((2, most)) < rates[:, None]
-        has_led = log_wealth(wins[0] * 1.0 - wins[1], 0) >= enough
+        # Drawn towards the mean, an outcome keeps that mean and has the variance that is asked for.
+        values = rates[:, None] + (wins - rates[:, None]) * shrinkage[:, None]
+        has_led = log_wealth(values[0] - values[1], 0) >= enough
         stops.append(has_led.argmax() + 1 if has_led.any() else most)
     return [int(trials) for trials in np.quantile(stops, [0.5, _POWER])]
 

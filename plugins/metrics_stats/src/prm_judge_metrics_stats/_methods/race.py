@@ -28,6 +28,12 @@ class Entry(NamedTuple):
     trial: Trial
     outcome: float
     """NaN if it is unknown."""
+    limits: tuple[float, float] = (0, 1)
+    """What an unknown one can be."""
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        return self.limits if math.isnan(self.outcome) else (self.outcome, self.outcome)
 
 
 class Turn(NamedTuple):
@@ -67,7 +73,7 @@ def race(
     tasks = list(dict.fromkeys(entry.task for entry in entries))
     all_starts, starts = _starts(entries, tasks), _starts(entries, tasks)
     size, survivors, beaten_by = max(len(tasks), 1), list(models), dict[str, str]()
-    outcomes = np.array([entry.outcome for entry in entries], np.float64)
+    outcomes = np.array([entry.extremes for entry in entries], np.float64).reshape(-1, 2)
     used: dict[str, list[int]] = {model: [] for model in models}
     enough = enough_among(len(models), follows_a_look=follows_a_look)
     state: State = "continue"
@@ -99,7 +105,7 @@ def race(
         if lead <= last:
             # In a cycle of leads, the policy with the most successes stays.
             if len(losers) == len(survivors):
-                del losers[max(survivors, key=lambda model: np.nansum(outcomes[used[model]]))]
+                del losers[max(survivors, key=lambda model: outcomes[used[model], 0].sum())]
             beaten_by |= losers
             survivors = [model for model in survivors if model not in losers]
             state = "lead" if len(survivors) == 1 else state
@@ -159,7 +165,7 @@ def _starts(entries: Sequence[Entry], tasks: list[str]) -> _Starts:
     """A start is a trial's first run by each policy, or its second; without trials, the nth run."""
     starts: _Starts = {task: defaultdict(dict) for task in tasks}
     runs: Counter[Hashable] = Counter()
-    for position, (model, task, trial, _) in enumerate(entries):
+    for position, (model, task, trial, *_) in enumerate(entries):
         starts[task][trial, runs[model, task, trial]][model] = position
         runs[model, task, trial] += 1
     return starts
@@ -188,7 +194,5 @@ def _turn(starts: _Starts, models: list[str]) -> Turn:
 
 
 def _stream(one: Array, other: Array, round_size: int) -> Stream:
-    low, high = (
-        np.nan_to_num(one, nan=fill) - np.nan_to_num(other, nan=1 - fill) for fill in (0, 1)
-    )
-    return Stream(low, high, round_size)
+    """The last axis has each outcome at its worst and at its best."""
+    return Stream(one[..., 0] - other[..., 1], one[..., 1] - other[..., 0], round_size)

@@ -1,4 +1,5 @@
-"""The one estimate of a rate, and of a difference of rates, however many outcomes are known.
+"""The one estimate of a mean in [0, 1], such as a rate, and of a difference of two, however many
+values are known.
 
 Any known outcomes give bounds, with the others at their worst and at their best (Manski). Random
 labels also give a corrected estimate. The narrower interval is reported.
@@ -12,7 +13,7 @@ import numpy as np
 from prm_judge_metrics_stats._methods.corrected import Scores, correction
 from prm_judge_metrics_stats._methods.design import Design, Pairing
 from prm_judge_metrics_stats._methods.means import Mean, over_seeds, seed_means
-from prm_judge_metrics_stats._methods.moments import Array, Mask
+from prm_judge_metrics_stats._methods.moments import ANYTHING, Array, Limits, Mask
 from prm_judge_metrics_stats._methods.padded import Interval, padded
 
 LOOKS = 10
@@ -35,16 +36,18 @@ class Rate:
     """Added to a sample's variance. In a difference, the stricter level does that job."""
 
     @classmethod
-    def of(cls, design: Design, known: Array, guessed: Array, tasks: Mask) -> Rate:
+    def of(
+        cls, design: Design, known: Array, guessed: Array, tasks: Mask, limits: Limits = ANYTHING
+    ) -> Rate:
         """NaN marks an unknown value. `guessed` may fill some in, for the estimate alone."""
 
         def mean(values: Array) -> Mean:
             return Mean.of(design, design.units(values), tasks[:, None])
 
-        worst = best = mean(np.nan_to_num(known, nan=0))
+        worst = best = mean(np.where(np.isnan(known), limits[0], known))
         value = worst.value
         if np.isnan(known).any():
-            best = mean(np.nan_to_num(known, nan=1))
+            best = mean(np.where(np.isnan(known), limits[1], known))
             value = mean(guessed).value.clip(worst.value, best.value)
         by_seed = seed_means(design, guessed, design.weights(tasks))
         return cls(value, (worst, best), (worst, best), np.zeros(len(value), bool), by_seed)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from prm_judge.outcomes import Measure, Source
+from prm_judge.outcomes import Source
 from prm_judge.results import Metric, Row
 from prm_judge_metrics_stats._methods.design import NO_TRIAL, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, difference, outscoring
@@ -18,12 +18,13 @@ from prm_judge_metrics_stats._methods.power import units_needed
 from prm_judge_metrics_stats._methods.ranks import holm_factors
 from prm_judge_metrics_stats._methods.rates import LOOKS
 from prm_judge_metrics_stats._methods.student import unbounded_difference
+from prm_judge_metrics_stats._questions.gauges import gap_in_own_unit
 from prm_judge_metrics_stats._questions.policies import (
-    METRIC_OF,
     Competitors,
     Policy,
     basis_of,
     difference_in,
+    metric_of,
 )
 
 
@@ -71,15 +72,20 @@ class Comparison:
     failed_a: int
     failed_b: int
     labels: int = 0
-    """Those behind a difference in success."""
+    """Those behind a difference in a measure."""
     judge_difference: float | None = None
     further: Further | None = None
     interval: Interval
     column: int
     """The comparison's, in `interval`."""
+    seconds: float | None = None
+    """For time: what a difference of 1 stands for. A positive one is time that a saves."""
 
     def as_json(self) -> Row:
-        return attrs.asdict(self, filter=attrs.filters.exclude("interval", "column"))
+        row = attrs.asdict(self, filter=attrs.filters.exclude("interval", "column", "seconds"))
+        for keys in (("difference", "ci_low", "ci_high"), ("judge_difference",) * 3):
+            row |= zip(keys, gap_in_own_unit(tuple(map(row.get, keys)), self.seconds), strict=True)
+        return row
 
     @property
     def pair(self) -> frozenset[str]:
@@ -109,7 +115,7 @@ class Contest:
     """Labels of any policy have put the judge's calls in doubt for every pair."""
 
     def on_measure(
-        self, pairs: Iterable[tuple[Policy, Policy]], measure: Measure, tasks: Mask | None = None
+        self, pairs: Iterable[tuple[Policy, Policy]], measure: str, tasks: Mask | None = None
     ) -> list[Comparison]:
         """Of the pairs with a figure on both sides: on `tasks` if both ran those, or else on the
         tasks that they share."""
@@ -138,17 +144,17 @@ class Contest:
     def on_everything(
         self,
         pairs: Sequence[tuple[Policy, Policy]],
-        measure: Measure,
+        measure: str,
         metrics: Sequence[Metric],
         tasks: Mask | None = None,
     ) -> dict[str, list[Comparison]]:
         """By metric. Success takes the place of the metric SR wherever it is the measure."""
-        name = METRIC_OF[measure]
+        name = metric_of(measure)
         others = [metric for metric in metrics if metric.name != name]
         return {name: self.on_measure(pairs, measure, tasks)} | self.on_metrics(pairs, others)
 
     def _on_measure(
-        self, pairing: Pairing, a: Policy, b: Policy, measure: Measure
+        self, pairing: Pairing, a: Policy, b: Policy, measure: str
     ) -> Iterator[Comparison]:
         basis = basis_of(measure, (a, b), pairing.shared)
         if basis == "calls" and self.is_checked:
@@ -157,14 +163,14 @@ class Contest:
         units = [
             side.design.units(side.ends if basis == "ends" else side.outcomes) for side in (a, b)
         ]
-        rows = self._described(pairing, a, b, units, found.interval, [METRIC_OF[measure]], [True])
+        rows = self._described(pairing, a, b, units, found.interval, [metric_of(measure)], [True])
         for row in rows:
             if basis == "ends":
                 one, other = (Sample(s.design, s.ends, np.isnan(s.ends)) for s in (a, b))
                 ahead = outscoring(pairing, one, other)
                 yield attrs.evolve(row, further=_further(ahead, _signs(pairing, units), 0))
             elif basis == "calls":
-                yield row
+                yield attrs.evolve(row, seconds=a.gauge.seconds)
             else:
                 looks = LOOKS if found.is_sample else 1
                 by_judge = [side.rate("calls", pairing.shared).value[0] for side in (a, b)]
@@ -172,6 +178,7 @@ class Contest:
                 yield attrs.evolve(
                     row,
                     source=found.source,
+                    seconds=a.gauge.seconds,
                     level=1 - ALPHA / looks,
                     p_value=row.p_value / looks,
                     labels=a.labels_on(pairing.shared) + b.labels_on(pairing.shared),

@@ -2,25 +2,26 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
 
 from prm_judge import PrmJudgeError
 from prm_judge.grouping import grouped
-from prm_judge.outcomes import Measure
 from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Metric, Row, Run
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
 from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions import fields
+from prm_judge_metrics_stats._questions.agreement import rank_agreement
 from prm_judge_metrics_stats._questions.comparisons import Contest
 from prm_judge_metrics_stats._questions.fields import Value
+from prm_judge_metrics_stats._questions.gauges import Gauge
 from prm_judge_metrics_stats._questions.policies import (
-    METRIC_OF,
     Competitors,
     Policy,
+    metric_of,
     shared_measure,
 )
 from prm_judge_metrics_stats._questions.premises import sound_results
@@ -38,7 +39,9 @@ class Conditions:
     differences: list[Row]
     robustness: list[Row]
     lacking: list[CaseResult]
-    measure: Measure
+    measure: str
+    agreement: list[Row]
+    """Whether the policies rank under each value as they do under the baseline."""
 
 
 def baseline_of(cases: Iterable[EvalCase], field: str, chosen: str | None) -> Value | None:
@@ -58,7 +61,9 @@ def baseline_of(cases: Iterable[EvalCase], field: str, chosen: str | None) -> Va
     return wanted if wanted in values else folded[str(wanted).lower()]
 
 
-def conditions(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> Conditions:
+def conditions(
+    run: Run, metrics: Sequence[Metric], options: StatisticsOptions, gauges: Mapping[str, Gauge]
+) -> Conditions:
     by = options.by or ""
     baseline = baseline_of((rollout.case for rollout in run.results), by, options.baseline)
     series, lacking = fields.split(sound_results(run), by)
@@ -70,7 +75,7 @@ def conditions(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) 
     for benchmark, keys in grouped(series, lambda key: key[0]).items():
         sides = [(key, value) for key in keys for value in fields.in_order(series[key])]
         named = [(str(value), series[key][value]) for key, value in sides]
-        competitors = Competitors(named, options.replicate, task_of)
+        competitors = Competitors(named, options.replicate, task_of, gauges[benchmark])
         policies: dict[str, dict[Value, Policy]] = defaultdict(dict)
         for ((_, model), value), policy in zip(sides, competitors.policies, strict=True):
             policies[model][value] = policy
@@ -79,12 +84,13 @@ def conditions(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) 
     cells: list[Row] = []
     differences: list[Row] = []
     robust: list[Row] = []
+    agreement: list[Row] = []
     for contest, policies in contests:
         for model, by_value in policies.items():
             names = {"benchmark": contest.benchmark, "model": model}
             base = None if baseline is None else by_value.get(baseline)
             rows = [names | row for row in _differences(contest, by_value, base, metrics, measure)]
-            drops = {row["value"]: row for row in rows if row["metric"] == METRIC_OF[measure]}
+            drops = {row["value"]: row for row in rows if row["metric"] == metric_of(measure)}
             differences += rows
             cells += [
                 names | _cell(value, by_value[value], base, drops.get(value, {}), measure)
@@ -92,7 +98,10 @@ def conditions(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) 
             ]
         found = robustness(policies, baseline, measure)
         robust += [{"benchmark": contest.benchmark} | row for row in found]
-    return Conditions(by, baseline, cells, differences, robust, lacking, measure)
+        if not fields.is_task(by):
+            found = list(rank_agreement(policies, baseline, measure))
+            agreement += [{"benchmark": contest.benchmark} | row for row in found]
+    return Conditions(by, baseline, cells, differences, robust, lacking, measure, agreement)
 
 
 def _differences(
@@ -100,7 +109,7 @@ def _differences(
     by_value: dict[Value, Policy],
     base: Policy | None,
     metrics: Sequence[Metric],
-    measure: Measure,
+    measure: str,
 ) -> Iterable[Row]:
     """Holm's adjustment runs over a policy's conditions."""
     values = {policy.name: value for value, policy in by_value.items()}
@@ -118,14 +127,15 @@ def _differences(
         }
 
 
-def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row, measure: Measure) -> Row:
+def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row, measure: str) -> Row:
     success, low, high = policy.figure(measure)
     sides = [policy, base] if base else [policy]
     growth: dict[str, float] = defaultdict(float)
     if base and drop.get("resolved") and drop["difference"] < 0:
+        how = _way_to_tell_failures([*policy.rollouts, *base.rollouts])
         for side, sign in ((policy, 1), (base, -1)):
-            for kind in filter(None, (r.details.get("failure_kind") for r in side.rollouts)):
-                growth[kind.replace("_", " ")] += sign / len(side.rollouts)
+            for kind in filter(None, map(how, side.rollouts)):
+                growth[kind] += sign / len(side.rollouts)
     growing = [kind for kind, share in growth.items() if share > 1e-9]
     return {
         "value": value,
@@ -141,3 +151,21 @@ def _cell(value: Value, policy: Policy, base: Policy | None, drop: Row, measure:
         "grows": max(growing, key=growth.__getitem__, default=None),
         "cases": [rollout.key for rollout in policy.rollouts],
     }
+
+
+def _way_to_tell_failures(rollouts: Sequence[CaseResult]) -> Callable[[CaseResult], str | None]:
+    """Stages and reasons say what the robot did. A curve's shape is only the last resort."""
+
+    def stage(rollout: CaseResult) -> str | None:
+        if rollout.success or (reached := rollout.outcome.stages_reached) is None:
+            return None
+        return f"stop after {rollout.outcome.stage}" if reached else "reach no stage"
+
+    def reason(rollout: CaseResult) -> str | None:
+        is_given = rollout.success is False and rollout.outcome.reason
+        return f'fail as "{rollout.outcome.reason}"' if is_given else None
+
+    def shape(rollout: CaseResult) -> str | None:
+        return (rollout.details.get("failure_kind") or "").replace("_", " ") or None
+
+    return next((way for way in (stage, reason) if any(map(way, rollouts))), shape)

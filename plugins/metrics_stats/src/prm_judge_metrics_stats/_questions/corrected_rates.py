@@ -20,8 +20,10 @@ def corrected_rates(benchmarks: Sequence[Benchmark]) -> list[Row]:
         | _figures(policy)
         for benchmark in benchmarks
         for standing in benchmark.standings
-        for policy in [benchmark.policies[standing.model]]
-        if standing.success is not None and (policy.is_random.any() or not policy.unlabelled)
+        for policy in benchmark.measured["success"].policies
+        if policy.name == standing.model
+        and standing.success is not None
+        and (policy.is_random.any() or not policy.unlabelled)
     ]
 
 

@@ -1,6 +1,7 @@
 """A case's fields, by the names that users give them."""
 
 import math
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,22 +15,33 @@ from prm_judge.text import listed
 Value = int | float | str
 Series = dict[tuple[str, str], dict[Value, list[CaseResult]]]
 _NUMBER = re.compile(r"[-+]?(\d{1,15}(\.\d{0,15})?|\.\d{1,15})(e[-+]?\d)?", re.I | re.A)
-_OWN = {"benchmark": "benchmark", "model": "model", "policy": "model", "trial": "trial"}
-_OWN |= {"task": "task_name", "task_name": "task_name"}
+_OWN = {
+    name: operator.attrgetter(attribute)
+    for attribute, names in {
+        "benchmark": ("benchmark",),
+        "model": ("model", "policy"),
+        "trial": ("trial",),
+        "task_name": ("task", "task_name"),
+        "marks.stage": ("stage",),
+    }.items()
+    for name in names
+}
+_COUNT = re.compile(r"(\d{1,15}(?:\.\d{1,6}(?=[kmb](?![a-z])))?)(?:([kmb])(?![a-z]))?", re.I | re.A)
+_SIZES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
 
 
 def value_of(case: EvalCase, field: str) -> str | None:
     """A metadata key in any letter case, or one of the case's own fields. 7.0 is 7."""
     name = field.strip().lower()
     found = [value for key, value in case.metadata.items() if key.strip().lower() == name]
-    value = found[0] if found else getattr(case, _OWN[name]) if name in _OWN else None
+    value = found[0] if found else _OWN[name](case) if name in _OWN else None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return None if value is None or value != value else str(value).strip() or None
 
 
 def is_task(field: str) -> bool:
-    return _OWN.get(field.strip().lower()) == "task_name"
+    return field.strip().lower() in ("task", "task_name")
 
 
 def check_field(flag: str, field: str, cases: Sequence[EvalCase]) -> None:
@@ -50,11 +62,17 @@ def as_typed(value: str) -> Value:
 
 
 def in_order(values: Iterable[Value]) -> list[Value]:
-    """Numbers by size, then words with the numbers in them by size."""
+    """Numbers by size, then words with the numbers in them by size. `5k` is 5,000."""
+
+    def size(count: re.Match[str]) -> float:
+        return float(count[1]) * _SIZES[(count[2] or "").lower()]
 
     def place(value: Value) -> tuple[float, str]:
-        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(value))
-        return (math.inf, padded) if isinstance(value, str) else (value, "")
+        if not isinstance(value, str):
+            return value, ""
+        if count := _COUNT.fullmatch(value):
+            return size(count), ""
+        return math.inf, _COUNT.sub(lambda count: f"{size(count):025.0f}", value)
 
     return sorted(values, key=place)
 

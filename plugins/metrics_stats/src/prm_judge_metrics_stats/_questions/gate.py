@@ -7,7 +7,6 @@ import numpy as np
 import prm_judge
 from prm_judge import PrmJudgeError
 from prm_judge.grouping import grouped
-from prm_judge.outcomes import Measure
 from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge.schema import EvalCase
@@ -16,6 +15,12 @@ from prm_judge_metrics_stats._methods.design import Pairing
 from prm_judge_metrics_stats._methods.race import Entry, race
 from prm_judge_metrics_stats._options import GateOptions
 from prm_judge_metrics_stats._questions.audit import common_errors, confusion
+from prm_judge_metrics_stats._questions.gauges import (
+    Gauge,
+    deciding_measure,
+    gap_in_own_unit,
+    gauge_of,
+)
 from prm_judge_metrics_stats._questions.policies import Basis, Competitors, difference_in
 from prm_judge_metrics_stats._questions.premises import broken_premises
 from prm_judge_metrics_stats._questions.settings import differing_settings
@@ -25,9 +30,9 @@ _OTHER_RATE = 1.25
 
 
 def gate(options: GateOptions) -> Row:
-    run = prm_judge.open_run(options.run_root)
+    run = _opened(options.run_root, options)
     new = _named(run, options.new)
-    old_run, old = _rival(run, new, options.against)
+    old_run, old = _rival(run, new, options)
     _refuse_broken(run, new)
     _refuse_broken(old_run, old)
     if changed := [setting["name"] for setting in differing_settings(run, old_run)]:
@@ -37,13 +42,16 @@ def gate(options: GateOptions) -> Row:
         )
     ours = [rollout for rollout in run.results if rollout.case.model == new]
     theirs = [rollout for rollout in old_run.results if rollout.case.model == old]
+    gauge = _gauge(run, old_run, ours + theirs, options)
     several = len({rollout.case.benchmark for rollout in ours + theirs}) > 1
 
     def task_of(case: EvalCase) -> str:
         return f"{case.benchmark}/{case.task_name}" if several else case.task_name
 
     def matched(a: list[CaseResult], b: list[CaseResult], *others: _Named) -> Competitors:
-        return Competitors([(new, a), (old, b), *others], run.params.get("replicate"), task_of)
+        return Competitors(
+            [(new, a), (old, b), *others], run.params.get("replicate"), task_of, gauge
+        )
 
     sides = [grouped(side, lambda rollout: task_of(rollout.case)) for side in (ours, theirs)]
     tasks = {task: [side.get(task, []) for side in sides] for task in sides[0] | sides[1]}
@@ -62,19 +70,44 @@ def gate(options: GateOptions) -> Row:
     ]
     fell = [row for row in by_task if (row["difference"] or 0) < -max(options.margin, 1e-9)]
     not_run = [task for task, (own, _) in tasks.items() if not own]
-    return found | {
+    seconds = None if basis == "ends" else gauge.seconds
+    return _in_own_unit(found, seconds) | {
         "outcome": "undecided" if not_run and found["outcome"] == "pass" else found["outcome"],
-        "measure": "progress" if basis == "ends" else "success",
+        "measure": "progress" if basis == "ends" else gauge.name,
         "by_judge": basis != "labels",
         "new": new,
         "against": old if old_run is run else f"{old} of {old_run.root.resolve().name}",
         "labels": sum(rollout.label is not None for rollout in ours + theirs),
         "unlabelled": sum(rollout.label is None for rollout in ours + theirs),
-        "margin": options.margin,
-        "tasks": by_task,
+        "vague": int(np.isnan(gauge.read([r for r in ours + theirs if r.label]).labels).sum()),
+        "margin": options.margin * (seconds or 1),
+        "tasks": [_in_own_unit(row, seconds) for row in by_task],
         "fell": [row["task"] for row in sorted(fell, key=lambda row: row["difference"])],
         "not_run": not_run,
     }
+
+
+def _opened(root: Path, options: GateOptions) -> Run:
+    return prm_judge.open_run(root, stages=options.stages)
+
+
+def _gauge(run: Run, old_run: Run, compared: list[CaseResult], options: GateOptions) -> Gauge:
+    """As the run's own verdict has it, unless the gate is told otherwise."""
+    measure = deciding_measure(compared, options.measure or run.params.get("measure"))
+    rubrics = grouped(compared, lambda rollout: rollout.case.task_name).items()
+    differing = [task for task, own in rubrics if len({r.outcome.rubric for r in own}) > 1]
+    if measure == "credit" and differing:
+        raise PrmJudgeError(
+            f"{run.root} and {old_run.root} have different rubrics for {listed(differing)}. Give "
+            "--stages for both, or --measure success."
+        )
+    everyone = [*run.results, *compared] if old_run is not run else run.results
+    return gauge_of(measure, everyone, options.time_limit or run.params.get("time_limit"))
+
+
+def _in_own_unit(row: Row, seconds: float | None) -> Row:
+    keys = ("difference", "ci_low", "ci_high")
+    return row | dict(zip(keys, gap_in_own_unit(tuple(map(row.get, keys)), seconds), strict=True))
 
 
 def _refuse_broken(run: Run, model: str) -> None:
@@ -84,7 +117,7 @@ def _refuse_broken(run: Run, model: str) -> None:
         raise PrmJudgeError(f"{run.root} lacks some shards. Merge them all before the gate.")
     for (_, policy), warning in broken_premises(run).items():
         if policy == model:
-            raise PrmJudgeError(f"{model} has no success rate. {warning.message}")
+            raise PrmJudgeError(f"{model} has no figures. {warning.message}")
 
 
 def _refuse_unlike_sampling(run: Run, other: Run) -> None:
@@ -121,9 +154,12 @@ def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -
     found = _change(pair, basis)
     if is_watched:
         entries = [
-            Entry(policy.name, rollout.case.task_name, rollout.case.trial, known)
+            Entry(policy.name, rollout.case.task_name, rollout.case.trial, known, (least, most))
             for policy in pair.policies[:2]
-            for rollout, known in zip(policy.rollouts, policy.known(basis)[:, 0], strict=True)
+            for values in [
+                np.hstack(np.broadcast_arrays(policy.known(basis), *policy.limits(basis)))
+            ]
+            for rollout, (known, least, most) in zip(policy.rollouts, values, strict=True)
         ]
         names = [policy.name for policy in pair.policies[:2]]
         low, high = race(entries, names, margin).between(*names).ends()
@@ -139,7 +175,7 @@ def _change(pair: Competitors, basis: Basis) -> Row:
     """The bounds stand even where too few outcomes are known for a figure."""
     new, old = pair.policies[:2]
     found = difference_in(basis, Pairing.of(new.design, old.design), new, old)
-    measure: Measure = "progress" if basis == "ends" else "success"
+    measure = "progress" if basis == "ends" else pair.gauge.name
     has_figures = new.has_figure(measure) and old.has_figure(measure)
     return {
         "difference": found.interval.ends()[0] if has_figures else None,
@@ -159,8 +195,9 @@ def _named(run: Run, name: str) -> str:
     return name.strip()
 
 
-def _rival(run: Run, new: str, against: str) -> tuple[Run, str]:
+def _rival(run: Run, new: str, options: GateOptions) -> tuple[Run, str]:
     """In another run: the policy that is named, or its only one, or the new one's namesake."""
+    against = options.against
     name, _, path = against.partition("=")
     name, path = (name, path) if path and not Path(against).is_dir() else ("", against)
     is_here = any(result.case.model == against.strip() for result in run.results)
@@ -168,7 +205,7 @@ def _rival(run: Run, new: str, against: str) -> tuple[Run, str]:
         if _named(run, against) == new:
             raise PrmJudgeError("--new and --against name the same policy.")
         return run, against.strip()
-    other = prm_judge.open_run(path)
+    other = _opened(Path(path), options)
     models = {result.case.model for result in other.results}
     if not name and len(models) > 1 and new not in models:
         raise PrmJudgeError(

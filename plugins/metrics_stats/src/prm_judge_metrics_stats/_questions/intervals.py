@@ -1,23 +1,19 @@
-"""Give each figure of the groups, the leaderboard, the medians and the outcomes its interval."""
+"""Give each figure of the groups, the leaderboard and the medians its interval."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from prm_judge.grouping import grouped
-from prm_judge.results import Metric, OutcomeFigure, Row, Run
-from prm_judge_metrics_stats._methods.corrected import Scores
+from prm_judge.results import Metric, Row, Run
 from prm_judge_metrics_stats._methods.design import Design
-from prm_judge_metrics_stats._methods.means import Sample, stratified, task_means
+from prm_judge_metrics_stats._methods.means import stratified
 from prm_judge_metrics_stats._methods.medians import median_ends
 from prm_judge_metrics_stats._methods.moments import Array, Index, Moments, Scales, totals
 from prm_judge_metrics_stats._methods.padded import padded
-from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._methods.student import unbounded_means
-from prm_judge_metrics_stats._questions.policies import Policy, matrix, trial_numbers
-from prm_judge_metrics_stats._questions.standings import Benchmark
+from prm_judge_metrics_stats._questions.policies import matrix, trial_numbers
 
 
 def with_intervals(run: Run) -> Run:
@@ -55,83 +51,6 @@ def with_intervals(run: Run) -> Run:
         leaderboard=_with_ends(run.leaderboard, run.metrics, by_policy),
         medians=_with_ends(run.medians, run.metrics, by_median),
     )
-
-
-def success_figures(run: Run, benchmarks: Sequence[Benchmark]) -> Iterator[OutcomeFigure]:
-    """`run.outcomes` with their intervals. Over all tasks, they are the verdict's figures."""
-    figures = {(one.benchmark, one.model, one.task): one for one in run.outcomes}
-    for benchmark in benchmarks:
-        for standing in benchmark.standings:
-            policy = benchmark.policies[standing.model]
-            yield attrs.evolve(
-                figures[benchmark.name, policy.name, None],
-                value=standing.success,
-                ci_low=standing.ci_low,
-                ci_high=standing.ci_high,
-                source=standing.source,
-            )
-            tasks = np.flatnonzero(policy.design.has_task).tolist()
-            own = {t: figures[benchmark.name, policy.name, benchmark.tasks[t]] for t in tasks}
-            if standing.success is None:
-                yield from _settled_tasks(policy, own, policy.name not in benchmark.broken)
-            else:
-                yield from _by_task(policy, own)
-
-
-def _settled_tasks(
-    policy: Policy, figures: Mapping[int, OutcomeFigure], is_sound: bool
-) -> Iterator[OutcomeFigure]:
-    """Where a policy has no rate, a task has one only if all of its outcomes are known."""
-    for figure in _by_task(policy, figures):
-        if is_sound and figure.known == figure.rollouts:
-            yield figure
-        else:
-            yield attrs.evolve(figure, value=None, ci_low=None, ci_high=None)
-
-
-def _by_task(policy: Policy, figures: Mapping[int, OutcomeFigure]) -> Iterator[OutcomeFigure]:
-    """All tasks' bounds are taken at once. Only a sample of labels needs the full estimate."""
-    design = policy.design
-    by_calls, by_labels = (
-        task_means(Sample(design, known, np.isnan(known)))
-        for known in (policy.calls, policy.labels)
-    )
-    has_random_labels = np.bincount(design.task, policy.is_random[:, 0], design.tasks) > 0
-    sampled = {t: f for t, f in figures.items() if has_random_labels[t] and f.labelled < f.rollouts}
-    corrected = dict(_corrected(policy, sampled))
-    for task, figure in figures.items():
-        bounds = by_labels if figure.labelled else by_calls
-        ends = _interval(figure.value, float(bounds.low[task, 0]), float(bounds.high[task, 0]))
-        low, high = ends or (None, None)
-        yield corrected.get(task) or attrs.evolve(figure, ci_low=low, ci_high=high)
-
-
-def _corrected(
-    policy: Policy, figures: Mapping[int, OutcomeFigure]
-) -> Iterator[tuple[int, OutcomeFigure]]:
-    """Tasks of one layout are the columns of one estimate, since there may be thousands."""
-    design, scores, only_task = policy.design, policy.scores, np.ones(1, bool)
-    members = grouped(range(len(design.task)), design.task.tolist().__getitem__)
-
-    def layout(task: int) -> tuple[tuple[int, ...], ...]:
-        units, seeds = design.unit[members[task]].tolist(), design.seed[members[task]].tolist()
-        first = {unit: place for place, unit in enumerate(dict.fromkeys(units))}
-        return tuple(first[unit] for unit in units), tuple(seeds)
-
-    for (units, seeds), tasks in grouped(figures, layout).items():
-        rows = np.transpose([members[task] for task in tasks])
-        own = Design.of(1, np.zeros(len(units), np.intp), np.array(units), np.array(seeds))
-        sample = Scores(
-            own, scores.score[rows, 0], scores.label[rows, 0], scores.is_random[rows, 0]
-        )
-        rate = Rate.of(own, sample.label, policy.outcomes[rows, 0], only_task)
-        rate = rate.corrected(sample, policy.slope, only_task)
-        found = rate.interval()
-        for column, task in enumerate(tasks):
-            figure, (value, low, high) = figures[task], found.ends(column)
-            if rate.is_sample[column] or 2 * figure.labelled < figure.rollouts:
-                figure = attrs.evolve(figure, source="corrected")
-            yield task, attrs.evolve(figure, value=value, ci_low=low, ci_high=high)
 
 
 def mean_ends(tasks: Moments, share: Array, row: Index, rows: int, scales: Scales) -> Array:

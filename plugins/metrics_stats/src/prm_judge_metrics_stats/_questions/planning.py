@@ -9,14 +9,18 @@ from prm_judge_metrics_stats._options import PlanOptions
 
 def plan(options: PlanOptions) -> Row:
     rates, rng = np.array(options.rates), np.random.default_rng(0)
-    trials = fixed_trials(rates, options.policies)
-    usual, most = watched_trials(rates, options.policies, 6 * trials, rng)
+    variances = rates * (1 - rates)
+    if options.measure != "success":
+        variances = np.minimum(variances, options.spread**2)
+    trials = fixed_trials(rates, variances, options.policies)
+    usual, most = watched_trials(rates, variances, options.policies, 6 * trials, rng)
     plans = (
         (judged, labels_needed(trials, judged, rates.mean(), options.auroc))
         for judged in (2 * trials, 4 * trials, 8 * trials)
     )
     judged, labels = next((plan for plan in plans if plan[1] < trials), (trials, trials))
     return {
+        "measure": options.measure,
         "trials": trials,
         "watched_median": usual,
         "watched_most": most,

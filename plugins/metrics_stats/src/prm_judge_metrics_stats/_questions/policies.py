@@ -1,9 +1,8 @@
-"""A policy's rollouts as arrays, and the one estimate of its success or its progress."""
+"""A policy's rollouts as arrays, and the one estimate of its figure in a measure."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal
@@ -11,24 +10,28 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from prm_judge.outcomes import Measure, Source, source_of
+from prm_judge.outcomes import Source
 from prm_judge.results import CaseResult, Metric
 from prm_judge.schema import EvalCase
 from prm_judge_metrics_stats._methods.corrected import Scores, shared_slope
 from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, mean
-from prm_judge_metrics_stats._methods.moments import ALPHA, Array, Index, Mask
+from prm_judge_metrics_stats._methods.moments import ALPHA, ANYTHING, Array, Index, Limits, Mask
 from prm_judge_metrics_stats._methods.padded import Interval
 from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._questions.fields import value_of
+from prm_judge_metrics_stats._questions.gauges import SUCCESS_GAUGE, Figure, Gauge
 
 SUCCESS = "SR"
-METRIC_OF: dict[Measure, str] = {"success": SUCCESS, "progress": "progress"}
-"""The `metric` of a measure's entries among the comparisons."""
 Basis = Literal["labels", "outcomes", "calls", "ends"]
 """What an interval takes as known. Once there is a label, the judge's calls no longer are."""
 _STRENGTH: tuple[Source, ...] = ("judge", "corrected", "labels")
 _STRAY_SHARE = 0.1
+
+
+def metric_of(measure: str) -> str:
+    """The `metric` of a measure's entries among the comparisons."""
+    return SUCCESS if measure == "success" else measure
 
 
 def weakest(sources: Iterable[Source]) -> Source:
@@ -54,14 +57,19 @@ def matrix(rollouts: Sequence[CaseResult], metrics: Sequence[Metric]) -> Array:
 
 
 class Competitors:
-    """Policies that are to be compared. They number tasks and trials alike, and share a slope."""
+    """Policies that are to be compared. They number tasks and trials alike, and share a slope.
+
+    Wherever a method takes a `measure`, that is the gauge's, or else `progress`.
+    """
 
     def __init__(
         self,
         named: Sequence[tuple[str, Sequence[CaseResult]]],
         replicate: str | None,
         task_of: Callable[[EvalCase], str] = operator.attrgetter("task_name"),
+        gauge: Gauge = SUCCESS_GAUGE,
     ) -> None:
+        self.gauge = gauge
         self.tasks = sorted({task_of(r.case) for _, rollouts in named for r in rollouts})
         task_numbers, trials = {task: i for i, task in enumerate(self.tasks)}, dict[Hashable, int]()
         self.policies = []
@@ -73,6 +81,15 @@ class Competitors:
             trial = trial_numbers(task, cases, trials)
             design = Design.of(len(self.tasks), np.array(task, np.intp), trial, seed)
             self.policies.append(Policy(name, rollouts, design, self))
+
+    def by(self, gauge: Gauge) -> Competitors:
+        """The same policies in another measure."""
+        if gauge is self.gauge:
+            return self
+        others = Competitors([], None, gauge=gauge)
+        others.tasks = self.tasks
+        others.policies = [Policy(p.name, p.rollouts, p.design, others) for p in self.policies]
+        return others
 
     @functools.cached_property
     def slope(self) -> Array:
@@ -86,13 +103,14 @@ class Competitors:
         return words.pop() if len(words) == 1 and not is_drawn else None
 
     @functools.cached_property
-    def measure(self) -> Measure:
+    def measure(self) -> str:
         """Progress, where that alone gives some policy a figure and the labels say little yet."""
-        rated = [policy for policy in self.policies if policy.has_figure("success")]
+        wanted = self.gauge.name
+        rated = [policy for policy in self.policies if policy.has_figure(wanted)]
         if len(rated) > 1 or any(policy.labelled >= policy.unlabelled for policy in rated):
-            return "success"
+            return wanted
         lacking = (policy for policy in self.policies if policy not in rated)
-        return "progress" if any(p.has_figure("progress") for p in lacking) else "success"
+        return "progress" if any(p.has_figure("progress") for p in lacking) else wanted
 
     @functools.cached_property
     def told_apart(self) -> set[Policy]:
@@ -125,16 +143,35 @@ class Policy:
     ) -> None:
         self.name, self.rollouts, self.design, self._among = name, rollouts, design, among
         outcomes = [rollout.outcome for rollout in rollouts]
-        self.labels = _column(outcome.label_success for outcome in outcomes)
-        self.calls = _column(outcome.judge_success for outcome in outcomes)
-        self.outcomes = np.where(np.isnan(self.labels), self.calls, self.labels)
-        self.labelled = int((~np.isnan(self.labels)).sum())
+        self.labels, least, most, self.calls = among.gauge.read(rollouts)
+        self._limits = least, most
+        self.has_label = np.array([outcome.label is not None for outcome in outcomes])[:, None]
+        self.labelled = int(self.has_label.sum())
+        self.is_vague = self.has_label & np.isnan(self.labels)
+        """A label that doesn't say enough, as a plain failure does not of credit."""
+        self._guesses, self._is_too_vague = self._guessed_labels()
+        self.outcomes = np.where(self.has_label, self._guesses, self.calls)
         self.has_judge = any(rollout.judged for rollout in rollouts)
         self._is_error = np.array([rollout.error is not None for rollout in rollouts])[:, None]
         self.failed = int(self._is_error.sum())
         drawn = [o.label is not None and o.label.drawn == "random" for o in outcomes]
         self.is_random = np.array(drawn)[:, None] & ~self._is_error
         self._rates: dict[tuple[Basis, bytes], Rate] = {}
+
+    def _guessed_labels(self) -> tuple[Array, bool]:
+        """Vague labels are taken to be like the exact ones of the same outcome. That is for the
+        figure alone, and not to be done for most of them; intervals allow for anything."""
+        if not self.is_vague.any():
+            return self.labels, False
+        success = _column(rollout.outcome.label_success for rollout in self.rollouts)
+        peers = self.labels[np.isin(success, success[self.is_vague]) & ~np.isnan(self.labels)]
+        typical = peers.mean() if len(peers) else np.mean(self._limits, axis=0)
+        guesses = np.where(self.is_vague, np.clip(typical, *self._limits), self.labels)
+        return guesses, self.is_vague.sum() > max(len(peers), _STRAY_SHARE * self.labelled)
+
+    @property
+    def gauge(self) -> Gauge:
+        return self._among.gauge
 
     @property
     def unlabelled(self) -> int:
@@ -150,15 +187,19 @@ class Policy:
 
     @functools.cached_property
     def scores(self) -> Scores:
-        """With no judge, a rollout gets a score that tells nothing, and its labels decide."""
-        score = _column(r.outcome.call.score if r.outcome.call else 0 for r in self.rollouts)
+        score = _column(map(self.gauge.score, self.rollouts))
         score[self._is_error] = np.nan
-        return Scores(self.design, score, self.labels, self.is_random)
+        below, above = (
+            np.nan_to_num(abs(self._guesses - end) * self.is_vague) for end in self._limits
+        )
+        return Scores(self.design, score, self._guesses, self.is_random, (below, above))
 
-    def has_figure(self, measure: Measure) -> bool:
+    def has_figure(self, measure: str) -> bool:
         """It takes random labels, a value for most rollouts, or labels that settle its place."""
         if measure == "progress":
             return bool(np.isnan(self.ends).mean() <= 0.5)
+        if self._is_too_vague:
+            return False
         if self.is_random.any():
             return True
         # Where only one outcome is ever marked, the unmarked rollouts are likely the other.
@@ -174,15 +215,20 @@ class Policy:
     def known(self, basis: Basis) -> Array:
         if basis == "ends":
             return self.ends
-        return {"labels": self.labels, "outcomes": self.outcomes, "calls": self.calls}[basis]
+        if basis == "outcomes":
+            return np.where(self.has_label, self.labels, self.calls)
+        return self.labels if basis == "labels" else self.calls
+
+    def limits(self, basis: Basis) -> Limits:
+        """Of what is not `known`."""
+        return self._limits if basis in ("labels", "outcomes") else ANYTHING
 
     def rate(self, basis: Basis, tasks: Mask) -> Rate:
         """Remembered, since it is asked again for each rival."""
         if (key := (basis, tasks.tobytes())) not in self._rates:
             known = self.known(basis)
-            found = Rate.of(
-                self.design, known, self.outcomes if basis == "labels" else known, tasks
-            )
+            guessed = self.outcomes if basis in ("labels", "outcomes") else known
+            found = Rate.of(self.design, known, guessed, tasks, self.limits(basis))
             if basis == "labels" and self.has_sample(tasks):
                 found = found.corrected(self.scores, self.slope, tasks)
             self._rates[key] = found
@@ -191,9 +237,9 @@ class Policy:
     def has_sample(self, tasks: Mask) -> bool:
         """Whether random labels speak for other rollouts of these tasks."""
         within = tasks[self.design.task]
-        return bool(self.is_random[within].any() and np.isnan(self.labels[within]).any())
+        return bool(self.is_random[within].any() and not self.has_label[within].all())
 
-    def estimate(self, measure: Measure, tasks: Mask | None = None) -> Estimate:
+    def estimate(self, measure: str, tasks: Mask | None = None) -> Estimate:
         tasks = self.design.has_task if tasks is None else tasks
         basis = basis_of(measure, [self], tasks)
         rate = self.rate(basis, tasks)
@@ -203,18 +249,19 @@ class Policy:
     def source_on(self, tasks: Mask) -> Source:
         within = tasks[self.design.task]
         if self.has_sample(tasks):
-            is_mostly_unlabelled = np.isnan(self.labels[within]).mean() > 0.5
+            is_mostly_unlabelled = self.has_label[within].mean() < 0.5
             if is_mostly_unlabelled or self.rate("labels", tasks).is_sample[0]:
                 return "corrected"
-        return source_of([r.outcome for r in itertools.compress(self.rollouts, within)])
+        called = ~self.has_label[within] & ~np.isnan(self.calls[within])
+        return "labels" if self.has_label[within].sum() > called.sum() else "judge"
 
-    def figure(self, measure: Measure, alpha: float = ALPHA) -> tuple[float | None, ...]:
+    def figure(self, measure: str, alpha: float = ALPHA) -> Figure:
         """The value and its ends, over its own tasks."""
         if not self.has_figure(measure):
             return None, None, None
         return self.estimate(measure).interval.ends(alpha=alpha)
 
-    def figures(self, metrics: Sequence[Metric]) -> dict[str, tuple[float | None, ...]]:
+    def figures(self, metrics: Sequence[Metric]) -> dict[str, Figure]:
         """Each bounded metric, with its ends."""
         found = mean(self.sample(metrics), equal_tasks=True)
         return {metric.name: found.ends(i) for i, metric in enumerate(metrics)}
@@ -223,15 +270,16 @@ class Policy:
         return Sample(self.design, matrix(self.rollouts, metrics), self._is_error)
 
     def labels_on(self, tasks: Mask) -> int:
-        return int((~np.isnan(self.labels[tasks[self.design.task]])).sum())
+        return int(self.has_label[tasks[self.design.task]].sum())
 
 
-def shared_measure(groups: Iterable[Competitors]) -> Measure:
+def shared_measure(groups: Iterable[Competitors]) -> str:
     """For one chart of them all."""
-    return "progress" if any(group.measure == "progress" for group in groups) else "success"
+    measures = [group.measure for group in groups]
+    return "progress" if "progress" in measures else next(iter(measures), "success")
 
 
-def basis_of(measure: Measure, policies: Iterable[Policy], tasks: Mask) -> Basis:
+def basis_of(measure: str, policies: Iterable[Policy], tasks: Mask) -> Basis:
     if measure == "progress":
         return "ends"
     return "labels" if any(policy.labels_on(tasks) for policy in policies) else "calls"

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from prm_judge.outcomes import Measure
 from prm_judge.results import Row
 from prm_judge_metrics_stats._methods.design import Design, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, difference
@@ -21,7 +20,7 @@ _Drop = tuple[Policy, Policy]
 
 
 def robustness(
-    policies: Mapping[str, Mapping[Value, Policy]], baseline: Value | None, measure: Measure
+    policies: Mapping[str, Mapping[Value, Policy]], baseline: Value | None, measure: str
 ) -> list[Row]:
     """For each pair of policies and condition, with Holm's adjustment over them all."""
     bases = {
@@ -49,7 +48,7 @@ def robustness(
     return rows
 
 
-def _gap(one: _Drop, other: _Drop, measure: Measure) -> Interval | None:
+def _gap(one: _Drop, other: _Drop, measure: str) -> Interval | None:
     """The first policy's change less the second's."""
     drops, sides = (one, other), (*one, *other)
     shared = np.asarray(np.all([side.design.has_task for side in sides], axis=0))

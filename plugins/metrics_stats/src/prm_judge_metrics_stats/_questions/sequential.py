@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from prm_judge import PrmJudgeError
-from prm_judge.outcomes import Measure, Source
-from prm_judge.results import CaseResult, Row, Run, Standing
+from prm_judge.outcomes import Source
+from prm_judge.results import Row, Run, Standing
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
 from prm_judge_metrics_stats._methods.betting import ENOUGH, Stream
+from prm_judge_metrics_stats._methods.moments import Array
 from prm_judge_metrics_stats._methods.race import Entry, Race, race
+from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions.comparisons import Comparison
-from prm_judge_metrics_stats._questions.policies import METRIC_OF, Policy, basis_of
+from prm_judge_metrics_stats._questions.gauges import Gauge, deciding_measure, gauge_of, in_own_unit
+from prm_judge_metrics_stats._questions.policies import Policy, basis_of, metric_of
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
 
@@ -30,28 +32,33 @@ class Sequential:
     """By the labels alone, once there is one. It gives the answer."""
     steering: Race
     """What says when to stop: the judge's race, while most rollouts have no label."""
-    measure: Measure
+    measure: str
+    gauge: Gauge
     margin: float
     labelled: int
     unlabelled: int
 
     @classmethod
-    def of(cls, run: Run, margin: float) -> Sequential:
+    def of(cls, run: Run, options: StatisticsOptions) -> Sequential:
+        wanted, margin = deciding_measure(run.results, options.measure), options.margin
+        gauge = gauge_of(wanted, run.results, options.time_limit)
         plan: Mapping[str, Any] = run.params["sequential"]
         models = list(dict.fromkeys([*plan["policies"], *(r.case.model for r in run.results)]))
         # With no judge, a rollout enters once it has its label.
         entered = [result for result in run.results if result.judged or result.label]
-        labelled = sum(result.label is not None for result in entered)
-        uncalled = sum(result.is_scored and result.success is None for result in entered)
+        labels, least, most, calls = (column[:, 0] for column in gauge.read(entered))
+        has_label = np.array([result.label is not None for result in entered], bool)
+        is_scored = np.array([result.is_scored for result in entered], bool)
+        labelled, uncalled = int(has_label.sum()), (is_scored & ~has_label & np.isnan(calls)).sum()
+        limits = list(zip(least.tolist(), most.tolist(), strict=True))
         runs = Counter(result.case.model for result in run.results)
         follows_a_look = plan.get("follows_a_look", False)
         by_progress = 2 * uncalled > len(entered)
 
-        def raced(value_of: Callable[[CaseResult], float | None]) -> Race:
-            values = np.array(list(map(value_of, entered)), np.float64).tolist()
+        def raced(values: Array) -> Race:
             entries = [
-                Entry(r.case.model, r.case.task_name, r.case.trial, value)
-                for r, value in zip(entered, values, strict=True)
+                Entry(r.case.model, r.case.task_name, r.case.trial, value, own)
+                for r, value, own in zip(entered, values.tolist(), limits, strict=True)
             ]
             found = race(entries, models, margin, plan["max_trials"], follows_a_look=follows_a_look)
             # Labels may bring back a policy that was dropped, whose later trials still wait.
@@ -61,13 +68,15 @@ class Sequential:
             return found
 
         def by_judge() -> Race:
-            return raced(operator.attrgetter("final_progress" if by_progress else "success"))
+            if by_progress:
+                return raced(np.array([result.final_progress for result in entered], np.float64))
+            return raced(np.where(has_label, labels, calls))
 
-        found = steering = raced(lambda r: r.outcome.label_success) if labelled else by_judge()
+        found = steering = raced(labels) if labelled else by_judge()
         if found.state == "continue" and 0 < 2 * labelled < len(entered):
             steering = by_judge()
-        measure: Measure = "progress" if by_progress and not labelled else "success"
-        return cls(found, steering, measure, margin, labelled, len(entered) - labelled)
+        measure: str = "progress" if by_progress and not labelled else wanted
+        return cls(found, steering, measure, gauge, margin, labelled, len(entered) - labelled)
 
     @property
     def source(self) -> Source:
@@ -99,12 +108,9 @@ class Sequential:
         """With the same figures, and the intervals and the order as the race has them."""
         if benchmark.measure != self.measure:
             return benchmark
-        rows = {METRIC_OF[self.measure]: [self._compared(row) for row in benchmark.deciding]}
+        rows = {metric_of(self.measure): [self._compared(row) for row in benchmark.deciding]}
         standings = sorted(
-            (
-                _at_any_stop(s, benchmark.policies[s.model], self.measure)
-                for s in benchmark.standings
-            ),
+            (_at_any_stop(s, benchmark.policies[s.model], benchmark) for s in benchmark.standings),
             key=lambda s: (s.model in self.race.beaten_by, -self.race.trials[s.model]),
         )
         comparisons = {**benchmark.comparisons, **rows}
@@ -128,18 +134,24 @@ class Sequential:
         )
 
 
-def _at_any_stop(standing: Standing, policy: Policy, measure: Measure) -> Standing:
+def _at_any_stop(standing: Standing, policy: Policy, benchmark: Benchmark) -> Standing:
     """The same figure, with an interval that also holds however often one has looked."""
-    names = ("ci_low", "ci_high") if measure == "success" else ("progress_low", "progress_high")
+    measure = benchmark.measure
+    names = Standing.fields_of(measure)[1:]
     least, most = (getattr(standing, name) for name in names)
     if least is None or most is None:
         return standing
     task, has_task = policy.design.task, policy.design.has_task
-    values = policy.known(basis_of(measure, [policy], has_task))[:, 0]
-    rounds = np.array([*zip(*(values[task == t] for t in np.unique(task)), strict=False)])
-    worst, best = (2 * np.nan_to_num(rounds.ravel(), nan=fill) - 1 for fill in (0, 1))
-    low, high = ((1 + end) / 2 for end in Stream(worst, best, rounds.shape[1]).ends())
-    ends: dict[str, Any] = dict(zip(names, (min(low, least), max(high, most)), strict=True))
+    known = policy.known(basis := basis_of(measure, [policy], has_task))
+    places = (np.flatnonzero(task == one) for one in np.unique(task))
+    rounds = np.array([*zip(*places, strict=False)])
+    worst, best = (
+        2 * np.where(np.isnan(known), limit, known)[rounds.ravel(), 0] - 1
+        for limit in policy.limits(basis)
+    )
+    found = [(1 + end) / 2 for end in Stream(worst, best, rounds.shape[1]).ends()]
+    both = [least, most, *(end or 0 for end in in_own_unit((None, *found), benchmark.seconds)[1:])]
+    ends: dict[str, Any] = dict(zip(names, (min(both), max(both)), strict=True))
     return attrs.evolve(standing, **ends)
 
 

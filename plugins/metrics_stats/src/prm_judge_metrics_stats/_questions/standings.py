@@ -1,7 +1,8 @@
 """One benchmark's policies: their figures, every comparison, and the order that follows."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -12,18 +13,24 @@ from prm_judge.results import CaseResult, Metric, Row, Run, Standing
 from prm_judge.schema import Notice
 from prm_judge_metrics_stats._methods.moments import Mask
 from prm_judge_metrics_stats._methods.ranks import letters
+from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions.comparisons import Comparison, Contest
-from prm_judge_metrics_stats._questions.policies import METRIC_OF, SUCCESS, Competitors, Policy
+from prm_judge_metrics_stats._questions.gauges import deciding_measure, gauges_of, in_own_unit
+from prm_judge_metrics_stats._questions.policies import SUCCESS, Competitors, Policy, metric_of
 from prm_judge_metrics_stats._questions.premises import broken_premises
 
 MOST_POLICIES = 100
 _MOST_TASK_SETS = 12
+_COMPARED: tuple[Measure, ...] = ("success", "credit", "time")
 
 
 @attrs.frozen
 class Benchmark:
     name: str
     contest: Contest
+    """In the measure that is to decide."""
+    measured: Mapping[str, Competitors]
+    """The policies in each measure that there is."""
     policies: Mapping[str, Policy]
     common_tasks: Mask
     """Those that the verdict is about. A policy that lacks some of them stands apart."""
@@ -38,7 +45,17 @@ class Benchmark:
 
     @property
     def measure(self) -> Measure:
-        return self.contest.competitors.measure
+        return cast(Measure, self.contest.competitors.measure)
+
+    @property
+    def wanted(self) -> str:
+        """The measure that decides once there are labels for it."""
+        return self.contest.competitors.gauge.name
+
+    @property
+    def seconds(self) -> float | None:
+        """Those of the gauge, where time decides."""
+        return self.contest.competitors.gauge.seconds if self.measure == "time" else None
 
     @property
     def tasks(self) -> list[str]:
@@ -51,7 +68,7 @@ class Benchmark:
     @property
     def deciding(self) -> Sequence[Comparison]:
         """The comparisons in the measure."""
-        return self.comparisons[METRIC_OF[self.measure]]
+        return self.comparisons[metric_of(self.measure)]
 
     @property
     def missing_tasks(self) -> dict[str, list[str]]:
@@ -68,9 +85,12 @@ class Benchmark:
     def ranks(self, metric: Metric) -> Iterator[tuple[str, list[int], str]]:
         """Each compared policy's range of ranks and its letters. Those of SR are of success."""
         if metric.name == SUCCESS:
-            if self.measure != "success":
+            if self.measured["success"].measure != "success":
                 return
-            order = [s.model for s in self.standings if s.success is not None]
+            rated = [standing for standing in self.standings if standing.success is not None]
+            if self.measure != "success":
+                rated.sort(key=lambda standing: -(standing.success or 0))
+            order = [standing.model for standing in rated]
         else:
             sign = -1 if metric.better == "higher" else 1
             values = {m: v for m, row in self.rows.items() if (v := row[metric.name]) is not None}
@@ -84,32 +104,52 @@ class Benchmark:
 
 
 def benchmarks(
-    run: Run, metrics: Sequence[Metric], margin: float, replicate: str | None
+    run: Run, metrics: Sequence[Metric], options: StatisticsOptions
 ) -> Iterator[Benchmark]:
     leaderboard = {(row["benchmark"], row["model"]): row for row in run.leaderboard}
-    premises = broken_premises(run)
+    premises, wanted = broken_premises(run), deciding_measure(run.results, options.measure)
     for name, rollouts in sorted(grouped(run.results, lambda r: r.case.benchmark).items()):
         by_model = grouped(rollouts, lambda rollout: rollout.case.model)
-        competitors = Competitors(sorted(by_model.items()), replicate)
+        in_success = Competitors(sorted(by_model.items()), options.replicate)
+        gauges = gauges_of(rollouts, wanted, options.time_limit)
+        measured = {gauge.name: in_success.by(gauge) for gauge in gauges}
+        competitors = measured[wanted]
         policies, measure = {p.name: p for p in competitors.policies}, competitors.measure
         broken = {model: premises[name, model] for model in policies if (name, model) in premises}
         sound = [policy for model, policy in policies.items() if model not in broken]
-        tasks = _common_tasks(
+        tasks = common_tasks(
             [policy for policy in sound if policy.has_figure(measure)] or competitors.policies
         )
-        pairs = list(itertools.combinations(sound if len(sound) <= MOST_POLICIES else (), 2))
-        contest = Contest(name, competitors, margin, any(policy.labelled for policy in sound))
-        found = contest.on_everything(pairs, measure, metrics, tasks)
+        contest = Contest(name, competitors, options.margin, any(p.labelled for p in sound))
+        found = contest.on_everything(_pairs(competitors, broken), measure, metrics, tasks)
+        for other in (m for m in _COMPARED if m in measured and m != measure):
+            if measured[other].measure == other:
+                beside = attrs.evolve(contest, competitors=measured[other])
+                pairs = _pairs(measured[other], broken)
+                found[metric_of(other)] = beside.on_measure(pairs, other, tasks)
         rows = {model: leaderboard[name, model] for model in policies}
-        standings = [_standing(p, measure, tasks, p.name not in broken) for p in policies.values()]
-        standings.sort(key=lambda one: run.merit(rows[one.model], getattr(one, measure)))
+        standings = [
+            _standing(policy, place, measured, measure, tasks, policy.name not in broken)
+            for place, policy in enumerate(competitors.policies)
+        ]
+        standings.sort(key=lambda one: run.merit(rows[one.model], _merit(one, measure)))
         standings.sort(
             key=lambda one: getattr(one, measure) is None or not policies[one.model].covers(tasks)
         )
-        yield Benchmark(name, contest, policies, tasks, broken, standings, found, rows)
+        yield Benchmark(name, contest, measured, policies, tasks, broken, standings, found, rows)
 
 
-def _common_tasks(policies: Sequence[Policy]) -> Mask:
+def _pairs(competitors: Competitors, broken: Container[str]) -> list[tuple[Policy, Policy]]:
+    sound = [policy for policy in competitors.policies if policy.name not in broken]
+    return list(itertools.combinations(sound if len(sound) <= MOST_POLICIES else (), 2))
+
+
+def _merit(standing: Standing, measure: str) -> float | None:
+    value: float | None = getattr(standing, measure)
+    return -value if value is not None and measure == "time" else value
+
+
+def common_tasks(policies: Sequence[Policy]) -> Mask:
     """Those on which most rollouts can be set side by side, so that one policy with few tasks
     doesn't cost the others theirs."""
     has_task = np.array([policy.design.has_task for policy in policies])
@@ -128,18 +168,28 @@ def _common_tasks(policies: Sequence[Policy]) -> Mask:
     return max(candidates, key=worth)
 
 
-def _standing(policy: Policy, measure: Measure, tasks: Mask, is_sound: bool) -> Standing:
+def _standing(
+    policy: Policy,
+    place: int,
+    measured: Mapping[str, Competitors],
+    measure: str,
+    tasks: Mask,
+    is_sound: bool,
+) -> Standing:
+    """`place` is the policy's among the competitors."""
     if not (policy.covers(tasks) and policy.has_figure(measure) and is_sound):
         tasks = policy.design.has_task
-    success, figures = policy.estimate("success", tasks), dict[str, float | None]()
-    if is_sound and policy.has_figure("success"):
-        figures |= zip(("success", "ci_low", "ci_high"), success.interval.ends(), strict=True)
-    if is_sound and measure == "progress" and policy.has_figure(measure):
-        ends = policy.estimate(measure, tasks).interval.ends()
-        figures |= zip(("progress", "progress_low", "progress_high"), ends, strict=True)
+    sides = {name: measured[name].policies[place] for name in _COMPARED if name in measured}
+    figures: dict[str, Any] = {}
+    for name, side in (sides | {"progress": policy} if measure == "progress" else sides).items():
+        if is_sound and side.has_figure(name):
+            found = side.estimate(name, tasks).interval.ends()
+            found_in_unit = in_own_unit(found, side.gauge.seconds if name == "time" else None)
+            figures |= zip(Standing.fields_of(name), found_in_unit, strict=True)
+    basis = sides["success"] if measure == "progress" else policy
     return Standing(
         model=policy.name,
-        source=success.source,
+        source=basis.estimate(basis.gauge.name, tasks).source,
         rollouts=int(tasks[policy.design.task].sum()),
         labelled=policy.labels_on(tasks),
         **figures,

@@ -1,21 +1,22 @@
 """`--over FIELD`: each policy along an ordered field, and its best checkpoints."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
-from prm_judge.outcomes import Measure
 from prm_judge.results import CaseResult, Metric, Row, Run
 from prm_judge_metrics_stats._methods.moments import ALPHA
 from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions import fields
 from prm_judge_metrics_stats._questions.comparisons import Contest
+from prm_judge_metrics_stats._questions.directions import directions
 from prm_judge_metrics_stats._questions.fields import Value
+from prm_judge_metrics_stats._questions.gauges import Gauge
 from prm_judge_metrics_stats._questions.policies import (
-    METRIC_OF,
     SUCCESS,
     Competitors,
     Policy,
+    metric_of,
     shared_measure,
 )
 from prm_judge_metrics_stats._questions.premises import sound_results
@@ -33,10 +34,14 @@ class Trends:
     """Those of the measure, with their cases."""
     best: list[Row]
     lacking: list[CaseResult]
-    measure: Measure
+    measure: str
+    tests: list[Row]
+    """For each policy, whether it rises or falls, and on which tasks."""
 
 
-def trends(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> Trends:
+def trends(
+    run: Run, metrics: Sequence[Metric], options: StatisticsOptions, gauges: Mapping[str, Gauge]
+) -> Trends:
     over = options.over or ""
     series, lacking = fields.split(sound_results(run), over)
     metrics = [metric for metric in metrics if metric.is_percent and metric.name != SUCCESS]
@@ -44,7 +49,11 @@ def trends(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> T
     cells: list[Row] = []
     best: list[Row] = []
     groups = {
-        key: Competitors([(str(v), own[v]) for v in fields.in_order(own)], options.replicate)
+        key: Competitors(
+            [(str(v), own[v]) for v in fields.in_order(own)],
+            options.replicate,
+            gauge=gauges[key[0]],
+        )
         for key, own in series.items()
     }
     measure = shared_measure(groups.values())
@@ -55,7 +64,7 @@ def trends(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> T
         names = {"benchmark": benchmark, "model": model}
         rows = [names | row for row in _rows(contest, policies, metrics, measure)]
         every_row += rows
-        success = [row for row in rows if row["metric"] == METRIC_OF[measure]]
+        success = [row for row in rows if row["metric"] == metric_of(measure)]
         for row in success:
             keys = [rollout.key for rollout in policies[row["value"]].rollouts]
             cells.append(row | {"success": row["mean"], "marked": row["among_best"], "cases": keys})
@@ -67,18 +76,18 @@ def trends(run: Run, metrics: Sequence[Metric], options: StatisticsOptions) -> T
             best.append(
                 top | {"ci_low": low, "ci_high": high, "of": len(scored), "level_with": level}
             )
-    return Trends(over, every_row, cells, best, lacking, measure)
+    return Trends(over, every_row, cells, best, lacking, measure, directions(groups, measure))
 
 
 def _rows(
-    contest: Contest, policies: dict[Value, Policy], metrics: list[Metric], measure: Measure
+    contest: Contest, policies: dict[Value, Policy], metrics: list[Metric], measure: str
 ) -> Iterable[Row]:
     figures = {
-        value: {METRIC_OF[measure]: policy.figure(measure)} | policy.figures(metrics)
+        value: {metric_of(measure): policy.figure(measure)} | policy.figures(metrics)
         for value, policy in policies.items()
     }
     for metric in (None, *metrics):
-        name = metric.name if metric else METRIC_OF[measure]
+        name = metric.name if metric else metric_of(measure)
         sign = -1 if metric and metric.better == "lower" else 1
         means = {v: sign * mean for v, own in figures.items() if (mean := own[name][0]) is not None}
         top = sorted(means, key=lambda value: -means[value])[:_CHALLENGERS]

@@ -141,8 +141,8 @@ def _aurocs(pairs: Sequence[_Pair]) -> Row | None:
 
 def _label(pair: _Pair) -> bool | None:
     """Where the runs disagree on a label, the case counts for neither."""
-    labels = {result.label for result in pair} - {None}
-    return labels == {"success"} if len(labels) == 1 else None
+    labels = {result.outcome.label_success for result in pair} - {None}
+    return labels == {True} if len(labels) == 1 else None
 
 
 def _defined(pairs: Sequence[_Pair], name: str) -> list[_Pair]:

@@ -23,7 +23,9 @@ _FEW_FAILED = 0.1
 
 @attrs.frozen
 class Advice:
-    action: Literal["mend", "resume", "label", "fit", "run_tasks", "more_trials", "nothing"]
+    action: Literal[
+        "mend", "resume", "label", "detail", "fit", "run_tasks", "more_trials", "nothing"
+    ]
     count: int | None = None
     pair: Comparison | None = None
     """The unresolved pair that it would settle."""
@@ -128,6 +130,9 @@ def advice(answer: Answer, run: Run) -> Advice:
         rollouts = [rollout for name in names for rollout in benchmark.policies[name].rollouts]
         unlabelled = [rollout for rollout in rollouts if rollout.label is None]
         failed = sum(rollout.error is not None for rollout in unlabelled)
+        vague = sum(int(benchmark.policies[name].is_vague.sum()) for name in names)
+        if vague and (not unlabelled or 2 * vague > len(rollouts) - len(unlabelled)):
+            return Advice("detail", vague)
         can_label = failed < len(unlabelled) and failed <= _FEW_FAILED * len(rollouts)
         if can_label and (step := _labelling(answer, run)):
             return step

@@ -7,11 +7,18 @@ from prm_judge.records import Notes
 from prm_judge.results import Column, Metric, Row, Table
 from prm_judge.text import listed
 from prm_judge_metrics_stats._questions.comparisons import Comparison
-from prm_judge_metrics_stats._questions.policies import METRIC_OF, SUCCESS
+from prm_judge_metrics_stats._questions.policies import SUCCESS, metric_of
 from prm_judge_metrics_stats._questions.standings import MOST_POLICIES, Benchmark
 from prm_judge_metrics_stats._wording import sentences
 
 SECTION = "Comparisons"
+_SUCCESS = Metric(SUCCESS, "Success", "By each rollout's outcome.", unit="rate")
+_SUBJECTS = {
+    SUCCESS: "success",
+    "credit": "credit",
+    "time": "time to success",
+    "progress": "final progress, by the judge",
+}
 
 
 def comparison_notes(
@@ -19,21 +26,28 @@ def comparison_notes(
 ) -> Notes:
     everything, tables = list[Row](), defaultdict[Metric, list[Row]](list)
     for benchmark in benchmarks:
-        by_progress = benchmark.measure == "progress"
+        measures = {metric_of(m) for m, own in benchmark.measured.items() if own.measure == m}
         doubted = {row.pair for row in benchmark.deciding if row.contradicts_judge}
-        for metric in (sentences.PROGRESS, *metrics):
+        own = (sentences.PROGRESS, sentences.CREDIT, sentences.TIME)
+        named = {metric.name: metric for metric in (*own, *metrics)}
+        named.setdefault(SUCCESS, _SUCCESS)
+        for metric in sorted(named.values(), key=lambda m: m.name != metric_of(benchmark.measure)):
             for row in benchmark.comparisons.get(metric.name, ()):
                 text = sentences.sentence(row, metric)
-                if metric.name == METRIC_OF[benchmark.measure]:
+                is_deciding = metric.name == metric_of(benchmark.measure)
+                if stopped_early:
+                    text = (
+                        _sequential(row)
+                        if is_deciding
+                        else f"{text} Not adjusted for stopping early."
+                    )
+                elif is_deciding or metric.name in measures:
                     text += f" {sentences.going_by(row.source, row.labels)}"
-                    text = _sequential(row) if stopped_early else text
-                elif stopped_early:
-                    text += " Not adjusted for stopping early."
                 elif row.pair in doubted:
                     text += " The labels contradict the judge on this pair."
                 everything.append(row.as_json() | {"sentence": text})
                 # A table of the metric SR would be read as one of success.
-                if not (by_progress and metric.name == SUCCESS):
+                if metric.name != SUCCESS or SUCCESS in measures:
                     tables[metric].append(everything[-1])
     notes = Notes(
         tables=[_table(metric, rows) for metric, rows in tables.items()],
@@ -63,9 +77,7 @@ def _table(metric: Metric, rows: list[Row]) -> Table:
         Column("num_tasks", "Tasks"),
         Column("sentence", "Verdict"),
     ]
-    subject = {SUCCESS: "success", sentences.PROGRESS.name: "final progress, by the judge"}.get(
-        metric.name, f"{metric.name} ({metric.label.lower()}), by the judge"
-    )
+    subject = _SUBJECTS.get(metric.name, f"{metric.name} ({metric.label.lower()}), by the judge")
     description = (
         "Over the shared tasks, weighted equally. Each interval is the one that decides, so its "
         "level allows for all pairs of the benchmark, and for a sample of labels."

@@ -14,7 +14,7 @@ from prm_judge_metrics_stats._wording import sentences
 def report_gate(found: Row, options: GateOptions) -> Row:
     """The result with its `lines`, once its files are written."""
     lines = _lines(found, options)
-    details = [f"{row['task']}: {_change(row)}" for row in found["tasks"]]
+    details = [f"{row['task']}: {_change(row, found)}" for row in found["tasks"]]
     paths = _write_files(found["outcome"], lines, details, _table(found), options)
     return found | {"lines": [*lines, *(f"Wrote: {path}" for path in paths)]}
 
@@ -26,7 +26,7 @@ def report_refusal(cause: str, options: GateOptions) -> None:
 
 
 def _lines(found: Row, options: GateOptions) -> list[str]:
-    new, old, margin = found["new"], found["against"], sentences.points(found["margin"])
+    new, old, margin = found["new"], found["against"], _amount(found, found["margin"])
     lines = [
         {
             "pass": f"Pass: {new} is not over {margin} worse than {old}.",
@@ -38,12 +38,19 @@ def _lines(found: Row, options: GateOptions) -> list[str]:
     if found["by_judge"] and found["labels"]:
         source = "By the judge where there is no label, unchecked."
     if found["difference"] is not None:
-        lines.append(f"Its {found['measure']} changed by {_change(found)}. {source}")
+        lines.append(
+            f"Its {sentences.NAMES[found['measure']]} changed by {_change(found, found)}. {source}"
+        )
     elif found["outcome"] != "undecided":
         lines.append("The labels show that, whatever the outcomes of the other rollouts.")
     by_task = {row["task"]: row for row in found["tasks"]}
-    if fell := [f"{task} ({100 * by_task[task]['difference']:.0f})" for task in found["fell"]]:
-        lines.append(f"Tasks that fell by more, in points: {listed(fell, 8)}.")
+    is_time = found["measure"] == "time"
+    changes = {task: by_task[task]["difference"] for task in found["fell"]}
+    if fell := [
+        f"{t} ({c:+.1f})" if is_time else f"{t} ({100 * c:.0f})" for t, c in changes.items()
+    ]:
+        how = "slowed by more, in seconds" if is_time else "fell by more, in points"
+        lines.append(f"Tasks that {how}: {listed(fell, 8)}.")
     if found["not_run"]:
         lines.append(f"{new} did not run {listed(found['not_run'], 8)}, so it can't pass.")
     elif found["outcome"] == "undecided" and found["unlabelled"]:
@@ -54,6 +61,8 @@ def _lines(found: Row, options: GateOptions) -> list[str]:
             lines.append("Or give --trust-judge, to let the judge decide what labels leave open.")
         elif not found["by_judge"]:
             lines.append("The judge did not decide: the labels so far don't bear it out.")
+    elif found["outcome"] == "undecided" and found["vague"]:
+        lines.append(f"Next: {sentences.lacking_detail(found['measure'], found['vague'])}.")
     elif found["outcome"] == "undecided":
         lines.append("Next: run more trials under `prmjudge watch`; `prmjudge plan` says how many.")
     return lines
@@ -78,9 +87,10 @@ def _write_files(
 
 
 def _table(found: Row) -> list[str]:
+    sign = -1 if found["measure"] == "time" else 1
     rows = [
-        f"| {markdown_text(row['task'])} | {_change(row)} | {row['source']} |"
-        for row in sorted(found["tasks"], key=lambda row: row["difference"] or 0)
+        f"| {markdown_text(row['task'])} | {_change(row, found)} | {row['source']} |"
+        for row in sorted(found["tasks"], key=lambda row: sign * (row["difference"] or 0))
     ]
     return [f"| Task | Change in {found['measure']} (range) | By |", "| --- | --- | --- |", *rows]
 
@@ -99,7 +109,12 @@ def _junit(outcome: str, lines: list[str], details: list[str], options: GateOpti
     return content
 
 
-def _change(row: Row) -> str:
+def _change(row: Row, found: Row) -> str:
     if row["difference"] is None:
         return "too few outcomes"
-    return sentences.points(row["difference"], row["ci_low"], row["ci_high"])
+    return _amount(found, row["difference"], row["ci_low"], row["ci_high"])
+
+
+def _amount(found: Row, gap: float, *ends: float) -> str:
+    """The gate's result is in seconds already."""
+    return sentences.amount(1 if found["measure"] == "time" else None, gap, *ends)

@@ -12,7 +12,7 @@ from prm_judge_metrics_stats._questions.verdicts import Advice
 from prm_judge_metrics_stats._wording import sentences
 
 _DONE = NextStep(
-    "done", "Nothing more is needed. The report has a methods paragraph for your paper."
+    "done", "Nothing more is needed. The run's folder `paper` has the tables and the methods."
 )
 _SECONDS_TO_ANSWER, _USUAL_VIDEO_SECONDS = 3, 10
 _ROLLOUTS_LOOKED_AT = 500
@@ -34,6 +34,8 @@ def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
             return _resuming(run)
         case "label":
             return _labelling(number, run)
+        case "detail":
+            return _detailing(number, benchmark, run)
         case "fit":
             text = f"Teach a better judge from these labels: `prmjudge fit {root} --out my_judge`"
             return NextStep("fit", text)
@@ -44,7 +46,7 @@ def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
             assert advice.pair
             goal, margin = "the gap", benchmark.contest.margin
             if abs(advice.pair.difference) < margin:
-                goal = f"a gap of {sentences.points(margin)}"
+                goal = f"a gap of {sentences.amount(benchmark.seconds, margin)}"
             text = (
                 f"Run about {count(number, 'more trial')} of each, which would probably show "
                 f"{goal} between {listed(sorted(advice.pair.pair))}. Meanwhile, give the same "
@@ -68,8 +70,9 @@ def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
     is_running = steering.state == "continue"
     if unlabelled and (not is_running or not run.scored or (is_on_disk and found.labelled)):
         return _labelling(unlabelled, run)
+    vague = sum(int(policy.is_vague.sum()) for policy in benchmark.policies.values())
     if not is_running:
-        return _DONE
+        return _detailing(vague, benchmark, run) if vague else _DONE
     if is_on_disk:
         text = f"Judge more of the trials: run the same command with `{root_flag(run.root)}`"
         return NextStep("resume", text)
@@ -77,6 +80,17 @@ def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
         return NextStep("run_trials", "Run the first trial of each policy.", 1)
     trial = "" if turn.trial is None else f", trial {turn.trial}"
     return NextStep("run_trials", f"Run {turn.model} on {turn.task}{trial}.", 1)
+
+
+def _detailing(number: int, benchmark: Benchmark, run: Run) -> NextStep:
+    """For labels that don't say enough for the measure."""
+    root, wanted = root_flag(run.root), benchmark.wanted
+    text = sentences.lacking_detail(wanted, number).capitalize()
+    how = "fill in the source, and run the same command"
+    if run.rubrics and any(rollout.case.videos for rollout in benchmark.rollouts):
+        how = f"`prmjudge serve {root}`"
+    plain = f"To let success decide: `prmjudge report {root} --measure success`"
+    return NextStep("label", f"{text}: {how}. {plain}", number)
 
 
 def _resuming(run: Run) -> NextStep:
@@ -101,7 +115,8 @@ def _labelling(number: int, run: Run) -> NextStep:
     how = f"`prmjudge serve {root}`"
     if not any(result.case.videos for result in offered):
         report = f"prmjudge report {root} --labels FILE{flags}"
-        how = f"list their case_id and label in a CSV, then `{report}`"
+        column = "stage" if run.rubrics else "label"
+        how = f"list their case_id and {column} in a CSV, then `{report}`"
     clocks = (result.trace.timestamps for result in offered[:_ROLLOUTS_LOOKED_AT] if result.trace)
     lengths = [clock[-1] - clock[0] for clock in clocks if clock] or [_USUAL_VIDEO_SECONDS]
     minutes = math.ceil(number * (statistics.median(lengths) + _SECONDS_TO_ANSWER) / 60)

@@ -1,6 +1,8 @@
 """Comparisons in words, and what the sentences and tables of every question share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+import attrs
 
 from prm_judge.outcomes import Source
 from prm_judge.records import Notes
@@ -8,11 +10,22 @@ from prm_judge.results import CaseResult, Column, Metric, Row
 from prm_judge.text import count
 from prm_judge_markup import format_value
 from prm_judge_metrics_stats._questions.comparisons import Comparison, Further
+from prm_judge_metrics_stats._questions.gauges import gap_in_own_unit, in_own_unit
 
+Keys = tuple[str, str, str]
+GAP: Keys = ("difference", "ci_low", "ci_high")
 POLICY = (Column("benchmark", "Benchmark"), Column("model", "Model"))
 RATE_ENDS = (Column("ci_low", "95% low", "rate"), Column("ci_high", "95% high", "rate"))
 PROGRESS = Metric("progress", "Final progress", "Where a rollout's curve ends, before smoothing.")
-LABELS = {"success": "Success", "progress": PROGRESS.label}
+CREDIT = Metric("credit", "Credit", "The worth of the furthest stage, or a score.")
+TIME = Metric("time", "Time to success", "A failure counts as the time limit.", "lower", "s")
+LABELS = {"success": "Success"} | {one.name: one.label for one in (PROGRESS, CREDIT, TIME)}
+NAMES = {
+    "success": "success",
+    "progress": "progress",
+    "credit": "credit",
+    "time": "time to success",
+}
 _DOING_BETTER = {"MP": "gets further", "TAIL": "ends further along", "progress": "gets further"}
 
 
@@ -29,12 +42,13 @@ def sentence(row: Comparison, metric: Metric) -> str:
 
 def sides(row: Comparison, metric: Metric | None = None) -> tuple[str, str, str]:
     """The policy that is ahead, the other, and the lead with its interval."""
+    metric = None if metric is TIME else metric  # its comparisons are of the time that is saved
     towards_a = -1 if metric and metric.better == "lower" else 1
     a_is_ahead = row.difference * towards_a >= 0
     sign = towards_a if a_is_ahead else -towards_a
     ends = sorted(sign * end for end in (row.ci_low, row.ci_high) if end is not None)
     if metric is None or metric.is_percent:
-        lead = points(abs(row.difference), *ends)
+        lead = amount(row.seconds, abs(row.difference), *ends)
     else:
         limits = " to ".join(format_value(end + 0) for end in ends)
         lead = format_value(abs(row.difference), metric.unit)
@@ -53,12 +67,61 @@ def further(row: Comparison, found: Further, metric: Metric) -> str:
     return f"{name} {_DOING_BETTER.get(metric.name, 'does better')} in {share}, {luck}"
 
 
+def amount(seconds: float | None, gap: float, *ends: float) -> str:
+    """A gap in points or, with the `seconds` of a gauge of time, as `1.2 s (0.4 to 2.0)`."""
+    if seconds is None:
+        return points(gap, *ends)
+    values = [seconds * value for value in (gap, *ends)]
+    digits = 2 if any(1e-9 < abs(value) <= 0.05 for value in values) else 1
+    text, *limits = (f"{round(value, digits) + 0:.{digits}f}" for value in values)
+    return f"{text} s ({' to '.join(limits)})" if limits else f"{text} s"
+
+
+def figure(measure: str, *parts: float | None) -> str:
+    """`53% (41 to 65)`, or `5.1 s (4.8 to 5.4)`."""
+    if measure == "time":
+        return amount(1, *(part or 0 for part in parts))
+    value, low, high = (100 * (part or 0) for part in parts)
+    return f"{value:.0f}% ({low:.0f} to {high:.0f})"
+
+
+def in_measure(measure: str) -> str:
+    """Success goes without saying."""
+    return "" if measure == "success" else f" in {NAMES[measure]}"
+
+
+def lacking_detail(measure: str, labels: int) -> str:
+    if measure == "time":
+        return f"give the time to success of {count(labels, 'success', 'successes')} without one"
+    return f"give the furthest stage or the credit of {count(labels, 'failure')} without one"
+
+
+def units_of(measure: str) -> tuple[str, str]:
+    """Of a table's figures, and of their differences."""
+    return ("s", "s") if measure == "time" else ("rate", "points")
+
+
+def ends_of(measure: str) -> list[Column]:
+    return [attrs.evolve(column, unit=units_of(measure)[0]) for column in RATE_ENDS]
+
+
+def converted(
+    row: Row, seconds: float | None, figures: Iterable[Keys], gaps: Iterable[Keys] = ()
+) -> Row:
+    """The row with these values and ends in the measure's own unit."""
+    changed = dict(row)
+    for groups, convert in ((figures, in_own_unit), (gaps, gap_in_own_unit)):
+        for keys in groups:
+            changed |= zip(keys, convert(tuple(map(row.get, keys)), seconds), strict=True)
+    return changed
+
+
 def points(gap: float, *ends: float) -> str:
     """`12 points (3 to 20)`. A decimal appears where rounding would turn a figure into 0."""
     digits = 1 if any(0 < abs(value) <= 0.005 for value in (gap, *ends)) else 0
-    amount, *limits = (f"{round(100 * v, digits) + 0:.{digits}f}" for v in (gap, *ends))
-    amount += " point" if amount == "1" else " points"
-    return f"{amount} ({' to '.join(limits)})" if limits else amount
+    text, *limits = (f"{round(100 * v, digits) + 0:.{digits}f}" for v in (gap, *ends))
+    text += " point" if text == "1" else " points"
+    return f"{text} ({' to '.join(limits)})" if limits else text
 
 
 def _left_out(row: Comparison) -> str:

@@ -1,37 +1,93 @@
 """`--over FIELD` as an answer and its table."""
 
+from collections.abc import Mapping
+
 from prm_judge.records import Notes
 from prm_judge.results import Column, Row, Table
 from prm_judge.text import count, listed
 from prm_judge_metrics_stats._questions.trends import Trends
 from prm_judge_metrics_stats._wording import sentences
 
+_MEAN: sentences.Keys = ("mean", "ci_low", "ci_high")
+_SLOPE: sentences.Keys = ("slope", "ci_low", "ci_high")
+_MOST_NAMED, _MANY_STEPS = 3, 10
 
-def trend_notes(found: Trends, replicate: str | None) -> Notes:
+
+def trend_notes(found: Trends, replicate: str | None, seconds: Mapping[str, float | None]) -> Notes:
+    """`seconds` has those of each benchmark's gauge."""
+
+    def scale(row: Row) -> float | None:
+        return seconds[row["benchmark"]] if row.get("metric", found.measure) == "time" else None
+
+    def in_unit(rows: list[Row]) -> list[Row]:
+        return [sentences.converted(row, scale(row), [_MEAN]) for row in rows]
+
+    tests = sorted(found.tests, key=lambda row: row["p"])
+    answers = [_direction(found, row, scale(row)) for row in tests[:_MOST_NAMED]]
+    # Among many steps that are level, the best one is luck.
+    long = {(row["benchmark"], row["model"]) for row in tests if row["steps"] >= _MANY_STEPS}
+    best = [
+        row
+        for row in found.best
+        if (row["benchmark"], row["model"]) not in long or len(row["level_with"]) <= _MOST_NAMED
+    ]
+    best = in_unit(sorted(best, key=lambda row: -row["mean"])[:_MOST_NAMED])
+    answers += [_best(found, row) for row in best]
+    cells = [cell | {"success": cell["mean"]} for cell in in_unit(found.cells)]
     notes = Notes(
-        tables=[_table(found, replicate)] if found.cells else [],
+        tables=[_table(found, cells, answers, replicate)] if cells else [],
         config={"over": found.over},
-        summary={"trends": found.rows, "best_checkpoints": found.best},
+        summary={
+            "trends": in_unit(found.rows),
+            "best_checkpoints": in_unit(found.best),
+            "trend_tests": [_entry(row, scale(row)) for row in found.tests],
+        },
     )
     return notes + sentences.lacking_notes(found.over, found.lacking)
 
 
-def _best(over: str, row: Row) -> str:
-    rate, low, high = (100 * row[key] for key in ("mean", "ci_low", "ci_high"))
-    text = (
-        f"{row['model']} is best at {over} {row['value']}: {rate:.0f}% ({low:.0f} to {high:.0f}, "
-        f"as the pick of {row['of']})"
-    )
+def _entry(row: Row, seconds: float | None) -> Row:
+    """In seconds, a policy that improves has a time that is falling."""
+    entry = sentences.converted(row, seconds, [], [_SLOPE])
+    if seconds and row["direction"]:
+        entry["direction"] = "rising" if entry["slope"] > 0 else "falling"
+    return entry | ({"tasks": [_entry(t, seconds) for t in row["tasks"]]} if "tasks" in row else {})
+
+
+def _direction(found: Trends, row: Row, seconds: float | None) -> str:
+    sign = -1 if row["direction"] == "falling" else 1
+    ends = sorted(sign * row[key] * row["steps"] for key in _SLOPE[1:])
+    change = sentences.amount(seconds, sign * row["slope"] * row["steps"], *ends)
+    over, subject = found.over, f"{row['model']} is"
+    span = f"from the first {over} to the last"
+    if row["direction"]:
+        words = ("getting quicker", "getting slower") if seconds else ("rising", "falling")
+        each = abs(row["slope"]) * (seconds or 100)
+        text = (
+            f"{subject} {words[sign < 0]}: by {change} {span}, or {each:.2g}"
+            f"{' s' if seconds else ''} from each to the next."
+        )
+    else:
+        verb = "saves" if seconds else "gains"
+        text = f"{subject} not shown to rise or fall: it {verb} {change} {span}."
+    if fell := [task["task"] for task in row["tasks"] if task["direction"] == "falling"]:
+        return f"{text} Tasks that {'slowed' if seconds else 'fell'}: {listed(fell, 6)}."
+    return f"{text} No task is shown to get worse." if row["num_tasks"] > 1 else text
+
+
+def _best(found: Trends, row: Row) -> str:
+    figure = sentences.figure(found.measure, *map(row.get, _MEAN)).removesuffix(")")
+    text = f"{row['model']} is best at {found.over} {row['value']}: {figure}"
+    text += f", as the pick of {row['of']})"
     if row["level_with"]:
         return f"{text}; {listed(row['level_with'], 4)} can't be told from it."
     return f"{text}; it leads the rest." if row["of"] > 1 else f"{text}."
 
 
-def _table(found: Trends, replicate: str | None) -> Table:
-    over, cells, best, label = found.over, found.cells, found.best, sentences.LABELS[found.measure]
-    answers = [_best(over, row) for row in sorted(best, key=lambda row: -row["mean"])[:3]]
+def _table(found: Trends, cells: list[Row], answers: list[str], replicate: str | None) -> Table:
+    over, label = found.over, sentences.LABELS[found.measure]
     if found.measure == "progress":
-        answers.insert(0, "These figures are where the judge's curves end, not success.")
+        answers = ["These figures are where the judge's curves end, not success.", *answers]
     seeds = min(cell["seeds"] for cell in cells)
     spread = f"Ranges include the spread between {count(seeds, 'training run')}."
     if seeds == 1:
@@ -41,8 +97,8 @@ def _table(found: Trends, replicate: str | None) -> Table:
     columns = [
         *sentences.POLICY,
         Column("value", over),
-        Column("success", label, "rate"),
-        *sentences.RATE_ENDS,
+        Column("success", label, sentences.units_of(found.measure)[0]),
+        *sentences.ends_of(found.measure),
         Column("marked", "Among the best"),
         Column("seeds", "Training runs"),
         Column("source", "Source"),

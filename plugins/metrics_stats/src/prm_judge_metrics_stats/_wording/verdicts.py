@@ -11,6 +11,7 @@ from prm_judge_metrics_stats._questions.standings import Benchmark
 from prm_judge_metrics_stats._questions.verdicts import Answer
 from prm_judge_metrics_stats._wording import sentences
 from prm_judge_metrics_stats._wording.audit import faults
+from prm_judge_metrics_stats._wording.breakdown import time_limit
 
 _NO_RATE = "There is no success rate until labels or --success-threshold say what counts as one."
 
@@ -40,13 +41,14 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, step: NextStep) 
         closest = benchmark.between(*names[:2])
     after = f"after {count(closest.rollouts if closest else race.pairs, 'trial')} each"
     left, leader = listed(race.survivors), found.leader(benchmark)
-    in_progress = " in progress" if found.measure == "progress" else ""
+    in_measure = sentences.in_measure(found.measure)
     if leader:
-        sentence = f"Stop: {leader} leads{in_progress}, {after}."
+        sentence = f"Stop: {leader} leads{in_measure}, {after}."
     elif race.state == "no_difference":
-        sentence = (
-            f"Stop: {left} differ by under {sentences.points(found.margin)}{in_progress}, {after}."
+        margin = sentences.amount(
+            found.gauge.seconds if found.measure == "time" else None, found.margin
         )
+        sentence = f"Stop: {left} differ by under {margin}{in_measure}, {after}."
     elif found.steering.state == "continue":
         sentence = f"Go on: no answer yet, {after}."
     elif found.labelled and found.unlabelled:
@@ -63,6 +65,7 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, step: NextStep) 
     )
     if found.labelled and found.unlabelled:
         basis += f" The range allows for any outcome of {count(found.unlabelled, 'other rollout')}."
+    basis = " ".join([basis, *_of_the_measure(benchmark)])
     if len(race.trials) > 2 and race.beaten_by:
         basis += f" Dropped as beaten: {listed(list(race.beaten_by), 9)}."
     return Verdict(
@@ -90,6 +93,12 @@ def _without_answer(answer: Answer, run: Run) -> str | None:
     if answer.has_figure:
         return None
     rollouts = benchmark.rollouts
+    if vague := _vague(benchmark):
+        lacking = "a time" if benchmark.measure == "time" else "a stage or a credit"
+        labels = count(vague, "label lacks", "labels lack")
+        return (
+            f"There is no answer{sentences.in_measure(benchmark.measure)} yet: {labels} {lacking}."
+        )
     known = sum(rollout.success is not None or rollout.is_scored for rollout in rollouts)
     if not known:
         return "There is no answer yet: no rollout has a label or a score of the judge."
@@ -106,30 +115,33 @@ def _sentence(answer: Answer) -> str:
             opinion = "{} is ahead of {} in progress by {}.".format(
                 *sentences.sides(answer.compared[0])
             )
-        return f"The labels so far leave success open. Unchecked: {opinion}"
+        wanted = sentences.NAMES[answer.benchmark.wanted]
+        return f"The labels so far leave {wanted} open. Unchecked: {opinion}"
     text = " ".join(_comparison(answer) if answer.rivals else [_figure(answer)])
     is_unchecked = not answer.has_labels or (not answer.compared and answer.source == "judge")
     return f"Unchecked: {text}" if is_unchecked else text
 
 
 def _figure(answer: Answer) -> str:
-    top = answer.top
-    if answer.benchmark.measure == "progress":
-        figure = _percent(top.progress, top.progress_low, top.progress_high)
-        return f"The rollouts of {top.model} end at a progress of {figure}."
-    figure = _percent(top.success, top.ci_low, top.ci_high)
-    return f"{top.model} succeeds in {figure} of its rollouts."
+    model, measure = answer.top.model, answer.benchmark.measure
+    figure = sentences.figure(measure, *answer.top.figure(measure))
+    return {
+        "progress": f"The rollouts of {model} end at a progress of {figure}.",
+        "success": f"{model} succeeds in {figure} of its rollouts.",
+        "credit": f"{model} earns a credit of {figure}.",
+        "time": f"{model} has a mean time to success of {figure}.",
+    }[measure]
 
 
 def _comparison(answer: Answer) -> Iterator[str]:
     measure, policies = answer.benchmark.measure, len(answer.rivals) + 1
-    in_progress = " in progress" if measure == "progress" else ""
+    in_measure = sentences.in_measure(measure)
     if answer.beats_all:
         first, second, lead = sentences.sides(min(answer.compared, key=lambda r: abs(r.difference)))
         if policies == 2:
-            yield f"{first} leads {second} in {measure} by {lead}."
+            yield f"{first} leads {second} in {sentences.NAMES[measure]} by {lead}."
         else:
-            best = f"{first} is the best of {policies} policies{in_progress}"
+            best = f"{first} is the best of {policies} policies{in_measure}"
             yield f"{best}: it leads {second} by {lead}."
         return
     if answer.open:
@@ -144,7 +156,7 @@ def _comparison(answer: Answer) -> Iterator[str]:
             if _awaits_labels(answer, row)
             else "too close to call"
         )
-        yield f"No clear winner{in_progress}. {gap} {lead}, {doubt}."
+        yield f"No clear winner{in_measure}. {gap} {lead}, {doubt}."
     else:
         yield _figure(answer)
     if answer.open and (opinion := _judges_opinion(answer, answer.open[0])):
@@ -159,7 +171,8 @@ def _comparison(answer: Answer) -> Iterator[str]:
 
 
 def _awaits_labels(answer: Answer, row: Comparison) -> bool:
-    return answer.has_labels and any(answer.benchmark.policies[m].unlabelled for m in row.pair)
+    sides = [answer.benchmark.policies[model] for model in row.pair]
+    return answer.has_labels and any(side.unlabelled or side.is_vague.any() for side in sides)
 
 
 def _judges_opinion(answer: Answer, row: Comparison) -> str | None:
@@ -168,7 +181,7 @@ def _judges_opinion(answer: Answer, row: Comparison) -> str | None:
         return None
     if _awaits_labels(answer, row) and (gap := row.judge_difference):
         ahead = row.model_a if gap > 0 else row.model_b
-        return f"{ahead} is ahead by {sentences.points(abs(gap))}"
+        return f"{ahead} is ahead by {sentences.amount(row.seconds, abs(gap))}"
     found = answer.further
     if found and found.further and found.further.leader:
         is_against = (found.further.chance - 0.5) * row.difference < 0
@@ -184,7 +197,9 @@ def _basis(answer: Answer) -> Iterator[str]:
     labelled = sum(policy.labelled for policy in policies)
     has_judge = any(policy.has_judge for policy in policies)
     if benchmark.measure == "progress":
-        yield f"Based on where the judge's curves end. {_NO_RATE}"
+        lacking = f"There is no {sentences.NAMES[benchmark.wanted]} until labels give it."
+        yield "Based on where the judge's curves end."
+        yield _NO_RATE if benchmark.wanted == "success" else lacking
     elif not labelled:
         yield "Based on the judge alone." if has_judge else "This run has no judge."
     elif labelled == len(rollouts):
@@ -197,7 +212,8 @@ def _basis(answer: Answer) -> Iterator[str]:
         yield f"Based on {count(labelled, 'label')}, for {count(len(rollouts), 'rollout')}."
         if answer.has_figure:
             yield "The ranges allow for any outcome of the others."
-    is_rated = all(policy.has_figure("success") for policy in policies)
+    yield from _of_the_measure(benchmark)
+    is_rated = all(policy.has_figure(benchmark.wanted) for policy in policies)
     if not is_rated and (word := benchmark.contest.competitors.only_label):
         yield f"Every label says {word}, so the other outcome may just be unmarked."
     if answer.source != "judge":
@@ -222,6 +238,15 @@ def _judge_in_doubt(answer: Answer) -> Iterator[str]:
         yield f"The labels contradict the judge, {care}"
 
 
-def _percent(*figures: float | None) -> str:
-    value, low, high = (100 * (figure or 0) for figure in figures)
-    return f"{value:.0f}% ({low:.0f} to {high:.0f})"
+def _vague(benchmark: Benchmark) -> int:
+    return sum(int(policy.is_vague.sum()) for policy in benchmark.policies.values())
+
+
+def _of_the_measure(benchmark: Benchmark) -> Iterator[str]:
+    if getattr(benchmark.standings[0], benchmark.measure) is None:
+        return
+    if benchmark.measure == "time":
+        yield f"A failure counts as {time_limit(benchmark)}."
+    if benchmark.measure != "progress" and (vague := _vague(benchmark)):
+        lacking = "time" if benchmark.measure == "time" else "stage or credit"
+        yield f"The ranges allow for any {lacking} where a label gives none ({vague:,})."

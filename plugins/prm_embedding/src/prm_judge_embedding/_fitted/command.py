@@ -11,6 +11,7 @@ from prm_judge import CaseError, PrmJudgeError
 from prm_judge.grouping import grouped
 from prm_judge.plugin import CaseLoader, Context, option
 from prm_judge.prm.checkpoint import resolve_checkpoint
+from prm_judge.rubrics import stages_option
 from prm_judge.schema import Clip
 from prm_judge.text import count
 from prm_judge_embedding._fitted import labelled
@@ -33,6 +34,7 @@ class FitOptions(CacheOptions):
     )
     out: Path = option(help="The folder to write the judge to. An earlier fit there is replaced.")
     run_root: Path | None = option(None, "Learn from this run's rollouts and labels instead.")
+    stages: tuple[str, ...] = stages_option()
     labels: tuple[Path, ...] = option(
         (), "Outcomes by case_id. They overrule the source's.", metavar="FILE"
     )
@@ -96,11 +98,13 @@ def _source(options: FitOptions, context: Context) -> Source:
     if bool(manifests) == bool(options.run_root):
         raise PrmJudgeError("Give either the rollouts' folder or manifest, or --run-root RUN.")
     if not options.run_root:
-        return labelled.from_sources({**keywords, "manifest": manifests}, options.labels)
+        return labelled.from_sources(
+            {**keywords, "manifest": manifests}, options.labels, options.stages
+        )
     if unusable := sorted(keywords.keys() - {"plugins", "columns"}):
         flag = unusable[0].replace("_", "-")
         raise PrmJudgeError(f"--run-root takes the run's own cases. Leave out --{flag}.")
-    return labelled.from_run(options.run_root, keywords, options.labels)
+    return labelled.from_run(options.run_root, keywords, options.labels, options.stages)
 
 
 def _by_task(rollouts: Sequence[Recording]) -> dict[str, list[Recording]]:

@@ -10,6 +10,7 @@ import attrs
 import prm_judge
 from prm_judge.outcomes import Outcome
 from prm_judge.reviews import is_same_video, read_given_labels, resolve_label, video_digest
+from prm_judge.rubrics import Rubrics
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
@@ -21,6 +22,7 @@ _FILTERS = (
     "limit",
     "plugins",
     "columns",
+    "stages",
 )
 
 
@@ -42,23 +44,28 @@ class Source:
     label_files: list[Path] = attrs.Factory(list)
 
 
-def from_sources(keywords: Mapping[str, Any], labels: Sequence[Path]) -> Source:
-    cases, files = prm_judge.load_cases(**keywords), []
+def from_sources(
+    keywords: Mapping[str, Any], labels: Sequence[Path], stages: Sequence[str]
+) -> Source:
+    cases, files, rubrics = prm_judge.load_cases(**keywords), [], Rubrics.parse(stages)
     digests = {case.key: video_digest(case) for case in cases} if labels else {}
     for path in labels:
         given, problems = read_given_labels(
-            path, cases, digests, as_list(keywords.get("columns", ()))
+            path, cases, digests, as_list(keywords.get("columns", ())), rubrics
         )
         if problems:
             log.warning("Lines of --labels left out: %d. The first: %s", len(problems), problems[0])
         files.append(given)
-    resolved = ((case, resolve_label(case, files)) for case in cases)
+    resolved = ((case, resolve_label(case, files, rubrics=rubrics)) for case in cases)
     fair = [(case, label) for case, label in resolved if not label or label.outcome != "unfair"]
-    return Source([Recording(case, Outcome(label)) for case, label in fair], keywords)
+    rollouts = [Recording(case, Outcome(label, rubric=rubrics.of(case))) for case, label in fair]
+    return Source(rollouts, {**keywords, "stages": rubrics.words})
 
 
-def from_run(root: Path, keywords: Mapping[str, Any], labels: Sequence[Path]) -> Source:
-    run = prm_judge.open_run(root, **keywords, labels=labels)
+def from_run(
+    root: Path, keywords: Mapping[str, Any], labels: Sequence[Path], stages: Sequence[str]
+) -> Source:
+    run = prm_judge.open_run(root, **keywords, labels=labels, stages=stages)
     for warning in run.warnings:
         if warning.code in ("labels_skipped", "labels_outdated"):
             log.warning("%s", warning.message)
@@ -70,7 +77,8 @@ def from_run(root: Path, keywords: Mapping[str, Any], labels: Sequence[Path]) ->
             outcome = Outcome(call=outcome.call)
         rollouts.append(Recording(result.case, outcome))
     judge = run.params.get("prm") if run.scored else None
-    return Source(rollouts, run.params, judge, [*filter(Path.exists, run.label_files)])
+    settings = {**run.params, "stages": run.rubrics.words}
+    return Source(rollouts, settings, judge, [*filter(Path.exists, run.label_files)])
 
 
 def arguments(settings: Mapping[str, Any], loaders: Iterable[type]) -> list[str]:

@@ -1,0 +1,237 @@
+"""Each measure as a value from 0 to 1 for each rollout, where more is better.
+
+The statistics work on those values alone. Only time is turned back into its own unit.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from prm_judge import CaseError, frames
+from prm_judge.files import map_over_files
+from prm_judge.outcomes import Measure, Outcome
+from prm_judge.results import CaseResult
+from prm_judge_metrics_stats._methods.moments import Array
+
+Figure = tuple[float | None, ...]
+"""A value and its ends."""
+REACHED = "reached:"
+_Task = tuple[str, str]
+_NEAR_THE_PEAK = 0.95
+
+
+class Reading(NamedTuple):
+    """What a rollout's label allows: one value, or a range if it doesn't say enough."""
+
+    least: float
+    most: float
+    call: float | None = None
+    """The judge's own value."""
+
+
+_ANYTHING = Reading(0, 1)
+
+
+class Readings(NamedTuple):
+    """A column each. NaN marks what is unknown."""
+
+    labels: Array
+    least: Array
+    most: Array
+    calls: Array
+
+
+def _score_of_call(rollout: CaseResult) -> float:
+    """With no judge, a rollout gets a score that tells nothing, and its labels decide."""
+    return rollout.outcome.call.score if rollout.outcome.call else 0
+
+
+@attrs.frozen
+class Gauge:
+    name: str
+    reading: Callable[[CaseResult], Reading]
+    score: Callable[[CaseResult], float] = _score_of_call
+    """What the judge says that goes with this measure, which random labels then correct."""
+    time_limits: Mapping[_Task, float] = attrs.Factory(dict)
+
+    def read(self, rollouts: Sequence[CaseResult]) -> Readings:
+        rows = np.array(list(map(self.reading, rollouts)), np.float64).reshape(-1, 3)
+        least, most, calls = np.hsplit(rows, 3)
+        return Readings(np.where(least == most, least, np.nan), least, most, calls)
+
+    @property
+    def seconds(self) -> float | None:
+        """For time: what the range from 0 to 1 stands for."""
+        return max(self.time_limits.values(), default=None)
+
+
+SUCCESS_GAUGE = Gauge("success", lambda rollout: _success(rollout.outcome))
+
+
+def in_own_unit(figure: Figure, seconds: float | None) -> Figure:
+    """`seconds` is that of the gauge."""
+    if seconds is None:
+        return figure
+    value, low, high = (None if part is None else round(seconds * (1 - part), 9) for part in figure)
+    return value, high, low
+
+
+def gap_in_own_unit(gap: Figure, seconds: float | None) -> Figure:
+    return in_own_unit(
+        tuple(part if part is None or not seconds else 1 + part for part in gap), seconds
+    )
+
+
+def deciding_measure(rollouts: Sequence[CaseResult], chosen: Measure | None) -> Measure:
+    """It goes by what kind of label there is, and never by the figures."""
+    return chosen or ("credit" if _is_graded(rollouts) else "success")
+
+
+def gauge_of(measure: str, rollouts: Sequence[CaseResult], time_limit: float | None) -> Gauge:
+    if measure == "credit":
+        return _credit_gauge(rollouts)
+    if measure == "time":
+        return _time_gauge(_time_limits(rollouts, time_limit))
+    return SUCCESS_GAUGE
+
+
+def gauges_of(
+    rollouts: Sequence[CaseResult], deciding: Measure, time_limit: float | None
+) -> Iterator[Gauge]:
+    """Those that these rollouts' labels have something for."""
+    yield SUCCESS_GAUGE
+    if deciding == "credit" or _is_graded(rollouts):
+        yield _credit_gauge(rollouts)
+    labelled = [rollout.outcome for rollout in rollouts if rollout.outcome.label]
+    if deciding == "time" or any(outcome.time_to_success is not None for outcome in labelled):
+        yield gauge_of("time", rollouts, time_limit)
+    if any(outcome.interventions for outcome in labelled):
+        yield Gauge("assisted", lambda rollout: _assisted(rollout.outcome))
+    rubrics = dict.fromkeys(outcome.rubric for outcome in labelled if outcome.rubric.stages)
+    for stage in dict.fromkeys(stage for rubric in rubrics for stage in rubric.stages):
+        yield _stage_gauge(stage)
+
+
+def within_tasks(gauge: Gauge) -> Gauge:
+    """Time as a share of each task's own limit, which suits a figure of one task."""
+    return _time_gauge(gauge.time_limits, each_its_own=True)
+
+
+def _is_graded(rollouts: Sequence[CaseResult]) -> bool:
+    outcomes = (rollout.outcome for rollout in rollouts)
+    return any(o.rubric.stages or (o.label and o.label.credit is not None) for o in outcomes)
+
+
+def _task(rollout: CaseResult) -> _Task:
+    return rollout.case.benchmark, rollout.case.task_name
+
+
+def _success(outcome: Outcome) -> Reading:
+    if (success := outcome.label_success) is None:
+        return Reading(0, 1, outcome.judge_success)
+    return Reading(success, success, outcome.judge_success)
+
+
+def _assisted(outcome: Outcome) -> Reading:
+    return Reading(1, 1) if outcome.is_assisted else _success(outcome)._replace(call=None)
+
+
+def _how_far(rollout: CaseResult) -> float:
+    """The curve's peak tells failures apart, where a probability of success does not."""
+    return (_score_of_call(rollout) + float(rollout.unsmoothed.max(initial=0))) / 2
+
+
+def _credit_gauge(rollouts: Sequence[CaseResult]) -> Gauge:
+    has_rubrics = any(rollout.outcome.rubric for rollout in rollouts)
+    scored = {_task(r) for r in rollouts if r.outcome.label and r.outcome.label.credit is not None}
+
+    def reading(rollout: CaseResult) -> Reading:
+        outcome = rollout.outcome
+        if (credit := outcome.credit) is not None:
+            return Reading(credit, credit)
+        if outcome.label is None:
+            return _ANYTHING
+        if outcome.rubric and _task(rollout) not in scored:
+            return Reading(0, outcome.rubric.credit(len(outcome.rubric.stages) - 1))
+        # Beside tasks with rubrics, one that was given none has success as its only stage.
+        return Reading(0, 0) if has_rubrics and _task(rollout) not in scored else _ANYTHING
+
+    return Gauge("credit", reading, _how_far)
+
+
+def _stage_gauge(stage: str) -> Gauge:
+    def reading(rollout: CaseResult) -> Reading:
+        outcome, stages = rollout.outcome, rollout.outcome.rubric.stages
+        if stage not in stages:
+            return _ANYTHING
+        if stage == stages[-1]:
+            return _success(outcome)._replace(call=None)
+        if (reached := outcome.stages_reached) is None:
+            return _ANYTHING
+        return Reading(reached > stages.index(stage), reached > stages.index(stage))
+
+    return Gauge(REACHED + stage, reading, _how_far)
+
+
+def _time_gauge(limits: Mapping[_Task, float], *, each_its_own: bool = False) -> Gauge:
+    """The time that a rollout saves. A failure takes as long as its task's limit."""
+    if not limits:
+        return Gauge("time", lambda _: _ANYTHING)
+    longest = max(limits.values())
+
+    def saved(rollout: CaseResult, seconds: float) -> float:
+        limit = limits[_task(rollout)]
+        return 1 - min(seconds, limit) / (limit if each_its_own else longest)
+
+    def reading(rollout: CaseResult) -> Reading:
+        outcome, failing, call = rollout.outcome, saved(rollout, math.inf), None
+        if outcome.call and outcome.call.time_to_success is not None:
+            call = saved(rollout, outcome.call.time_to_success)
+        elif outcome.judge_success is False:
+            call = failing
+        if outcome.label_success is False:
+            return Reading(failing, failing, call)
+        if outcome.label and (seconds := outcome.time_to_success) is not None:
+            return Reading(saved(rollout, seconds), saved(rollout, seconds), call)
+        return Reading(failing, saved(rollout, 0), call)
+
+    def score(rollout: CaseResult) -> float:
+        failing, curve = saved(rollout, math.inf), rollout.unsmoothed
+        if not len(curve):
+            return failing
+        place = int((curve >= _NEAR_THE_PEAK * curve.max()).argmax())
+        clock = rollout.trace.timestamps if rollout.trace else None
+        moment = clock[place] if clock else limits[_task(rollout)] * place / len(curve)
+        return failing + _score_of_call(rollout) * (saved(rollout, moment) - failing)
+
+    return Gauge("time", reading, score, limits)
+
+
+def _time_limits(rollouts: Sequence[CaseResult], given: float | None) -> dict[_Task, float]:
+    """Each task's longest rollout or time. A task that has none takes the longest of the others."""
+    limits = dict.fromkeys(map(_task, rollouts), given or 0.0)
+    if given is None:
+        is_slow = any(rollout.case.videos and not rollout.is_scored for rollout in rollouts)
+        lengths = map_over_files(_longest_time, rollouts, threads=is_slow)
+        for rollout, seconds in zip(rollouts, lengths, strict=True):
+            limits[_task(rollout)] = max(limits[_task(rollout)], seconds)
+    longest = max(limits.values(), default=0)
+    return {task: limit or longest for task, limit in limits.items()} if longest else {}
+
+
+def _longest_time(rollout: CaseResult) -> float:
+    marks = rollout.outcome.label or rollout.case.marks
+    times = [marks.time_to_success or 0, *rollout.outcome.stage_times.values()]
+    if rollout.trace and rollout.trace.timestamps:
+        times.append(rollout.trace.timestamps[-1])
+    elif "video" in rollout.case.videos:
+        with contextlib.suppress(CaseError, OSError):  # then the labels' own times set the limit
+            video = frames.probe(rollout.case.clip())
+            times += video.timestamps([video.frame_count - 1]) or ()
+    return max(times)

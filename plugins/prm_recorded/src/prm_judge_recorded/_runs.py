@@ -1,0 +1,101 @@
+"""A run folder as a source, so that many runs can be read as one."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+import prm_judge
+from prm_judge.digests import value_digest
+from prm_judge.files import read_json
+from prm_judge.grouping import grouped
+from prm_judge.marks import MARK_FIELDS, Marks
+from prm_judge.plugin import LoadedCases
+from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.results import CaseResult, Run
+from prm_judge.rubrics import read_rubrics
+from prm_judge.schema import EvalCase, Notice
+from prm_judge.text import count, listed
+from prm_judge_recorded._judge import RecordedJudge
+
+_PARAMS, _JUDGED_BY = "run_params.json", "judged_by"
+_DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])(?!\d)")
+# Only the outcomes are read, so the run's own figures need not be worked out.
+_UNNEEDED = ("no:metrics_stats", "no:metrics_arena", "no:metrics_default", "no:calibration")
+
+
+def is_run(path: Path) -> bool:
+    return (path / _PARAMS).is_file()
+
+
+def settings_of(path: Path) -> Mapping[str, Any]:
+    """What the run was told of its outcomes still holds."""
+    params = read_json(path / _PARAMS)
+    params = params if isinstance(params, dict) else {}
+    stated = {name: params.get(name) for name in ("measure", "time_limit")}
+    stated["stages"] = read_rubrics(path).words or None
+    if params.get("threshold_given"):
+        stated["success_threshold"] = params.get("success_threshold")
+    stated["prm"] = "none" if params.get("prm") == "none" else "recorded"
+    return {name: value for name, value in stated.items() if value is not None}
+
+
+def load_run(path: Path, _options: object) -> LoadedCases:
+    run = prm_judge.open_run(path, plugins=_UNNEEDED)
+    if run.missing_shards:
+        raise prm_judge.PrmJudgeError(f"{path} is a shard of a run. Use `prmjudge merge` first.")
+    judge = run.params["judge"]
+    metadata = {"date": _date(run), _JUDGED_BY: f"{judge['name']} {value_digest(judge)[:8]}"}
+    cases = [_case(result, metadata, path) for result in run.results]
+    loaded = LoadedCases(cases, is_named_by_source=True)
+    # What took the figures away there does so here.
+    loaded.warnings += (Notice(**one) for one in run.params.get("source_warnings", ()))
+    if run.unfinished:
+        lacking = count(run.unfinished, "case")
+        loaded.problems.append(f"{path} has {lacking} left to judge. Resume it, or leave it out.")
+    return loaded
+
+
+def one_judge(cases: list[EvalCase], judge: BasePRMAdapter, *_: object) -> LoadedCases:
+    """A change of judge would pass for a change of the policy."""
+    scored = (case for case in cases if case.progress and _JUDGED_BY in case.metadata)
+    by_judge = grouped(scored, lambda case: case.metadata[_JUDGED_BY])
+    if isinstance(judge, RecordedJudge) and len(by_judge) > 1:
+        raise prm_judge.PrmJudgeError(
+            f"{listed([own[0].origin for own in by_judge.values()])} were judged differently, so "
+            "their curves don't compare. Give --prm none to go by their labels, or another --prm "
+            "to judge their videos alike."
+        )
+    return LoadedCases(cases)
+
+
+def _date(run: Run) -> str:
+    """The one in the folder's name, since a run may be made again later; else when it began."""
+    if named := _DATE.search(run.root.resolve().name):
+        return "-".join(named.groups())
+    return str(run.params.get("started_at") or "")[:10]
+
+
+def _case(result: CaseResult, metadata: dict[str, Any], path: Path) -> EvalCase:
+    case, trace, label = result.case, result.trace, result.outcome.label
+    if not result.is_scored:
+        trace, metadata = None, {"date": metadata["date"]}
+    metadata = metadata | case.metadata
+    if label is not None:
+        marks = Marks(**attrs.asdict(label, filter=attrs.filters.include(*MARK_FIELDS)))
+        case = dataclasses.replace(case, label=label.outcome, marks=marks)
+        metadata |= {"label_source": label.source, "label_drawn": label.drawn}
+    return dataclasses.replace(
+        case,
+        metadata=metadata,
+        progress=result.unsmoothed.tolist() if trace else None,
+        progress_path=None,
+        source_scale="0_1" if trace else None,
+        timestamps=trace.timestamps if trace else None,
+        success_probs=trace.success_probs if trace else None,
+        frame_interval=None,
+        origin=str(path),
+    )
