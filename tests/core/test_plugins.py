@@ -96,7 +96,7 @@ def test_a_broken_plugin_warns_when_installed_and_is_fatal_when_requested(instal
     done = prmjudge("plugins", "--json", env=env)
     listed = {plugin["name"]: plugin for plugin in json.loads(done.stdout)}
     assert "not_there" in listed["faulty"]["error"] and "faulty failed to load" in done.stderr
-    assert listed["prm_recorded"]["hooks"] == ["prmjudge_judges"]
+    assert listed["curve_steps"]["hooks"] == ["prmjudge_postprocessors"]
     assert "not_there" in prmjudge("plugins", "--plugins", "faulty", env=env, status=2).stderr
     assert not prmjudge("plugins", "--plugins", "no:faulty", env=env).stderr
 

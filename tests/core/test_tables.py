@@ -85,8 +85,7 @@ def test_a_flag_maps_other_column_names(tmp_path):
     (tmp_path / "m.csv").write_text("Episode,What,Curve,label\ne1,lift it,[1],0\n")
     (tmp_path / "l.csv").write_text("Episode,OK?\ne1,y\n")
     (tmp_path / "v.csv").write_text("L,R,Best\np,q,p\nq,p,q\n")
-    with pytest.raises(PrmJudgeError, match="--columns case_id=Episode"):
-        prm_judge.load_cases(tmp_path / "m.csv")
+    assert prm_judge.load_cases(tmp_path / "m.csv")[0].case_id == "e1"
     columns = ["case_id=Episode", "task=What", "progress=Curve", "label=OK?"]
     flags = ["--prm", "recorded", "--plugins", CORE_ONLY, "--labels", "l.csv", "--run-root", "r"]
     prmjudge("run", "m.csv", *flags, "--columns", *columns, cwd=tmp_path)

@@ -155,8 +155,8 @@ def test_wrong_flags_are_explained(options, message):
 def test_unusable_folders_are_explained(make):
     with pytest.raises(PrmJudgeError, match="holds no videos"):
         models(make("empty", files={"notes.txt": ""}))
-    with pytest.raises(PrmJudgeError, match="is a run folder"):
-        models(make("run", "a.mp4", files={"run_params.json": {}}))
+    with pytest.raises(PrmJudgeError, match="holds runs"):
+        models(make("runs", files={"monday/run_params.json": {}}))
     with pytest.raises(PrmJudgeError, match="over 32 folders deep"):
         models(make("deep", "d/" * 40 + "a.mp4"))
     with pytest.raises(PrmJudgeError, match="is not UTF-8"):

@@ -115,7 +115,8 @@ def test_rank_ranges_and_letters(tmp_path):
 def test_any_metric_can_be_compared_and_lower_may_be_better(tmp_path):
     cases = [case(m, i, 1, seconds=s + i % 3) for m, s in (("a", 20), ("b", 10)) for i in range(9)]
     run = judged(tmp_path, cases, metric_plugin(tmp_path), compare_metrics="time, PLL")
-    [row] = run.summary["comparisons"]
+    success, row = run.summary["comparisons"]
+    assert (success["metric"], row["metric"]) == ("SR", "TIME")
     assert row["difference"] == pytest.approx(10)
     assert re.fullmatch(r"b leads a by 10 s \([\d.]+ to [\d.]+\)\.", row["sentence"])
     assert [r["rank_range"]["TIME"] for r in run.leaderboard] == [[2, 2], [1, 1]]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import coverage
+from benchmarks import coverage, stages
 from tests.stats.runs import judged, policy
 from tests.support import outside_data
 
@@ -14,6 +14,12 @@ def test_the_targets_are_met(simulate):
         simulate, 2000
     )
     rows = list(simulate(np.random.default_rng(0), runs))
+    assert rows and [row for row in rows if not row.is_met] == []
+
+
+@pytest.mark.parametrize("simulate", stages.SIMULATIONS, ids=lambda simulate: simulate.__name__)
+def test_the_targets_of_credit_and_time_are_met(simulate):
+    rows = list(simulate(np.random.default_rng(0), stages.RUNS))
     assert rows and [row for row in rows if not row.is_met] == []
 
 

@@ -7,6 +7,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from prm_judge._tables import folded
@@ -78,7 +79,11 @@ def with_ids(rows: Sequence[Row]) -> None:
         seen = Counter[str]()
         for place, row in enumerate(group, 1):
             row["trial"] = trial = row.get(column) if column else None
-            seen[name := f"row-{place}" if trial is None else str(trial)] += 1
+            video = row.get("video") if isinstance(row.get("video"), str) else None
+            name = (
+                str(trial) if trial is not None else Path(video).stem if video else f"row-{place}"
+            )
+            seen[name] += 1
             row["case_id"] = name if seen[name] == 1 else f"{name}#{seen[name]}"
 
 

@@ -113,8 +113,10 @@ def _read_as_a_whole(rows: list[dict[str, Any]]) -> None:
         return
     if not any(_has(row, ("case_id", "id")) for row in rows):
         with_ids(rows)
-    for row in rows if not any(_has(row, (*_RECORDINGS, *_TASKS)) for row in rows) else ():
-        if not any(_near_miss(key) in _TASKS for key in row.keys() - _FIELDS):
+    others = {key for row in rows for key in row} - _FIELDS
+    is_about_tasks = any(_has(row, (*_RECORDINGS, *_TASKS)) for row in rows)
+    if not is_about_tasks and not any(_near_miss(key) in _TASKS for key in others):
+        for row in rows:
             row["task"] = row.get("task_name") or row.get("task_id") or "default"
 
 

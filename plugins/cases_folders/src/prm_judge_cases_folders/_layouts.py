@@ -110,8 +110,8 @@ def _recognise(tree: Tree, options: FolderOptions) -> Found:
     for name, read in readers.items():
         if options.layout in ("auto", name) and (found := read(tree)).rollouts:
             return found
-    if (tree.root / "run_params.json").exists():
-        raise PrmJudgeError(f"{tree.root} is a run folder. Give it as --run-root, not --manifest.")
+    if any(tree.root.glob("*/run_params.json")):
+        raise PrmJudgeError(f"{tree.root} holds runs. To read them as one, give {tree.root}/*.")
     if options.layout != "auto":
         raise PrmJudgeError(f"{tree.root} has no rollouts in --layout {options.layout}. Try auto.")
     raise PrmJudgeError(

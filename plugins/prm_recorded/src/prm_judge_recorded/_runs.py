@@ -1,6 +1,7 @@
 """A run folder as a source, so that many runs can be read as one."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,20 +22,24 @@ from prm_judge.schema import EvalCase, Notice
 from prm_judge.text import count, listed
 from prm_judge_recorded._judge import RecordedJudge
 
-_PARAMS, _JUDGED_BY = "run_params.json", "judged_by"
+_PARAMS, _JUDGED_BY, _NOBODY = "run_params.json", "judged_by", "none"
 _DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])(?!\d)")
 # Only the outcomes are read, so the run's own figures need not be worked out.
 _UNNEEDED = ("no:metrics_stats", "no:metrics_arena", "no:metrics_default", "no:calibration")
 
 
 def is_run(path: Path) -> bool:
-    return (path / _PARAMS).is_file()
+    """Unless the run was written into the very folder of rollouts that it read."""
+    return (path / _PARAMS).is_file() and (
+        _joins_runs(path) or path.resolve() not in _sources(path)
+    )
 
 
 def settings_of(path: Path) -> Mapping[str, Any]:
     """What the run was told of its outcomes still holds."""
-    params = read_json(path / _PARAMS)
-    params = params if isinstance(params, dict) else {}
+    if _joins_runs(path):
+        return {"prm": "none"}
+    params = _params(path)
     stated = {name: params.get(name) for name in ("measure", "time_limit")}
     stated["stages"] = read_rubrics(path).words or None
     if params.get("threshold_given"):
@@ -44,11 +49,14 @@ def settings_of(path: Path) -> Mapping[str, Any]:
 
 
 def load_run(path: Path, _options: object) -> LoadedCases:
+    if _joins_runs(path):
+        return LoadedCases([], "passed over, as it only joins other runs.")
     run = prm_judge.open_run(path, plugins=_UNNEEDED)
     if run.missing_shards:
         raise prm_judge.PrmJudgeError(f"{path} is a shard of a run. Use `prmjudge merge` first.")
     judge = run.params["judge"]
-    metadata = {"date": _date(run), _JUDGED_BY: f"{judge['name']} {value_digest(judge)[:8]}"}
+    name = _NOBODY if judge["name"] == _NOBODY else f"{judge['name']} {value_digest(judge)[:8]}"
+    metadata = {"date": _date(run), _JUDGED_BY: name}
     cases = [_case(result, metadata, path) for result in run.results]
     loaded = LoadedCases(cases, is_named_by_source=True)
     # What took the figures away there does so here.
@@ -61,15 +69,43 @@ def load_run(path: Path, _options: object) -> LoadedCases:
 
 def one_judge(cases: list[EvalCase], judge: BasePRMAdapter, *_: object) -> LoadedCases:
     """A change of judge would pass for a change of the policy."""
+    if not isinstance(judge, RecordedJudge):
+        return LoadedCases(cases)
     scored = (case for case in cases if case.progress and _JUDGED_BY in case.metadata)
     by_judge = grouped(scored, lambda case: case.metadata[_JUDGED_BY])
-    if isinstance(judge, RecordedJudge) and len(by_judge) > 1:
+    if len(by_judge) > 1:
         raise prm_judge.PrmJudgeError(
             f"{listed([own[0].origin for own in by_judge.values()])} were judged differently, so "
             "their curves don't compare. Give --prm none to go by their labels, or another --prm "
             "to judge their videos alike."
         )
-    return LoadedCases(cases)
+    return LoadedCases(
+        [
+            dataclasses.replace(case, is_label_only=True)
+            if case.label and case.metadata.get(_JUDGED_BY) == _NOBODY
+            else case
+            for case in cases
+        ]
+    )
+
+
+def _params(path: Path) -> dict[str, Any]:
+    params = read_json(path / _PARAMS)
+    return params if isinstance(params, dict) else {}
+
+
+def _sources(path: Path) -> list[Path]:
+    params = _params(path)
+    given, folder = params.get("manifest") or (), Path(params.get("working_directory") or "")
+    words = [given] if isinstance(given, str) else given
+    return [Path(os.path.realpath(folder / word.split("=", 1)[-1])) for word in words]
+
+
+def _joins_runs(path: Path) -> bool:
+    """Such a run may lie among its own sources, whose rollouts would then count twice."""
+    return any(
+        os.path.isfile(source / _PARAMS) for source in _sources(path) if source != path.resolve()
+    )
 
 
 def _date(run: Run) -> str:
@@ -80,9 +116,8 @@ def _date(run: Run) -> str:
 
 
 def _case(result: CaseResult, metadata: dict[str, Any], path: Path) -> EvalCase:
-    case, trace, label = result.case, result.trace, result.outcome.label
-    if not result.is_scored:
-        trace, metadata = None, {"date": metadata["date"]}
+    case, label = result.case, result.outcome.label
+    trace = result.trace if result.is_scored else None
     metadata = metadata | case.metadata
     if label is not None:
         marks = Marks(**attrs.asdict(label, filter=attrs.filters.include(*MARK_FIELDS)))

@@ -17,6 +17,8 @@ _LABELS_AT_A_TIME = 20
 """For each policy."""
 _FEW_ROLLOUTS = 100
 _LEAST_TRIALS = 5
+_LEAST_FOR_A_FIGURE = 10
+"""With fewer rollouts, the range of a lone policy's figure takes in most of the scale."""
 _FEW_FAILED = 0.1
 """Up to this share of cases that could not be judged, labels are the more useful step."""
 
@@ -140,6 +142,8 @@ def advice(answer: Answer, run: Run) -> Advice:
             return Advice("resume")
     if benchmark.missing_tasks:
         return Advice("run_tasks")
+    if not answer.rivals and answer.top.rollouts < _LEAST_FOR_A_FIGURE:
+        return Advice("more_trials", _LEAST_FOR_A_FIGURE - answer.top.rollouts)
     margin = benchmark.contest.margin
     doubts = [row for row in answer.open if max(-(row.ci_low or 0), row.ci_high or 0) > margin]
     if not doubts:

@@ -43,7 +43,9 @@ def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
             model, tasks = max(benchmark.missing_tasks.items(), key=lambda item: len(item[1]))
             return NextStep("run_trials", f"Run {model} on {listed(tasks)}, which it lacks.")
         case "more_trials":
-            assert advice.pair
+            if advice.pair is None:
+                text = f"Run at least {count(number, 'more trial')}: so few say little."
+                return NextStep("run_trials", text, number)
             goal, margin = "the gap", benchmark.contest.margin
             if abs(advice.pair.difference) < margin:
                 goal = f"a gap of {sentences.amount(benchmark.seconds, margin)}"

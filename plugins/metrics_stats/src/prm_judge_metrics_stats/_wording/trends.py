@@ -24,15 +24,14 @@ def trend_notes(found: Trends, replicate: str | None, seconds: Mapping[str, floa
 
     tests = sorted(found.tests, key=lambda row: row["p"])
     answers = [_direction(found, row, scale(row)) for row in tests[:_MOST_NAMED]]
-    # Among many steps that are level, the best one is luck.
-    long = {(row["benchmark"], row["model"]) for row in tests if row["steps"] >= _MANY_STEPS}
-    best = [
-        row
-        for row in found.best
-        if (row["benchmark"], row["model"]) not in long or len(row["level_with"]) <= _MOST_NAMED
-    ]
-    best = in_unit(sorted(best, key=lambda row: -row["mean"])[:_MOST_NAMED])
-    answers += [_best(found, row) for row in best]
+    best = sorted(found.best, key=lambda row: -row["mean"])[:_MOST_NAMED]
+    # Of a few checkpoints one wants the best. Among many steps that are level, the best is luck.
+    if all(row["of"] < _MANY_STEPS for row in best) or not answers:
+        answers = [*(_best(found, row) for row in in_unit(best)), *answers]
+    else:
+        answers += [
+            _best(found, row) for row in in_unit(best) if len(row["level_with"]) <= _MOST_NAMED
+        ]
     cells = [cell | {"success": cell["mean"]} for cell in in_unit(found.cells)]
     notes = Notes(
         tables=[_table(found, cells, answers, replicate)] if cells else [],
@@ -56,8 +55,9 @@ def _entry(row: Row, seconds: float | None) -> Row:
 
 def _direction(found: Trends, row: Row, seconds: float | None) -> str:
     sign = -1 if row["direction"] == "falling" else 1
-    ends = sorted(sign * row[key] * row["steps"] for key in _SLOPE[1:])
-    change = sentences.amount(seconds, sign * row["slope"] * row["steps"], *ends)
+    # A line through a curve that levels off may span more than there is.
+    whole, *ends = (max(-1, min(1, sign * row[key] * row["steps"])) for key in _SLOPE)
+    change = sentences.amount(seconds, whole, *sorted(ends))
     over, subject = found.over, f"{row['model']} is"
     span = f"from the first {over} to the last"
     if row["direction"]:

@@ -1,0 +1,92 @@
+"""Run folders as sources."""
+
+import numpy as np
+import pytest
+
+import prm_judge
+from prm_judge import PrmJudgeError
+from prm_judge.prm.base import BasePRMAdapter
+from prm_judge.schema import ProgressTrace
+from tests.stats.runs import QUIET, case, table
+from tests.support import prmjudge, read_json
+
+NO_FIGURES = [*QUIET, "no:metrics_stats"]
+
+
+def test_a_month_of_nightly_runs(tmp_path):
+    rng = np.random.default_rng(0)
+    for night in range(30):
+        rates = {
+            "lift": 0.3 + 0.02 * night,
+            "pour": 0.2 + 0.022 * night,
+            "wipe": 0.8 - 0.015 * night,
+        }
+        cases = [
+            case("main", n, float(rng.random() < rate), task, trial=n)
+            for task, rate in rates.items()
+            for n in range(10)
+        ]
+        root = tmp_path / "nightly" / f"2026-03-{night + 1:02}"
+        prm_judge.run(
+            cases, prm="recorded", success_threshold=0.9, run_root=root, plugins=NO_FIGURES
+        )
+    nights = sorted((tmp_path / "nightly").iterdir())
+    done = prmjudge("run", *nights, "--over", "date", "--run-root", tmp_path / "month")
+    said = " ".join(done.stdout.split())
+    assert "Unchecked: main is rising: by" in said and "Tasks that fell: wipe." in said
+    assert "can't be told" not in said
+    summary = read_json(tmp_path / "month/run_summary.json")
+    [test] = summary["trend_tests"]
+    assert summary["total_cases"] == 900 and test["direction"] == "rising"
+    assert test["ci_low"] < 0.009 < test["ci_high"]
+
+
+def test_labels_rubrics_and_names_carry_over(tmp_path):
+    def night(name, stage, **options):
+        rows = [{"case_id": 1, "task": "cup", "stage": stage, "reason": "slip"}]
+        return prm_judge.run(rows, run_root=tmp_path / name / "run", plugins=QUIET, **options).root
+
+    roots = [
+        night("mon", "reach", stages="reach,lift,place"),
+        night("tue", "lift", stages="reach,lift,place"),
+    ]
+    for sources in (roots, [*roots, tmp_path / "both"]):
+        run = prm_judge.run(sources, run_root=tmp_path / "both", over="run", plugins=QUIET)
+        assert [r.case.case_id for r in run.results] == ["mon/run/1", "tue/run/1"]
+        assert [row["success"] for row in table(run, "trends").rows] == pytest.approx(
+            [1 / 3, 2 / 3]
+        )
+        assert run.results[0].outcome.reason == "slip"
+    with pytest.raises(PrmJudgeError, match="differ in --stages"):
+        prm_judge.run([*roots, night("wed", "lift", stages="lift,place")], output_root=tmp_path)
+
+
+def test_a_change_of_judge_is_no_trend(tmp_path):
+    class Old(BasePRMAdapter):
+        def predict(self, case, output_dir):
+            return ProgressTrace(case.case_id, [0, 1])
+
+    class New(Old):
+        pass
+
+    for name, judge in {"Old": Old(), "New": New()}.items():
+        cases = [case("a", 0, 1, label=1)]
+        prm_judge.run(cases, prm=judge, run_root=tmp_path / name, plugins=NO_FIGURES)
+    sources, options = (
+        [tmp_path / "Old", tmp_path / "New"],
+        {"output_root": tmp_path, "plugins": QUIET},
+    )
+    with pytest.raises(PrmJudgeError, match="judged differently"):
+        prm_judge.run(sources, **options)
+    assert len(prm_judge.run(sources, prm="none", **options).results) == 2
+
+
+def test_a_task_that_joins_later_is_no_trend(tmp_path):
+    rows = [
+        {"task": task, "seed": n, "step": step, "success": task == "easy" or n % 2 == 0}
+        for step in range(10)
+        for task in ["hard", "easy"][: 1 + (step > 4)]
+        for n in range(20)
+    ]
+    run = prm_judge.run(rows, over="step", run_root=tmp_path, plugins=QUIET)
+    assert [test["direction"] for test in run.summary["trend_tests"]] == [None]
