@@ -149,6 +149,13 @@ def test_the_run_remembers_its_rubric_and_keeps_labels_from_one_that_breaks_them
     assert each(reweighed, "credit") == [0.3, 1]
 
 
+def test_a_sheet_that_counts_trials_differently_labels_nothing(tmp_path):
+    (tmp_path / "l.csv").write_text("policy,trial,success\na,1,1\na,2,0\n")
+    cases = policy("a", [0.5, 0.6], trials=True)
+    with pytest.raises(PrmJudgeError, match="may count differently"):
+        prm_judge.run(cases, prm="recorded", labels=tmp_path / "l.csv", output_root=tmp_path)
+
+
 def test_a_later_label_keeps_the_details_that_it_agrees_with(tmp_path):
     marks = {"stage": "place", "time_to_success": 4}
     cases = [case("a", n, 1, **marks) for n in range(2)]

@@ -80,7 +80,7 @@ class Labels:
     unmatched: list[tuple[dict[str, str], Label]] = attrs.Factory(list)
     """Labels of cases that the run lacks, each with the fields that name its case."""
     wrong_marks: list[str] = attrs.Factory(list)
-    """The problems of lines whose stage, credit or time can't be right."""
+    """The problems that stop a call: of lines whose stage, credit, time or trial can't be right."""
 
     def add(self, key: str, label: Label) -> None:
         own = self.history.pop(key, [])
@@ -175,6 +175,14 @@ def read_labels(
             if isinstance(error, MarkError):
                 found.wrong_marks.append(f"{path}:{number}: {error}")
             _report(f"{path}:{number}: {error}", on_problem)
+    lost = [names for names, _ in found.unmatched if "trial" in names]
+    models = {names.get("model") for names in lost}
+    if any(case.key not in given and {None, case.model} & models for case in case_of.cases if lost):
+        # A sheet that counts from 1, beside rollouts from 0, would label each one's neighbour.
+        found.wrong_marks.append(
+            f"{path} has the trial {lost[0]['trial']}, which the run lacks, and leaves out others, "
+            "so the two may count differently. Name the rollouts by case_id."
+        )
     for key, labels in given.items():
         judged = (video_digests or {}).get(key)
         for label in labels:
@@ -346,7 +354,7 @@ class _CaseFinder:
     """Gives the one case that a line names, by whichever fields the line has."""
 
     def __init__(self, cases: Iterable[EvalCase]) -> None:
-        self._cases = list(cases)
+        self.cases = list(cases)
         self._index = functools.cache(self._indexed)
         self._differing = functools.cache(self._fields_that_differ)
 
@@ -372,7 +380,7 @@ class _CaseFinder:
 
     def _indexed(self, fields: tuple[str, ...]) -> dict[tuple[str, ...], list[EvalCase]]:
         return grouped(
-            self._cases, lambda case: tuple(_text(getattr(case, field)) for field in fields)
+            self.cases, lambda case: tuple(_text(getattr(case, field)) for field in fields)
         )
 
     def _fields_that_differ(self, fields: tuple[str, ...], names: tuple[str, ...]) -> str:
