@@ -18,8 +18,9 @@ class _Options:
 
 @hookimpl
 def prmjudge_reporters() -> list[Reporter]:
-    summary = "The workbook, and the leaderboard as Markdown, LaTeX and CSV."
-    files = ("report.md", "metrics.xlsx", "leaderboard.csv", "leaderboard.tex")
+    summary = "The workbook; the leaderboard and tables for a paper, as Markdown, LaTeX and CSV."
+    files: tuple[str, ...] = ("report.md", "metrics.xlsx", "leaderboard.csv", "leaderboard.tex")
+    files += ("paper/results.md", "paper/results.tex")
     return [Reporter("tables", _write, options=_Options, help=summary, files=files)]
 
 

@@ -4,41 +4,41 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from prm_judge.results import CaseResult, Column, Metric, OutcomeFigure, Row, Run, Standing, Table
+from prm_judge.results import CaseResult, Column, Metric, Row, Run, Standing, Table
+from prm_judge_report_tables._measures import MEASURES, going_by, has_judge, measures_of
 
-_SUCCESS = {
-    "success": "rate",
-    "success_ci_low": "rate",
-    "success_ci_high": "rate",
-    "success_source": "",
-}
 _ELEVEN = ("M25", "M50", "M75", "SR", "MP", "PPL", "CRA", "STR", "DRR", "FNS", "SQS")
-
-
-def going_by(figure: OutcomeFigure | Standing) -> str:
-    if figure.source == "judge":
-        return f"{'labels and the judge' if figure.labelled else 'the judge alone'} (unchecked)"
-    return "the labels" if figure.source == "labels" else "random labels with the judge"
 
 
 def metrics_of(run: Run) -> list[Metric]:
     """1.5's eleven keep their places, whichever family ran first."""
     places = {name: place for place, name in enumerate(_ELEVEN)}
-    return sorted(run.metrics, key=lambda metric: places.get(metric.name, len(places)))
+    metrics = run.metrics if has_judge(run) else ()
+    return sorted(metrics, key=lambda metric: places.get(metric.name, len(places)))
+
+
+def trimmed(run: Run, table: Table) -> Table:
+    """With no judge, its columns would be blank. With one, programs find each in its place."""
+    if has_judge(run) or not table.rows:
+        return table
+    filled = [c for c in table.columns if any(r.get(c.key) not in (None, "") for r in table.rows)]
+    return attrs.evolve(table, columns=filled)
 
 
 def cases(run: Run) -> Table:
     names = ("benchmark", "model", "task_name", "case_id", "task", "label", "status", "error")
     columns = [*_plain([*names, "num_points"]), *_metric_columns(run)]
-    columns += _plain(["outcome", "outcome_source"])
-    return Table("cases", "Cases", columns, [_case_row(result) for result in run.results])
+    marks = _mark_columns(run)
+    columns += [*_plain(["outcome", "outcome_source"]), *marks]
+    return Table("cases", "Cases", columns, [_case_row(result, marks) for result in run.results])
 
 
 def curve_metrics(run: Run) -> Table:
     names = ("case_id", "task_name", "task", "benchmark", "prm_backend", "policy_model", "label")
-    columns = [*_plain([*names, "status", "num_points"]), *_metric_columns(run)]
+    marks = _mark_columns(run)
+    columns = [*_plain([*names, "status", "num_points"]), *_metric_columns(run), *marks]
     rows = [
-        _case_row(result)
+        _case_row(result, marks)
         | {"prm_backend": run.params.get("prm"), "policy_model": result.case.model}
         for result in run.results
     ]
@@ -64,10 +64,15 @@ def summary(run: Run, title: str, rows: Sequence[Row], *, by_task: bool = False)
             for row in flat:
                 if (value := row.get(source, {}).get(metric.name)) is not None:
                     row.update(zip(keys, value if len(keys) > 1 else [value], strict=True))
-    columns += [Column(key, key, unit) for key, unit in _SUCCESS.items()]
-    for row in flat:
-        own = run.success_of(row)
-        row.update(zip(_SUCCESS, (own.value, own.ci_low, own.ci_high, own.source), strict=True))
+    for measure in ["success", *_beside_success(run, "credit", "time")]:
+        keys = [measure, *(f"{measure}_{end}" for end in ("ci_low", "ci_high", "source"))]
+        columns += [
+            *(Column(key, key, MEASURES[measure].unit) for key in keys[:3]),
+            *_plain(keys[3:]),
+        ]
+        for row in flat:
+            if own := run.figure_of(row, measure):
+                row.update(zip(keys, (own.value, own.ci_low, own.ci_high, own.source), strict=True))
     return Table(title, title, columns, flat)
 
 
@@ -77,9 +82,8 @@ def verdicts(run: Run) -> Table:
         *(Column(key, key, "rate") for key in ("success", "ci_low", "ci_high")),
         *_plain(["source", "rollouts", "labelled"]),
     ]
-    if any(verdict.measure == "progress" for verdict in run.verdicts):
-        keys = ("progress", "progress_low", "progress_high")
-        columns += [Column(key, key, "fraction") for key in keys]
+    for measure in _beside_success(run, *MEASURES):
+        columns += [Column(key, key, MEASURES[measure].unit) for key in Standing.fields_of(measure)]
     rows = [
         {"benchmark": benchmark} | attrs.asdict(standing) | {"source": going_by(standing)}
         for (benchmark, _), standing in run.standings.items()
@@ -110,10 +114,29 @@ def definitions(run: Run) -> Table:
     return Table("metrics", "Metrics", columns, rows)
 
 
-def _case_row(result: CaseResult) -> Row:
+def _beside_success(run: Run, *among: str) -> list[str]:
+    return [measure for measure in measures_of(run) if measure in among and measure != "success"]
+
+
+def _mark_columns(run: Run) -> list[Column]:
+    """What the labels say beside success, if any of them does."""
+    measures = {figure.measure for figure in run.outcomes}
+    labelled = [result.outcome for result in run.results if result.outcome.label]
+    wanted = {
+        Column("credit", "credit", "fraction"): "credit" in measures,
+        Column("stage", "stage"): any(outcome.stage for outcome in labelled),
+        Column("time_to_success", "time_to_success", "s"): "time" in measures,
+        Column("reason", "reason"): any(outcome.reason for outcome in labelled),
+        Column("interventions", "interventions"): "assisted" in measures,
+    }
+    return [column for column, is_given in wanted.items() if is_given]
+
+
+def _case_row(result: CaseResult, marks: Sequence[Column]) -> Row:
     case = result.case
     return {
         **result.metrics,
+        **{column.key: getattr(result.outcome, column.key) for column in marks},
         "benchmark": case.benchmark,
         "model": case.model,
         "task_name": case.task_name,

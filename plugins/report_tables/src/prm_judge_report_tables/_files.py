@@ -10,18 +10,22 @@ from prm_judge_markup import csv_text
 from prm_judge_report_tables import _data
 from prm_judge_report_tables._latex import to_latex
 from prm_judge_report_tables._markdown import to_markdown
+from prm_judge_report_tables._paper import paper_files
+from prm_judge_report_tables._paper_folder import FOLDER, update_folder
 from prm_judge_report_tables._workbook import to_workbook
 
 
 def write_files(run: Run, latex_metrics: Sequence[str]) -> list[Path | Notice]:
     chosen, warnings = _chosen_metrics(run, latex_metrics)
     leaderboard = _data.summary(run, "leaderboard", run.ranked(run.leaderboard))
-    write_file(run.report_dir / "curve_metrics.csv", _csv(_data.curve_metrics(run)))
-    write_file(run.files_dir / "leaderboard.csv", _csv(leaderboard))
+    write_file(run.report_dir / "curve_metrics.csv", _csv(run, _data.curve_metrics(run)))
+    write_file(run.files_dir / "leaderboard.csv", _csv(run, leaderboard))
+    warnings += update_folder(run.files_dir / FOLDER, paper_files(run))
     return [
         write_file(run.files_dir / "report.md", to_markdown(run).encode()),
         write_file(run.files_dir / "leaderboard.tex", to_latex(run, chosen).encode()),
         write_file(run.files_dir / "metrics.xlsx", to_workbook(run)),
+        run.files_dir / FOLDER,
         *warnings,
     ]
 
@@ -38,6 +42,7 @@ def _chosen_metrics(run: Run, names: Sequence[str]) -> tuple[list[Metric], list[
     return chosen, []
 
 
-def _csv(table: Table) -> bytes:
+def _csv(run: Run, table: Table) -> bytes:
+    table = _data.trimmed(run, table)
     rows = ([row.get(column.key) for column in table.columns] for row in table.rows)
     return csv_text([[column.label for column in table.columns], *rows]).encode()

@@ -1,16 +1,16 @@
 """leaderboard.tex: floats for a paper, which need only the booktabs package."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from prm_judge.results import Metric, Run
+from prm_judge_report_tables import _latex_table as table
 from prm_judge_report_tables import _leaderboard
-from prm_judge_report_tables._latex_text import text
+from prm_judge_report_tables._latex_text import comments, text
 from prm_judge_report_tables._leaderboard import Entry, Figure
 
 _METRICS_ACROSS = 5
 _POLICIES_DOWN = 12
-_LAST_LATIN_LETTER = "\u017f"
 _EMPHASIS = {"best": r"\textbf", "second": r"\underline"}
 
 
@@ -18,22 +18,21 @@ def to_latex(run: Run, chosen: list[Metric]) -> str:
     entries = _leaderboard.entries(run)
     panels = _leaderboard.panels(run, _METRICS_ACROSS)
     if chosen:
-        panels = [[_leaderboard.SUCCESS, *chosen]]
+        panels = [[*_leaderboard.measures(run), *chosen]]
     pages = [entries[i : i + _POLICIES_DOWN] for i in range(0, len(entries), _POLICIES_DOWN)]
-    floats = "\n\n".join(
-        "\n".join(_float(run, page, metrics, number))
-        for number, (metrics, page) in enumerate(itertools.product(panels, pages), 1)
+    floats = table.joined(
+        [
+            _float(run, page, metrics, number)
+            for number, (metrics, page) in enumerate(itertools.product(panels, pages), 1)
+        ]
     )
-    comments = [r"Needs \usepackage{booktabs}."]
-    if max(floats, default="") > _LAST_LATIN_LETTER:
-        comments.append("Some names need XeLaTeX or LuaLaTeX, with a font that has their letters.")
-    comments += [f"Verdict: {text(f'{v.sentence} {v.basis}')}" for v in run.verdicts]
-    comments += [f"Warning: {text(warning.message)}" for warning in run.warnings]
-    comments += [f"Finding: {text(finding)}" for finding in run.findings]
-    return "".join(f"% {comment}\n" for comment in comments) + f"\n{floats}\n"
+    remarks = [f"Verdict: {v.sentence} {v.basis}" for v in run.verdicts]
+    remarks += [f"Warning: {warning.message}" for warning in run.warnings]
+    remarks += [f"Finding: {finding}" for finding in run.findings]
+    return f"{comments(floats, remarks)}\n{floats}\n"
 
 
-def _float(run: Run, entries: list[Entry], metrics: list[Metric], number: int) -> Iterator[str]:
+def _float(run: Run, entries: list[Entry], metrics: list[Metric], number: int) -> str:
     ranked = {m.name for m in metrics if any(entry.figures[m.name].rank for entry in entries)}
     header = ["Policy", "$n$"]
     for metric in metrics:
@@ -42,26 +41,19 @@ def _float(run: Run, entries: list[Entry], metrics: list[Metric], number: int) -
         header.append(f"{text(metric.name)}{unit}\\,{arrow}")
         if metric.name in ranked:
             header.append("Rank")
-    yield r"\begin{table}[tp]"
-    yield r"\centering\small\setlength{\tabcolsep}{4pt}"
-    yield rf"\caption{{{_caption(run, entries, metrics)}}}"
-    yield rf"\label{{tab:leaderboard{'' if number == 1 else f'-{number}'}}}"
-    yield r"\smallskip"
-    yield rf"\begin{{tabular}}{{lr{'c' * (len(header) - 2)}}}"
-    yield r"\toprule"
-    yield _row(header)
+    body = []
     has_several = len({row["benchmark"] for row in run.leaderboard}) > 1
     for benchmark, policies in itertools.groupby(entries, lambda entry: entry.benchmark):
-        yield r"\midrule"
+        body.append(r"\midrule")
         if has_several:
-            yield _row([rf"\multicolumn{{{len(header)}}}{{l}}{{\textit{{{text(benchmark)}}}}}"])
+            name = rf"\textit{{{text(benchmark)}}}"
+            body.append(table.row([rf"\multicolumn{{{len(header)}}}{{l}}{{{name}}}"]))
         for position, entry in enumerate(policies):
             if position:
-                yield r"\addlinespace[2pt]"
-            yield from _policy_rows(entry, metrics, ranked)
-    yield r"\bottomrule"
-    yield r"\end{tabular}"
-    yield r"\end{table}"
+                body.append(r"\addlinespace[2pt]")
+            body += _policy_rows(entry, metrics, ranked)
+    label, caption = table.numbered("leaderboard", number), _caption(run, entries, metrics)
+    return table.table_float(label, caption, "lr" + "c" * (len(header) - 2), header, body)
 
 
 def _policy_rows(entry: Entry, metrics: list[Metric], ranked: set[str]) -> Iterator[str]:
@@ -69,29 +61,16 @@ def _policy_rows(entry: Entry, metrics: list[Metric], ranked: set[str]) -> Itera
     columns = [(text(entry.model), "", ""), (str(entry.cases), "", "")]
     for metric in metrics:
         figure = entry.figures[metric.name]
-        interval = "[{}, {}]".format(*map(_number, figure.interval)) if figure.interval else ""
         count = f"$n={figure.count}$" if 0 < figure.count != entry.cases else ""
-        columns.append((_value(figure), interval, count))
+        columns.append((_value(figure), table.interval(figure.interval), count))
         if metric.name in ranked:
             columns.append((text(figure.rank), text(figure.letters), ""))
-    values, *beneath = zip(*columns, strict=True)
-    small = [[c and rf"{{\scriptsize {c}}}" for c in cells] for cells in beneath if any(cells)]
-    *upper, last = map(_row, [values, *small])
-    yield from (f"{row}[-2pt]" for row in upper)
-    yield last
+    return table.stacked(columns)
 
 
 def _value(figure: Figure) -> str:
-    value = _number(figure.value)
+    value = table.number(figure.value)
     return f"{_EMPHASIS[figure.place]}{{{value}}}" if figure.place else value
-
-
-def _number(number: str) -> str:
-    return number.replace("-", "$-$")
-
-
-def _row(cells: Sequence[str]) -> str:
-    return " & ".join(cells) + r" \\"
 
 
 def _caption(run: Run, entries: list[Entry], metrics: list[Metric]) -> str:
@@ -108,8 +87,7 @@ def _caption(run: Run, entries: list[Entry], metrics: list[Metric]) -> str:
         sentences.append(r"Brackets hold 95\% intervals.")
     if any(figure.place for figure in figures):
         sentences.append("Bold is the best value; underlined, the runner-up.")
-    if any(figure.rank for figure in figures):
-        sentences.append(_leaderboard.RANK_LEGEND)
+    sentences += _leaderboard.rank_legend(figures)
     if any(not figure.value for figure in figures):
         sentences.append("A blank is undefined.")
     if left_out := len(run.failed) + run.unfinished:

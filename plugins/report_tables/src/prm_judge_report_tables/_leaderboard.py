@@ -6,18 +6,14 @@ from typing import Literal
 
 import attrs
 
-from prm_judge.results import Metric, OutcomeFigure, Row, Run, Standing
+from prm_judge.results import Metric, OutcomeFigure, Row, Run
 from prm_judge_markup import format_value
-from prm_judge_report_tables._data import going_by, metrics_of
+from prm_judge_report_tables import _measures
+from prm_judge_report_tables._data import metrics_of
+from prm_judge_report_tables._measures import MEASURES, going_by
 
 Place = Literal["best", "second"]
 Places = dict[tuple[str, str, str], Place]
-RANK_LEGEND = (
-    "A rank is the range that the data allow; policies that share a letter are not resolved at "
-    "this sample size."
-)
-SUCCESS = Metric("Success", "Success rate by the best source at hand", "", unit="fraction")
-PROGRESS = Metric("Progress", "Where the curves end, by the judge", "", unit="fraction")
 _LEADING_ACROSS = 4
 
 
@@ -47,14 +43,17 @@ class Entry:
 
 def entries(run: Run) -> list[Entry]:
     """By benchmark, best first."""
-    metrics, standings = [SUCCESS, PROGRESS, *run.metrics], run.standings
-    rows = [
-        _with_progress(
-            _with_success(row, run.success_of(row)), standings.get((row["benchmark"], row["model"]))
-        )
-        for row in run.ranked(run.leaderboard)
-    ]
-    marked = places(rows, metrics, for_reading=True)
+    names, deciding = _measures.measures_of(run), _measures.deciding(run)
+    tests = _measures.tests_of(run)
+    ranks = {key: _measures.rank_ranges(tests[key]) for key in tests if key[1] in deciding}
+    rows = []
+    for row in run.ranked(run.leaderboard):
+        row = _with_ranks(row, deciding, ranks)
+        for name in names:
+            row = _with_figure(row, MEASURES[name], _measures.mean_of(run, row, name))
+        rows.append(row)
+    metrics = [*measures(run), *run.metrics]
+    marked = places(rows, [*(MEASURES[name] for name in deciding), *run.metrics], for_reading=True)
     pooled = not run.equal_tasks
     return [
         Entry(
@@ -69,33 +68,46 @@ def entries(run: Run) -> list[Entry]:
     ]
 
 
-def _with_success(row: Row, success: OutcomeFigure) -> Row:
-    """Success as one more metric. SR's ranks go with it, as they follow the outcomes."""
-    name = SUCCESS.name
-    ends = None if success.ci_low is None else (success.ci_low, success.ci_high)
-    ranks = {
-        key: {name if metric == "SR" else metric: value for metric, value in row[key].items()}
-        for key in row.keys() & {"rank_range", "letters"}
-    }
-    behind = success.labelled if success.source == "corrected" else success.known
-    return {
-        **row,
-        **ranks,
-        name: success.value,
-        "counts": row["counts"] | {name: behind},
-        "intervals": row.get("intervals", {}) | {name: ends},
-    }
+def measures(run: Run) -> list[Metric]:
+    """Success, credit and the like as further metrics, the one that decides first."""
+    return [MEASURES[name] for name in _measures.measures_of(run)]
 
 
-def _with_progress(row: Row, standing: Standing | None) -> Row:
-    name, value, ends = PROGRESS.name, None, None
-    if standing and standing.progress is not None:
-        value, ends = standing.progress, (standing.progress_low, standing.progress_high)
+def _with_figure(row: Row, metric: Metric, figure: OutcomeFigure | None) -> Row:
+    value, ends, behind = None, None, 0
+    if figure:
+        value, behind = (
+            figure.value,
+            figure.labelled if figure.source == "corrected" else figure.known,
+        )
+        ends = None if figure.ci_low is None else (figure.ci_low, figure.ci_high)
     return row | {
-        name: value,
-        "counts": row["counts"] | {name: row["num_cases"] if ends else 0},
-        "intervals": row["intervals"] | {name: ends},
+        metric.name: value,
+        "counts": row["counts"] | {metric.name: behind},
+        "intervals": row.get("intervals", {}) | {metric.name: ends},
     }
+
+
+def _with_ranks(
+    row: Row, deciding: list[str], ranks: dict[tuple[str, str], dict[str, tuple[int, int]]]
+) -> Row:
+    """Of the measures, only one that decides is ranked. SR's ranks are those of success."""
+    own = {key: dict(row.get(key, {})) for key in ("rank_range", "letters")}
+    for by_metric in own.values():
+        if (of_success := by_metric.pop("SR", None)) and "success" in deciding:
+            by_metric[MEASURES["success"].name] = of_success
+    for name in {"credit", "time"}.intersection(deciding):
+        ends = ranks.get((row["benchmark"], name), {}).get(row["model"])
+        own["rank_range"][MEASURES[name].name] = ends
+    return row | own
+
+
+def rank_legend(figures: Sequence[Figure]) -> list[str]:
+    if not any(figure.rank for figure in figures):
+        return []
+    letters = "; policies that share a letter are not resolved at this sample size"
+    has_letters = any(figure.letters for figure in figures)
+    return [f"A rank is the range that the data allow{letters if has_letters else ''}."]
 
 
 def panels(run: Run, width: int) -> list[list[Metric]]:
@@ -103,8 +115,7 @@ def panels(run: Run, width: int) -> list[list[Metric]]:
     leading = {name for row in run.leaderboard for name in row.get("rank_range", ())}
     leading |= {metric.name for metric in run.headline}
     metrics = metrics_of(run) if run.scored else []
-    first = [SUCCESS, PROGRESS] if _by_progress(run) else [SUCCESS]
-    first += [metric for metric in metrics if metric.name in leading]
+    first = measures(run) + [metric for metric in metrics if metric.name in leading]
     rest = [metric for metric in metrics if metric.name not in leading]
     return [
         group[start : start + size]
@@ -121,8 +132,8 @@ def places(rows: Sequence[Row], metrics: Sequence[Metric], *, for_reading: bool)
     contests: dict[tuple[str, str], dict[float, list[str]]] = defaultdict(dict)
     for row in rows:
         for metric in metrics:
-            if (value := row[metric.name]) is not None:
-                printed = float(_number(value, metric)) if for_reading else round(value, 12)
+            if (value := row.get(metric.name)) is not None:
+                printed = float(number(value, metric)) if for_reading else round(value, 12)
                 merit = printed if metric.better == "higher" else -printed
                 contests[row["benchmark"], metric.name].setdefault(merit, []).append(row["model"])
     podium: tuple[Place, ...] = ("best", "second")
@@ -141,8 +152,13 @@ def method(run: Run) -> str:
     figures = [one for row in run.leaderboard if (one := run.success_of(row)).value is not None]
     sources = ", or by ".join(dict.fromkeys(map(going_by, figures)))
     sentences = [f"Success goes by {sources}, with tasks weighted equally."] if figures else []
-    if _by_progress(run):
-        sentences.append("Where nothing can tell success, progress orders the policies.")
+    for name in _measures.deciding(run):
+        if name == "progress":
+            sentences.append("Where nothing can tell success, progress orders the policies.")
+        elif name != "success":
+            sentences.append(f"The policies are ordered by {_measures.NAMES[name]}, which decides.")
+    if "time" in _measures.measures_of(run):
+        sentences.append(f"Time is the mean time to success. {_measures.TIME_RULE}")
     threshold = format_value(run.rule.threshold)
     rules = {
         "progress": f"SR is the judge's own, and counts a peak progress of at least {threshold}.",
@@ -156,11 +172,9 @@ def method(run: Run) -> str:
     return " ".join(sentences)
 
 
-def _by_progress(run: Run) -> bool:
-    return any(verdict.measure == "progress" for verdict in run.verdicts)
-
-
-def _number(value: float | None, metric: Metric) -> str:
+def number(value: float | None, metric: Metric) -> str:
+    if value is not None and metric is MEASURES["time"]:
+        return f"{value:.2f}"
     return format_value(value, metric.unit if metric.is_percent else "").removesuffix("%")
 
 
@@ -172,10 +186,10 @@ def _figure(row: Row, metric: Metric, marked: Places, pooled: bool) -> Figure:
     # A rate averaged over tasks is not a count of successes over a count of cases.
     is_ratio = metric.unit == "rate" and pooled and value is not None
     return Figure(
-        value=_number(value, metric),
+        value=number(value, metric),
         count=count,
         successes=round(value * count) if is_ratio else None,
-        interval=(_number(interval[0], metric), _number(interval[1], metric)) if interval else None,
+        interval=(number(interval[0], metric), number(interval[1], metric)) if interval else None,
         rank="–".join(map(str, dict.fromkeys(ranks))),
         letters=row.get("letters", {}).get(name) or "",
         place=marked.get((row["benchmark"], row["model"], name)),

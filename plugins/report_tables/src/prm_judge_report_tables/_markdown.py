@@ -1,14 +1,15 @@
 """report.md: the answer as text."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from prm_judge.grouping import grouped
 from prm_judge.results import Column, Metric, Run, Table
 from prm_judge.text import one_line
 from prm_judge_markup import markdown_text as _text
-from prm_judge_report_tables import _data, _leaderboard
+from prm_judge_report_tables import _data, _leaderboard, _markdown_table
 from prm_judge_report_tables._leaderboard import Entry, Figure
+from prm_judge_report_tables._measures import has_judge
 from prm_judge_report_tables._values import shown
 
 _MAX_ROWS = 50
@@ -26,9 +27,13 @@ def _opening(run: Run) -> Iterator[str]:
         place = f"{_text(verdict.benchmark)}: " if len(run.verdicts) > 1 else ""
         yield f"{place}**{_text(verdict.sentence)}** {_text(verdict.basis)}"
         yield f"Next: {_with_commands(verdict.next_step.text)}"
+    total = f"Total cases: {len(run.results) + run.unfinished}"
+    if not has_judge(run):
+        yield _bullets([total, "Judge: none"])
+        return
     yield _bullets(
         [
-            f"Total cases: {len(run.results) + run.unfinished}",
+            total,
             f"Processed OK: {len(run.results) - len(run.failed)}",
             f"Errors: {len(run.failed)}",
             f"Judge: {run.params.get('prm', 'unknown')}",
@@ -67,9 +72,7 @@ def _leaderboards(run: Run) -> Iterator[str]:
     ]
     if any(figure.place for figure in figures):
         legend.append("Bold is the best value, which need not be a significant lead.")
-    if any(figure.rank for figure in figures):
-        legend.append(_leaderboard.RANK_LEGEND)
-    yield " ".join(legend)
+    yield " ".join([*legend, *_leaderboard.rank_legend(figures)])
     headline, *others = _leaderboard.panels(run, _METRICS_ACROSS)
     benchmarks = [(name, list(e)) for name, e in itertools.groupby(entries, lambda e: e.benchmark)]
     for benchmark, policies in benchmarks:
@@ -100,7 +103,7 @@ def _panel(entries: list[Entry], metrics: list[Metric], *, with_sizes: bool) -> 
             ranks = [_text(f"{figure.rank} {figure.letters}") for figure in figures]
             columns.append((f"{metric.name} rank", ranks))
     labels, cells = zip(*columns, strict=True)
-    return _grid(labels, zip(*cells, strict=True))
+    return _markdown_table.table(labels, zip(*cells, strict=True))
 
 
 def _figure(figure: Figure, metric: Metric) -> str:
@@ -125,17 +128,27 @@ def _plugin_tables(run: Run) -> Iterator[str]:
                 yield f"### {_text(table.title)}"
             if table.description:
                 yield _text(table.description)
-            yield from _table(table)
+            # Its many steps are for a chart to draw, and its description has their gist.
+            if table.chart != "timeline":
+                yield from _table(_data.trimmed(run, table))
 
 
 def _closing(run: Run) -> Iterator[str]:
-    if methods := run.summary.get("methods"):
-        yield "## Methods"
-        yield _text(methods)
+    yield from methods(run)
     if run.scored and run.metrics:
         yield "## Metrics"
         yield from _table(_data.definitions(run))
-    yield "`metrics.xlsx` has every case and task; `per_case.jsonl` has the curves."
+    curves = "; `per_case.jsonl` has the curves" if run.scored else ""
+    yield f"`metrics.xlsx` has every case and task{curves}. `paper/` has tables for a paper."
+
+
+def methods(run: Run) -> Iterator[str]:
+    if paragraph := run.summary.get("methods"):
+        yield "## Methods"
+        yield _text(paragraph)
+    if references := run.summary.get("references"):
+        yield "## References"
+        yield _bullets(references)
 
 
 def _table(table: Table) -> Iterator[str]:
@@ -146,14 +159,9 @@ def _table(table: Table) -> Iterator[str]:
         [_text(shown(row.get(column.key), column.unit)) for column in table.columns]
         for row in table.rows[:_MAX_ROWS]
     )
-    yield _grid([column.label for column in table.columns], rows)
+    yield _markdown_table.table([column.label for column in table.columns], rows)
     if len(table.rows) > _MAX_ROWS:
         yield f"The first {_MAX_ROWS} of {len(table.rows):,} rows. `metrics.xlsx` has them all."
-
-
-def _grid(labels: Sequence[str], escaped_rows: Iterable[Sequence[str]]) -> str:
-    lines = [[_text(label) for label in labels], ["---"] * len(labels), *escaped_rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _bullets(items: Iterable[str]) -> str:

@@ -7,12 +7,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import xlsxwriter
 
 from prm_judge import PrmJudgeError
-from prm_judge.results import Column, Row, Run, Table
+from prm_judge.results import Column, Metric, Row, Run, Table
 from prm_judge.text import one_line
-from prm_judge_report_tables import _data
+from prm_judge_report_tables import _data, _measures
 from prm_judge_report_tables._leaderboard import Place, Places, places
 from prm_judge_report_tables._values import plain
 
@@ -45,32 +46,53 @@ _SUCCESS_SCALE = {
 def to_workbook(run: Run) -> bytes:
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"constant_memory": True}) as workbook:
-        book = _Book(workbook)
+        book = _Book(workbook, run)
         book.add(_data.cases(run), frozen=4)
-        book.add(_data.summary(run, "Task Summary", _by_sr(run.groups), by_task=True), frozen=3)
-        for title, rows in (("Mean", run.leaderboard), ("Median", run.medians)):
-            ordered = run.ranked(rows) if run.verdicts else _by_sr(rows)
+        tasks = _data.summary(run, "Task Summary", _best_first(run, run.groups), by_task=True)
+        book.add(tasks, frozen=3)
+        summaries = {"Mean": run.leaderboard}
+        if has_judge := _measures.has_judge(run):
+            summaries["Median"] = run.medians
+        for title, rows in summaries.items():
+            ordered = run.ranked(rows) if run.verdicts else _best_first(run, rows)
             table = _data.summary(run, f"Model Summary {title}", ordered)
-            book.add(table, frozen=2, marked=places(rows, run.metrics, for_reading=False))
+            marked = places(table.rows, [*run.metrics, *_deciding(run)], for_reading=False)
+            book.add(table, frozen=2, marked=marked)
         if run.verdicts:
             # Programs find 1.5's sheets in their places, and a person opens on the answer.
             book.add(_data.verdicts(run), frozen=2)
             workbook.worksheets()[-1].activate()
         if (notes := _data.notes(run)).rows:
             book.add(notes)
-        for table in (_data.definitions(run), *run.tables):
+        if has_judge:
+            book.add(_data.definitions(run))
+        for table in run.tables:
             book.add(table)
     return content.getvalue()
 
 
-def _by_sr(rows: Sequence[Row]) -> list[Row]:
-    """1.5's order."""
-    return sorted(rows, key=lambda row: math.inf if row.get("SR") is None else -row["SR"])
+def _deciding(run: Run) -> list[Metric]:
+    """The measures that decide, under their columns' keys. Progress has no column."""
+    names = [name for name in _measures.deciding(run) if name != "progress"]
+    return [attrs.evolve(_measures.MEASURES[name], name=name) for name in names]
+
+
+def _best_first(run: Run, rows: Sequence[Row]) -> list[Row]:
+    """By the measure that decides. For success, 1.5's order by SR stays where there is a judge."""
+    measure = next((metric.name for metric in _deciding(run)), "success")
+    by_sr = measure == "success" and _measures.has_judge(run)
+
+    def rank(row: Row) -> float:
+        figure = run.figure_of(row, measure)
+        value = row.get("SR") if by_sr else figure.value if figure else None
+        return math.inf if value is None else value if measure == "time" else -value
+
+    return sorted(rows, key=rank)
 
 
 class _Book:
-    def __init__(self, workbook: Any) -> None:
-        self._workbook = workbook
+    def __init__(self, workbook: Any, run: Run) -> None:
+        self._workbook, self._run = workbook, run
         self._header = workbook.add_format(_HEADER)
         self._format = functools.cache(self._new_format)
         self._names = {"history"}  # Reserved by Excel.
@@ -80,6 +102,7 @@ class _Book:
             raise PrmJudgeError(
                 f"{table.title} has more rows than a sheet holds ({_MAX_ROWS:,}). Use CSV."
             )
+        table = _data.trimmed(self._run, table)
         sheet = self._workbook.add_worksheet(self._free_name(table.title))
         columns = table.columns
         for x, column in enumerate(columns):

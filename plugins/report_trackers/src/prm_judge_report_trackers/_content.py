@@ -8,15 +8,17 @@ import attrs
 
 from prm_judge.columns import Columns, of_one_type, rollout_columns
 from prm_judge.digests import value_digest
-from prm_judge.results import Row, Run
-from prm_judge_report_html.sharing import shareable
+from prm_judge.results import Row, Run, Standing
+from prm_judge_report_html.sharing import redactor, shareable
 
 PREFIX = "prm_judge"
 # Figures, and the names that tell whose they are. Paths and metadata stay on this machine.
 _OF_A_ROLLOUT = (
     *("benchmark", "model", "task_name", "case_id", "trial", "status"),
     *("label", "success", "judge_success", "outcome_source", "failure_kind"),
+    *("credit", "stage", "time_to_success", "reason", "interventions"),
 )
+_MEASURES = ("success", "credit", "time")
 
 
 @attrs.frozen
@@ -30,7 +32,7 @@ class Content:
 
 
 def content_of(run: Run) -> Content:
-    run, figures = shareable(run), {}
+    redacted, run, figures = redactor(run), shareable(run), {}
     for row in run.leaderboard:
         for metric in run.metrics:
             figures[_tag(row["benchmark"], row["model"], metric.name)] = row.get(metric.name)
@@ -38,12 +40,15 @@ def content_of(run: Run) -> Content:
     for verdict in run.verdicts:
         for standing in verdict.policies:
             standings.append({"benchmark": verdict.benchmark, **attrs.asdict(standing)})
-            for key in ("success", "ci_low", "ci_high", "progress"):
+            for key in (*(k for m in _MEASURES for k in Standing.fields_of(m)), "progress"):
                 figures[_tag(verdict.benchmark, standing.model, key)] = getattr(standing, key)
     metrics, rollouts = [metric.name for metric in run.metrics], rollout_columns(run, run.results)
-    names = ["num_cases", "num_errors", *metrics, "success"]
+    rollouts["reason"] = [reason and redacted(reason) for reason in rollouts["reason"]]
+    if not any(figure.measure == "credit" for figure in run.outcomes):
+        rollouts["credit"] = []  # It would only repeat the successes.
+    names = ["num_cases", "num_errors", *metrics, *_MEASURES]
     policies, tasks = (
-        [row | {"success": run.success_of(row).value} for row in rows]
+        [row | _measured(run, row) for row in rows]
         for rows in (run.ranked(run.leaderboard), run.groups)
     )
     tables = {
@@ -61,8 +66,16 @@ def content_of(run: Run) -> Content:
         "\n\n".join([*(said or run.findings), *warnings]),
         {"judge": run.params.get("prm"), "run": run.root.name, **run.config},
         {tag: float(value) for tag, value in figures.items() if value is not None},
-        {name: table for name, table in tables.items() if any(table.values())},
+        {name: filled for name, table in tables.items() if (filled := _without_blanks(table))},
     )
+
+
+def _measured(run: Run, row: Row) -> Row:
+    return {name: figure.value for name in _MEASURES if (figure := run.figure_of(row, name))}
+
+
+def _without_blanks(table: Columns) -> Columns:
+    return {key: cells for key, cells in table.items() if any(c is not None for c in cells)}
 
 
 def _columns(rows: Sequence[Row], keys: list[str]) -> Columns:
