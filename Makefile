@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# The tests start many processes. Where Python may write no bytecode, each would compile the source.
+COMPILE := $(BIN)/python -m compileall -q --invalidation-mode checked-hash core libraries plugins
 METADATA := pyproject.toml constraints.txt $(wildcard plugins/*/pyproject.toml)
 # The other plugins come with the core.
 SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runner_ray report_trackers
@@ -15,9 +17,11 @@ install: .venv/.all
 
 test: .venv/.dev
 	.ci/install-browsers
+	$(COMPILE)
 	$(PYTEST)
 
 quick: .venv/.dev
+	$(COMPILE)
 	$(PYTEST) -m "not slow and not browser"
 
 lint: .venv/.dev

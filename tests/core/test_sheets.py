@@ -80,6 +80,12 @@ def test_a_zero_among_plain_outcomes_is_a_failure_of_unknown_credit(sheet):
     assert "1 label lacks a stage" in verdict.sentence and verdict.next_step.count == 1
 
 
+def test_a_row_without_a_usable_outcome_is_named(sheet):
+    for cell, said in {"": "label: is missing", "3": "credit: 3 is not a credit"}.items():
+        with pytest.raises(PrmJudgeError, match=f"^[^ ]*sheet.csv:3: {said}"):
+            sheet(f"policy,task,seed,score\na,cup,1,0.5\na,cup,2,{cell}\n")
+
+
 def test_a_reward_called_score_is_no_credit(sheet):
     run = sheet("policy,task,success,score\na,cup,1,0.8\na,cup,0,0.3\n")
     assert run.verdicts[0].measure == "success" and run.results[0].case.metadata["score"] == 0.8

@@ -54,6 +54,8 @@ def with_marks(rows: Sequence[Row], *, has_only_outcomes: bool) -> None:
         return share(parse_label, column) == 1
 
     def is_credit(column: str) -> bool:
+        if all(row.get("label") is None and row.get("stage") is None for row in rows):
+            return True  # nothing else tells the outcome, so a wrong score is reported as one
         pairs = [{"label": row.get("label"), "credit": row.get(column)} for row in rows]
         agreeing = statistics.fmean(_parses(parse_marks, pair) for pair in pairs)
         return share(parse_credit, column) > 0.9 and agreeing > 0.9

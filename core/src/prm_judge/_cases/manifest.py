@@ -146,6 +146,7 @@ class _Line:
         self, row: dict[str, Any], folder: Path, origin: str, supplied: Supplied | None
     ) -> None:
         self.folder, self.origin, self.supplied = folder, origin, supplied
+        self.is_sheet = row.keys().isdisjoint(_RECORDINGS) and not row.keys().isdisjoint(_GRADES)
         self.problems: list[str] = []
         self.known: dict[str, Any] = {}
         self.unknown: dict[str, Any] = {}
@@ -223,7 +224,9 @@ class _Line:
         given = [view for view in _VIEWS if view in self.known]
         is_label_alone = self.has("label") and "video" not in map(_near_miss, self.unknown)
         needs_none = is_label_alone or {"progress", "progress_path"} & set(self.known)
-        if "video" not in given and (given or not needs_none):
+        if not given and not self.has("label") and self.is_sheet:
+            self._problem("label", "is missing. Fill in the row's outcome, or remove the row.")
+        elif "video" not in given and (given or not needs_none):
             remedy = "Give the main view, a recorded progress curve or a label."
             if not given and not self.has("label") and self.unknown:
                 remedy += (
