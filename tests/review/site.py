@@ -13,7 +13,7 @@ GREYS = {"secret_dark": 40, "secret_mid": 130, "secret_light": 220}
 TASK = "</script><img src=x onerror=alert(1)> 抓取"
 
 
-def make_run(folder, trials=(0, 1), edit=lambda rows: None):
+def make_run(folder, trials=(0, 1), edit=lambda rows: None, **options):
     rows = []
     for model, grey in GREYS.items():
         tagged = ("libx264", "-pix_fmt", "yuv420p", "-metadata", f"title={model}")
@@ -40,6 +40,7 @@ def make_run(folder, trials=(0, 1), edit=lambda rows: None):
         run_root=folder / "run",
         plugins=["no:report_html"],
         success_threshold=0.99,
+        **options,
     )
     return folder / "run"
 
@@ -79,6 +80,13 @@ class Site:
 
 def ready(page):
     page.wait_for_selector("body[aria-busy=false]", timeout=120_000)
+
+
+def press(page, keys):
+    for key in keys:
+        ready(page)
+        page.keyboard.press(key)
+    ready(page)
 
 
 def greys_on_screen(page):

@@ -10,18 +10,11 @@ import pytest
 from playwright.sync_api import expect
 
 import prm_judge
-from tests.review.site import make_run, ready
-from tests.support import program, read_jsonl, warning_codes
+from tests.review.site import make_run, press, ready
+from tests.support import program, read_jsonl, wait_until, warning_codes
 
 pytestmark = pytest.mark.slow
 LABELS, VOTES = "labels.jsonl", "preferences.jsonl"
-
-
-def press(page, keys):
-    for key in keys:
-        ready(page)
-        page.keyboard.press(key)
-    ready(page)
 
 
 def give(site, label, reviewer, queue="sample", **more):
@@ -60,7 +53,8 @@ def test_the_ending_is_shown_the_next_is_loaded_and_undo_goes_far(site, page):
     ready(page)
     assert page.eval_on_selector("video.ending", "video => video.currentTime") == 2
     assert "About 6 more labels" in page.inner_text("#note")
-    page.wait_for_timeout(300)
+    while len(fetched) < 2:  # this rollout's video, and the next one's
+        page.wait_for_event("request")
     before = set(fetched)
     press(page, "+s")
     assert page.eval_on_selector("video", "video => video.src") in before
@@ -119,11 +113,12 @@ def test_reviewers_are_kept_apart_and_a_disagreement_is_settled(site):
 def test_a_closed_tab_holds_no_case(site, page):
     page.goto(f"{site.url}/label")
     ready(page)
+    held = page.get_attribute("video", "src").split("/")[2]
     give(site, "success", "other")
     assert site.post("label/next", reviewer="other")["tally"]["waiting"] == 1
     with page.expect_event("framenavigated"):
         page.goto("about:blank")
-    page.wait_for_timeout(500)
+    wait_until(lambda: site.post("label/next", reviewer="other")["id"] == held, 30)
     give(site, "success", "other")
     assert site.post("label/next", reviewer="other")["tally"]["random"] == 2
 

@@ -1,14 +1,12 @@
 """How well the reviewers agree."""
 
-import itertools
-
 from prm_judge.plugin import Stages
 from prm_judge.records import Notes
 from prm_judge.results import Column, Run, Table
 from prm_judge.text import count
 from prm_judge_markup import case_cells
 from prm_judge_review._left_out import left_out_notes
-from prm_judge_review._opinions import is_disputed, opinions
+from prm_judge_review._opinions import agreements, is_disputed, opinions
 
 
 class Agreement(Stages):
@@ -26,7 +24,7 @@ def _agreement_notes(run: Run) -> Notes:
     ]
     if not twice:
         return Notes()
-    pairs = [a == b for *_, said in twice for a, b in itertools.combinations(said.values(), 2)]
+    pairs = [agree for *_, said in twice for agree in agreements(said)]
     rows = [
         case_cells(rollout.case)
         | {
@@ -36,7 +34,7 @@ def _agreement_notes(run: Run) -> Notes:
             "cases": [rollout.key],
         }
         for rollout, file, said in twice
-        if len(set(said.values())) > 1
+        if not all(agreements(said))
     ]
     agreement = sum(pairs) / len(pairs)
     sentence = (

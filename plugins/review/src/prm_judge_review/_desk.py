@@ -1,27 +1,35 @@
 """The reviewers' requests. An offer's id names its cases by their tokens, so it keeps a page blind
 and still holds after a restart."""
 
+import contextlib
 import functools
 import secrets
 import threading
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import attrs
 from starlette.exceptions import HTTPException
 
 from prm_judge.digests import file_version
+from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks
 from prm_judge.plugin import Site
 from prm_judge.reviews import LABELS, VOTES, Label
-from prm_judge.schema import EvalCase
+from prm_judge.schema import Clip, EvalCase
+from prm_judge_review._answers import parse_answer
+from prm_judge_review._clock import has_clock
+from prm_judge_review._incomplete import is_timed
 from prm_judge_review._labels import QUEUES, Labels
 from prm_judge_review._rollouts import Rollouts, shared_views
 from prm_judge_review._screens import Screens
+from prm_judge_review._stages import has_own_rubric, save_rubric
 from prm_judge_review._votes import Votes, pair_of
 
 MAX_REASON, MAX_NAME = 2000, 80
 # In these, the earlier labels are on screen.
-_CORRECTIONS = ("disputed", "unfair", "case")
+_CORRECTIONS = ("disputed", "unfair", "incomplete", "case")
 Message = dict[str, Any]
 
 
@@ -29,21 +37,21 @@ class _Cases:
     """A run's cases, which labels and votes don't change."""
 
     def __init__(self, site: Site) -> None:
-        self._run = site.run()
+        self.run = site.run()
         self._version = self._run_version()
-        self.rollouts = Rollouts(self._run, site)
-        self.labels = Labels(site, self._run, self.rollouts)
+        self.rollouts = Rollouts(self.run, site)
+        self.labels = Labels(site, self.run, self.rollouts)
 
     @functools.cached_property
     def votes(self) -> Votes:
-        return Votes(self._run, self.rollouts)
+        return Votes(self.run, self.rollouts)
 
     @property
     def is_stale(self) -> bool:
         return self._version != self._run_version()
 
     def _run_version(self) -> object:
-        files = self._run.root.glob("[!.]*.json*")
+        files = self.run.root.glob("[!.]*.json*")
         return {path.name: file_version(path) for path in files if path.name not in (LABELS, VOTES)}
 
 
@@ -96,7 +104,8 @@ class Desk:
         keys = (key for key in unseen if key not in run.rollouts.unplayable)
         key, upcoming = next(filter(run.rollouts.can_play, keys), None), next(keys, None)
         self._screens.show(reviewer, key)
-        offer, ahead = (self._case_offer(queue, one) for one in (key, upcoming))
+        offer = self._case_offer(queue, key)
+        ahead = self._offer(queue, [run.rollouts.cases[upcoming]] if upcoming else [])
         tally = run.labels.tally() | {"left": len(left), "skipped": len(left) - len(unseen)}
         return offer | {"upcoming": ahead["rollouts"], "tally": tally}
 
@@ -107,20 +116,34 @@ class Desk:
         return offer if self._cases.rollouts.can_play(key) else offer | {"rollouts": []}
 
     def label(self, request: Message) -> Message:
-        outcome = _choice(request, "label", ("success", "failure", "unfair", "withdrawn"))
         offer_id, reviewer = _text(request, "id"), _reviewer(request)
         [case], queue = self._offered(offer_id, *QUEUES, "case"), offer_id.partition(".")[0]
-        label = Label(
-            outcome,
-            "chosen",
-            waiting=queue == "sample",
-            reviewer=reviewer,
-            reason=_reason(request) if outcome == "unfair" else "",
-            settles=queue in _CORRECTIONS,
-        )
-        if queue == "unfair":  # or one that stays unfair would be offered for ever
+        with _refusing_bad_input():
+            outcome, marks = self._answer(request, case)
+            label = Label(
+                outcome,
+                "chosen",
+                waiting=queue == "sample",
+                reviewer=reviewer,
+                settles=queue in _CORRECTIONS,
+                **attrs.asdict(marks),
+            )
+            is_saved = self._cases.labels.record(case, label, _seen(request))
+        if queue in ("unfair", "incomplete"):  # or one that stays so would be offered for ever
             self._skipped[reviewer, queue].add(case.key)
-        return {"saved": self._cases.labels.record(case, label)}
+        return {"saved": is_saved}
+
+    def form(self, request: Message) -> Message:
+        """What may be said of an earlier offer's case, as that is now."""
+        return self._form(*self._offered(_text(request, "id"), *QUEUES, "case"))
+
+    def stages(self, request: Message) -> Message:
+        [case], cases = self._offered(_text(request, "id"), *QUEUES, "case"), self._cases
+        task = case.task_name if _choice(request, "scope", ("all", "task")) == "task" else ""
+        everything = list(cases.rollouts.cases.values())
+        with _refusing_bad_input():
+            save_rubric(cases.run.root, everything, _text(request, "stages"), task)
+        return self._form(case)
 
     def video(self, offer_id: str, side: int, view: int) -> Path:
         with self.lock:
@@ -142,7 +165,31 @@ class Desk:
     def _case_offer(self, queue: str, key: str | None) -> Message:
         cases = [self._cases.rollouts.cases[key]] if key else []
         said = self._cases.labels.said_of(*cases) if cases and queue in _CORRECTIONS else {}
-        return self._offer(queue, cases) | said
+        return self._offer(queue, cases) | said | (self._form(*cases) if cases else {})
+
+    def _form(self, case: EvalCase) -> Message:
+        cases = self._cases
+        rubric = cases.run.rubrics.of(case)
+        return {
+            "stages": rubric.stages,
+            "rubric": str(rubric) if rubric else "",
+            "scope": "task" if has_own_rubric(cases.run.rubrics, case) else "all",
+            "reasons": cases.labels.reasons(),
+            "is_timed": is_timed(cases.run),
+            "has_clock": has_clock(self._main_clip(case)),
+        }
+
+    def _answer(self, request: Message, case: EvalCase) -> tuple[Any, Marks]:
+        match request.get("label"):
+            case "unfair":
+                return "unfair", Marks(reason=_reason(request))
+            case "withdrawn":
+                return "withdrawn", NO_MARKS
+        return parse_answer(request, self._cases.run.rubrics.of(case), self._main_clip(case))
+
+    def _main_clip(self, case: EvalCase) -> Clip | None:
+        is_shown = self._cases.rollouts.can_play(case.key)
+        return case.clip(shared_views([case])[0]) if is_shown else None
 
     def _offer(self, kind: str, cases: list[EvalCase]) -> Message:
         if not cases:
@@ -170,6 +217,21 @@ class Desk:
         if not (cases := self._named(offer_id, *kinds)):
             raise HTTPException(409, "Not saved: the run no longer has this video. Skip it.")
         return cases
+
+
+@contextlib.contextmanager
+def _refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        message = f"Not saved: {str(error).removesuffix('.')}."
+        raise HTTPException(400, message.encode(errors="replace").decode()) from None
+
+
+def _seen(request: Message) -> list[str]:
+    if not isinstance(seen := request.get("seen", []), list):
+        raise HTTPException(400, "seen must be a list.")
+    return [field for field in MARK_FIELDS if field in seen]
 
 
 def _reviewer(request: Message) -> str:

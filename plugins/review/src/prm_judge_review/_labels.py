@@ -7,21 +7,25 @@ given past a gap is recorded as `chosen` and `waiting`, and again as `random` on
 
 import functools
 import hashlib
-from collections.abc import Iterator, Set
+from collections.abc import Collection, Iterator, Set
 
 import attrs
 
 from prm_judge import reviews
+from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks
 from prm_judge.plugin import Site
 from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
 from prm_judge.schema import EvalCase
 from prm_judge_review._files import Followed
+from prm_judge_review._incomplete import incomplete
 from prm_judge_review._opinions import is_disputed, opinions
+from prm_judge_review._reasons import Reasons
 from prm_judge_review._rollouts import Rollouts, passed_over
 
-QUEUES = ("sample", "unsure", "again", "disputed", "unfair")
+QUEUES = ("sample", "unsure", "again", "disputed", "unfair", "incomplete")
 _QUICKLY_ANALYSED = 500
+_TAKEN_BACK = attrs.asdict(Marks(reason="taken back, to be given anew"))
 
 
 class Labels:
@@ -33,9 +37,10 @@ class Labels:
         self._file = Followed(run.root / LABELS, self._read, reviews.Labels)
         self._order = sorted(
             (result.key for result in (*run.results, *run.unfair) if result.error is None),
-            key=lambda key: hashlib.sha256(key.encode()).digest(),
+            key=_place_in_order,
         )
         self._other_files = [f for p, f in run.label_files.items() if p != run.root / LABELS]
+        self._reasons = Reasons(rollouts.cases.values())
 
     def queue(self, name: str, reviewer: str) -> list[str]:
         """The keys of the cases that are open to this reviewer, in the order to offer them."""
@@ -50,10 +55,13 @@ class Labels:
             is_all = len(unlabelled) <= self._wanted(file)
             return list(dict.fromkeys([*unlabelled, *left])) if is_all else left
         if name == "unsure":
-            labelled_anywhere = self._labelled_elsewhere.union(file.latest)
+            labelled_anywhere = self._labelled_elsewhere.keys() | file.latest.keys()
             return [key for key in self._least_sure if key not in labelled_anywhere]
         if name == "unfair":
-            return [key for key in self._order if self._is_unfair(key, file)]
+            unfair = {key for key, one in self._all(file).items() if one.outcome == "unfair"}
+            return [key for key in self._order if key in unfair]
+        if name == "incomplete":
+            return self._incomplete(file)
         labelled = (key for key in self._order if key in file.latest)
         if name == "again":
             return [key for key in labelled if reviewer not in opinions(file, key)]
@@ -69,28 +77,45 @@ class Labels:
             "unplayable": len(self._rollouts.unplayable.intersection(self._order)),
             "wanted": self._wanted(file),
             "disputed": sum(is_disputed(file, k) for k, own in file.history.items() if own[1:]),
+            "incomplete": len(self._incomplete(file)),
         }
 
     def said_of(self, case: EvalCase) -> dict[str, object]:
         file = self._file.content()
         label = self._resolved(case.key, file)
-        return {
+        said = {field: getattr(label or NO_MARKS, field) for field in MARK_FIELDS}
+        if label and label.outcome != "unfair":
+            said["reason"] = self._reasons.shown(label.reason)
+        return said | {
             "label": label.outcome if label else None,
-            "reason": label.reason if label else "",
-            "opinions": opinions(file, case.key),
+            "opinions": {name: str(one) for name, one in opinions(file, case.key).items()},
         }
 
-    def record(self, case: EvalCase, label: Label) -> bool:
-        """A drawn case's label comes as `waiting`. False if it changes nothing, as with a double
-        submit."""
+    def reasons(self) -> list[str]:
+        file = self._file.content()
+        return self._reasons.offered(self._all(file).values(), file.latest.values())
+
+    def record(self, case: EvalCase, label: Label, seen: Collection[str] = ()) -> bool:
+        """A drawn case's label comes as `waiting`. `seen` names the marks that the reviewer had on
+        screen: those that the label lacks are taken back. False if it changes nothing, as with a
+        double submit. Raises `ValueError` if it contradicts the marks that it would inherit."""
         file, key = self._file.content(), case.key
         drawn, old = self._drawn(file), file.latest.get(key)
-        if old and _opinion(old) == _opinion(label) and (key in drawn or not label.waiting):
+        inheriting = _after(old, label)
+        whole = inheriting and attrs.evolve(inheriting, **{f: getattr(label, f) for f in seen})
+        if whole and (counted := self._resolved(key, reviews.Labels({key: whole}))):
+            self._run.rubrics.of(case).settled(counted.outcome, counted)
+        is_same = old and whole and _opinion(old) == _opinion(whole)
+        if is_same and (key in drawn or not label.waiting):
             return False
         if label.waiting and (
             (old and self._is_random(old)) or key in self._unbroken(drawn | {key})
         ):
             label = _in_sample(label)
+        if whole and whole != inheriting:
+            # A label inherits the marks that it leaves out, unless the outcome changes between.
+            self._add(key, attrs.evolve(label, outcome="unfair", **_TAKEN_BACK))
+            label = attrs.evolve(label, **{field: getattr(whole, field) for field in MARK_FIELDS})
         self._add(key, label)
         self._admit_waiting()
         return True
@@ -100,13 +125,14 @@ class Labels:
         return [result.key for result in sorted(self._run.results, key=_sureness)]
 
     @functools.cached_property
-    def _labelled_elsewhere(self) -> set[str]:
-        return {key for key in self._rollouts.cases if self._resolved(key, reviews.Labels())}
+    def _labelled_elsewhere(self) -> dict[str, Label]:
+        labels = ((key, self._resolved(key, reviews.Labels())) for key in self._rollouts.cases)
+        return {key: label for key, label in labels if label}
 
     @functools.cached_property
     def _drawn_elsewhere(self) -> set[str]:
-        labels = ((key, self._resolved(key, reviews.Labels())) for key in self._order)
-        return {key for key, label in labels if label and label.drawn == "random"}
+        labels = self._labelled_elsewhere
+        return {key for key in self._order if key in labels and labels[key].drawn == "random"}
 
     def _resolved(self, key: str, file: reviews.Labels) -> Label | None:
         """The label that counts, with the page's own file as it is now."""
@@ -114,11 +140,19 @@ class Labels:
             self._rollouts.cases[key],
             [*self._other_files, file],
             random=self._run.params["random_labels"],
+            rubrics=self._run.rubrics,
         )
 
-    def _is_unfair(self, key: str, file: reviews.Labels) -> bool:
-        label = self._resolved(key, file)
-        return label is not None and label.outcome == "unfair"
+    def _all(self, file: reviews.Labels) -> dict[str, Label]:
+        """Each labelled case's label that counts."""
+        here = ((key, self._resolved(key, file)) for key in file.latest)
+        return self._labelled_elsewhere | {key: label for key, label in here if label}
+
+    def _incomplete(self, file: reviews.Labels) -> list[str]:
+        keys = incomplete(self._run, self._rollouts.cases, self._all(file))
+        keys -= self._rollouts.unplayable
+        # A label counts even where the judge failed.
+        return sorted(keys, key=_place_in_order)
 
     def _wanted(self, file: reviews.Labels) -> int:
         """The count of the verdict's next step. A large run is analysed only as that runs out."""
@@ -159,7 +193,22 @@ class Labels:
 
     def _read(self) -> reviews.Labels:
         path, rollouts = self._run.root / LABELS, self._rollouts
-        return read_labels(path, rollouts.cases.values(), rollouts.digests, passed_over)
+        cases, rubrics = rollouts.cases.values(), self._run.rubrics
+        return read_labels(path, cases, rollouts.digests, passed_over, rubrics=rubrics)
+
+
+def _place_in_order(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()
+
+
+def _after(old: Label | None, label: Label) -> Label | None:
+    """What the file says of a case once `label` follows `old`. None for a withdrawal."""
+    if label.outcome == "withdrawn":
+        return None
+    file = reviews.Labels()
+    for one in filter(None, (old, label)):
+        file.add("", one)
+    return file.latest[""]
 
 
 def _asked_by(run: Run) -> tuple[int, int]:
@@ -183,7 +232,7 @@ def _sureness(result: CaseResult) -> float:
 
 
 def _opinion(label: Label) -> tuple[object, ...]:
-    return label.outcome, label.reviewer, label.reason, label.settles
+    return label.outcome, label.reviewer, label.settles, *(getattr(label, f) for f in MARK_FIELDS)
 
 
 def _in_sample(label: Label) -> Label:

@@ -39,6 +39,8 @@ def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
         _page("label"),
         _action("/review/label/next", desk.lock, desk.next_case),
         _action("/review/label/case", desk.lock, desk.chosen_case),
+        _action("/review/label/form", desk.lock, desk.form),
+        _action("/review/label/stages", desk.lock, desk.stages),
         _action("/review/label", desk.lock, desk.label),
         _action("/review/presence", contextlib.nullcontext(), desk.presence),
         _media(desk),

@@ -1,14 +1,18 @@
-import { act, answeredBefore, byId, connect, count, memory, post, press, remember, rememberAnswer, say, showOffer } from "./page.js";
+import { connectAnswer, showAnswer, under } from "./answer.js";
+import { act, answeredBefore, byId, connect, count, memory, post, press, remember, rememberAnswer, say, showOffer, stopWriting } from "./page.js";
 
 const QUEUES = {
   unsure: "The judge is least sure of these cases. Their labels are for fitting it, and stay out of the random sample.",
   again: "Others have labelled these cases. Yours are kept apart, and show how well you agree.",
   disputed: "Reviewers disagree on these cases. Your label settles each.",
   unfair: "These were left out as no fair trial. Label one to count it again.",
+  incomplete: "These labels don't say enough for the verdict.",
 };
 const query = new URLSearchParams(location.search);
 const chosenKey = query.get("case");
-const queue = Object.keys(QUEUES).find((name) => query.has(name)) ?? "sample";
+const namedQueue = ["sample", ...Object.keys(QUEUES)].find((name) => query.has(name));
+// The verdict sends people here to fill in labels too, so those come before the sample.
+let queue = namedQueue ?? "incomplete";
 let offer;
 
 function sampleNotes({ skipped, waiting, unplayable, wanted, left }) {
@@ -26,36 +30,67 @@ function sampleNotes({ skipped, waiting, unplayable, wanted, left }) {
   ];
 }
 
-function describe(tally) {
-  const { random, cases, waiting, left, disputed } = tally;
+function lacking({ is_timed, stages }) {
+  if (is_timed) return "Give each success its time.";
+  return stages.length ? "Give each failure its furthest stage." : "Give each failure its credit: press C.";
+}
+
+function describe(drawn) {
+  const { tally } = drawn;
+  const { random, cases, waiting, left, disputed, incomplete } = tally;
   const sample = `${random} of ${count(cases, "case")} in the random sample${waiting ? ` · ${waiting} waiting` : ""}`;
   say("tally", queue === "sample" ? sample : `${count(left, "case")} left`);
-  say("note", QUEUES[queue] ?? sampleNotes(tally).filter(Boolean).join(" "));
+  const notes = queue === "sample" ? sampleNotes(tally) : [QUEUES[queue], queue === "incomplete" && drawn.id && lacking(drawn)];
+  say("note", notes.filter(Boolean).join(" "));
+  byId("to-sample").hidden = queue === "sample";
+  byId("to-incomplete").hidden = !incomplete || queue === "incomplete";
+  byId("to-incomplete").textContent = `Complete ${count(incomplete, "label")}`;
   byId("to-disputed").hidden = !disputed || queue === "disputed";
   byId("to-disputed").textContent = `Settle ${count(disputed, "disagreement")}`;
   byId("revisit").hidden = !tally.skipped;
 }
 
-function markLabel(label) {
-  for (const id of ["success", "failure", "unfair"]) byId(id).ariaPressed = String(id === label);
-  byId("why").hidden = label !== "unfair";
+function showRubric({ rubric = "", scope = "all" }) {
+  byId("rubric-title").textContent = rubric ? "Change the stages" : "Score by stages";
+  byId("rubric").value = rubric;
+  byId("scope").value = scope;
+  byId("rubric-fold").open = false;
+}
+
+function showForm(shown) {
+  offer = shown;
+  showAnswer(offer);
+  showRubric(offer);
 }
 
 async function show(shown) {
-  offer = shown;
-  const shownNow = showOffer(offer);
-  markLabel(offer.label);
+  const shownNow = showOffer({ ...shown, reason: shown.label === "unfair" ? shown.reason : "" });
+  showForm(shown);
   say("opinions", Object.entries(offer.opinions ?? {}).map(([name, said]) => `${name || "unnamed"}: ${said}`).join(" · "));
   byId("skip").hidden = !offer.id || chosenKey !== null;
   await shownNow;
 }
 
+/** The stages or the reasons may have changed since. If the server can't say, saving will tell why. */
+async function showAgain(earlier) {
+  await show(under(await post("label/form", { id: earlier.id }).catch(() => earlier), earlier));
+}
+
+function whatIsLeft({ skipped, incomplete }) {
+  if (skipped) return "Only skipped cases are left.";
+  return incomplete ? "Some labels don't say enough for the verdict. Complete them below." : "No case is left to label.";
+}
+
 async function next(fields) {
   const drawn = await post("label/next", { ...fields, queue });
+  if (!drawn.id && !namedQueue && queue === "incomplete") {
+    queue = "sample";
+    return next();
+  }
   remember({ draft: null });
-  describe(drawn.tally);
+  describe(drawn);
   await show(drawn);
-  if (!drawn.id) say("done", drawn.tally.skipped ? "Only skipped cases are left." : "No case is left to label.");
+  if (!drawn.id) say("done", whatIsLeft(drawn.tally));
 }
 
 async function openChosen() {
@@ -66,35 +101,32 @@ async function openChosen() {
   await show(chosen);
 }
 
-async function give(label) {
-  const reason = label === "unfair" ? byId("reason").value : "";
-  await post("label", { id: offer.id, label, reason });
+async function give(fields, given) {
+  await post("label", { id: offer.id, ...fields });
   if (chosenKey === null) {
-    rememberAnswer({ ...offer, label, reason, upcoming: [] });
+    rememberAnswer({ ...offer, ...given, upcoming: [] });
     await next();
   } else {
     remember({ draft: null });
-    markLabel(label);
-    say("tally", `Saved as ${label}`);
+    showForm(await post("label/case", { key: chosenKey }));
+    stopWriting();
+    say("tally", `Saved as ${offer.label}`);
   }
 }
 
-for (const label of ["success", "failure"]) {
-  // The second half of a double click would label the next case unseen.
-  byId(label).onclick = (event) => event.detail < 2 && act(() => give(label));
+async function saveRubric() {
+  showForm(under(await post("label/stages", { id: offer.id, stages: byId("rubric").value, scope: byId("scope").value })));
+  stopWriting();
 }
-byId("unfair").onclick = () => {
-  markLabel("unfair");
-  byId("reason").focus();
-};
-byId("why").oninput = () => remember({ draft: { ...offer, label: "unfair", reason: byId("reason").value } });
-byId("why").onsubmit = (event) => {
+
+byId("rubric-form").onsubmit = (event) => {
   event.preventDefault();
-  act(() => give("unfair"));
+  act(saveRubric);
 };
+byId("rubric-fold").ontoggle = ({ target }) => (target.open ? byId("rubric").focus() : stopWriting());
 byId("skip").onclick = () => act(() => next(memory.answered.some(({ id }) => id === offer.id) ? {} : { skip: offer.id }));
-byId("back").onclick = () => act(() => show(answeredBefore(offer)));
+byId("back").onclick = () => act(() => showAgain(answeredBefore(offer)));
 byId("revisit").onclick = () => act(() => next({ revisit: true }));
-connect({ s: press("success"), f: press("failure"), x: press("unfair"), k: press("revisit") });
-for (const name of ["sample", "unsure", "again"]) byId(`to-${name}`).hidden = name === queue && chosenKey === null;
-act(() => (memory.draft ? show(memory.draft) : chosenKey === null ? next() : openChosen()));
+connect({ ...connectAnswer((fields, given) => act(() => give(fields, given))), k: press("revisit") });
+for (const name of ["sample", "unsure", "again"]) byId(`to-${name}`).hidden = name === namedQueue;
+act(() => (memory.draft ? showAgain(memory.draft) : chosenKey === null ? next() : openChosen()));

@@ -13,7 +13,8 @@ const NO_ANSWER = "The server does not answer. Nothing is lost: check that it is
 
 localStorage.reviewer ||= `reviewer ${crypto.getRandomValues(new Uint16Array(1))[0]}`;
 let busy = false;
-let isWriting = false;
+let writingIn = null;
+let hasTabbed = false;
 
 export function say(id, text) {
   byId(id).textContent = text;
@@ -77,8 +78,8 @@ export async function showOffer(offer, captions = []) {
   await showRollouts(offer, captions);
 }
 
-function stopWriting() {
-  isWriting = false;
+export function stopWriting() {
+  writingIn = null;
   document.activeElement.blur();
 }
 
@@ -86,16 +87,18 @@ function stopWriting() {
 function onKey(event, keys) {
   const key = event.key.toLowerCase();
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (key === "tab") isWriting = false;
+  if (key === "tab") [writingIn, hasTabbed] = [null, true];
   if (key === "escape" || (key === "enter" && event.target === byId("name"))) return stopWriting();
-  if (event.target === byId("name")) return;
-  if (isWriting) {
-    byId("reason").focus();
+  if (event.target.matches("[type=text]") && event.target !== writingIn) return;
+  if (writingIn) {
+    writingIn.focus();
     if (key !== "enter" || event.shiftKey) return;
     event.preventDefault();
-    return event.repeat || byId("reason").form.requestSubmit();
+    return event.repeat || writingIn.form.requestSubmit();
   }
   if (!keys[key] || (key.startsWith("arrow") && event.target.matches("[type=radio]"))) return;
+  // Enter belongs to a control that Tab has led to, but not to one that was merely clicked.
+  if (key === "enter" && hasTabbed && event.target.matches("button, a, summary")) return;
   event.preventDefault();
   // A held key must not answer one offer after another.
   if (!event.repeat || key.startsWith("arrow")) keys[key]();
@@ -113,9 +116,11 @@ export function connect(actions) {
   // Firefox presses a focused button when Space is let go, even if its keydown was taken.
   addEventListener("keyup", (event) => event.key === " " && event.target.matches("button") && event.preventDefault());
   addEventListener("pagehide", () => post("presence", { leave: true }, { keepalive: true }).catch(() => {}));
-  byId("reason").onfocus = () => (isWriting = true);
+  addEventListener("pointerdown", () => (hasTabbed = false));
+  addEventListener("focusin", ({ target }) => {
+    if (target.matches("textarea, [type=text]")) writingIn = target.matches("[data-keeps-keys]") ? target : null;
+  });
   byId("name").value = localStorage.reviewer;
-  byId("name").onfocus = () => (isWriting = false);
   byId("name").onchange = ({ target }) => {
     post("presence", { leave: true }).catch(() => {});
     target.value = localStorage.reviewer = target.value.trim() || localStorage.reviewer;
@@ -124,4 +129,13 @@ export function connect(actions) {
 }
 
 /** A key's action: the button's, while it is shown. */
-export const press = (id) => () => byId(id).checkVisibility() && byId(id).click();
+export const press = (id) => () => byId(id)?.checkVisibility() && byId(id).click();
+
+/** A button with its key, if it has one. */
+export function choice(text, key) {
+  const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+  const button = Object.assign(document.createElement("button"), { type: "button" });
+  button.append(make("span", text));
+  if (key) button.append(" ", make("kbd", key.length > 1 ? key : key.toUpperCase()));
+  return button;
+}

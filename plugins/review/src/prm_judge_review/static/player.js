@@ -5,6 +5,21 @@ const videos = () => [...document.querySelectorAll("#rollouts video:not(.ending)
 const longest = () => videos().reduce((a, b) => ((b.duration || 0) > (a.duration || 0) ? b : a));
 const isPlaying = () => videos().some((video) => !video.paused);
 
+// A recording often stops at the goal, and the key then comes just after its end.
+const REACTION_MS = 1000;
+let endedAt = -Infinity;
+let wasSentToEnd = false;
+
+/** The second of the main view that is on screen. */
+export const secondShown = () => videos()[0].currentTime;
+
+/** Whether a key that is pressed now can be a reaction to what the main view shows. */
+export function isRunning() {
+  const [main] = videos();
+  if (!main) return false;
+  return main.ended ? !wasSentToEnd && performance.now() - endedAt < REACTION_MS : !main.paused;
+}
+
 function play() {
   for (const video of videos()) {
     video.playbackRate = Number(byId("speed").value);
@@ -19,6 +34,7 @@ function pause() {
 
 function seek(time) {
   const resume = isPlaying();
+  wasSentToEnd = time >= videos()[0]?.duration;
   for (const video of videos()) {
     video.currentTime = Math.max(0, Math.min(time, video.duration || 0));
   }
@@ -81,6 +97,7 @@ export async function showRollouts({ rollouts, upcoming = [] }, captions) {
     video.removeAttribute("src");
     video.load();
   }
+  wasSentToEnd = false;
   const nodes = isLoaded ? ahead.nodes : figures(rollouts, captions);
   ahead = { name: "", nodes: [] };
   byId("rollouts").replaceChildren(...nodes);
@@ -107,6 +124,7 @@ export function connectPlayer() {
   for (const name of ["timeupdate", "durationchange", "play", "pause"]) {
     byId("rollouts").addEventListener(name, showTime, true);
   }
+  byId("rollouts").addEventListener("ended", ({ target }) => target === videos()[0] && (endedAt = performance.now()), true);
   const step = (seconds) => () => videos().length && seek(longest().currentTime + seconds);
   return {
     " ": () => videos().length && toggle(),
