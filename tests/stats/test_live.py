@@ -113,9 +113,10 @@ def test_the_operator_gives_outcomes_and_a_half_written_file_waits(tmp_path):
         (tmp_path / "a" / "0.mp4").write_bytes(videos[0][:40])
         (tmp_path / "b" / "0.webm").write_bytes(videos[1])
         assert "a, " not in screen.wait_for("press s for success")
-        os.write(screen.keyboard, b"f")
+        os.write(screen.keyboard, b"c40%\n")
+        screen.wait_for("labelled a failure, credit 40%")
         screen.wait_for("Next: Run a")
-        (tmp_path / "a" / "0.mp4").write_bytes(videos[0])
+        write_file(tmp_path / "a" / "0.mp4", videos[0])
         screen.wait_for("press s for success")
         os.write(screen.keyboard, b"S")
         screen.wait_for("the trials have run out")
@@ -123,6 +124,45 @@ def test_the_operator_gives_outcomes_and_a_half_written_file_waits(tmp_path):
     run = prm_judge.open_run(tmp_path / "run")
     assert {r.case.model: r.label for r in run.results} == {"a": "success", "b": "failure"}
     assert run.verdicts[0].source == "labels"
+
+
+def test_the_operator_gives_stages_and_a_row_against_the_rubric_loses_nothing(tmp_path):
+    def row(model, trial, **marks):
+        names = {"case_id": f"{model}{trial}", "model": model, "task": "lift", "trial": trial}
+        return names | {"progress": [0, 0.5]} | marks
+
+    def answer(case_id, keys):
+        screen.wait_for(f"{case_id}: press the furthest stage (0 none, 1 reach, 2 lift, 3 place)")
+        os.write(screen.keyboard, keys.encode())
+
+    sheet, root = tmp_path / "sheet.jsonl", tmp_path / "run"
+    write(sheet, [row("a", 0, stage="place", time_to_success=4), row("b", 0), row("a", 1)])
+    flags = ("--prm", "recorded", "--stages", "reach,lift,place", "--measure", "time")
+    with watching(sheet, *flags, "--max-trials", 3, "--run-root", root) as screen:
+        screen.wait_for("a0: labelled a success, stage place, credit 100%, in 4 s")
+        answer("b0", "i\x1b" + "rfell 3 timez\x7fs\n" + "\x1b[3~" + "7" + "2")
+        screen.wait_for("b0: labelled a failure, stage lift, credit 67%, reason: fell 3 times;")
+        answer("a1", "3soon\n7,5\n")
+        screen.wait_for("'soon' is not a number of seconds")
+        screen.wait_for("a1: labelled a success, stage place, credit 100%, in 7.5 s")
+
+        write(sheet, [row("b", 1, stage="lfit")])
+        screen.wait_for("sheet.jsonl:4: stage: 'lfit' is not in the rubric")
+        screen.process.send_signal(signal.SIGINT)
+        screen.wait_for("To go on")
+        assert screen.process.wait() == 130
+    assert len(prm_judge.open_run(root).results) == 3
+    with watching(sheet, *flags, "--run-root", root) as screen:
+        screen.wait_for("'lfit' is not in the rubric")
+        write_file(sheet, sheet.read_bytes().replace(b"lfit", b"lift"))
+        screen.wait_for("b1: labelled a failure, stage lift")
+        write(sheet, [row("a", 2), row("b", 2)])
+        answer("a2", "is")
+        screen.wait_for("stage lift, credit 67%, 1 intervention")
+        answer("b2", "r1\n0")
+        screen.wait_for("stage none, credit 0%, reason: fell 3 times")
+        assert screen.process.wait() == 0
+    assert prm_judge.open_run(root).verdicts[0].measure == "time"
 
 
 def test_a_judge_in_a_worker_loads_before_the_first_rollout(tmp_path):
@@ -147,9 +187,9 @@ def test_a_dataset_that_is_being_recorded_is_followed_and_so_is_its_page(tmp_pat
         screen.wait_for("Next:")
         with serving(root) as server, httpx.Client(base_url=server.origin, trust_env=False) as http:
             before = http.get("/version").text
-            index.write_bytes(whole[:100])
+            write_file(index, whole[:100])
             screen.wait_for("Still waiting")
-            index.write_bytes(whole)
+            write_file(index, whole)
             screen.wait_for("Next:")
             assert http.get("/version").text != before and http.get("/").is_success
         assert len(prm_judge.open_run(root).results) == len(EPISODES)

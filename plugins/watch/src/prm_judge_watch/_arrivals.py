@@ -26,7 +26,7 @@ class Arrivals:
         self._taken: dict[str, object] = {}
         self._problems: dict[str, float] = {}
         self.present: set[str] | None = None
-        """The keys of the sources' cases, or None while a source may just be half written."""
+        """The keys of the sources' cases, or None while one is unread or may be half written."""
 
     def ready(self) -> list[EvalCase]:
         """The cases that are new or have changed, oldest first."""
@@ -56,12 +56,14 @@ class Arrivals:
 
     def _cases(self) -> list[EvalCase]:
         """A source may be empty or half written for a while, so only a lasting problem is named."""
-        problems, cases = [], []
+        problems, cases, is_read = [], [], True
         for load in self._sources:
             try:
                 loaded = load()
             except PrmJudgeError as error:
+                # One row that contradicts the rubric is enough for this, and no rollout has left.
                 problems.append(str(error))
+                is_read = False
                 continue
             problems += loaded.problems
             cases += loaded.cases
@@ -72,7 +74,7 @@ class Arrivals:
                 log.warning("Still waiting: %s", problem)
                 self._problems[problem] = math.inf
         is_settled = all(since == math.inf for since in self._problems.values())
-        self.present = {case.key for case in cases} if is_settled else None
+        self.present = {case.key for case in cases} if is_read and is_settled else None
         return cases
 
 

@@ -1,19 +1,24 @@
 """The terminal of `prmjudge watch`: a line for each trial, and one key for its outcome."""
 
+import codecs
 import contextlib
 import os
+import re
 import select
 import termios
+import time
 import tty
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
-from prm_judge.results import CaseResult, Verdict
+from prm_judge.outcomes import Outcome
+from prm_judge.results import CaseResult, Run, Verdict
 from prm_judge.schema import EvalCase
-from prm_judge.text import printable
+from prm_judge.text import count, printable
+from prm_judge_watch._question import ESCAPE, Answer, Question
 
-Answer = Literal["success", "failure", "skip"]
-_KEYS: dict[bytes, Answer] = {b"s": "success", b"f": "failure", b"\n": "skip"}
+# An arrow or Delete sends letters and digits, which must not be taken for answers.
+_SPECIAL_KEY = re.compile(ESCAPE + r"(\[[0-9;]*[~A-Za-z]|O[A-Z])")
+_TYPING_PAUSE_S = 1
 _MOST_LINES = 10
 
 
@@ -22,7 +27,8 @@ class Operator:
 
     def __init__(self) -> None:
         self.can_answer = os.isatty(0) and _is_in_front()
-        self._asked: EvalCase | None = None
+        self._question: Question | None = None
+        self._decoder = codecs.getincrementaldecoder("utf-8")("ignore")
         self._advice = ""
 
     @contextlib.contextmanager
@@ -38,23 +44,43 @@ class Operator:
                 termios.tcsetattr(0, termios.TCSADRAIN, before)
 
     def tell(self, new: Sequence[CaseResult], verdicts: Sequence[Verdict]) -> None:
-        for result in new[-_MOST_LINES:]:
-            _say(f"{_name(result.case)}: {_outcome(result)}")
+        lines = [f"{_name(result.case)}: {_outcome(result)}" for result in new[-_MOST_LINES:]]
         for verdict in verdicts:
             advice = f"  {verdict.sentence} Next: {verdict.next_step}"
             if new or advice != self._advice:
-                _say(advice)
+                lines.append(advice)
             self._advice = advice
+        if lines:
+            text = "".join(f"{printable(line)}\n" for line in lines)
+            typing = self._question.open_line if self._question else ""
+            _write(f"\n{text}{typing}" if typing else text)
 
-    def ask(self, case: EvalCase, seconds: float) -> Answer | None:
-        """None if no key was pressed in that time."""
-        if case != self._asked:
+    def ask(
+        self, case: EvalCase | None, run: Run, seconds: float
+    ) -> tuple[EvalCase, Answer] | None:
+        """None if there is no answer in that time. One that is begun stays with its own case."""
+        if (question := self._current_question(case, run)) is None:
+            time.sleep(seconds)
+            return None
+        while select.select([0], [], [], _TYPING_PAUSE_S if question.open_line else seconds)[0]:
+            if not (pressed := os.read(0, 1024)):
+                break
+            for key in _SPECIAL_KEY.sub("", self._decoder.decode(pressed)):
+                if (answer := question.press(key)) is not None:
+                    self._question = None
+                    return question.case, answer
+        return None
+
+    def _current_question(self, case: EvalCase | None, run: Run) -> Question | None:
+        asked = self._question
+        if asked and (asked.is_begun or (asked.case == case and asked.fits(run))):
+            return asked
+        self._question = Question(case, run, _write) if case else None
+        if case and self._question:
             # A key pressed before the question may have been meant for another rollout.
             termios.tcflush(0, termios.TCIFLUSH)
-            _say(f"{_name(case)}: press s for success, f for failure, or Enter to skip.")
-            self._asked = case
-        is_pressed = select.select([0], [], [], seconds)[0]
-        return _KEYS.get(os.read(0, 1).lower()) if is_pressed else None
+            _write(f"{printable(_name(case))}: {self._question.keys}\n")
+        return self._question
 
 
 def _is_in_front() -> bool:
@@ -68,7 +94,7 @@ def _is_in_front() -> bool:
 def _outcome(result: CaseResult) -> str:
     parts = []
     if result.label:
-        parts.append(f"labelled a {result.label}")
+        parts.append(", ".join([f"labelled a {result.label}", *_details(result.outcome)]))
     if result.error:
         parts.append(result.error)
     elif (success := result.outcome.judge_success) is not None:
@@ -78,9 +104,23 @@ def _outcome(result: CaseResult) -> str:
     return "; ".join(parts) or "no outcome yet"
 
 
+def _details(outcome: Outcome) -> Iterator[str]:
+    if outcome.stage:
+        yield f"stage {outcome.stage}"
+    is_graded = outcome.rubric or (outcome.label and outcome.label.credit is not None)
+    if is_graded and outcome.credit is not None:
+        yield f"credit {outcome.credit:.0%}"
+    if outcome.time_to_success is not None:
+        yield f"in {outcome.time_to_success:g} s"
+    if outcome.interventions:
+        yield count(outcome.interventions, "intervention")
+    if outcome.reason:
+        yield f"reason: {outcome.reason:.80}"
+
+
 def _name(case: EvalCase) -> str:
     return f"{case.model}, {case.task_name}, {case.case_id}"
 
 
-def _say(text: str) -> None:
-    print(printable(text), flush=True)
+def _write(text: str) -> None:
+    print(text, end="", flush=True)

@@ -8,7 +8,8 @@ import time
 from prm_judge import PrmJudgeError, reviews
 from prm_judge.digests import file_version
 from prm_judge.plugin import LoadedCases
-from prm_judge.results import Run
+from prm_judge.results import CaseResult, Run
+from prm_judge.rubrics import STAGES
 from prm_judge.schema import EvalCase, Notice
 from prm_judge.sessions import LiveRun, Session
 from prm_judge.text import listed, root_flag
@@ -23,6 +24,8 @@ class Watcher:
     def __init__(self, session: Session, live: LiveRun, operator: Operator) -> None:
         self._session, self._live, self._operator = session, live, operator
         self._skipped: set[str] = set()
+        self._earlier = {case.key for case in live.cases}
+        self._told: dict[str, reviews.Label | None] = {}
         self._faults: list[Notice] = []
         self._source_warnings: dict[str, list[Notice]] = {}
 
@@ -36,7 +39,7 @@ class Watcher:
             listed(sources),
             root_flag(live.root),
         )
-        told, seen, asked = {case.key for case in live.cases}, None, None
+        seen, run, asked = None, None, None
         while True:
             started = time.monotonic()
             if arrived := arrivals.ready():
@@ -45,26 +48,38 @@ class Watcher:
             # A large source takes long to scan, and must not keep the disk busy.
             pause = max(_POLL_S, time.monotonic() - started)
             judged = live.collect(_POLL_S)
-            version = (file_version(live.root / reviews.LABELS), len(self._skipped))
+            files = [file_version(live.root / name) for name in (reviews.LABELS, STAGES)]
+            version = (files, len(self._skipped))
             if arrived or have_left or judged or version != seen:
                 seen, (run, asked) = version, self._look()
                 if run is not None:
                     may_stop = live.decide([result.case for result in run.results]).may_stop
-                    new = [result for result in run.results if result.key not in told]
-                    self._operator.tell(new, () if may_stop else run.verdicts)
-                    told.update(result.key for result in new)
+                    self._operator.tell(self._news(run), () if may_stop else run.verdicts)
                     if may_stop:
                         return
-            self._ask(asked, 0 if arrived or live.is_busy else pause)
+            self._ask(asked, run, 0 if arrived or live.is_busy else pause)
 
-    def _ask(self, case: EvalCase | None, seconds: float) -> None:
-        if case is None:
+    def _news(self, run: Run) -> list[CaseResult]:
+        """The trials that are new, or whose label has changed."""
+        news = []
+        for result in run.results:
+            key, label = result.key, result.outcome.label
+            is_new = key not in self._told and key not in self._earlier
+            if is_new or self._told.get(key, label) != label:
+                news.append(result)
+            self._told[key] = label
+        return news
+
+    def _ask(self, case: EvalCase | None, run: Run | None, seconds: float) -> None:
+        if run is None:
             time.sleep(seconds)
-        elif (answer := self._operator.ask(case, seconds)) == "skip":
-            self._skipped.add(case.key)
-        elif answer is not None:
-            label = reviews.Label(answer, "chosen", reviewer="operator")
-            reviews.add_label(self._live.root, case, label)
+        elif answered := self._operator.ask(case, run, seconds):
+            case, answer = answered
+            if isinstance(answer, reviews.Label):
+                reviews.add_label(self._live.root, case, answer)
+                self._earlier.discard(case.key)
+            else:
+                self._skipped.add(case.key)
 
     def _take(self, cases: list[EvalCase]) -> None:
         """A faulty recording is named at once, while the trial can still be run again."""
