@@ -95,6 +95,18 @@ def test_tensorboard_is_written_though_another_tracker_fails(run, monkeypatch):
     assert b"pi0" in text and b"<b>" not in text
 
 
+def test_credit_and_time_are_sent_beside_success(tmp_path):
+    sheet = tmp_path / "lab.csv"
+    sheet.write_text("policy,task,stage,seconds\npi0,cup,lift,\npi0,cup,place,4\n")
+    options = {"stages": "lift,place", "plugins": "no:report_html", "time_limit": 10}
+    run = prm_judge.run(sheet, run_root=tmp_path / "run", track="tensorboard", **options)
+    sent = [value for event in events(run.root / "tensorboard") for value in event.summary.value]
+    figures = {value.tag.rpartition("pi0/")[2]: value.simple_value for value in sent}
+    assert (figures["success"], figures["credit"], figures["time"]) == (0.5, 0.75, 7)
+    [rollouts] = [value.tensor.string_val[0] for value in sent if "rollouts" in value.tag]
+    assert b"| stage |" in rollouts and b"MP" not in rollouts
+
+
 def test_no_secret_path_or_metadata_leaves(tmp_path):
     video = "https://example.invalid/a.mp4?Signature=hush_token"
     row = {"case_id": "a", "task": "t", "video": video, "progress": [0, 1], "operator": "hush_name"}

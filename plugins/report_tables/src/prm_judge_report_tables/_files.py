@@ -20,7 +20,7 @@ def write_files(run: Run, latex_metrics: Sequence[str]) -> list[Path | Notice]:
     leaderboard = _data.summary(run, "leaderboard", run.ranked(run.leaderboard))
     write_file(run.report_dir / "curve_metrics.csv", _csv(run, _data.curve_metrics(run)))
     write_file(run.files_dir / "leaderboard.csv", _csv(run, leaderboard))
-    warnings += update_folder(run.files_dir / FOLDER, paper_files(run))
+    update_folder(run.files_dir / FOLDER, paper_files(run))
     return [
         write_file(run.files_dir / "report.md", to_markdown(run).encode()),
         write_file(run.files_dir / "leaderboard.tex", to_latex(run, chosen).encode()),

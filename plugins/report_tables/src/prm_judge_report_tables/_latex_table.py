@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from prm_judge_report_tables._grid import Cell, Grid, Line
-from prm_judge_report_tables._latex_text import breakable, text, width_of
+from prm_judge_report_tables._latex_text import breakable, prose, text, width_of
 
 # In points of small type, on the page of a plain article.
 _PAGE_WIDTH, _PAGE_HEIGHT, _LINE, _GAP = 345, 530, 11, 8
-_DIGIT, _SMALL_DIGIT, _CAPTION_LETTERS = 4.7, 3.9, 70
-_WIDEST_HEADING, _WIDEST_NAME, _WIDEST_NAMES = 56, 110, 180
+_DIGIT, _SMALL_DIGIT, _CAPTION_LETTERS = 4.6, 3.9, 70
+_WIDEST_HEADING, _NARROWEST_NAME, _USUAL_NAME = 56, 70, 90
 _FLOATS_AT_A_TIME = 10
 
 
@@ -19,7 +19,7 @@ def table_float(
 ) -> str:
     return "\n".join(
         [
-            r"\begin{table}[tp]",
+            r"\begin{table}[htp]",
             r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{caption}}}",
             rf"\label{{tab:{label}}}",
@@ -74,7 +74,6 @@ def floats_of(label: str, grids: Iterable[Grid]) -> list[str]:
 
 
 def _parts(grid: Grid) -> Iterator[tuple[str, str, list[str], list[str]]]:
-    name_widths = _name_widths(grid)
     widths = [
         max(
             min(width_of(heading), _WIDEST_HEADING),
@@ -82,6 +81,7 @@ def _parts(grid: Grid) -> Iterator[tuple[str, str, list[str], list[str]]]:
         )
         for x, heading in enumerate(grid.headings)
     ]
+    name_widths = _name_widths(grid, _PAGE_WIDTH - sum(width + _GAP for width in widths))
     room = _PAGE_WIDTH - sum(width + _GAP for width in name_widths)
     header_lines = max(map(_lines, grid.headings, widths))
     caption_lines = len(grid.title + grid.legend) / _CAPTION_LETTERS + 2
@@ -96,14 +96,18 @@ def _parts(grid: Grid) -> Iterator[tuple[str, str, list[str], list[str]]]:
             is_first = y in (down.start, len(grid.lines) - grid.totals)
             body.append(r"\midrule" if is_first else r"\addlinespace[2pt]")
             body += _rows(grid.lines[y], name_widths, across)
-        yield text(caption), "l" * len(name_widths) + "c" * len(across), header, body
+        yield prose(caption), "l" * len(name_widths) + "c" * len(across), header, body
         caption = f"{grid.title}, continued."
 
 
-def _name_widths(grid: Grid) -> list[float]:
-    widest = min(_WIDEST_NAME, _WIDEST_NAMES / len(grid.name_headings))
+def _name_widths(grid: Grid, room: float) -> list[float]:
+    """Long names take the room that the figures leave, unless the table must be split anyway."""
     columns = zip(grid.name_headings, *(line.names for line in grid.lines), strict=True)
-    return [min(max(map(width_of, names)), widest) for names in columns]
+    wanted = [max(map(width_of, names)) for names in columns]
+    for widest in range(int(room), _NARROWEST_NAME - 1, -1):
+        if sum(min(width, widest) + _GAP for width in wanted) <= room:
+            return [min(width, widest) for width in wanted]
+    return [min(width, _USUAL_NAME) for width in wanted]
 
 
 def _rows(line: Line, name_widths: Sequence[float], across: range) -> Iterator[str]:
@@ -140,7 +144,7 @@ def _lines(name: str, width: float) -> int:
 
 def _width(cell: Cell) -> float:
     upper = _DIGIT * len(cell.value + cell.marks) + _SMALL_DIGIT * (len(cell.count) + 1)
-    return max(upper, _SMALL_DIGIT * (len("".join(cell.interval)) + 2) if cell.interval else 0)
+    return max(upper, _SMALL_DIGIT * (len("".join(cell.interval)) + 1.5) if cell.interval else 0)
 
 
 def _height(line: Line, name_widths: Sequence[float]) -> float:

@@ -11,8 +11,8 @@ _GREEK = (
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 _LAST_LATIN_LETTER = "\u017f"
-_LONGEST_NAME = 200
-_UNBROKEN = re.compile(r"[^\W_]{1,8}[\W_]?|.")
+_LONGEST_NAME, _LONGEST_WORD = 200, 30
+_UNBROKEN = re.compile(r"[^\W_]{1,11}[\W_]?|.")
 
 
 def _greek(name: str) -> str:
@@ -58,6 +58,11 @@ def breakable(name: str) -> str:
         for word in _shortened(name).split()
     )
     return " ".join(pieces)
+
+
+def prose(sentences: str) -> str:
+    words = one_line(sentences).split()
+    return " ".join(breakable(word) if len(word) > _LONGEST_WORD else text(word) for word in words)
 
 
 @functools.lru_cache(maxsize=4096)

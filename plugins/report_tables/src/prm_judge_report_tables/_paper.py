@@ -6,7 +6,7 @@ from prm_judge.results import Run
 from prm_judge.text import count
 from prm_judge_markup import csv_text, markdown_text
 from prm_judge_report_tables import _latex_table, _markdown, _markdown_table
-from prm_judge_report_tables._latex_text import comments, stand_ins, text
+from prm_judge_report_tables._latex_text import comments, prose, stand_ins
 from prm_judge_report_tables._paper_tables import NAMES, paper_tables
 
 _ANSWERS = ("trends", "conditions", "agreement", "stages", "time_to_success", "reasons")
@@ -59,12 +59,12 @@ def _as_markdown(run: Run, tables: list[str]) -> Iterator[str]:
 
 
 def _as_latex(run: Run, floats: list[str]) -> Iterator[str]:
-    blocks = [r"\section{Results}", *map(text, _paragraphs(run)), _latex_table.joined(floats)]
+    blocks = [r"\section{Results}", *map(prose, _paragraphs(run)), _latex_table.joined(floats)]
     if methods := run.summary.get("methods"):
-        blocks += [r"\section{Methods}", text(methods)]
+        blocks += [r"\section{Methods}", prose(methods)]
     if references := run.summary.get("references"):
         blocks.append(r"\section*{References}")
-        blocks += [rf"\noindent\hangindent=1em {text(reference)}" for reference in references]
+        blocks += [rf"\noindent\hangindent=1em {prose(reference)}" for reference in references]
     body = "\n\n".join(blocks)
     if run.warnings:
         yield f"% {_reminder(run)}"

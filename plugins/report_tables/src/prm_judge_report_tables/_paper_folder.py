@@ -2,19 +2,19 @@
 
 import contextlib
 import hashlib
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
 from prm_judge import PrmJudgeError
 from prm_judge.files import read_json, write_file, write_json
-from prm_judge.schema import Notice
-from prm_judge.text import listed
 
+log = logging.getLogger("prm_judge")
 FOLDER = "paper"
 _WRITTEN = ".written.json"
 
 
-def update_folder(folder: Path, files: Mapping[str, bytes | None]) -> list[Notice]:
+def update_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
     """Write the files, and remove those that are None. Only a file that is as an earlier report
     left it is replaced or removed."""
     written, fresh = _written(folder), {n: _digest(own) for n, own in files.items() if own}
@@ -31,13 +31,10 @@ def update_folder(folder: Path, files: Mapping[str, bytes | None]) -> list[Notic
         elif name not in found or ours.get(name, fresh[name]) != fresh[name]:
             write_file(folder / name, content)
     write_json(folder / _WRITTEN, sorted(fresh.values()))
-    if not (kept := [name for name in fresh if name in found and name not in ours]):
-        return []
-    message = (
-        f"In the folder {FOLDER}, you wrote or changed {listed(kept)}, so the run's latest figures "
-        "were not written there. Rename what is yours, then report again."
-    )
-    return [Notice("paper_file_kept", message)]
+    for name in (name for name in fresh if name in found and name not in ours):
+        log.warning(
+            "%s is not as prm-judge wrote it, so it was kept. Move it to renew it.", folder / name
+        )
 
 
 def _written(folder: Path) -> list[str]:

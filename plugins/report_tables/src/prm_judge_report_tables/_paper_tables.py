@@ -1,6 +1,7 @@
 """Which tables a run has for a paper, and what each of them holds."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -59,7 +60,7 @@ def _by_task(measure: str, benchmark: Benchmark) -> Part:
     has_value = any(figure.value is not None for figure in figures.values())
     if not figures or not (has_value or measure == benchmark.deciding):
         return None
-    tasks = sorted({task for _, task in figures if task is not None})
+    tasks = sorted({task for _, task in figures if task is not None}, key=_in_order)
     legend = [_measures.TIME_RULE] if measure == "time" else []
     legend.append("The mean weighs tasks equally.")
     if benchmark.verdict and len(figures) < len(models) * (len(tasks) + 1):
@@ -70,6 +71,10 @@ def _by_task(measure: str, benchmark: Benchmark) -> Part:
         legend.append(f"{measure}.csv has each of the {len(tasks):,} tasks.")
         tasks = []
     columns = [(task, [benchmark.cell(figures.get((m, task))) for m in models]) for task in tasks]
+    counts = {cell.count for _, cells in columns for cell in cells}
+    if len(counts) == 1 and (size := counts.pop()).startswith("n="):
+        legend.append(f"On each task, {size}.")
+        columns = [(task, [attrs.evolve(c, count="") for c in cells]) for task, cells in columns]
     totals = [("Mean", benchmark.means(measure))]
     if measure == "time":
         means = (figures.get((model, None)) for model in models)
@@ -83,6 +88,11 @@ def _by_task(measure: str, benchmark: Benchmark) -> Part:
     unit = "in percent" if metric.is_percent else "in seconds (lower is better)"
     title = f"{metric.label}{benchmark.suffix}, {unit}"
     return _fitted(title, legend, models, "Task", columns, totals), [*benchmark.rows(measure)]
+
+
+def _in_order(task: str) -> tuple[str, str]:
+    """So that task 2 comes before task 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), task.casefold()), task
 
 
 def _interventions(benchmark: Benchmark) -> Part:

@@ -1,0 +1,73 @@
+"""Stages, credit, times and reasons in an export, and on their way back."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import prm_judge
+from prm_judge import PrmJudgeError
+from tests.support import CORE_ONLY, write_jsonl
+
+pytestmark = pytest.mark.filterwarnings("ignore:The default engine for reading")
+READERS = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": pd.read_excel}
+DONE, STUCK = [0, 0.5, 1, 1, 1], [0, 0.1, 0.1]
+ROWS = [
+    {"progress": DONE, "stage": "place", "time_to_success": 4.5},
+    {"progress": STUCK, "stage": "lift", "reason": "-slipped"},
+    {"progress": STUCK, "stage": "reach"},
+    {"progress": DONE, "stage": "place", "interventions": 1},
+    {"progress": DONE, "timestamps": [0, 1, 2, 3, 4]},
+]
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("staged")
+    rows = [{"case_id": f"c{i}", "task": "stack", **row} for i, row in enumerate(ROWS)]
+    options = {"prm": "recorded", "stages": "reach,lift,place", "success_threshold": 0.99}
+    manifest = write_jsonl(folder / "cases.jsonl", rows)
+    return prm_judge.run(manifest, run_root=folder / "run", plugins=CORE_ONLY, **options).root
+
+
+def export(root, path, **options):
+    prm_judge.command("export", run_root=root, to=path, **options)
+    return READERS[path.suffix[1:]](path)
+
+
+def edit(path, edits):
+    table = pd.read_csv(path, dtype=str)
+    for (row, column), value in edits.items():
+        table.loc[row, column] = value
+    table.to_csv(path, index=False)
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_an_untouched_export_has_the_marks_and_may_be_replaced(root, tmp_path, kind):
+    table = export(root, path := tmp_path / f"r.{kind}")
+    assert table["stage"][:3].tolist() == ["place", "lift", "reach"]
+    assert table["credit"][:3].tolist() == pytest.approx([1, 2 / 3, 1 / 3])
+    assert table["outcome_source"].tolist() == [*["label"] * 4, "judge"]
+    assert (table["time_to_success"][0], table["interventions"][3]) == (4.5, 1)
+    assert table["reason"][1].endswith("-slipped")
+    assert export(root, path, where="credit>=0.5")["case_id"].tolist() == ["c0", "c1", "c3"]
+    assert export(root, path, where=["stage=lift", "success=no"])["case_id"][0] == "c1"
+
+
+@pytest.mark.parametrize(
+    ("row", "column", "value"),
+    [(2, "stage", "lift"), (4, "stage", "reach"), (4, "credit", "0.5"), (2, "reason", "missed")],
+)
+def test_one_filled_cell_keeps_an_export_from_being_replaced(root, tmp_path, row, column, value):
+    export(root, path := tmp_path / "r.csv")
+    edit(path, {(row, column): value})
+    with pytest.raises(PrmJudgeError, match="would erase"):
+        export(root, path)
+
+
+def test_an_export_from_before_a_correction_may_be_replaced(root, tmp_path):
+    export(root, path := tmp_path / "r.csv")
+    later = write_jsonl(tmp_path / "later.jsonl", [{"case_id": "c2", "stage": "lift"}])
+    copy = shutil.copytree(root, tmp_path / "run")
+    prm_judge.report(copy, labels=later, plugins=CORE_ONLY)
+    assert export(copy, path)["stage"][2] == "lift"
