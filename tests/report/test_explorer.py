@@ -101,6 +101,7 @@ def test_keys_move_through_samples_frames_events_and_cases(report, study):
     # With no timestamps, the samples are spread over the video, which leads if it is moved.
     report.follow("case=manifest/steady/stack/good_1")
     expect(page.locator(".sampling")).to_contain_text("spread over the video")
+    report.frames()  # the first frame's arrival seeks once more
     page.evaluate("document.querySelector('video').currentTime = 7.5")
     expect(report.fact("Progress")).to_have_text("75.0%")
 
@@ -114,10 +115,10 @@ def test_every_summary_leads_to_its_cases_and_back(report, study):
         page.go_back()
         expect(page.locator("#case-count")).to_have_text("14 cases")
 
-    report.click_mark("mix-by-policy", "steady", "Never started")
+    report.click_mark("mix-by-policy", "steady", "Curve never rose")
     leads_to("idle")
     expect(page.locator("#mix-by-policy")).to_be_in_viewport()
-    report.click_mark("mix-by-task", "stack", "Regressed")
+    report.click_mark("mix-by-task", "stack", "Curve fell back")
     leads_to("dropped")
     report.click_mark("histogram", "0–20%")
     leads_to("idle")

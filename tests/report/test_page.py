@@ -46,7 +46,7 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     expect(page.locator("#tooltip")).to_contain_text(
         "100.0% (10/10, labels and judge, unchecked) 95% interval: 0.0–100.0%"
     )
-    page.get_by_text("Every metric for each policy and task").click()
+    page.get_by_text("Every figure for each policy and task").click()
     row = page.locator("#task-table tr", has_text="9/10")
     expect(row).to_contain_text("59.0–100.0%")
     headers = page.locator("#task-table thead th").all_inner_texts()

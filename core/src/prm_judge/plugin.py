@@ -21,7 +21,7 @@ from prm_judge._tables import read_table as read_table
 from prm_judge.frames import EncodedImages, StoredArray
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.records import Measures, Notes
-from prm_judge.results import Metric, Run, Verdict
+from prm_judge.results import Metric, Notebook, Run, Verdict
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.workers import WorkerPool
 
@@ -163,6 +163,7 @@ class Reporter(_Component):
     warnings."""
     files: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     """What it writes to `Run.files_dir`. A run won't start in a folder that already has one."""
+    notebook: Notebook | None = attrs.field(default=None, kw_only=True)
 
 
 @attrs.frozen

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.libraries import library
 from prm_judge.columns import curve_columns, rollout_columns
 from prm_judge.outcomes import Measure, Outcome, Source, SuccessRule
@@ -212,6 +213,22 @@ class Verdict:
     """The codes of warnings that it makes needless to repeat beside it."""
 
 
+@attrs.frozen(kw_only=True)
+class Notebook:
+    """How a reporter shows a run in a notebook."""
+
+    html: Callable[["Run"], str]
+    charts: Callable[["Run"], Mapping[str, Any]]
+
+
+# A run is shown with no registry at hand, so each registry leaves its reporters' here.
+_notebooks: dict[str, Notebook] = {}
+
+
+def offer_notebooks(notebooks: Mapping[str, Notebook]) -> None:
+    _notebooks.update(notebooks)
+
+
 @attrs.frozen(eq=False, repr=False, kw_only=True)
 class Run:
     """A run's rollouts, figures and warnings.
@@ -306,6 +323,15 @@ class Run:
         """A DataFrame with a row for each rollout or, with `curves`, for each point of a curve."""
         columns = curve_columns(self.results) if curves else rollout_columns(self, self.results)
         return library("pandas", "to_pandas").DataFrame(columns)
+
+    def charts(self) -> dict[str, Any]:
+        """The main charts as Altair objects, named as their files in the folder `paper` are."""
+        if not _notebooks:
+            raise PrmJudgeError("Charts need the plugin report_html. Load the run with it.")
+        return {name: c for one in _notebooks.values() for name, c in one.charts(self).items()}
+
+    def _repr_html_(self) -> str | None:
+        return "".join(one.html(self) for one in _notebooks.values()) or None
 
     def __repr__(self) -> str:
         return f"<Run {self.root}: {len(self.scored)} scored, {len(self.failed)} failed>"

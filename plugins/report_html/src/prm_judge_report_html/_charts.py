@@ -19,6 +19,10 @@ _PARAMETERS: dict[str, Any] = {
     "labelWidth": 180,
     "labelTilt": 0,
     "across": "",
+    "up": "",
+    "unit": "rate",
+    "most": 1,
+    "shades": [],
     "duration": 1,
     "threshold": -1,
     "playhead": 0,
@@ -36,6 +40,10 @@ def specifications() -> dict[str, Any]:
         "meanCurves": _mean_curves(),
         "trend": _trend(alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=12))),
         "namedTrend": _trend(alt.X("x:N", sort=None)),
+        "funnel": _funnel(),
+        "timeline": _timeline(),
+        "counts": _counts(),
+        "scatter": _scatter(),
         "profile": _profile(),
         "failureMix": _failure_mix(),
         "histogram": _histogram(),
@@ -90,6 +98,27 @@ def _percent(field: str, title: str | None, channel: Any = alt.Y, **axis: Any) -
     return channel(f"{field}:Q", scale=_UNIT, axis=percent_axis, title=title)
 
 
+def _measure(field: str, channel: Any = alt.Y) -> Any:
+    """A share or, where the `unit` says so, seconds."""
+    labels = "unit == 's' ? datum.label + ' s' : format(datum.value, '.0%')"
+    scale = alt.Scale(domain=alt.ExprRef("[0, most]"), nice=True)
+    axis = alt.Axis(labelExpr=labels, tickCount=5)
+    return channel(f"{field}:Q", scale=scale, axis=axis, title=None)
+
+
+def _titles() -> list[Any]:
+    """An axis's own title can't come from a parameter."""
+    once = alt.Chart({"values": [{}]})
+    return [
+        once.transform_filter("across != ''").mark_text(
+            text=alt.ExprRef("across"), x=alt.ExprRef("width / 2"), y=alt.ExprRef("height + 34")
+        ),
+        once.transform_filter("up != ''").mark_text(
+            text=alt.ExprRef("up"), x=-52, y=alt.ExprRef("height / 2"), angle=270
+        ),
+    ]
+
+
 def _row_labels() -> alt.Y:
     axis = alt.Axis(labelLimit=alt.ExprRef("labelWidth"))
     return alt.Y("row:N", sort=None, title=None, axis=axis)
@@ -116,14 +145,15 @@ def _ranking() -> Any:
 
 def _success() -> Any:
     base = _clickable().encode(y=_row_labels())
-    title, blue = "Each figure, with its 95% interval", "#2f74c0"
+    blue = "#2f74c0"
     return alt.layer(
         base.mark_rule(strokeWidth=3, strokeCap="round", color=blue).encode(
-            x=_percent("low", title, alt.X), x2="high:Q"
+            x=_measure("low", alt.X), x2="high:Q"
         ),
         base.mark_circle(size=130, opacity=1, cursor="pointer", color=blue).encode(
-            x=_percent("value", title, alt.X)
+            x=_measure("value", alt.X)
         ),
+        *_titles(),
     )
 
 
@@ -140,7 +170,7 @@ def _heat_map() -> Any:
         ),
         _row_labels().scale(paddingInner=0.08),
     )
-    shades = alt.Scale(domain=[0, 0.5, 1], range=["#eef3f9", "#86b3dd", "#16488c"])
+    shades = alt.Scale(domain=[0, 0.5, 1], range=[alt.ExprRef(f"shades[{n}]") for n in range(3)])
     on_dark = (
         alt.when("datum.shade > 0.66").then(alt.value("white")).otherwise(alt.value("#16202c"))
     )
@@ -176,17 +206,76 @@ def _mean_curves() -> Any:
 def _trend(across: alt.X) -> Any:
     axis = alt.Axis(grid=False, labelAngle=0, labelOverlap=True, tickCount=7, title=None)
     base = _clickable().encode(across.axis(axis), _series())
-    success = _percent("value", "Success")
+    figure = _measure("value")
     return alt.layer(
-        base.mark_area(opacity=0.14).encode(y=_percent("low", "Success"), y2="high:Q"),
-        base.mark_line(strokeWidth=2.5).encode(success),
+        base.mark_area(opacity=0.14).encode(y=_measure("low"), y2="high:Q"),
+        base.mark_line(strokeWidth=2.5).encode(figure),
         base.mark_circle(opacity=1, cursor="pointer").encode(
-            success, size=alt.when("datum.marked").then(alt.value(170)).otherwise(alt.value(40))
+            figure, size=alt.when("datum.marked").then(alt.value(170)).otherwise(alt.value(40))
         ),
-        # An axis's own title can't come from a parameter.
-        alt.Chart({"values": [{}]}).mark_text(
-            text=alt.ExprRef("across"), x=alt.ExprRef("width / 2"), y=alt.ExprRef("height + 34")
-        ),
+        *_titles(),
+    )
+
+
+def _policy_offset(channel: Any) -> Any:
+    """Side by side in the legend's order, so that no policy hides another."""
+    return channel("series:N", scale=alt.Scale(domain=alt.ExprRef("names")))
+
+
+def _funnel() -> Any:
+    axis = alt.Axis(
+        labelAngle=alt.ExprRef("labelTilt"),
+        labelAlign=alt.ExprRef("labelTilt ? 'left' : 'center'"),
+        labelLimit=120,
+    )
+    stages = alt.X("column:N", sort=None, title=None, axis=axis)
+    base = _clickable().encode(
+        stages.scale(paddingInner=0.65, paddingOuter=0.2), _series(), _policy_offset(alt.XOffset)
+    )
+    return alt.layer(
+        base.mark_line(strokeWidth=2).encode(_measure("value")),
+        base.mark_rule(opacity=0.6).encode(_measure("low"), y2="high:Q"),
+        base.mark_circle(size=90, opacity=1, cursor="pointer").encode(_measure("value")),
+        *_titles(),
+    )
+
+
+def _timeline() -> Any:
+    axis = alt.Axis(grid=False, tickCount=7)
+    seconds = alt.X("x:Q", title=None, axis=axis, scale=alt.Scale(nice=False))
+    base = _clickable().encode(seconds, _measure("value"), _series())
+    return alt.layer(
+        base.mark_line(strokeWidth=2, interpolate="step-after"),
+        base.transform_filter("datum.marked").mark_circle(size=45, opacity=1, cursor="pointer"),
+        *_titles(),
+    )
+
+
+def _counts() -> Any:
+    base = _clickable().encode(
+        alt.X("value:Q", title=None, axis=alt.Axis(tickMinStep=1, tickCount=5, format=",d")),
+        _row_labels().scale(paddingInner=0.25),
+        _policy_offset(alt.YOffset),
+    )
+    return alt.layer(
+        base.mark_bar(cursor="pointer").encode(_series("square")),
+        base.mark_text(align="left", dx=4, fontSize=11, cursor="pointer").encode(text="value:Q"),
+        *_titles(),
+    )
+
+
+def _scatter() -> Any:
+    base = _clickable().encode(_series())
+    across, up = _measure("x", alt.X), _measure("value")
+    diagonal = alt.Chart({"values": [{}]}).encode(
+        x=alt.value(0), y=alt.value("height"), x2=alt.value("width"), y2=alt.value(0)
+    )
+    return alt.layer(
+        diagonal.mark_rule(color=_GREY, strokeDash=_DASHES),
+        base.mark_rule(opacity=0.6).encode(_measure("x_low", alt.X), up, x2="x_high:Q"),
+        base.mark_rule(opacity=0.6).encode(across, _measure("low"), y2="high:Q"),
+        base.mark_circle(size=110, opacity=1, cursor="pointer").encode(across, up),
+        *_titles(),
     )
 
 
@@ -303,10 +392,14 @@ def _playback(time: alt.X) -> Any:
         )
     )
     head = alt.Chart({"values": [{}]}).transform_calculate(t="playhead", value="level").encode(time)
-    ink = alt.ExprRef("ink")
+    ink, stages = alt.ExprRef("ink"), _data("stages").encode(time)
     return alt.layer(
         *_curve_layers(time, {"main": [6, 4], "raw": _DOTS, "extra": [1, 0]}),
         elapsed,
+        stages.mark_rule(color=ink, strokeDash=_DOTS, opacity=0.7),
+        stages.mark_text(angle=270, align="left", dx=4, dy=-7, fontSize=11, limit=120).encode(
+            text="text:N", y=alt.value(alt.ExprRef("height"))
+        ),
         head.mark_rule(color=ink, opacity=0.6).encode(
             y=alt.value(-14), y2=alt.value(alt.ExprRef("height"))
         ),

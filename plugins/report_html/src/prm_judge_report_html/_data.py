@@ -7,12 +7,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from prm_judge.results import CaseResult, Metric, OutcomeFigure, Row, Run, Table
+from prm_judge.results import CaseResult, Metric, Row, Run, Table
 from prm_judge.schema import ProgressTrace
 from prm_judge_report_html._links import Source
+from prm_judge_report_html._measures import figure_of, reasons_of, shown_measures
 from prm_judge_report_html._packing import Pool, pack
 from prm_judge_report_html._strips import strips
-from prm_judge_report_html._views import PALETTE, chart_of
+from prm_judge_report_html._views import MOST_POLICIES, PALETTE, SHADES, View, views_of
 
 
 def shown_metrics(run: Run) -> list[Metric]:
@@ -22,7 +23,7 @@ def shown_metrics(run: Run) -> list[Metric]:
 
 
 def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
-    metrics = shown_metrics(run)
+    metrics, measures = shown_metrics(run), shown_measures(run)
     numbers = {result.key: number for number, result in enumerate(run.results)}
 
     said = run.verdicts[0].covers if len(run.verdicts) == 1 else ()
@@ -31,20 +32,18 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
         return [numbers[key] for key in keys if key in numbers]
 
     def aggregates(rows: Iterable[Row]) -> list[Row]:
-        return [_aggregate(row, metrics, run.success_of(row)) for row in rows]
+        return [_aggregate(run, row, metrics, measures) for row in rows]
 
     return {
         "config": run.config,
         "strips": strips(run, sources),
         "palette": PALETTE,
-        "metrics": [
-            attrs.asdict(metric, filter=lambda field, _: field.name != "compute")
-            | {"arrow": metric.arrow}
-            for metric in metrics
-        ],
-        "leaderboard": [
-            row | _progress(run, row) for row in aggregates(run.ranked(run.leaderboard))
-        ],
+        "shades": SHADES,
+        "mostCharted": MOST_POLICIES,
+        "metrics": list(map(_described, metrics)),
+        "measures": list(map(_described, measures)),
+        "deciding": [[verdict.benchmark, verdict.measure] for verdict in run.verdicts],
+        "leaderboard": aggregates(run.ranked(run.leaderboard)),
         "medians": aggregates(run.ranked(run.medians)),
         "groups": aggregates(run.groups),
         "warnings": [
@@ -52,15 +51,17 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
             | {"isSaid": warning.code in said}
             for warning in run.warnings
         ],
-        "tables": [
-            _table(table, [cases(row.get("cases") or ()) for row in table.rows])
-            for table in run.tables
-        ],
+        "tables": [_table(run, table, numbers) for table in run.tables],
         **_cases(run, metrics, sources),
     }
 
 
-def _aggregate(row: Row, metrics: Sequence[Metric], success: OutcomeFigure) -> Row:
+def _described(metric: Metric) -> Row:
+    fields = attrs.asdict(metric, filter=lambda field, _: field.name != "compute")
+    return fields | {"arrow": metric.arrow}
+
+
+def _aggregate(run: Run, row: Row, metrics: Sequence[Metric], measures: Sequence[Metric]) -> Row:
     """`figures` has each metric's value, count and, if there is one, interval."""
     intervals = row.get("intervals") or {}
     kept = ("benchmark", "model", "task", "num_cases", "num_errors", "rank_range", "letters")
@@ -70,19 +71,15 @@ def _aggregate(row: Row, metrics: Sequence[Metric], success: OutcomeFigure) -> R
     return {
         **{key: row[key] for key in kept if key in row},
         "figures": figures,
-        "success": attrs.asdict(success, filter=attrs.filters.exclude(*kept)),
+        "outcomes": {
+            measure.name: attrs.asdict(figure, filter=attrs.filters.exclude(*kept, "measure"))
+            for measure in measures
+            if (figure := figure_of(run, row, measure.name))
+        },
     }
 
 
-def _progress(run: Run, row: Row) -> Row:
-    """The verdict's figure, where nothing can tell success."""
-    one = run.standings.get((row["benchmark"], row["model"]))
-    if one is None or one.progress is None:
-        return {}
-    return {"progress": {"value": one.progress, "low": one.progress_low, "high": one.progress_high}}
-
-
-def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:
+def _table(run: Run, table: Table, numbers: dict[str, int]) -> dict[str, Any]:
     columns = [column for column in table.columns if column.key != "cases"]
     return {
         "name": table.name,
@@ -91,9 +88,40 @@ def _table(table: Table, cases: list[list[int]]) -> dict[str, Any]:
         "section": table.section or "More tables",
         "columns": [attrs.asdict(column) for column in columns],
         "rows": [[row.get(column.key) for column in columns] for row in table.rows],
-        "cases": cases,
-        "chart": chart_of(table) if table.chart in ("heat_map", "curves") else None,
+        "cases": [[numbers.get(key) for key in row.get("cases") or ()] for row in table.rows],
+        "moments": [row.get("moments") for row in table.rows],
+        "views": table.chart and list(map(_view, views_of(run, table))),
     }
+
+
+def _view(view: View) -> Row:
+    return {
+        "name": view.chart,
+        "rows": view.rows,
+        "note": view.caption,
+        "height": view.height,
+        "values": view.parameters,
+        "series": [{"name": name, "color": color} for name, color in view.colors.items()],
+        "benchmark": view.benchmark,
+        "part": view.part,
+        "isByPolicy": view.is_by_policy,
+    }
+
+
+def _marks(result: CaseResult, reason: str | None) -> Row | None:
+    """What is known of a rollout beside its success. None keeps a large run's page small."""
+    outcome = result.outcome
+    marks = {
+        "stage": outcome.stage,
+        "stagesReached": outcome.stages_reached,
+        "credit": outcome.credit if outcome.rubric or outcome.credit != 1 else None,
+        "moments": list(outcome.stage_times.items()) or None,
+        "time": outcome.time_to_success,
+        "reason": reason,
+        "interventions": outcome.interventions,
+        "isAssisted": outcome.is_assisted or None,
+    }
+    return {name: value for name, value in marks.items() if value is not None} or None
 
 
 def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]) -> dict[str, Any]:
@@ -103,6 +131,7 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
     clocks: Pool[tuple[float, ...]] = Pool()
     frames: Pool[tuple[int, ...]] = Pool()
     curves: list[Any] = []
+    reasons = reasons_of(run)
     columns: dict[str, list[Any]] = defaultdict(list)
     for result in run.results:
         case, trace = result.case, result.trace if result.error is None else None
@@ -116,6 +145,7 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
             "corrected": result.details.get("review", {}).get("settles"),
             "success": result.success,
             "call": result.outcome.judge_success,
+            "marks": _marks(result, reasons.get(result.key)),
             "error": result.error,
             "kind": result.details.get("failure_kind"),
             "events": _events(result),

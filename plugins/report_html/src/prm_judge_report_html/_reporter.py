@@ -15,7 +15,7 @@ from prm_judge_report_html import _assets, _links
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._options import ReportOptions
 from prm_judge_report_html._page import render_page
-from prm_judge_report_html._views import write_figures
+from prm_judge_report_html._paper import write_figures
 from prm_judge_report_html.sharing import shareable
 
 _COPY = re.compile(r"[0-9a-f]{32}\.(mp4|webm)")

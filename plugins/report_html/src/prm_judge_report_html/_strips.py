@@ -3,17 +3,18 @@
 import base64
 import contextlib
 import io
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from prm_judge import CaseError, frames
+from prm_judge.grouping import grouped
 from prm_judge.results import CaseResult, Run
 from prm_judge_report_html._links import Source
+from prm_judge_report_html._measures import reasons_of
 
 _POLICIES, _FRAMES, _SIZE = 3, 6, (200, 130)
 
@@ -25,33 +26,56 @@ def strips(run: Run, sources: list[dict[str, Source]]) -> list[dict[str, Any]]:
     return [strip | {"pictures": own} for strip, own in zip(typical, pictures, strict=True) if own]
 
 
-def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, int]]:
-    """The one that got a middling way."""
-    failures: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for number, result in enumerate(run.results):
-        if kind := result.details.get("failure_kind"):
-            failures[result.case.benchmark, result.case.model][kind].append(number)
+def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, Any]]:
+    """The one that got a middling way. `by` is what the failures share."""
+    reasons = reasons_of(run)
+    ways: dict[str, Callable[[CaseResult], str | None]] = {
+        "reason": lambda result: reasons.get(result.key),
+        "stage": lambda result: result.outcome.stage,
+        "outcome": lambda r: "assisted" if r.outcome.is_assisted else r.details.get("failure_kind"),
+    }
+    failed = [(n, result) for n, result in enumerate(run.results) if result.success is False]
+    failures = grouped(failed, lambda one: (one[1].case.benchmark, one[1].case.model))
     for policy in [policy for policy in run.standings if policy in failures][:_POLICIES]:
-        commonest = max(failures[policy].values(), key=len)
+        options = []
+        for by, way in ways.items():
+            groups = grouped([(way(r), n) for n, r in failures[policy] if way(r)], itemgetter(0))
+            if groups:
+                options.append((by, [number for _, number in max(groups.values(), key=len)]))
+        if not options:
+            continue
+        # A note that was made once is not how a policy most often fails.
+        by, commonest = next((one for one in options if len(one[1]) > 1), options[0])
         # Only what the page may play: a run can list any file at all.
         views = ((number, sources[number].get("video", {})) for number in commonest)
         if shown := [number for number, view in views if "url" in view and "remote" not in view]:
-            shown.sort(key=lambda number: run.results[number].curve.max())
-            rollouts = run.standings[policy].rollouts
-            yield {"case": shown[len(shown) // 2], "count": len(commonest), "of": rollouts}
+            shown.sort(key=lambda number: run.results[number].curve.max(initial=0))
+            share = {"count": len(commonest), "of": run.standings[policy].rollouts}
+            yield {"case": shown[len(shown) // 2], "by": by} | share
 
 
-def _pictures(result: CaseResult) -> list[tuple[int, str]]:
-    """Each with the point of the curve that it shows."""
-    assert result.trace is not None
-    last = len(result.curve) - 1
-    points = np.unique(np.linspace(0, last, _FRAMES).round().astype(int)).tolist()
+def _pictures(result: CaseResult) -> list[tuple[dict[str, float], str]]:
+    """Each with where it is: at a `point` of the curve or, without one, at a time `t`."""
     with contextlib.suppress(CaseError):
-        clip, judged = result.case.clip(), result.trace.frame_indices
-        end = frames.probe(clip).frame_count - 1
-        indices = [judged[point] if judged else point * end // max(last, 1) for point in points]
-        return list(zip(points, map(_data_url, frames.read_frames(clip, indices)), strict=True))
+        clip = result.case.clip()
+        info = frames.probe(clip)
+        end = info.frame_count - 1
+        places: list[dict[str, float]]
+        if result.trace and result.is_scored:
+            last, judged = len(result.curve) - 1, result.trace.frame_indices
+            points = _spread(last)
+            indices = [judged[point] if judged else point * end // max(last, 1) for point in points]
+            places = [{"point": point} for point in points]
+        else:
+            indices = _spread(end)
+            times = info.timestamps(indices)
+            places = [{"t": time} for time in times] if times else [{} for _ in indices]
+        return list(zip(places, map(_data_url, frames.read_frames(clip, indices)), strict=True))
     return []
+
+
+def _spread(last: int) -> list[int]:
+    return sorted({round(place * last / (_FRAMES - 1)) for place in range(_FRAMES)})
 
 
 def _data_url(frame: frames.Frame) -> str:

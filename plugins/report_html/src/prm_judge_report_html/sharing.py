@@ -52,6 +52,9 @@ def shareable(run: Run) -> Run:
         if one.trace and one.trace.gaps:
             gaps = [changed(gap, "reason") for gap in one.trace.gaps]
             one = attrs.evolve(one, trace=dataclasses.replace(one.trace, gaps=gaps))
+        if one.outcome.reason:
+            outcome = attrs.evolve(one.outcome, label=changed(one.outcome.label, "reason"))
+            one = attrs.evolve(one, outcome=outcome)
         return changed(one, "error") if one.error else one
 
     verdicts = [

@@ -6,6 +6,7 @@ export const binOf = (one, bins) => Math.min(bins - 1, Math.floor(valueOf(one, "
 
 function hasOutcome(one, outcome) {
   if (outcome === "failure") return one.success === false;
+  if (outcome === "unassisted") return one.success === false && !one.marks.isAssisted;
   if (outcome === "error") return one.error != null;
   if (outcome !== "disputed") return one.outcome === outcome;
   return one.label != null && one.call != null && one.call !== one.success;
@@ -18,7 +19,7 @@ function inOrder(found, sort = "") {
   return metricNamed(name) ? sorted(found, (one) => valueOf(one, name), name !== sort) : found;
 }
 
-export function matchingCases({ q, benchmark, policy, task, outcome, bin, reached, set, sort }) {
+export function matchingCases({ q, benchmark, policy, task, outcome, stage, reason, bin, reached, set, sort }) {
   const matches = matcher(q ?? "");
   const [place, bins] = (bin ?? "").split("/").map(Number);
   const found = cases.filter(
@@ -27,10 +28,12 @@ export function matchingCases({ q, benchmark, policy, task, outcome, bin, reache
       (!policy || one.group.model === policy) &&
       (!task || one.group.task === task) &&
       (!outcome || hasOutcome(one, outcome)) &&
+      (!stage || one.marks.stage === stage) &&
+      (!reason || one.marks.reason === reason) &&
       (!bin || (one.curve && binOf(one, bins) === place)) &&
       (!reached || valueOf(one, `M${reached}`) === 1) &&
       (!set || sets.get(set)?.members.has(one)) &&
-      (!q || matches([one.id, one.group.benchmark, one.group.model, one.group.task, one.instruction].join(" "))),
+      (!q || matches([one.id, one.group.benchmark, one.group.model, one.group.task, one.instruction, one.marks.reason].join(" "))),
   );
   return inOrder(found, sort);
 }

@@ -52,6 +52,7 @@ async function buildView({ name, datasets, series = [], height, maxWidth, leastW
     // A saved figure has its title, and grows to hold every name whole.
     labelWidth: title ? 0 : labelWidth(width),
     ink: config.text.color,
+    shades: run.shades,
     ...given,
     ...parameters?.(width),
   };

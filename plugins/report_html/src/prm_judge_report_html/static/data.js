@@ -33,13 +33,19 @@ const metricsByName = new Map(metrics.map((metric) => [metric.name, metric]));
 export const metricNamed = (name) => metricsByName.get(name);
 export const metricsNamed = (...names) => names.map(metricNamed).filter(Boolean);
 
+/** Success, credit and the like, the deciding one first. Ranks are kept under `rankedAs`. */
+export const measures = run.measures.map((one) => ({ ...one, isMeasure: true, headline: true, rankedAs: one.name === "success" ? "SR" : one.name }));
+export const measureNamed = (name) => measures.find((measure) => measure.name === name);
+
+/** The kinds of failure describe the judge's curve, and not what the robot did. */
 export const OUTCOMES = new Map([
   ["success", { name: "Succeeded", color: "#5fb48c", ink: "#10281c" }],
-  ["lost_goal", { name: "Lost the goal", color: "#7d55b8", ink: "#ffffff" }],
-  ["regressed", { name: "Regressed", color: "#c9442f", ink: "#ffffff" }],
-  ["stalled", { name: "Stalled", color: "#eab040", ink: "#2e2105" }],
-  ["never_started", { name: "Never started", color: "#69727e", ink: "#ffffff" }],
-  ["looked_done", { name: "Only looked done", color: "#d98bb3", ink: "#2e0f1f" }],
+  ["assisted", { name: "Done only with help", color: "#56b4e9", ink: "#0b2433" }],
+  ["lost_goal", { name: "Curve left the goal", color: "#7d55b8", ink: "#ffffff" }],
+  ["regressed", { name: "Curve fell back", color: "#c9442f", ink: "#ffffff" }],
+  ["stalled", { name: "Curve stalled", color: "#eab040", ink: "#2e2105" }],
+  ["never_started", { name: "Curve never rose", color: "#69727e", ink: "#ffffff" }],
+  ["looked_done", { name: "Curve only looked done", color: "#d98bb3", ink: "#2e0f1f" }],
   ["failure", { name: "Failed", color: "#a3503f", ink: "#ffffff" }],
   ["undecided", { name: "No outcome", color: "#c3c8cf", ink: "#1b1f24" }],
   ["error", { name: "Not judged", color: "#c3c8cf", ink: "#1b1f24" }],
@@ -70,12 +76,24 @@ export const groups = run.groups.map((row) => {
   return { ...row, policy, taskName, where: { ...policy.where, task: row.task } };
 });
 
+export const stageName = (stage) => (stage === "none" ? "Reached no stage" : `Ended at ${stage}`);
+
+/** How a rollout ended, by its stage where it has one. `where` picks its like in the explorer. */
+export function endingOf({ outcome, success, marks }, byStage = true) {
+  const order = [...OUTCOMES.keys()].indexOf(outcome);
+  if (!byStage || success !== false || marks.isAssisted || marks.stage == null) return { ...OUTCOMES.get(outcome), order, where: { outcome } };
+  const credit = marks.credit ?? 0;
+  const color = `hsl(${8 + 48 * credit} ${58 + 30 * credit}% ${30 + 50 * credit}%)`;
+  return { name: stageName(marks.stage), color, ink: credit < 0.4 ? "#ffffff" : "#2e2105", order: 1.9 - 0.8 * credit, where: { outcome: "unassisted", stage: marks.stage } };
+}
+
 function readCase(number) {
   const column = (name) => run.cases[name][number];
   const [id, success, error, first] = ["id", "success", "error", "curve"].map(column);
   const group = groups[column("group")];
   const curve = curveAt(first);
-  const failure = OUTCOMES.has(column("kind")) ? column("kind") : "failure";
+  const marks = column("marks") ?? {};
+  const failure = marks.isAssisted ? "assisted" : OUTCOMES.has(column("kind")) ? column("kind") : "failure";
   const parts = [group.benchmark, group.model, group.task, id];
   return {
     id,
@@ -83,6 +101,7 @@ function readCase(number) {
     success,
     error,
     curve,
+    marks,
     key: parts.map((part) => part.replaceAll("%", "%25").replaceAll("/", "%2F")).join("/"),
     instruction: run.texts[column("instruction")],
     outcome: success != null ? (success ? "success" : failure) : error != null ? "error" : "undecided",
@@ -127,7 +146,7 @@ export const rivalsOf = (one) =>
   );
 
 /** The sample that best shows a failure: its largest drop, or else where it got stuck. */
-export function failurePoint(one) {
+function failurePoint(one) {
   if (one?.success !== false || !one.curve) return null;
   if (one.outcome === "looked_done") return one.curve.length - 1;
   const ofKind = (kind) => one.events.filter((event) => event.kind === kind);
@@ -138,12 +157,18 @@ export function failurePoint(one) {
   return (fell ? drop : stall)?.point ?? peak;
 }
 
-/** Named lists of cases, which the address can refer to. */
+/** Where to open a failure: as it reaches its last stage, or else where its curve shows it best. */
+export function failureMoment(one) {
+  const last = one?.success === false && one.marks.moments?.at(-1);
+  return last ? { t: last[1], point: null } : { t: null, point: failurePoint(one) };
+}
+
+/** Named lists of cases, which the address can refer to. `members` has any moment to open each at. */
 export const sets = new Map();
 
-export function addSet(name, label, members, isWarning = false) {
+export function addSet(name, label, members, { isWarning = false, moments } = {}) {
   let unique = name;
   for (let number = 2; sets.has(unique); number++) unique = `${name}-${number}`;
-  sets.set(unique, { label, isWarning, members: new Set(members) });
+  sets.set(unique, { label, isWarning, members: new Map(members.map((one, place) => [one, moments?.[place]])) });
   return unique;
 }

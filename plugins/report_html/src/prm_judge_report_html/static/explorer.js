@@ -1,11 +1,11 @@
 // The explorer's filters and list of cases, and its keys.
 import { matchingCases } from "report/case-filter.js";
-import { OUTCOMES, benchmarks, caseWithKey, cases, failurePoint, groups, metrics, policies, rivalsOf, sets, valueOf } from "report/data.js";
+import { OUTCOMES, benchmarks, caseWithKey, cases, failureMoment, groups, metrics, policies, rivalsOf, sets, valueOf } from "report/data.js";
 import { $, button, element, fill, pageOf, pager, searchBox, select, selectOrAll, span } from "report/dom.js";
 import { outcomeChip } from "report/lane.js";
 import { player } from "report/player.js";
 import { FILTERS, cleared, state, update, watch } from "report/state.js";
-import { counted, percent } from "report/values.js";
+import { counted, groupBy, percent, sorted } from "report/values.js";
 
 const CASES_A_PAGE = 50;
 const SPARK_POINTS = 40;
@@ -15,14 +15,19 @@ const filter = (changes) => update({ ...changes, ...cleared(["case", "t", "point
 const search = searchBox("Search cases", (q) => filter({ q }));
 const menus = span("menus");
 
+const withMark = (name) => [...groupBy(cases.filter((one) => one.marks[name] != null), (one) => one.marks[name])];
+const stages = sorted(withMark("stage"), ([, [one]]) => one.marks.stagesReached).map(([stage]) => stage);
+const reasons = sorted(withMark("reason"), ([, members]) => members.length, true).map(([reason]) => reason);
+
 function showFilters() {
   const setter = (key) => (value) => filter({ [key]: value });
   const present = new Set(cases.flatMap((one) => (one.error == null ? one.outcome : [one.outcome, "error"])));
   const outcomes = [
     ["", "All outcomes"],
     ["failure", "Any failure"],
+    ...(present.has("assisted") || state.outcome === "unassisted" ? [["unassisted", "Not done"]] : []),
     ...[...OUTCOMES].filter(([key]) => key !== "failure" && present.has(key)).map(([key, { name }]) => [key, name]),
-    ...(cases.some((one) => one.label) ? [["disputed", "Judge and label disagree"]] : []),
+    ...(cases.some((one) => one.label && one.call != null) ? [["disputed", "Judge and label disagree"]] : []),
   ];
   const orders = metrics.flatMap(({ name }) => [[`-${name}`, `Highest ${name}`], [name, `Lowest ${name}`]]);
   const [bin, bins] = (state.bin ?? "").split("/").map(Number);
@@ -36,6 +41,8 @@ function showFilters() {
     selectOrAll("Policy", "All policies", inBenchmark(policies).map((row) => row.model), state.policy, setter("policy")),
     selectOrAll("Task", "All tasks", inBenchmark(groups).map((row) => row.task), state.task, setter("task")),
     select("Outcome", outcomes, state.outcome ?? "", setter("outcome")),
+    stages.length > 0 && selectOrAll("Furthest stage", "All stages", stages, state.stage, setter("stage")),
+    reasons.length > 0 && selectOrAll("Reason", "All reasons", reasons, state.reason, setter("reason")),
     select("Order", [["", "Run order"], ["id", "By case id"], ...orders], state.sort ?? "", setter("sort")),
     removable("bin", `Max progress ${Math.round((100 * bin) / bins)}–${Math.round((100 * (bin + 1)) / bins)}%`),
     removable("reached", `Reached ${state.reached}%`),
@@ -56,14 +63,20 @@ function sparkline({ curve, outcome }) {
   return fill(picture, line);
 }
 
-/** A list of failures is there to show them, so its cases open at the moment they fail. */
+/** A case opens at the moment that it is listed for: its set's own, or else that of its failure. */
+function momentOf(one) {
+  const t = sets.get(state.set)?.members.get(one);
+  return t == null ? failureMoment(one) : { t, point: null };
+}
+
 function open(one) {
   if (!one) return;
   // Side by side, the second lane follows to the same policy's rollout of the new trial.
   const second = caseWithKey(state.vs);
   const followed = second && current && rivalsOf(current).includes(second);
   const vs = followed ? rivalsOf(one).find((rival) => rival.group.model === second.group.model)?.key : state.vs;
-  update({ case: one.key, vs, t: null, point: state.outcome ? failurePoint(one) : null, view: "explorer" });
+  const isPicked = state.outcome || state.stage || state.reason || state.set;
+  update({ case: one.key, vs, ...(isPicked ? momentOf(one) : cleared(["t", "point"])), view: "explorer" });
 }
 
 /** On a narrow screen the list lies below the player. */
@@ -75,10 +88,10 @@ function openInSight(one) {
 function item(one) {
   const peak = valueOf(one, "MP");
   const label = [
-    sparkline(one),
+    metrics.length > 0 && sparkline(one),
     span("id", one.id),
     span("muted", `${one.group.policy.name} · ${one.group.task}`),
-    span("result", outcomeChip(one), peak != null && span("muted", one.label || one.call == null ? `MP ${percent(peak)}` : `judge · MP ${percent(peak)}`)),
+    span("result", outcomeChip(one), one.marks.reason && `${one.marks.reason} `, peak != null && span("muted", one.label || one.call == null ? `MP ${percent(peak)}` : `judge · MP ${percent(peak)}`)),
   ];
   const isSecond = one.key === state.vs;
   return element(
@@ -111,10 +124,10 @@ function showSelection() {
   $("#lost").hidden = !isLost;
   fill($("#lost"), isLost && `This run has no case ${state.case}. Choose one from the list.`);
   const isDrilled = !named && FILTERS.some((key) => state[key]);
-  const point = state.point ?? (isDrilled ? failurePoint(current) : null);
+  const { t, point } = isDrilled && !state.t && state.point == null ? momentOf(current) : state;
   const shown = [current, current && caseWithKey(state.vs)].filter(Boolean);
   showList();
-  player.show(shown, state.t ? { time: Number(state.t) || 0 } : { point: point == null ? null : Number(point) });
+  player.show(shown, t != null ? { time: Number(t) || 0 } : { point: point == null ? null : Number(point) });
 }
 
 const KEYS = {

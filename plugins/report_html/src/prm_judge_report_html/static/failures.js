@@ -1,8 +1,8 @@
 // Where rollouts fail: the mix of outcomes, how far failures got, and every event.
 import { binOf } from "report/case-filter.js";
 import { drawChart } from "report/chart.js";
-import { OUTCOMES, cases as allCases, groups, policies, valueOf } from "report/data.js";
-import { $, element, facts, fill, pageOf, pager, selectOrAll, span } from "report/dom.js";
+import { cases as allCases, endingOf, groups, policies, valueOf } from "report/data.js";
+import { $, element, facts, fill, pageOf, pager, select, selectOrAll, span } from "report/dom.js";
 import { inScope, meanOver, weightsOf } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
@@ -16,6 +16,9 @@ const chosen = () => ({ benchmark: state.scope, policy: state.failPolicy, task: 
 
 const byPolicy = groupBy(allCases.filter((one) => one.outcome !== "error"), (one) => one.group.policy);
 
+const hasStages = allCases.some((one) => one.success === false && one.marks.stage != null);
+const hasCurves = allCases.some((one) => one.curve);
+
 function chosenCases() {
   const { policy, task } = chosen();
   return inScope(policies)
@@ -25,16 +28,16 @@ function chosenCases() {
 }
 
 function mix(bars, whereOf) {
-  const present = new Set();
+  const present = new Map();
   const rows = bars.flatMap(([name, cases]) => {
-    const byOutcome = groupBy(cases, (one) => one.outcome);
     const weights = weightsOf(cases);
+    const endings = cases.map((one, at) => ({ look: endingOf(one, !state.byCurve), weight: weights[at] }));
+    const parts = [...groupBy(endings, ({ look }) => look.name).values()];
+    for (const [{ look }] of parts) if (!present.has(look.name)) present.set(look.name, look);
     let before = 0;
-    return [...OUTCOMES].flatMap(([outcome, look]) => {
-      const count = byOutcome.get(outcome)?.length;
-      if (!count) return [];
-      present.add(look);
-      const share = cases.reduce((sum, one, at) => sum + (one.outcome === outcome) * weights[at], 0);
+    return sorted(parts, ([{ look }]) => present.get(look.name).order).map((part) => {
+      const look = present.get(part[0].look.name);
+      const share = part.reduce((sum, { weight }) => sum + weight, 0);
       before += share;
       return {
         row: name,
@@ -42,15 +45,15 @@ function mix(bars, whereOf) {
         high: Math.min(1, before),
         series: look.name,
         ink: look.ink,
-        text: String(count),
-        tip: `${name}\n${look.name}: ${count} of ${cases.length}`,
-        where: { ...chosen(), ...whereOf(cases[0].group), outcome },
+        text: String(part.length),
+        tip: `${name}\n${look.name}: ${part.length} of ${cases.length}`,
+        where: { ...chosen(), ...whereOf(cases[0].group), ...look.where },
       };
     });
   });
   if (!rows.length) return { empty: "No case with an outcome matches." };
-  const series = [...OUTCOMES.values()].filter((look) => present.has(look));
-  return { name: "failureMix", datasets: { rows }, series, subtitle: "By the label, or else by the judge. Kinds of failure describe the judge’s curve.", height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
+  const series = sorted([...present.values()], (look) => look.order);
+  return { name: "failureMix", datasets: { rows }, series, subtitle: hasCurves ? "By the label, or else by the judge." : "By the labels.", height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
 }
 
 function showMix(id, bars, whereOf, page = 0) {
@@ -134,6 +137,7 @@ function show() {
   const { policy, task } = chosen();
   fill(
     $("#failures .heading .controls"),
+    hasStages && hasCurves && select("Failures", [["", "By stage"], ["1", "By the curve’s shape"]], state.byCurve ?? "", (byCurve) => update({ byCurve })),
     selectOrAll("Policy", "All policies", inScope(policies).map((row) => row.model), policy, (failPolicy) => update({ failPolicy })),
     selectOrAll("Task", "All tasks", inScope(groups).map((row) => row.task), task, (failTask) => update({ failTask })),
   );
@@ -148,4 +152,4 @@ function show() {
   fill($("#events"), eventTable(cases));
 }
 
-export const showFailures = () => watch(["scope", "failPolicy", "failTask"], show);
+export const showFailures = () => watch(["scope", "failPolicy", "failTask", "byCurve"], show);

@@ -1,5 +1,5 @@
 // An aggregate figure with its count, interval and rank, as a table cell or a tooltip.
-import { metrics, policies, run } from "report/data.js";
+import { measureNamed, measures, metrics, policies, run } from "report/data.js";
 import { element, span } from "report/dom.js";
 import { linkTo, state } from "report/state.js";
 import { format, groupBy, interval, isPercent } from "report/values.js";
@@ -8,7 +8,7 @@ export const inScope = (rows) => rows.filter((row) => !state.scope || row.benchm
 export const explanation = (metric) => `${metric.label} (${metric.better} is better). ${metric.meaning}`;
 
 export function figure(row, metric) {
-  if (metric === SUCCESS) return success(row);
+  if (metric.isMeasure) return measured(row, metric);
   const [value, count, low, high] = row.figures[metric.place];
   // A mean of task rates is no longer a count of rollouts.
   const isCount = metric.unit === "rate" && ("task" in row || run.config.task_weighting !== "tasks");
@@ -30,50 +30,48 @@ export function figureTip(heading, row, metric) {
 
 const SOURCES = { labels: "by the labels", corrected: "by random labels", judge: "judge alone, unchecked" };
 
-/** The verdict's figure, which stands before the judge's own. */
-export const SUCCESS = { name: "SR", label: "Success", unit: "rate", better: "higher", headline: true, meaning: "Each rollout counts by its label, or else by any call of the judge." };
+export const SUCCESS = measureNamed("success");
+const decidingIn = new Map(run.deciding);
 
-function success(row) {
-  const { value, ci_low: low, ci_high: high, source, labelled, known, successes } = row.success;
-  const from = source === "judge" && labelled ? "labels and judge, unchecked" : SOURCES[source];
-  const isCount = source !== "corrected" && Math.abs(value - successes / known) < 1e-9;
-  const basis = value == null ? "no rate" : isCount ? `${successes}/${known}` : from;
-  return { value, low, high, basis, from, range: interval(low, high, "rate") };
+/** The measure that decides for these rows. Where their benchmarks differ, all have success. */
+export function deciding(rows) {
+  const names = [...new Set(rows.map((row) => decidingIn.get(row.benchmark)))];
+  return (names.length === 1 && measureNamed(names[0])) || SUCCESS;
 }
 
-/** What the rows' success rests on, for a chart that is saved. */
-export const successSubtitle = (rows) => `Success, ${[...new Set(rows.filter((row) => row.success.value != null).map((row) => success(row).from))].join("; ")}`;
+function measured(row, { name, unit }) {
+  const { value, ci_low: low, ci_high: high, source, labelled, known, successes, median } = row.outcomes[name] ?? {};
+  const from = source === "judge" && labelled ? "labels and judge, unchecked" : SOURCES[source];
+  const isCount = successes != null && source !== "corrected" && Math.abs(value - successes / known) < 1e-9;
+  const basis = value == null ? (unit === "rate" ? "no rate" : "") : isCount ? `${successes}/${known}` : from;
+  return { value, low, high, basis, from, median, source, range: interval(low, high, unit) };
+}
+
+/** What the rows' figures rest on, for a chart that is saved. */
+export function sourceSubtitle(rows, measure = SUCCESS) {
+  const figures = rows.map((row) => measured(row, measure)).filter(({ value }) => value != null);
+  return `${measure.label}, ${[...new Set(figures.map(({ from }) => from))].join("; ")}`;
+}
 
 const withEnds = (name, figureOf) =>
   [["value", name], ["low", `${name} low`], ["high", `${name} high`]].map(([key, label]) => [label, (row) => figureOf(row)[key]]);
 
-const successColumn = () => ({
-  label: ["Success ↑", element("small", {}, "Labels first")],
-  title: "By the labels. Random ones also speak for the other rollouts; otherwise those go by any call of the judge. Tasks weigh equally.",
+const measureColumn = (measure) => ({
+  label: [`${measure.label} ${measure.arrow}`, element("small", {}, measure.name === "progress" ? "By the judge" : "Labels first")],
+  title: `${measure.meaning} Random labels also speak for the other rollouts. Tasks weigh equally.`,
   className: "number",
-  descending: true,
-  value: (row) => row.success.value,
-  cell: (row) => figureCell(row, SUCCESS),
-  copied: [...withEnds("Success", success), ["Success from", (row) => row.success.source]],
-});
-
-/** The verdict's figure, where nothing can tell success. */
-export const progressColumn = () => ({
-  label: ["Final progress ↑", element("small", {}, "By the judge")],
-  title: "Where the curves end, before smoothing. Tasks weigh equally.",
-  className: "number",
-  descending: true,
-  value: (row) => row.progress?.value,
-  cell: ({ progress }) => [span("value headline", format(progress?.value, "fraction")), progress && element("small", {}, interval(progress.low, progress.high, "fraction"))],
-  copied: withEnds("Final progress", (row) => row.progress ?? {}),
+  descending: measure.better === "higher",
+  value: (row) => measured(row, measure).value,
+  cell: (row) => figureCell(row, measure),
+  copied: [...withEnds(measure.label, (row) => measured(row, measure)), [`${measure.label} from`, (row) => measured(row, measure).source]],
 });
 
 function figureCell(row, metric) {
-  const { value, count, basis, from, range } = figure(row, metric);
+  const { value, count, basis, from, range, median } = figure(row, metric);
   // The ranks on SR follow the verdict's source, so they go with its figure.
-  const ranked = metric.name === "SR" && metric !== SUCCESS ? {} : row;
-  const [best, worst] = ranked.rank_range?.[metric.name] ?? [];
-  const letters = ranked.letters?.[metric.name];
+  const ranked = metric.name === "SR" ? {} : row;
+  const [best, worst] = ranked.rank_range?.[metric.rankedAs ?? metric.name] ?? [];
+  const letters = ranked.letters?.[metric.rankedAs ?? metric.name];
   const bar = metric.headline && isPercent(metric.unit) && value != null && span("bar");
   if (bar) bar.style.setProperty("--share", value);
   const rank = best && `rank ${best === worst ? best : `${best}–${worst}`}`;
@@ -83,6 +81,7 @@ function figureCell(row, metric) {
     bar,
     range && element("small", {}, range),
     notes.length > 0 && element("small", {}, notes.join(" · ")),
+    median != null && element("small", {}, `successes’ median ${format(median, metric.unit)}`),
     value != null && from && element("small", {}, from),
   ];
 }
@@ -94,8 +93,8 @@ export const linkColumn = (label, value) => ({
   cell: (row) => element("a", { href: linkTo(row.where) }, value(row)),
 });
 
-export const figureColumns = () => [
-  successColumn(),
+export const figureColumns = (rows) => [
+  ...measures.filter((measure) => rows.some((row) => row.outcomes[measure.name])).map(measureColumn),
   {
     label: "Cases",
     className: "number",
@@ -130,11 +129,9 @@ export function meanOver(cases, valueOf) {
   return defined.length ? weightsOf(defined).reduce((sum, weight, at) => sum + weight * valueOf(defined[at]), 0) : null;
 }
 
-const CHARTED = 8;
-
 /** The policies that the charts show: those that the reader chose, or else the first few. */
 export function charted() {
   const chosen = state.charted?.split(",").map(Number);
   const all = inScope(policies);
-  return chosen ? all.filter((policy) => chosen.includes(policies.indexOf(policy))) : all.slice(0, CHARTED);
+  return chosen ? all.filter((policy) => chosen.includes(policies.indexOf(policy))) : all.slice(0, run.mostCharted);
 }

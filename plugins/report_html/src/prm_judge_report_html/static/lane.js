@@ -2,7 +2,7 @@
 import { Camera } from "report/camera.js";
 import { drawChart } from "report/chart.js";
 import { correction } from "report/correction.js";
-import { OUTCOMES, metrics, rivalsOf, run, sets } from "report/data.js";
+import { OUTCOMES, endingOf, metrics, rivalsOf, run, sets } from "report/data.js";
 import { $, button, element, facts, fill, select, span } from "report/dom.js";
 import { explanation } from "report/figures.js";
 import { Timeline, trendOf } from "report/timeline.js";
@@ -13,8 +13,19 @@ const EXTRA_COLORS = ["#8a6fd1", "#22a5b5", "#cc79a7", "#a5653f", "#8c8c3a"];
 const LISTED_GAPS = 5;
 
 export function outcomeChip(one) {
-  const { name, color, ink } = OUTCOMES.get(one.outcome);
+  const { name, color, ink } = endingOf(one);
   return Object.assign(span("chip", name), { style: `background: ${color}; color: ${ink}` });
+}
+
+function markFacts({ marks: { stage, credit, time, reason, interventions }, label }) {
+  const pairs = [
+    ["Furthest stage", stage],
+    ["Credit", credit == null ? null : percent(credit)],
+    [label ? "Time to success" : "Time to success, by the judge", time == null ? null : seconds(time)],
+    ["Interventions", interventions],
+    ["Reason", reason],
+  ];
+  return facts(pairs.filter(([, value]) => value != null));
 }
 
 export class Lane {
@@ -31,7 +42,7 @@ export class Lane {
       part("p", "reason"),
     );
     const stage = element("div", { className: "stage" }, part("div", "views"), this.analysis);
-    this.node = element("article", { className: "lane" }, part("header", "title"), stage, part("div", "about"));
+    this.node = element("article", { className: "lane" }, part("header", "title"), stage, part("div", "track"), part("div", "about"));
     this.chart.onpointerdown = (event) => {
       if (!event.target.closest(".canvas")) return;
       this.chart.setPointerCapture(event.pointerId);
@@ -57,6 +68,7 @@ export class Lane {
       this.title,
       element("h3", {}, one.id),
       outcomeChip(one),
+      endingOf(one).where.stage && one.outcome !== "failure" && span("chip", OUTCOMES.get(one.outcome).name.toLowerCase()),
       one.label && span("chip", `label: ${one.label}`),
       one.call != null && (!one.label || one.call !== one.success) && span("chip", `judge: ${one.call ? "success" : "failure"}`),
       correction(one),
@@ -65,11 +77,27 @@ export class Lane {
         : this.rivalMenu(),
       element("p", { className: "instruction" }, one.instruction),
       element("p", { className: "muted" }, [model, task, benchmark, ...(one.trial == null ? [] : [`trial ${one.trial}`])].join(" · ")),
+      element("dl", { className: "facts marks" }, markFacts(one)),
+      one.marks.isAssisted && element("p", { className: "caution" }, "It got there only with an intervention, so it counts as a failure."),
     );
   }
 
+  /** The labelled stages, as pairs of a name and a time. */
+  get moments() {
+    return this.case?.marks.moments ?? [];
+  }
+
+  showTrack() {
+    const mark = ([stage, time]) => {
+      const node = button([stage, " ", span("muted", seconds(time))], () => this.player.seek(time), { title: `Reached ${stage}` });
+      node.style.setProperty("--at", time / this.player.duration);
+      return node;
+    };
+    fill(this.track, this.moments.map(mark));
+  }
+
   rivalMenu() {
-    const rivals = rivalsOf(this.case).map((one) => [one.key, `${one.group.model}: ${OUTCOMES.get(one.outcome).name}`]);
+    const rivals = rivalsOf(this.case).map((one) => [one.key, `${one.group.model}: ${endingOf(one).name}`]);
     const menu = select("Compare with another policy", [["", "Same trial, other policy…"], ...rivals], "", (key) => {
       menu.value = "";
       this.player.compare(key);
@@ -82,13 +110,14 @@ export class Lane {
     const [main] = this.cameras.filter((camera) => camera.duration);
     const fps = this.cameras.find((camera) => camera.fps)?.fps;
     this.timeline = this.case?.curve ? new Timeline(this.case, main?.duration ?? 0, fps) : null;
-    return this.timeline?.duration ?? main?.duration ?? 0;
+    return Math.max(this.timeline?.duration ?? main?.duration ?? 0, ...this.moments.map(([, time]) => time));
   }
 
   draw() {
     const drawnFor = `${this.player.duration} ${this.timeline?.times.at(-1)} ${this.cameras.some((camera) => camera.loaded)}`;
     if (!this.case || drawnFor === this.drawnFor) return;
     this.drawnFor = drawnFor;
+    this.showTrack();
     if (!this.timeline) return fill(this.about, element("p", { className: "problem" }, this.case.error));
     this.plot = drawChart(this.chart, () => this.content());
     this.plot.onDrawn = () => this.read(this.player.time);
@@ -121,6 +150,7 @@ export class Lane {
       rows: lines.flatMap(({ name, values, style, width }) => points(values, () => ({ series: name, style, width }))),
       steps: points(curve.subarray(0, -1), (at) => ({ end: times[at + 1], next: curve[at + 1], trend: trendOf(curve[at + 1] - curve[at]) })),
       events: events.map(({ kind, start, end }) => ({ kind, text: kind, t: times[start], end: times[end] })),
+      stages: this.moments.map(([text, t]) => ({ text, t })),
       gaps: gaps.filter((gap) => gap.time != null).map((gap) => ({ t: gap.time, tip: `No score: ${gap.reason}` })),
     };
     const parameters = () => ({
@@ -181,6 +211,7 @@ export class Lane {
   /** Show the values at `time`. */
   read(time) {
     const { timeline } = this;
+    this.track.style.setProperty("--now", time / this.player.duration);
     if (!timeline) return;
     const [value, sample, trend] = [timeline.valueAt(time), timeline.sampleAt(time), timeline.trendAt(time)];
     const pairs = [

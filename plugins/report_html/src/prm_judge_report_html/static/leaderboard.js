@@ -1,8 +1,8 @@
 // The leaderboard, as a table and as a chart of intervals.
 import { drawChart } from "report/chart.js";
-import { benchmarks, metrics, policies, run } from "report/data.js";
+import { benchmarks, measureNamed, metrics, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
-import { charted, figure, figureColumns, figureTip, inScope, linkColumn, progressColumn, SUCCESS, successSubtitle } from "report/figures.js";
+import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, sourceSubtitle } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 
@@ -11,7 +11,7 @@ const METRIC_COLORS = ["#3d6fb4", "#e08a1e", "#8a929c"];
 function showTable() {
   const isMedian = state.average === "median";
   const choices = [["", "Means"], ["median", "Medians"]];
-  fill($("#leaderboard .controls"), select("Average", choices, isMedian ? "median" : "", (average) => update({ average })));
+  fill($("#leaderboard .controls"), metrics.length > 0 && select("Average", choices, isMedian ? "median" : "", (average) => update({ average })));
   const medians = run.medians.map((row) => ({ ...row, where: { benchmark: row.benchmark, policy: row.model } }));
   const rows = inScope(isMedian ? medians : policies);
   const has = (test) => rows.some(test);
@@ -19,13 +19,14 @@ function showTable() {
     has((row) => row.figures.some((one) => one.length > 2)) && "Under each figure is its 95% interval.",
     has((row) => Object.keys(row.letters ?? {}).length) &&
       "Policies that share a letter are not told apart at this sample size; a rank range holds every place that the data allow.",
-    metrics.length > 0 && "Success counts the labels first. The other figures come from the judge’s curves.",
+    metrics.length > 0 && "The figures after Cases come from the judge’s curves.",
+    measureNamed("time") && "In time to success, a failure counts as the time limit.",
     run.config.task_weighting === "tasks" && "Tasks are weighted equally.",
-    isMedian && "Rates stay rates.",
+    isMedian && "Rates stay rates, and the figures before Cases stay means.",
   ];
   fill(
     $("#leaderboard-table"),
-    table([linkColumn("Policy", (row) => row.model), ...(has((row) => row.progress) ? [progressColumn()] : []), ...figureColumns()], rows, {
+    table([linkColumn("Policy", (row) => row.model), ...figureColumns(rows)], rows, {
       title: "Leaderboard",
       sectionOf: benchmarks.length > 1 ? (row) => row.benchmark : null,
     }),
@@ -47,7 +48,7 @@ function ranking(isWhole) {
     })),
   );
   if (!rows.some((row) => row.value != null)) return { empty: "The run has no headline figures." };
-  return { name: "ranking", datasets: { rows }, series, subtitle: `${successSubtitle(shown)}. The others are the judge’s.`, height: shown.length * (14 * headline.length + 12) };
+  return { name: "ranking", datasets: { rows }, series, subtitle: `${sourceSubtitle(shown)}. The others are the judge’s.`, height: shown.length * (14 * headline.length + 12) };
 }
 
 export function showLeaderboard() {

@@ -33,7 +33,7 @@ function unjudged(failed) {
 }
 
 function warning({ code, message, cases: numbers }) {
-  const set = addSet(code, `Warning: ${code.replaceAll("_", " ")}`, numbers.map((number) => cases[number]), true);
+  const set = addSet(code, `Warning: ${code.replaceAll("_", " ")}`, numbers.map((number) => cases[number]), { isWarning: true });
   return notice("warning", message, { set }, numbers.length);
 }
 

@@ -48,6 +48,7 @@ class Player {
       lane.node.hidden = !cases[place];
       lane.show(cases[place]);
     });
+    $("#player").classList.toggle("still", !this.cameras.length && !cases.some((one) => one.curve));
     this.isPlaying = false;
     this.opening = { time, point };
     this.measure();
@@ -118,7 +119,10 @@ class Player {
   }
 
   nextEvent() {
-    const ofLane = ({ timeline, case: one }) => (timeline ? one.events.map((event) => timeline.times[event.point]) : []);
+    const ofLane = ({ timeline, case: one, moments }) => [
+      ...(timeline ? one.events.map((event) => timeline.times[event.point]) : []),
+      ...moments.map(([, time]) => time),
+    ];
     const times = this.lanes.flatMap(ofLane).sort((a, b) => a - b);
     if (times.length) this.rest(times.find((t) => t > this.time + NEARBY) ?? times[0]);
   }

@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { metricsNamed, scoredCases, valueOf } from "report/data.js";
 import { $ } from "report/dom.js";
-import { charted, figure, figureTip, meanOver, SUCCESS, successSubtitle, weightsOf } from "report/figures.js";
+import { charted, figure, figureTip, meanOver, SUCCESS, sourceSubtitle, weightsOf } from "report/figures.js";
 import { watch } from "report/state.js";
 import { counted, fixed, percent } from "report/values.js";
 
@@ -21,7 +21,7 @@ function milestones() {
     })),
   );
   if (!rows.length) return { empty: "The run has no milestone figures." };
-  return { name: "milestones", datasets: { rows }, series, subtitle: `Milestones are the judge’s. ${successSubtitle(series)}`, height: HEIGHT };
+  return { name: "milestones", datasets: { rows }, series, subtitle: `Milestones are the judge’s. ${sourceSubtitle(series)}`, height: HEIGHT };
 }
 
 /** Each step's values over the cases, with every episode stretched to the same length. */

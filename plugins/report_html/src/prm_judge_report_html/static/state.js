@@ -6,7 +6,7 @@ export let state = read();
 const watchers = [];
 
 /** What picks cases in the explorer, and what it shows of them. */
-export const FILTERS = ["q", "benchmark", "policy", "task", "outcome", "bin", "reached", "set"];
+export const FILTERS = ["q", "benchmark", "policy", "task", "outcome", "stage", "reason", "bin", "reached", "set"];
 const SELECTION = ["case", "vs", "t", "point"];
 
 function addressOf(values) {

@@ -1,18 +1,21 @@
 // Each policy on each task, as a heat map and as a table.
 import { drawChart, labelWidth } from "report/chart.js";
-import { benchmarks, groups, metricNamed, metrics, policies } from "report/data.js";
+import { benchmarks, groups, measureNamed, measures, metricNamed, metrics, policies } from "report/data.js";
 import { $, fill, pageOf, pager, select, span } from "report/dom.js";
-import { figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, successSubtitle } from "report/figures.js";
+import { deciding, figure, figureColumns, figureTip, inScope, linkColumn, sourceSubtitle } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 import { fixed, format, groupBy, isPercent, mean, sorted } from "report/values.js";
 
 const TASKS_A_PAGE = 30;
 
-/** Success, unless it is the same everywhere and so tells nothing. */
-function firstTellingMetric() {
-  const varies = (metric) => new Set(groups.map((row) => figure(row, metric).value ?? 0)).size > 1;
-  return [SUCCESS, ...metrics].find(varies) ?? SUCCESS;
+const byTaskToo = measures.filter((measure) => groups.some((row) => row.outcomes[measure.name]));
+
+/** The deciding measure, unless it is the same everywhere and so tells nothing. */
+function firstTellingMetric(rows) {
+  const varies = (metric) => new Set(rows.map((row) => figure(row, metric).value).filter((value) => value != null)).size > 1;
+  const offered = [deciding(rows), ...byTaskToo].filter((measure) => byTaskToo.includes(measure));
+  return [...offered, ...metrics].find(varies) ?? offered[0];
 }
 
 function heatMap(metric, tasks, rows, isWhole) {
@@ -24,7 +27,7 @@ function heatMap(metric, tasks, rows, isWhole) {
   const columnWidth = (width) => (width - labelWidth(width)) / columns.length;
   const room = isWhole ? 60 : columnWidth($("#heat-map .chart").clientWidth);
   const cells = tasks.flat().flatMap((row) => {
-    const { value, basis } = figure(row, metric);
+    const { value, basis, from } = figure(row, metric);
     if (value == null) return [];
     const share = high > low ? (value - low) / (high - low) : 0.5;
     const text = isPercent(metric.unit) ? `${fixed(100 * value, 0)}%` : format(value, metric.unit);
@@ -32,13 +35,13 @@ function heatMap(metric, tasks, rows, isWhole) {
       row: row.taskName,
       column: row.model,
       shade: metric.better === "higher" ? share : 1 - share,
-      text: room > 110 ? `${text}  (${basis})` : room > 30 ? text : "",
+      text: room > 110 && basis !== from ? `${text}  (${basis})` : room > 30 ? text : "",
       tip: figureTip(`${row.model} on ${row.taskName}`, row, metric),
       where: row.where,
     };
   });
   const longest = Math.max(...columns.map((name) => name.length));
-  const heading = metric === SUCCESS ? successSubtitle(rows) : `${metric.label} (${metric.name}) by the judge`;
+  const heading = metric.isMeasure ? sourceSubtitle(rows, metric) : `${metric.label} (${metric.name}) by the judge`;
   return {
     name: "heatMap",
     subtitle: `${heading}, from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better`,
@@ -51,15 +54,15 @@ function heatMap(metric, tasks, rows, isWhole) {
 }
 
 function showHeatMap(page = 0) {
-  const metric = state.metric === "success" ? SUCCESS : metricNamed(state.metric) ?? firstTellingMetric();
   const rows = inScope(groups);
+  const metric = measureNamed(state.metric) ?? metricNamed(state.metric) ?? firstTellingMetric(rows);
   const byTask = [...groupBy(rows, (row) => row.taskName).values()];
   const level = (task) => mean(task.map((row) => figure(row, metric).value));
   const tasks = sorted(byTask, level, metric.better === "higher");
-  const choices = [["success", "Success ↑"], ...metrics.map((one) => [one.name, `${one.name} ${one.arrow}  ${one.label}`])];
+  const choices = [...byTaskToo.map((one) => [one.name, `${one.label} ${one.arrow}`]), ...metrics.map((one) => [one.name, `${one.name} ${one.arrow}  ${one.label}`])];
   fill(
     $("#heat-map .controls"),
-    select("Metric", choices, metric === SUCCESS ? "success" : metric.name, (name) => update({ metric: name })),
+    choices.length > 1 && select("Metric", choices, metric.name, (name) => update({ metric: name })),
     span("muted", metric.meaning),
     pager(tasks.length, page, TASKS_A_PAGE, showHeatMap),
   );
@@ -68,10 +71,11 @@ function showHeatMap(page = 0) {
 
 function showTable() {
   const columns = [linkColumn("Task", (row) => row.task), { label: "Policy", value: (row) => row.model }];
-  const best = sorted(inScope(groups), (row) => row.success.value, true);
+  const measure = deciding(inScope(groups));
+  const best = sorted(inScope(groups), (row) => figure(row, measure).value, measure.better === "higher");
   const sectionOf = benchmarks.length > 1 ? (row) => row.benchmark : null;
   const rows = sectionOf ? sorted(best, sectionOf) : best;
-  fill($("#task-table"), table([...columns, ...figureColumns()], rows, { title: "Policies by task", sectionOf }));
+  fill($("#task-table"), table([...columns, ...figureColumns(rows)], rows, { title: "Policies by task", sectionOf }));
 }
 
 export function showTasks() {

@@ -24,13 +24,14 @@ export function format(value, unit = "") {
   if (typeof value !== "number") return value;
   if (isPercent(unit)) return `${fixed(100 * value, 1)}%`;
   if (unit === "points") return `${value < 0 ? "−" : "+"}${fixed(Math.abs(100 * value), 1)} pts`;
+  if (unit === "s" && Math.abs(value) >= 1) return `${fixed(value, 1)} s`;
   const number = Math.abs(value) >= 1000 ? value.toFixed(0) : Number(value.toPrecision(4));
   return `${number} ${unit}`.trim();
 }
 
 export function interval(low, high, unit) {
   if (low == null || high == null) return "";
-  const from = isPercent(unit) ? fixed(100 * low, 1) : format(low);
+  const from = isPercent(unit) ? fixed(100 * low, 1) : unit === "s" ? format(low, unit).slice(0, -2) : format(low);
   return `${from}${low < 0 ? " to " : "–"}${format(high, unit)}`;
 }
 

@@ -1,32 +1,29 @@
-// Beside the answer: each policy's success with its interval, and how it usually fails.
+// Beside the answer: each policy's deciding figure with its interval, and how it usually fails.
 import { drawChart } from "report/chart.js";
-import { OUTCOMES, cases, failurePoint, policies, run } from "report/data.js";
+import { OUTCOMES, cases, failureMoment, policies, run, stageName } from "report/data.js";
 import { $, element, fill, span } from "report/dom.js";
-import { SUCCESS, charted, figure, figureTip, inScope, successSubtitle } from "report/figures.js";
+import { charted, deciding, figure, figureTip, inScope, sourceSubtitle } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
-import { counted, format, interval } from "report/values.js";
+import { counted } from "report/values.js";
 
-function progressChart(shown) {
-  const rows = shown
-    .filter((policy) => policy.progress)
-    .map(({ progress, name, where }) => {
-      const tip = `${name}\nFinal progress: ${format(progress.value, "fraction")}\n95% interval: ${interval(progress.low, progress.high, "fraction")}`;
-      return { ...progress, basis: "", row: name, tip, where };
-    });
-  return { name: "success", datasets: { rows }, height: Math.max(70, 30 * rows.length), subtitle: "Final progress, by the judge alone, unchecked" };
-}
-
-function successChart(isWhole) {
+function measureChart(isWhole) {
   const shown = isWhole ? inScope(policies) : charted();
-  if (shown.some((policy) => policy.progress)) return progressChart(shown);
+  const measure = deciding(inScope(policies));
   const rows = shown.map((policy) => ({
-    ...figure(policy, SUCCESS),
+    ...figure(policy, measure),
     row: policy.name,
-    tip: figureTip(policy.name, policy, SUCCESS),
+    tip: figureTip(policy.name, policy, measure),
     where: policy.where,
   }));
-  if (!rows.some((row) => row.value != null)) return { empty: "No policy has a success rate yet." };
-  return { name: "success", datasets: { rows }, height: Math.max(70, 30 * rows.length), subtitle: successSubtitle(shown) };
+  if (!rows.some((row) => row.value != null)) return { empty: `No policy has a figure for ${measure.label.toLowerCase()} yet.` };
+  const most = measure.unit === "s" ? Math.max(...rows.map((row) => row.high ?? row.value ?? 0)) : 1;
+  const values = { unit: measure.unit, most, across: `${measure.label} ${measure.arrow}, with its 95% interval` };
+  return { name: "success", datasets: { rows }, values, height: Math.max(70, 30 * rows.length), subtitle: sourceSubtitle(shown, measure) };
+}
+
+function showMeasure() {
+  $("#success h3").textContent = $("#success .chart").dataset.title = `${deciding(inScope(policies)).label} of each policy`;
+  drawChart($("#success .chart"), measureChart);
 }
 
 /** Shown only where the charts leave some policies out, or the reader has chosen. */
@@ -47,11 +44,14 @@ function showChooser() {
   fill($("#chooser"), element("summary", { "aria-label": "Choose policies" }, `The charts show ${shown.length} of ${all.length} policies. Choose…`), all.map(box));
 }
 
-function strip({ case: number, count, of, pictures }) {
+function strip({ case: number, by, count, of, pictures }) {
   const one = cases[number];
-  const frame = ([point, src]) => element("a", { href: linkTo({ case: one.key, point }), tabIndex: -1 }, element("img", { src, alt: "" }));
-  const link = linkTo({ ...one.group.policy.where, outcome: one.outcome, case: one.key, point: failurePoint(one) });
-  const kind = OUTCOMES.get(one.outcome).name.toLowerCase();
+  const frame = ([moment, src]) => element("a", { href: linkTo({ case: one.key, ...moment }), tabIndex: -1 }, element("img", { src, alt: "" }));
+  const { reason, stage } = one.marks;
+  const alike = { reason: { outcome: "failure", reason }, stage: { outcome: "failure", stage }, outcome: { outcome: one.outcome } }[by];
+  const link = linkTo({ ...one.group.policy.where, ...alike, case: one.key, ...failureMoment(one) });
+  const name = by === "stage" ? stageName(stage) : OUTCOMES.get(one.outcome).name;
+  const kind = by === "reason" ? `“${reason}”` : name.replace(/^./, (letter) => letter.toLowerCase());
   return element(
     "figure",
     { className: "strip" },
@@ -71,7 +71,7 @@ export function showVerdicts() {
     }
   });
   if (!$("#success")) return;
-  watch(["scope", "charted"], () => drawChart($("#success .chart"), successChart));
+  watch(["scope", "charted"], showMeasure);
   $("#strips").hidden = !run.strips.length;
   $("#strips").append(...run.strips.map(strip));
 }

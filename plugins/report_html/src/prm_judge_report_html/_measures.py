@@ -1,0 +1,67 @@
+"""The measures of outcomes, such as credit, which stand before the judge's own metrics."""
+
+import attrs
+
+from prm_judge.results import Metric, OutcomeFigure, Row, Run
+
+MEASURES = {
+    measure.name: measure
+    for measure in (
+        Metric(
+            "success",
+            "Success",
+            "Each rollout counts by its label, or else by any call of the judge.",
+            unit="rate",
+        ),
+        Metric(
+            "assisted",
+            "Success, with help too",
+            "Also counts the rollouts that got there only with an intervention.",
+            unit="rate",
+        ),
+        Metric("credit", "Credit", "The worth of a rollout's furthest stage, or its given score."),
+        Metric(
+            "time",
+            "Time to success",
+            "The mean, with a failure counted as the time limit.",
+            better="lower",
+            unit="s",
+        ),
+        Metric("progress", "Final progress", "Where the judge's curves end, before smoothing."),
+    )
+}
+
+
+def shown_measures(run: Run) -> list[Metric]:
+    """Those that the run can tell, with the deciding ones first."""
+    deciding = [verdict.measure for verdict in run.verdicts]
+    known = {"success"} | {figure.measure for figure in run.outcomes if figure.value is not None}
+    names = [*deciding, *(name for name in MEASURES if name in known)]
+    return [MEASURES[name] for name in dict.fromkeys(names)]
+
+
+def figure_of(run: Run, row: Row, measure: str) -> OutcomeFigure | None:
+    """As `Run.figure_of`, but also of final progress, which only a verdict has."""
+    if measure != "progress":
+        return run.figure_of(row, measure)
+    standing = run.standings.get((row["benchmark"], row["model"]))
+    if "task" in row or standing is None or standing.progress is None:
+        return None
+    return attrs.evolve(
+        run.success_of(row),
+        measure=measure,
+        value=standing.progress,
+        ci_low=standing.progress_low,
+        ci_high=standing.progress_high,
+        source="judge",
+        labelled=0,
+        known=row["num_cases"],
+        successes=None,
+    )
+
+
+def reasons_of(run: Run) -> dict[str, str]:
+    """By case, spelt as the table of reasons has them, which counts near spellings as one."""
+    given = {result.key: result.outcome.reason for result in run.results if result.outcome.reason}
+    rows = (row for table in run.tables if table.name == "reasons" for row in table.rows)
+    return given | {key: row["reason"] for row in rows for key in row.get("cases", ())}
