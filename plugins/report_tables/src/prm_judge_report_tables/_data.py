@@ -21,8 +21,12 @@ def trimmed(run: Run, table: Table) -> Table:
     """With no judge, its columns would be blank. With one, programs find each in its place."""
     if has_judge(run) or not table.rows:
         return table
-    filled = [c for c in table.columns if any(r.get(c.key) not in (None, "") for r in table.rows)]
-    return attrs.evolve(table, columns=filled)
+
+    def is_kept(key: str) -> bool:
+        # A success that is withheld is an answer, and programs look for it.
+        return key == "success" or any(row.get(key) not in (None, "") for row in table.rows)
+
+    return attrs.evolve(table, columns=[column for column in table.columns if is_kept(column.key)])
 
 
 def cases(run: Run) -> Table:
