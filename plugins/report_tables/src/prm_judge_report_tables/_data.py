@@ -7,6 +7,8 @@ import attrs
 from prm_judge.results import CaseResult, Column, Metric, Row, Run, Standing, Table
 from prm_judge_report_tables._measures import MEASURES, going_by, has_judge, measures_of
 
+_ALWAYS = ("success", "outcome", "outcome_source")
+"""A blank in these says that nothing is known, and programs look for them."""
 _ELEVEN = ("M25", "M50", "M75", "SR", "MP", "PPL", "CRA", "STR", "DRR", "FNS", "SQS")
 
 
@@ -23,8 +25,7 @@ def trimmed(run: Run, table: Table) -> Table:
         return table
 
     def is_kept(key: str) -> bool:
-        # A success that is withheld is an answer, and programs look for it.
-        return key == "success" or any(row.get(key) not in (None, "") for row in table.rows)
+        return key in _ALWAYS or any(row.get(key) not in (None, "") for row in table.rows)
 
     return attrs.evolve(table, columns=[column for column in table.columns if is_kept(column.key)])
 
