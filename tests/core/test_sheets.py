@@ -164,11 +164,13 @@ def test_a_sheet_that_counts_trials_differently_labels_nothing(tmp_path):
 
 def test_a_later_label_keeps_the_details_that_it_agrees_with(tmp_path):
     marks = {"stage": "place", "time_to_success": 4}
-    cases = [case("a", n, 1, **marks) for n in range(2)]
+    cases = [case("a", n, 1, **marks) for n in range(3)]
     labels = [{"case_id": "a-stack-0", "label": 1}, {"case_id": "a-stack-1", "label": 0}]
+    labels += [{"case_id": "a-stack-2", "label": 1, "replaces": again} for again in (True, False)]
     options = {"stages": RUBRIC, "labels": write_jsonl(tmp_path / "l.jsonl", labels)}
     run = prm_judge.run(cases, prm="recorded", run_root=tmp_path / "r", plugins=QUIET, **options)
-    assert (each(run, "stage"), each(run, "time_to_success")) == (["place", None], [4, None])
+    assert each(run, "stage") == ["place", None, "place"]
+    assert each(run, "time_to_success") == [4, None, None]
 
 
 def test_rows_without_a_recording_count_by_their_labels(tmp_path):

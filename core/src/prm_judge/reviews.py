@@ -30,7 +30,7 @@ _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie
 _LABEL_FIELDS = (
     *_IDENTITY,
     *("task", "label", "drawn", "waiting", "reviewer", "video_digest", "replaced_video"),
-    *("settles", "success", "file", "trial", *MARK_FIELDS),
+    *("settles", "replaces", "success", "file", "trial", *MARK_FIELDS),
 )
 _LABEL_SYNONYMS = {
     "id": "case_id",
@@ -61,6 +61,8 @@ class Label(Marks):
     """A correction: given in sight of the earlier labels, and so no independent opinion."""
     file: str = ""
     """The file of `--labels` that it came from."""
+    replaces: bool = False
+    """It keeps none of the earlier labels' marks, not even those that it leaves out."""
 
     @property
     def success(self) -> bool | None:
@@ -212,7 +214,7 @@ def resolve_label(
         source = str(case.metadata.get("label_source", "manifest"))
         drawn: Any = "random" if case.metadata.get("label_drawn") == "random" else unstated
         labels.insert(0, Label(cast(Any, word), drawn, source=source, **_fields_of(marks)))
-    elif labels and marks != NO_MARKS:
+    elif labels and marks != NO_MARKS and not labels[0].replaces:
         labels[0] = _completed(labels[0], attrs.evolve(marks, stage=None, stage_times=None))
     if not labels:
         return None
@@ -411,6 +413,7 @@ def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
         cast(Any, drawn),
         waiting=drawn == "chosen" and _is_true(line.get("waiting")),
         settles=_is_true(line.get("settles")),
+        replaces=_is_true(line.get("replaces")),
         source=Path(file).name or source,
         file=file,
         reviewer=_text(line.get("reviewer")),
@@ -429,10 +432,10 @@ def _is_true(value: object) -> bool:
 
 def _following(earlier: Label, label: Label) -> Label:
     """A second look changes the label, but undoes no draw. One that agrees loses no detail."""
-    if earlier.outcome == label.outcome:
-        label = _completed(label, earlier)
-    elif label.interventions is None:
-        label = attrs.evolve(label, interventions=earlier.interventions)
+    if not label.replaces:
+        is_same = earlier.outcome == label.outcome
+        kept = earlier if is_same else Marks(interventions=earlier.interventions)
+        label = attrs.evolve(_completed(label, kept), replaces=earlier.replaces)
     if "random" in (earlier.drawn, label.drawn):
         return attrs.evolve(label, drawn="random", waiting=False)
     return attrs.evolve(
@@ -479,7 +482,7 @@ def _shown(value: object) -> str:
 
 codec.stored_as(
     Label,
-    optional=("waiting", "reviewer", "video_digest", "settles", "file", *MARK_FIELDS),
+    optional=("waiting", "reviewer", "video_digest", "settles", "file", "replaces", *MARK_FIELDS),
     never=("source",),
     outcome="label",
 )

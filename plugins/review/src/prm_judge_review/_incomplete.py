@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from prm_judge.measures import Grading
 from prm_judge.outcomes import Outcome
 from prm_judge.results import Run
 from prm_judge.reviews import Label
@@ -14,28 +15,9 @@ def is_timed(run: Run) -> bool:
 
 def incomplete(run: Run, cases: Mapping[str, EvalCase], labels: Mapping[str, Label]) -> set[str]:
     """Their keys. These are the labels that the verdict's next step asks to have filled in."""
-    fair = {key: label for key, label in labels.items() if label.success is not None}
-    if is_timed(run):
-        return {
-            key
-            for key, label in fair.items()
-            if label.success and _outcome(run, cases[key], label).time_to_success is None
-        }
-    scored = {_task(cases[key]) for key, label in fair.items() if label.credit is not None}
-    if (run.params.get("measure") or ("credit" if run.rubrics or scored else None)) != "credit":
-        return set()
-    # Beside tasks with rubrics, one that was given none has success as its only stage.
-    return {
-        key
-        for key, label in fair.items()
-        if _outcome(run, case := cases[key], label).credit is None
-        and (not run.rubrics or run.rubrics.of(case) or _task(case) in scored)
-    }
-
-
-def _outcome(run: Run, case: EvalCase, label: Label) -> Outcome:
-    return Outcome(label, rubric=run.rubrics.of(case))
-
-
-def _task(case: EvalCase) -> tuple[str, str]:
-    return case.benchmark, case.task_name
+    outcomes = [
+        (cases[k], Outcome(one, rubric=run.rubrics.of(cases[k]))) for k, one in labels.items()
+    ]
+    grading = Grading(outcomes)
+    measure = grading.deciding(run.params.get("measure"))
+    return {case.key for case, outcome in outcomes if grading.lacks(measure, case, outcome)}

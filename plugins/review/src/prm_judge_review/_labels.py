@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Set
 import attrs
 
 from prm_judge import reviews
-from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks
+from prm_judge.marks import MARK_FIELDS, NO_MARKS
 from prm_judge.plugin import Site
 from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
@@ -25,7 +25,6 @@ from prm_judge_review._rollouts import Rollouts, passed_over
 
 QUEUES = ("sample", "unsure", "again", "disputed", "unfair", "incomplete")
 _QUICKLY_ANALYSED = 500
-_TAKEN_BACK = attrs.asdict(Marks(reason="taken back, to be given anew"))
 
 
 class Labels:
@@ -101,11 +100,12 @@ class Labels:
         double submit. Raises `ValueError` if it contradicts the marks that it would inherit."""
         file, key = self._file.content(), case.key
         drawn, old = self._drawn(file), file.latest.get(key)
-        inheriting = _after(old, label)
+        before = self._resolved(key, file)
+        inheriting = _after(before, label)
         whole = inheriting and attrs.evolve(inheriting, **{f: getattr(label, f) for f in seen})
-        if whole and (counted := self._resolved(key, reviews.Labels({key: whole}))):
-            self._run.rubrics.of(case).settled(counted.outcome, counted)
-        is_same = old and whole and _opinion(old) == _opinion(whole)
+        if whole:
+            self._run.rubrics.of(case).settled(whole.outcome, whole)
+        is_same = old and before and whole and _opinion(before) == _opinion(whole)
         if is_same and (key in drawn or not label.waiting):
             return False
         if label.waiting and (
@@ -113,9 +113,8 @@ class Labels:
         ):
             label = _in_sample(label)
         if whole and whole != inheriting:
-            # A label inherits the marks that it leaves out, unless the outcome changes between.
-            self._add(key, attrs.evolve(label, outcome="unfair", **_TAKEN_BACK))
-            label = attrs.evolve(label, **{field: getattr(whole, field) for field in MARK_FIELDS})
+            marks = {field: getattr(whole, field) for field in MARK_FIELDS}
+            label = attrs.evolve(label, replaces=True, **marks)
         self._add(key, label)
         self._admit_waiting()
         return True
@@ -202,7 +201,7 @@ def _place_in_order(key: str) -> bytes:
 
 
 def _after(old: Label | None, label: Label) -> Label | None:
-    """What the file says of a case once `label` follows `old`. None for a withdrawal."""
+    """What is said of a case once `label` follows `old`. None for a withdrawal."""
     if label.outcome == "withdrawn":
         return None
     file = reviews.Labels()

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import attrs
 
 from prm_judge.marks import parse_marks
+from prm_judge.measures import Grading
 from prm_judge.outcomes import Outcome
 from prm_judge.results import Run
 from prm_judge.reviews import Label
@@ -145,8 +146,9 @@ class Question:
     def _lacking(self, label: Label) -> str | None:
         """The field without which the label says too little for the measure that was asked for."""
         outcome = Outcome(label, rubric=self._rubric)
-        if self._measure == "time" and outcome.success and outcome.time_to_success is None:
-            return "time_to_success"
-        if self._measure == "credit" and not self._rubric and outcome.credit is None:
-            return "credit"
+        # Under a rubric, the operator had a digit for it, and chose the plain key.
+        if self._rubric and self._measure == "credit":
+            return None
+        if Grading(()).lacks(self._measure, self.case, outcome):
+            return "time_to_success" if self._measure == "time" else "credit"
         return None

@@ -15,6 +15,7 @@ import numpy as np
 
 from prm_judge import CaseError, frames
 from prm_judge.files import map_over_files
+from prm_judge.measures import Grading
 from prm_judge.outcomes import Measure, Outcome
 from prm_judge.results import CaseResult
 from prm_judge_metrics_stats._methods.moments import Array
@@ -89,8 +90,7 @@ def gap_in_own_unit(gap: Figure, seconds: float | None) -> Figure:
 
 
 def deciding_measure(rollouts: Sequence[CaseResult], chosen: Measure | None) -> Measure:
-    """It goes by what kind of label there is, and never by the figures."""
-    return chosen or ("credit" if _is_graded(rollouts) else "success")
+    return _grading(rollouts).deciding(chosen)
 
 
 def gauge_of(measure: str, rollouts: Sequence[CaseResult], time_limit: float | None) -> Gauge:
@@ -106,7 +106,7 @@ def gauges_of(
 ) -> Iterator[Gauge]:
     """Those that these rollouts' labels have something for."""
     yield SUCCESS_GAUGE
-    if deciding == "credit" or _is_graded(rollouts):
+    if deciding == "credit" or _grading(rollouts).gives_credit:
         yield _credit_gauge(rollouts)
     labelled = [rollout.outcome for rollout in rollouts if rollout.outcome.label]
     if deciding == "time" or any(outcome.time_to_success is not None for outcome in labelled):
@@ -123,9 +123,8 @@ def within_tasks(gauge: Gauge) -> Gauge:
     return _time_gauge(gauge.time_limits, each_its_own=True)
 
 
-def _is_graded(rollouts: Sequence[CaseResult]) -> bool:
-    outcomes = (rollout.outcome for rollout in rollouts)
-    return any(o.rubric.stages or (o.label and o.label.credit is not None) for o in outcomes)
+def _grading(rollouts: Sequence[CaseResult]) -> Grading:
+    return Grading((rollout.case, rollout.outcome) for rollout in rollouts)
 
 
 def _task(rollout: CaseResult) -> _Task:
@@ -148,21 +147,8 @@ def _how_far(rollout: CaseResult) -> float:
 
 
 def _credit_gauge(rollouts: Sequence[CaseResult]) -> Gauge:
-    has_rubrics = any(rollout.outcome.rubric for rollout in rollouts)
-    scored = {_task(r) for r in rollouts if r.outcome.label and r.outcome.label.credit is not None}
-
-    def reading(rollout: CaseResult) -> Reading:
-        outcome = rollout.outcome
-        if (credit := outcome.credit) is not None:
-            return Reading(credit, credit)
-        if outcome.label is None:
-            return _ANYTHING
-        if outcome.rubric and _task(rollout) not in scored:
-            return Reading(0, outcome.rubric.credit(len(outcome.rubric.stages) - 1))
-        # Beside tasks with rubrics, one that was given none has success as its only stage.
-        return Reading(0, 0) if has_rubrics and _task(rollout) not in scored else _ANYTHING
-
-    return Gauge("credit", reading, _how_far)
+    grading = _grading(rollouts)
+    return Gauge("credit", lambda r: Reading(*grading.credit_range(r.case, r.outcome)), _how_far)
 
 
 def _stage_gauge(stage: str) -> Gauge:

@@ -134,7 +134,8 @@ def advice(answer: Answer, run: Run) -> Advice:
         failed = sum(rollout.error is not None for rollout in unlabelled)
         vague = sum(int(benchmark.policies[name].is_vague.sum()) for name in names)
         if vague and (not unlabelled or 2 * vague > len(rollouts) - len(unlabelled)):
-            return Advice("detail", vague)
+            everyone = benchmark.policies.values()
+            return Advice("detail", sum(int(policy.is_vague.sum()) for policy in everyone))
         can_label = failed < len(unlabelled) and failed <= _FEW_FAILED * len(rollouts)
         if can_label and (step := _labelling(answer, run)):
             return step

@@ -89,7 +89,7 @@ def _detailing(number: int, benchmark: Benchmark, run: Run) -> NextStep:
     root, wanted = root_flag(run.root), benchmark.wanted
     text = sentences.lacking_detail(wanted, number).capitalize()
     how = "fill in the source, and run the same command"
-    if run.rubrics and any(rollout.case.videos for rollout in benchmark.rollouts):
+    if any(rollout.case.videos for rollout in benchmark.rollouts):
         how = f"`prmjudge serve {root}`"
     plain = f"To let success decide: `prmjudge report {root} --measure success`"
     return NextStep("label", f"{text}: {how}. {plain}", number)
