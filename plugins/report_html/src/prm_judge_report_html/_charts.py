@@ -87,8 +87,14 @@ def _series(symbol: str = "circle", **look: Any) -> alt.Color:
     scale = alt.Scale(domain=alt.ExprRef("names"))
     columns = alt.ExprRef("legendColumns")
     limit = alt.ExprRef("labelWidth && 280")
+    below_title = alt.ExprRef("across ? 32 : 18")
     legend = alt.Legend(
-        orient="bottom", columns=columns, symbolType=symbol, labelLimit=limit, **look
+        orient="bottom",
+        offset=below_title,
+        columns=columns,
+        symbolType=symbol,
+        labelLimit=limit,
+        **look,
     )
     return alt.Color("series:N", scale=scale, legend=legend, title=None)
 

@@ -105,11 +105,14 @@ def _trend(view: View) -> Canvas:
         places = _named_axis(canvas, values, may_skip=True)[0]
         canvas.paragraph((_LEFT + _RIGHT) / 2, wrapped(view.across, _RIGHT - _LEFT))
     size = 1.5 if len(places) < 15 else 1
-    for style, color, unordered in _series(view):
-        rows = sorted(unordered, key=lambda row: places[row["x"]])
+    ordered = [
+        (s, c, sorted(rows, key=lambda row: places[row["x"]])) for s, c, rows in _series(view)
+    ]
+    for _, color, rows in ordered:
         if known := [row for row in rows if _has_interval(row)]:
             lows, highs = ([(places[r["x"]], y(r[end])) for r in known] for end in ("low", "high"))
             canvas.shape([*lows, *reversed(highs)], color, 0.14)
+    for style, color, rows in ordered:
         points = [(places[row["x"]], y(row["value"])) for row in rows]
         canvas.line(points, color, 1.2, style)
         for row, point in zip(rows, points, strict=True):
@@ -230,12 +233,13 @@ def _named_axis(
     names = list(dict.fromkeys(values))
     room = (_RIGHT - _LEFT) / len(names)
     places = {name: _LEFT + room * (place + 0.5) for place, name in enumerate(names)}
-    widest = min(60, max(map(text_width, names)))
+    widest = min(_LABEL_WIDTH, max(map(text_width, names)))
     every = math.ceil((widest + 4) / room) if may_skip else 1
     longest_word = max(text_width(word) for name in names for word in name.split(" "))
     if not may_skip and longest_word > room - 2:
         for name in names:
-            canvas.text(places[name], canvas.bottom + 5, wrapped(name, 60, 1), "end", turn=-45)
+            label = wrapped(name, min(_LABEL_WIDTH, 1.4 * places[name]), 1)
+            canvas.text(places[name], canvas.bottom + 5, label, "end", turn=-45)
         canvas.bottom += 0.71 * widest + 10
         return places, room
     labels = {name: wrapped(name, every * room - 2) for name in names[::every]}

@@ -126,7 +126,7 @@ def _places(run: Run) -> dict[tuple[str, str], int]:
 
 def _standing_alone(view: View) -> View:
     """Away from the page's menus, the note has to say what is shown."""
-    note = f"{view.part}. {view.note}" if view.part else view.note
+    note = f"For {view.part}. {view.note}" if view.part else view.note
     names = list(view.colors)
     if not view.is_by_policy or len(names) <= MOST_POLICIES:
         return attrs.evolve(view, note=note)
