@@ -71,3 +71,20 @@ def test_an_export_from_before_a_correction_may_be_replaced(root, tmp_path):
     copy = shutil.copytree(root, tmp_path / "run")
     prm_judge.report(copy, labels=later, plugins=CORE_ONLY)
     assert export(copy, path)["stage"][2] == "lift"
+
+
+def test_edited_stages_can_be_given_back(root, tmp_path):
+    export(root, path := tmp_path / "r.csv")
+    edits = {0: "lift", 1: "reach", 2: "place", 4: "reach"}
+    edit(path, {(row, "stage"): stage for row, stage in edits.items()})
+    outcomes = [result.outcome for result in prm_judge.open_run(root, labels=path).results]
+    assert {row: outcomes[row].stage for row in edits} == edits
+    assert [o.credit for o in outcomes] == pytest.approx([2 / 3, 1 / 3, 1, 2 / 3, 1 / 3])
+    assert outcomes[3].is_assisted and outcomes[4].time_to_success is None
+
+
+def test_an_edited_label_or_credit_can_be_given_back(root, tmp_path):
+    export(root, path := tmp_path / "r.csv")
+    edit(path, {(0, "label"): "failure", (1, "label"): "success", (2, "credit"): "0.4"})
+    outcomes = [result.outcome for result in prm_judge.open_run(root, labels=path).results]
+    assert [(o.success, o.credit) for o in outcomes[:3]] == [(False, None), (True, 1), (False, 0.4)]

@@ -13,6 +13,7 @@ import attrs
 
 from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError, refuse_problems
+from prm_judge._edited_exports import as_edited
 from prm_judge._sheets import with_marks
 from prm_judge._tables import Columns, read_table, tables_named
 from prm_judge.files import append_jsonl
@@ -397,7 +398,7 @@ def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
     if outcome in ("unfair", "withdrawn"):
         marks = Marks(reason=_text(line.get("reason")))
     else:
-        outcome, marks = rubric.settled(*parse_marks(line))
+        outcome, marks = rubric.settled(*parse_marks(as_edited(line, rubric)))
     if outcome is None and (marks.stage or marks.stage_times):
         raise MarkError(_NEEDS_A_RUBRIC)
     if outcome is None:

@@ -6,7 +6,7 @@ import re
 
 _MAX_NAME_LENGTH = 200
 _UNSAFE_RUN = re.compile(r"[^A-Za-z0-9._-]+")
-_RUN_FILE = re.compile(r"visualizations|shards|.*\.(jsonl?|md|xlsx|csv|tex|log|lock)", re.I)
+_RUN_FILE = re.compile(r"visualizations|shards|paper|.*\.(jsonl?|md|xlsx|csv|tex|log|lock)", re.I)
 
 
 def case_folder(benchmark: str, model: str, task_name: str, case_id: str) -> str:

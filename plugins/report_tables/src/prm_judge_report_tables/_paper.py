@@ -40,7 +40,8 @@ def paper_files(run: Run) -> dict[str, bytes | None]:
 def _paragraphs(run: Run) -> Iterator[str]:
     for verdict in run.verdicts:
         place = f"{verdict.benchmark}: " if len(run.verdicts) > 1 else ""
-        yield f"{place}{verdict.sentence} {verdict.basis}"
+        # "Stop" is advice to whoever runs the trials, and no result.
+        yield f"{place}{verdict.sentence.replace('Stop: ', '', 1)} {verdict.basis}"
     answers = {table.name: table.description for table in run.tables}
     yield from (answers[name] for name in _ANSWERS if answers.get(name))
 
