@@ -162,7 +162,10 @@ def test_every_output_agrees(seed, tmp_path):
     assert_rates({(p["model"], None): p["success"] for p in verdict["policies"]}, {False})
     assert_rates({(o["model"], o["task"]): o["value"] for o in summary["outcomes"]}, {True, False})
     rows = page["groups"] + page["leaderboard"]
-    assert_rates({(r["model"], r.get("task")): r["success"]["value"] for r in rows}, {True, False})
+    assert_rates(
+        {(r["model"], r.get("task")): r["outcomes"]["success"]["value"] for r in rows},
+        {True, False},
+    )
     rows = sheet(run, "Task Summary") + sheet(run, "Model Summary Mean")
     assert_rates({(r["model"], r.get("task")): r["success"] for r in rows}, {True, False})
 

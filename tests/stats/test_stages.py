@@ -45,6 +45,7 @@ def test_credit_parts_policies_that_succeed_alike(ran):
     run = ran(rows)
     assert (run.verdicts[0].measure, run.verdicts[0].leader) == ("credit", "a")
     assert comparison(run, "credit")["difference"] == 0.375
+    assert [row["letters"]["credit"] for row in run.leaderboard] == ["a", "b"]
     assert (comparison(run, "SR")["difference"], comparison(run, "SR")["leader"]) == (0, None)
     assert [figure(run, "b", f"reached:{s}").successes for s in STAGES[1:]] == [10] * 4
     stopping = [r for r in table(run, "stages").rows if r["model"] == "a" and r["cases"]]
@@ -57,6 +58,14 @@ def test_credit_parts_policies_that_succeed_alike(ran):
     assert prm_judge.gate(run.root, new="b", against="a", measure="success")["difference"] == 0
     assert "furthest stage (reach 0.25, lift 0.5" in run.summary["methods"]
     assert "smoothed" not in run.summary["methods"] and len(run.summary["references"]) == 2
+
+
+def test_tasks_with_rubrics_of_their_own_each_have_a_funnel(ran):
+    door = [{"case_id": n, "model": "a", "task": "door", "stage": n % 2} for n in range(12)]
+    run = ran(staged("a", [4, 2]) + door, stages=[RUBRIC, "door=handle,open"])
+    shares = {(row["tasks"], row["stage"]): row["share"] for row in table(run, "stages").rows}
+    assert (shares["cup", "carry"], shares["door", "handle"], len(shares)) == (0.5, 0.5, 8)
+    assert figure(run, "a", "reached:lift").value == 1
 
 
 def test_a_policy_cannot_look_quick_by_failing(ran):

@@ -221,14 +221,6 @@ class Notebook:
     charts: Callable[["Run"], Mapping[str, Any]]
 
 
-# A run is shown with no registry at hand, so each registry leaves its reporters' here.
-_notebooks: dict[str, Notebook] = {}
-
-
-def offer_notebooks(notebooks: Mapping[str, Notebook]) -> None:
-    _notebooks.update(notebooks)
-
-
 @attrs.frozen(eq=False, repr=False, kw_only=True)
 class Run:
     """A run's rollouts, figures and warnings.
@@ -273,6 +265,7 @@ class Run:
     summary: Mapping[str, Any] = attrs.Factory(dict)
     """Further keys of `run_summary.json`."""
     reports: Sequence[Path] = ()
+    notebooks: Sequence[Notebook] = ()
 
     @functools.cached_property
     def scored(self) -> list[CaseResult]:
@@ -297,6 +290,24 @@ class Run:
 
     def figure_of(self, row: Row, measure: str) -> OutcomeFigure | None:
         """As `success_of`, in any measure. None if the run has nothing to tell it by."""
+        standing = self.standings.get((row["benchmark"], row["model"]))
+        if (
+            measure == "progress"
+            and "task" not in row
+            and standing
+            and standing.progress is not None
+        ):
+            return attrs.evolve(
+                self.success_of(row),
+                measure=measure,
+                value=standing.progress,
+                ci_low=standing.progress_low,
+                ci_high=standing.progress_high,
+                source="judge",
+                labelled=0,
+                known=row["num_cases"],
+                successes=None,
+            )
         return self._figures.get((row["benchmark"], row["model"], row.get("task"), measure))
 
     @functools.cached_property
@@ -326,12 +337,12 @@ class Run:
 
     def charts(self) -> dict[str, Any]:
         """The main charts as Altair objects, named as their files in the folder `paper` are."""
-        if not _notebooks:
+        if not self.notebooks:
             raise PrmJudgeError("Charts need the plugin report_html. Load the run with it.")
-        return {name: c for one in _notebooks.values() for name, c in one.charts(self).items()}
+        return {name: c for one in self.notebooks for name, c in one.charts(self).items()}
 
     def _repr_html_(self) -> str | None:
-        return "".join(one.html(self) for one in _notebooks.values()) or None
+        return "".join(one.html(self) for one in self.notebooks) or None
 
     def __repr__(self) -> str:
         return f"<Run {self.root}: {len(self.scored)} scored, {len(self.failed)} failed>"

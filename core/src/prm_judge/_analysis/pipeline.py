@@ -71,6 +71,7 @@ def _opened(stored: StoredRun, plan: Plan) -> Run:
         rule=plan.rule,
         equal_tasks=plan.options(AggregateOptions).task_weighting == "tasks",
         unfinished=unfinished,
+        notebooks=plan.notebooks,
         missing_shards=missing_shards([stored]),
     )
     return notes.added_to(run)

@@ -57,6 +57,7 @@ class Plan:
         }
         self.steps = [(s, self._options[s.options]) for s in sorted(steps, key=lambda s: s.order)]
         self.reporters = [(reporter, self._options[reporter.options]) for reporter in reporters]
+        self.notebooks = [one.notebook for one in registry.all(Reporter) if one.notebook]
         self.plugins = {plugin.name for plugin in registry.plugins}
         self.families = self._families(registry)
         was_given = settings.is_set("success_threshold") or settings.stored.get("threshold_given")

@@ -15,8 +15,7 @@ from prm_judge._base.options import operational
 from prm_judge._plugins.install_hints import install_hint, separate_plugins
 from prm_judge._plugins.loading import KINDS, Plugin, installed_plugins, load
 from prm_judge.frames import _containers
-from prm_judge.plugin import Container, Reporter, _Component
-from prm_judge.results import offer_notebooks
+from prm_judge.plugin import Container, _Component
 
 C = TypeVar("C", bound=_Component)
 
@@ -49,7 +48,6 @@ class Registry:
                 self._request(request)
         self._refuse_duplicates()
         _containers.offer(self.all(Container))
-        offer_notebooks({one.name: one.notebook for one in self.all(Reporter) if one.notebook})
 
     def warn_of_failures(self) -> None:
         for plugin in self.plugins:

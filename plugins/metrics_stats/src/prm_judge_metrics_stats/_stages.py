@@ -1,6 +1,5 @@
 """The statistics' part in each stage: ask the questions, then put their answers in words."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -55,11 +54,11 @@ class Statistics(Stages):
             self._sequential = Sequential.of(run, options)
             self._benchmarks = [self._sequential.applied(self._benchmarks[0])]
         ranks: dict[tuple[str, str], Row] = defaultdict(dict)
-        for benchmark, metric in itertools.product(self._benchmarks, metrics):
-            for model, rank_range, letters in benchmark.ranks(metric):
+        for benchmark in self._benchmarks:
+            for metric, model, rank_range, letters in benchmark.ranks(metrics):
                 own = ranks[benchmark.name, model]
-                own.setdefault("rank_range", {})[metric.name] = rank_range
-                own.setdefault("letters", {})[metric.name] = letters
+                own.setdefault("rank_range", {})[metric] = rank_range
+                own.setdefault("letters", {})[metric] = letters
         run = with_intervals(run)
         return attrs.evolve(
             run,

@@ -10,7 +10,7 @@ import numpy as np
 from prm_judge.results import CaseResult, Metric, Row, Run, Table
 from prm_judge.schema import ProgressTrace
 from prm_judge_report_html._links import Source
-from prm_judge_report_html._measures import figure_of, reasons_of, shown_measures
+from prm_judge_report_html._measures import reasons_of, shown_measures
 from prm_judge_report_html._packing import Pool, pack
 from prm_judge_report_html._strips import strips
 from prm_judge_report_html._views import MOST_POLICIES, PALETTE, SHADES, View, views_of
@@ -74,7 +74,7 @@ def _aggregate(run: Run, row: Row, metrics: Sequence[Metric], measures: Sequence
         "outcomes": {
             measure.name: attrs.asdict(figure, filter=attrs.filters.exclude(*kept, "measure"))
             for measure in measures
-            if (figure := figure_of(run, row, measure.name))
+            if (figure := run.figure_of(row, measure.name))
         },
     }
 

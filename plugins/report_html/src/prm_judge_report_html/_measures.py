@@ -1,8 +1,6 @@
 """The measures of outcomes, such as credit, which stand before the judge's own metrics."""
 
-import attrs
-
-from prm_judge.results import Metric, OutcomeFigure, Row, Run
+from prm_judge.results import Metric, Run
 
 MEASURES = {
     measure.name: measure
@@ -38,26 +36,6 @@ def shown_measures(run: Run) -> list[Metric]:
     known = {"success"} | {figure.measure for figure in run.outcomes if figure.value is not None}
     names = [*deciding, *(name for name in MEASURES if name in known)]
     return [MEASURES[name] for name in dict.fromkeys(names)]
-
-
-def figure_of(run: Run, row: Row, measure: str) -> OutcomeFigure | None:
-    """As `Run.figure_of`, but also of final progress, which only a verdict has."""
-    if measure != "progress":
-        return run.figure_of(row, measure)
-    standing = run.standings.get((row["benchmark"], row["model"]))
-    if "task" in row or standing is None or standing.progress is None:
-        return None
-    return attrs.evolve(
-        run.success_of(row),
-        measure=measure,
-        value=standing.progress,
-        ci_low=standing.progress_low,
-        ci_high=standing.progress_high,
-        source="judge",
-        labelled=0,
-        known=row["num_cases"],
-        successes=None,
-    )
 
 
 def reasons_of(run: Run) -> dict[str, str]:

@@ -7,7 +7,7 @@ import orjson
 from prm_judge.results import Metric, Row, Run
 from prm_judge_markup import format_value
 from prm_judge_report_html import _assets
-from prm_judge_report_html._measures import figure_of, shown_measures
+from prm_judge_report_html._measures import shown_measures
 from prm_judge_report_html._page import render_template
 from prm_judge_report_html._views import View, named_views
 
@@ -33,7 +33,7 @@ def run_html(run: Run) -> str:
 
 
 def _cell(run: Run, row: Row, measure: Metric) -> str:
-    figure = figure_of(run, row, measure.name)
+    figure = run.figure_of(row, measure.name)
     if figure is None or figure.value is None:
         return "\N{EN DASH}"
     value, low, high = (

@@ -9,7 +9,7 @@ import attrs
 from prm_judge.grouping import grouped
 from prm_judge.results import Column, Row, Run, Table
 from prm_judge.text import count, one_line
-from prm_judge_report_html._measures import MEASURES, figure_of
+from prm_judge_report_html._measures import MEASURES
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, then a few more.
 PALETTE = [
@@ -141,7 +141,7 @@ def _verdicts(run: Run) -> dict[str, list[View]]:
     places, policies = _places(run), grouped(run.ranked(run.leaderboard), lambda r: r["benchmark"])
     for verdict in run.verdicts:
         measure = MEASURES[verdict.measure]
-        found = (figure_of(run, row, measure.name) for row in policies.get(verdict.benchmark, ()))
+        found = (run.figure_of(row, measure.name) for row in policies.get(verdict.benchmark, ()))
         if not (figures := [one for one in found if one and one.value is not None]):
             continue
         rows = [

@@ -50,7 +50,7 @@ def entries(run: Run) -> list[Entry]:
     for row in run.ranked(run.leaderboard):
         row = _with_ranks(row, deciding, ranks)
         for name in names:
-            row = _with_figure(row, MEASURES[name], _measures.mean_of(run, row, name))
+            row = _with_figure(row, MEASURES[name], run.figure_of(row, name))
         rows.append(row)
     metrics = [*measures(run), *run.metrics]
     marked = places(rows, [*(MEASURES[name] for name in deciding), *run.metrics], for_reading=True)

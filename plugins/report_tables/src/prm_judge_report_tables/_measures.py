@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import attrs
-
 from prm_judge.grouping import grouped
 from prm_judge.results import Metric, OutcomeFigure, Row, Run, Standing, Verdict
 
@@ -37,26 +35,6 @@ def going_by(figure: OutcomeFigure | Standing) -> str:
     if figure.source == "judge":
         return f"{'labels and the judge' if figure.labelled else 'the judge alone'} (unchecked)"
     return "the labels" if figure.source == "labels" else "random labels with the judge"
-
-
-def mean_of(run: Run, row: Row, measure: str) -> OutcomeFigure | None:
-    """The verdict's figure for a row of the leaderboard."""
-    if measure != "progress":
-        return run.figure_of(row, measure)
-    standing = run.standings.get((row["benchmark"], row["model"]))
-    if standing is None or standing.progress is None:
-        return None
-    return attrs.evolve(
-        run.success_of(row),
-        measure=measure,
-        value=standing.progress,
-        ci_low=standing.progress_low,
-        ci_high=standing.progress_high,
-        source="judge",
-        labelled=0,
-        known=row["num_cases"],
-        successes=None,
-    )
 
 
 def tests_of(run: Run) -> dict[tuple[str, str], list[Row]]:

@@ -173,7 +173,7 @@ def _progress(run: Run) -> Iterator[OutcomeFigure]:
         return
     policies = grouped(run.scored, lambda result: (result.case.benchmark, result.case.model))
     for row in run.ranked(run.leaderboard):
-        if mean := _measures.mean_of(run, row, "progress"):
+        if mean := run.figure_of(row, "progress"):
             yield mean
             tasks = grouped(policies[mean.benchmark, mean.model], lambda r: r.case.task_name)
             for task, own in tasks.items():

@@ -14,7 +14,7 @@ from prm_judge_metrics_stats._methods.design import Design
 from prm_judge_metrics_stats._methods.means import Sample, task_means
 from prm_judge_metrics_stats._methods.moments import Array, Mask, Moments
 from prm_judge_metrics_stats._methods.rates import Rate
-from prm_judge_metrics_stats._questions.gauges import REACHED, Figure, in_own_unit, within_tasks
+from prm_judge_metrics_stats._questions.gauges import Figure, in_own_unit, within_tasks
 from prm_judge_metrics_stats._questions.policies import Basis, Policy
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
@@ -42,15 +42,6 @@ def outcome_figures(benchmarks: Sequence[Benchmark]) -> Iterator[OutcomeFigure]:
             for standing in benchmark.standings:
                 sides = policies[standing.model], by_task[standing.model]
                 yield from _figures(benchmark, standing, measure, *sides)
-
-
-def tasks_with(policy: Policy, measure: str) -> Mask:
-    """Its tasks. For a stage, only those whose rubric has it."""
-    if not measure.startswith(REACHED):
-        return policy.design.has_task
-    stage = measure.removeprefix(REACHED)
-    has_stage = [stage in rollout.outcome.rubric.stages for rollout in policy.rollouts]
-    return np.bincount(policy.design.task, has_stage, policy.design.tasks) > 0
 
 
 def figure_on(benchmark: Benchmark, policy: Policy, tasks: Mask) -> tuple[Figure, Source]:
@@ -111,7 +102,8 @@ def task_figures(policy: Policy) -> dict[int, TaskFigure]:
 def _figures(
     benchmark: Benchmark, standing: Standing, measure: str, policy: Policy, by_task: Policy
 ) -> Iterator[OutcomeFigure]:
-    if not (tasks := tasks_with(policy, measure)).any():
+    tasks = np.bincount(policy.design.task, policy.applies[:, 0], policy.design.tasks) > 0
+    if not tasks.any():
         return
     overall, source = figure_on(benchmark, policy, tasks)
     if measure in ("success", "credit", "time"):

@@ -60,6 +60,8 @@ class Gauge:
     score: Callable[[CaseResult], float] = _score_of_call
     """What the judge says that goes with this measure, which random labels then correct."""
     time_limits: Mapping[_Task, float] = attrs.Factory(dict)
+    applies: Callable[[CaseResult], bool] | None = None
+    """To which rollouts, if not to all."""
 
     def read(self, rollouts: Sequence[CaseResult]) -> Readings:
         rows = np.array(list(map(self.reading, rollouts)), np.float64).reshape(-1, 3)
@@ -162,7 +164,9 @@ def _stage_gauge(stage: str) -> Gauge:
             return _ANYTHING
         return Reading(reached > stages.index(stage), reached > stages.index(stage))
 
-    return Gauge(REACHED + stage, reading, _how_far)
+    return Gauge(
+        REACHED + stage, reading, _how_far, applies=lambda r: stage in r.outcome.rubric.stages
+    )
 
 
 def _time_gauge(limits: Mapping[_Task, float], *, each_its_own: bool = False) -> Gauge:

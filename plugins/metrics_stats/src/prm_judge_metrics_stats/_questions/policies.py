@@ -147,7 +147,10 @@ class Policy:
         self._limits = least, most
         self.has_label = np.array([outcome.label is not None for outcome in outcomes])[:, None]
         self.labelled = int(self.has_label.sum())
-        self.is_vague = self.has_label & np.isnan(self.labels)
+        self.applies = np.ones_like(self.has_label)
+        if among.gauge.applies:
+            self.applies = np.array(list(map(among.gauge.applies, rollouts)))[:, None]
+        self.is_vague = self.has_label & self.applies & np.isnan(self.labels)
         """A label that doesn't say enough, as a plain failure does not of credit."""
         self._guesses, self._is_too_vague = self._guessed_labels()
         self.outcomes = np.where(self.has_label, self._guesses, self.calls)
@@ -155,7 +158,7 @@ class Policy:
         self._is_error = np.array([rollout.error is not None for rollout in rollouts])[:, None]
         self.failed = int(self._is_error.sum())
         drawn = [o.label is not None and o.label.drawn == "random" for o in outcomes]
-        self.is_random = np.array(drawn)[:, None] & ~self._is_error
+        self.is_random = np.array(drawn)[:, None] & ~self._is_error & self.applies
         self._rates: dict[tuple[Basis, bytes], Rate] = {}
 
     def _guessed_labels(self) -> tuple[Array, bool]:
@@ -203,8 +206,8 @@ class Policy:
         if self.is_random.any():
             return True
         # Where only one outcome is ever marked, the unmarked rollouts are likely the other.
-        unknown = np.isnan(self.outcomes)
-        unmarked = (unknown & ~self._is_error).sum()
+        unknown = np.isnan(self.outcomes[self.applies])
+        unmarked = (unknown & ~self._is_error[self.applies]).sum()
         if unmarked > max(1, _STRAY_SHARE * len(unknown)) and self._among.only_label:
             return False
         return bool(unknown.mean() <= 0.5) or self in self._among.told_apart

@@ -82,25 +82,29 @@ class Benchmark:
     def between(self, one: str, other: str) -> Comparison | None:
         return next((row for row in self.deciding if row.pair == {one, other}), None)
 
-    def ranks(self, metric: Metric) -> Iterator[tuple[str, list[int], str]]:
-        """Each compared policy's range of ranks and its letters. Those of SR are of success."""
-        if metric.name == SUCCESS:
-            if self.measured["success"].measure != "success":
-                return
-            rated = [standing for standing in self.standings if standing.success is not None]
-            if self.measure != "success":
-                rated.sort(key=lambda standing: -(standing.success or 0))
-            order = [standing.model for standing in rated]
-        else:
+    def ranks(self, metrics: Sequence[Metric]) -> Iterator[tuple[str, str, list[int], str]]:
+        """By metric, each compared policy's range of ranks and its letters. Those of SR are of
+        success."""
+        for measure in (
+            m for m in _COMPARED if m in self.measured and self.measured[m].measure == m
+        ):
+            rated = [s for s in self.standings if getattr(s, measure) is not None]
+            if measure != self.measure:
+                rated.sort(key=lambda standing: -(_merit(standing, measure) or 0))
+            yield from self._ranked(metric_of(measure), [standing.model for standing in rated])
+        for metric in (metric for metric in metrics if metric.name != SUCCESS):
             sign = -1 if metric.better == "higher" else 1
             values = {m: v for m, row in self.rows.items() if (v := row[metric.name]) is not None}
             order = sorted(values.keys() - self.broken.keys(), key=lambda m: (sign * values[m], m))
+            yield from self._ranked(metric.name, order)
+
+    def _ranked(self, metric: str, order: list[str]) -> Iterator[tuple[str, str, list[int], str]]:
         place = {model: i for i, model in enumerate(order)}
-        rows = self.comparisons.get(metric.name, ())
+        rows = self.comparisons.get(metric, ())
         wins = [(place[r.leader], place[r.rival_of(r.leader)]) for r in rows if r.leader]
         for i, group in enumerate(letters(len(order), wins) if rows else ()):
             above, below = (sum(win[side] == i for win in wins) for side in (1, 0))
-            yield order[i], [1 + above, len(order) - below], group
+            yield metric, order[i], [1 + above, len(order) - below], group
 
 
 def benchmarks(
