@@ -91,6 +91,36 @@ def test_a_reward_called_score_is_no_credit(sheet):
     assert run.verdicts[0].measure == "success" and run.results[0].case.metadata["score"] == 0.8
 
 
+def test_a_models_score_labels_nothing(tmp_path):
+    cases = [case("a", n, 0.5, score=0.3) for n in range(4)] + [
+        {"case_id": 9, "task": "t", "label": 1}
+    ]
+    (tmp_path / "l.csv").write_text("case_id,label,score\na-stack-0,0,0.3\na-stack-1,,0.97\n")
+    run = prm_judge.run(cases, labels=tmp_path / "l.csv", output_root=tmp_path, plugins=QUIET)
+    assert [result.label for result in run.results] == ["failure", None, None, None, "success"]
+    assert run.verdicts[0].measure != "credit" and run.params["prm"] == "recorded"
+
+
+def test_a_sheet_says_which_columns_it_read_and_which_not(sheet, caplog):
+    with caplog.at_level("INFO", "prm_judge"):
+        run = sheet("task,success,Human assists,time,Operator\ncup,1,1,4,Kim\ncup,1,0,5,Kim\n")
+    assert (each(run, "success"), each(run, "time_to_success")) == ([False, True], [None, 5])
+    assert "Human assists as interventions" in caplog.text and "so: Operator." in caplog.text
+
+
+def test_one_mistake_in_every_row_is_said_once(sheet):
+    with pytest.raises(PrmJudgeError, match="So too in 29 more rows") as caught:
+        sheet("policy,task,stage\n" + "".join(f"a,cup{n},lift\n" for n in range(30)))
+    assert len(str(caught.value).splitlines()) == 2
+
+
+def test_a_bad_mark_in_a_stored_file_costs_no_label(tmp_path):
+    root = prm_judge.run(policy("a", [0.5]), run_root=tmp_path, plugins=QUIET).root
+    (root / "labels.csv").write_text("case_id,label,credit\na-stack-0,success,Ann\n")
+    run = prm_judge.open_run(root)
+    assert run.results[0].success and "labels_skipped" in warning_codes(run)
+
+
 WRONG = {
     "stage: 'lfit' is not in the rubric. Did you mean lift?": ",lfit,,",
     "credit: '1.5' is not a credit from 0 to 1": ",,1.5,",
@@ -160,6 +190,9 @@ def test_a_sheet_that_counts_trials_differently_labels_nothing(tmp_path):
     cases = policy("a", [0.5, 0.6], trials=True)
     with pytest.raises(PrmJudgeError, match="may count differently"):
         prm_judge.run(cases, prm="recorded", labels=tmp_path / "l.csv", output_root=tmp_path)
+    shard = {"num_shards": 2, "shard_index": 0, "output_root": tmp_path, "plugins": QUIET}
+    run = prm_judge.run(policy("a", [0.5] * 4, trials=True), labels=tmp_path / "l.csv", **shard)
+    assert [result.label for result in run.results] == [None, "failure"]
 
 
 def test_a_later_label_keeps_the_details_that_it_agrees_with(tmp_path):
@@ -187,6 +220,11 @@ def test_a_simulators_side_files_give_stages(tmp_path):
     options = {"prm": "none", "instruction": "lift", "stages": RUBRIC, "plugins": QUIET}
     run = prm_judge.run(folder, run_root=tmp_path / "run", **options)
     assert each(run, "credit") == [0.5] and "stages_without_rubric" not in warning_codes(run)
+    write_jsonl(folder / "0.json", [{"label": 0.4, "interventions": [], "reason": {"code": 3}}])
+    assert each(prm_judge.run(folder, run_root=tmp_path / "run", **options), "credit") == [0.4]
+    write_jsonl(folder / "0.json", [{"credit": 4}])
+    with pytest.raises(PrmJudgeError, match=r"in 0\.json: credit: 4 is not a credit"):
+        prm_judge.run(folder, run_root=tmp_path / "run", **options)
 
 
 def test_a_stored_run_with_stages_opens_whole():

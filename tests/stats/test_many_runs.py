@@ -33,7 +33,7 @@ def test_a_month_of_nightly_runs(tmp_path):
     nights = sorted((tmp_path / "nightly").iterdir())
     done = prmjudge("run", *nights, "--over", "date", "--run-root", tmp_path / "month")
     said = " ".join(done.stdout.split())
-    assert "Unchecked: main is rising: by" in said and "Tasks that fell: wipe." in said
+    assert "Unchecked: main is rising: by" in said and "Tasks that fell: wipe (by " in said
     assert "can't be told" not in said
     summary = read_json(tmp_path / "month/run_summary.json")
     [test] = summary["trend_tests"]
@@ -90,3 +90,23 @@ def test_a_task_that_joins_later_is_no_trend(tmp_path):
     ]
     run = prm_judge.run(rows, over="step", run_root=tmp_path, plugins=QUIET)
     assert [test["direction"] for test in run.summary["trend_tests"]] == [None]
+
+
+def test_nightly_sheets_join_as_runs_do(tmp_path):
+    for night in range(3):
+        rows = [f"lift,{seed},{int(seed < 9 * night)},2026-03-0{night + 1}" for seed in range(20)]
+        (tmp_path / f"{night}.csv").write_text("\n".join(["task,seed,success,date", *rows]))
+    sheets = sorted(tmp_path.glob("*.csv"))
+    run = prm_judge.run(sheets, over="date", run_root=tmp_path / "run", plugins=QUIET)
+    assert len(run.results) == 60 and run.summary["trend_tests"][0]["direction"] == "rising"
+
+
+def test_a_run_made_from_another_is_a_source_and_one_that_could_stop_early_is_none(tmp_path):
+    def made(name, source, **options):
+        return prm_judge.run(source, run_root=tmp_path / name, plugins=QUIET, **options)
+
+    rows = [case(model, 0, 1, trial=0, label=1) for model in "ab"]
+    again = made("again", made("first", rows).root).root
+    assert len(made("both", [again, made("other", rows).root]).results) == 4
+    with pytest.raises(PrmJudgeError, match="could stop at a lead"):
+        made("pooled", made("raced", rows, until_decided=True).root)

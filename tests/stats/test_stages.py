@@ -89,6 +89,56 @@ def test_a_policy_cannot_look_quick_by_failing(ran):
     assert prm_judge.gate(run.root, new="steady", against="quitter")["outcome"] == "pass"
 
 
+@pytest.mark.parametrize("seconds", [[10, None, None, 10, None], [30, *[None] * 9]])
+def test_a_guessed_time_limit_makes_no_winner_and_passes_no_gate(ran, seconds):
+    rows = timed("quitter", seconds * 6) + timed("steady", [29, 30] * 30)
+    run = ran(rows, measure="time")
+    [verdict] = run.verdicts
+    assert verdict.leader is None and "--time-limit" in verdict.next_step.text
+    assert comparison(run, "time", "quitter", "steady")["leader"] is None
+    found = prm_judge.gate(run.root, new="quitter", against="steady")
+    assert found["outcome"] == "undecided" and "--time-limit" in " ".join(found["lines"])
+    assert ran(rows, measure="time", time_limit=120).verdicts[0].leader == "steady"
+
+
+def test_without_any_time_the_next_step_asks_for_what_is_missing(ran):
+    steps = [ran(staged("a", p), measure="time").verdicts[0].next_step for p in ([4, 0, 0], [0])]
+    assert steps[0].count == 1 and "--time-limit" in steps[1].text
+
+
+def test_plain_tasks_and_benchmarks_keep_their_answers(ran):
+    plain = [
+        {"case_id": n, "model": model, "task": "push", "label": n < wins, "benchmark": benchmark}
+        for model, wins in (("a", 18), ("b", 4))
+        for n in range(20)
+        for benchmark in ("manifest", "sim")
+    ]
+    run = ran(staged("a", [4] * 20) + staged("b", [1] * 20) + plain, stages=f"cup={RUBRIC}")
+    assert [(v.measure, v.leader) for v in run.verdicts] == [("credit", "a"), ("success", "a")]
+    assert figure(run, "b", "credit").value == pytest.approx((0.25 + 0.2) / 2)
+
+
+def test_no_policy_leads_by_the_mix_of_its_conditions(ran):
+    counts = {
+        ("a", "sim"): (160, 200),
+        ("a", "real"): (2, 20),
+        ("b", "sim"): (18, 20),
+        ("b", "real"): (4, 20),
+    }
+    rows = [
+        row | {"trial": None}
+        for (model, env), (wins, size) in counts.items()
+        for row in staged(model, [4] * wins + [0] * (size - wins), env=env)
+    ]
+    [verdict] = ran(rows, by="env").verdicts
+    assert verdict.leader is None and "ahead under no single env" in verdict.sentence
+
+
+def test_a_lone_task_has_the_figure_of_the_whole_with_uneven_repeats(ran):
+    run = ran(staged("a", [4, 4, 0], env="sim") + staged("a", [0], env="real"))
+    assert figure(run, "a", "success", "cup").value == figure(run, "a", "success").value
+
+
 def test_each_task_has_its_own_time_limit(ran):
     run = ran(timed("a", [2, 4, None], "short") + timed("a", [50, 100, None], "long"))
     short, long = (figure(run, "a", "time", task) for task in ("short", "long"))
@@ -103,6 +153,10 @@ def test_a_success_with_an_intervention_is_none_of_the_policys(ran):
     assert [result.success for result in run.results] == [False, True, True, False]
     measures = ("success", "assisted", "credit", "time")
     assert [figure(run, "a", m).value for m in measures] == [0.5, 0.75, 2.75 / 4, 7.5]
+    assert [row["reason"] for row in table(run, "reasons").rows] == ["needed an intervention"]
+    rows[0] |= {"label": "success", "stage": "lift"}
+    run = ran(rows, time_limit=10)
+    assert [figure(run, "a", m).value for m in measures] == [0.5, 0.75, 2.5 / 4, 7.5]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -108,7 +108,8 @@ def test_interventions_stages_reasons_and_time(staged):
     }
     assert counts == {"interventions": ["17", "18"], "stages": ["40", "40", "40", "17"]}
     reasons = lines(staged, "reasons.md")
-    assert (reasons["=slip"], reasons["No reason given"]) == (["22", "20", "38"], ["1", "0", "0"])
+    assert reasons["=slip"] == ["22", "20", "38"]
+    assert reasons["needed an intervention"] == ["1", "0", "0"]
     # The quicker policy is the one ahead.
     assert re.search(r"\| Time \| careful \| 50% .* \| \d.\d\d \[", paper(staged, "tests.md"))
 

@@ -31,8 +31,8 @@ def _outdated(row: Row, rubric: Rubric) -> list[str]:
     if word is None:
         return []
     if word == "success" and marks.interventions:
-        # An assisted success is exported with the stage and the credit that it counts as.
-        return ["stage", "credit"] if place in (None, last - 1) else ["credit"]
+        # An assisted success is exported with the credit that it counts as.
+        return ["credit"]
     if exported and word != exported:
         says_success = {"credit": marks.credit == 1, "stage": place == last}
         return [key for key, says in says_success.items() if says == (exported == "success")]

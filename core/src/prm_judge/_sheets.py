@@ -21,26 +21,31 @@ _NAMES = {
     "stage": ("furthest stage", "stage reached", "last stage", "max stage"),
     "time_to_success": (
         *("seconds", "time (s)", "time (sec)", "time (seconds)", "time to success (s)"),
-        *("completion time", "completion time (s)", "success time"),
+        *("completion time", "completion time (s)", "success time", "time to complete"),
+        "time",
     ),
     "reason": ("failure reason", "failure mode", "notes", "note", "comments", "comment"),
-    "interventions": ("intervention", "num interventions", "n interventions"),
+    "interventions": ("num interventions", "human interventions", "assists", "human assists"),
     "trial": ("seed", "episode", "episode id", "rollout"),
 }
 _NAMING = ("benchmark", "model", "policy", "task", "task_name", "task_id", "instruction")
 
 
-def with_marks(rows: Sequence[Row], *, has_only_outcomes: bool) -> None:
-    """Fill in the label and the marks. Beside videos or curves, a score may as well be a model's,
-    so it is credit only in a table that `has_only_outcomes`."""
-    header = _header(rows)
-    if "outcomesource" in header or "judgesuccess" in header:
-        return  # an export, whose success is partly the judge's
+def with_marks(rows: Sequence[Row], *, has_only_outcomes: bool) -> dict[str, str]:
+    """Fill in the label and the marks, and return the column that each field was read from.
 
-    def take(field: str, fits: Callable[[str], bool] = lambda _: True) -> None:
+    Beside videos or curves, a score may as well be a model's, so it is credit only in a table that
+    `has_only_outcomes`.
+    """
+    header, taken = _header(rows), dict[str, str]()
+    if "outcomesource" in header or "judgesuccess" in header:
+        return taken  # an export, whose success is partly the judge's
+
+    def take(field: str, fits: Callable[[str], bool], among: Sequence[Row] = rows) -> None:
         names = (header[name] for name in map(folded, _NAMES[field]) if name in header)
         if folded(field) not in header and (column := next(filter(fits, names), None)):
-            for row in rows:
+            taken[field] = column
+            for row in among:
                 row[field] = row.get(column)
 
     def share(parse: Callable[[Any], object], column: str) -> float:
@@ -53,26 +58,39 @@ def with_marks(rows: Sequence[Row], *, has_only_outcomes: bool) -> None:
             return share(lambda value: parse_marks({"label": value}), column) > 0.5
         return share(parse_label, column) == 1
 
-    def is_credit(column: str) -> bool:
-        if all(row.get("label") is None and row.get("stage") is None for row in rows):
-            return True  # nothing else tells the outcome, so a wrong score is reported as one
-        pairs = [{"label": row.get("label"), "credit": row.get(column)} for row in rows]
-        agreeing = statistics.fmean(_parses(parse_marks, pair) for pair in pairs)
-        return share(parse_credit, column) > 0.9 and agreeing > 0.9
+    def is_time(column: str) -> bool:
+        # Under the bare name, 14:05 is more likely the time of day.
+        is_clock = folded(column) == "time" and any(":" in str(row.get(column)) for row in rows)
+        return not is_clock and share(parse_seconds, column) > 0.5
 
     take("label", is_outcome)
-    take("stage")
-    if has_only_outcomes:
-        take("credit", is_credit)
-    take("time_to_success", lambda column: share(parse_seconds, column) > 0.5)
-    take("interventions")
+    take("stage", lambda _: True)
+    columns = {*header, *taken}
+    if has_only_outcomes and columns.isdisjoint(("label", "stage", "stagetimes", "success")):
+        take("credit", lambda _: True)
+    elif has_only_outcomes and "stage" not in columns:
+        labelled = [row for row in rows if row.get("label") is not None]
+        take("credit", lambda column: _is_credit_of(labelled, column), labelled)
+    take("time_to_success", is_time)
+    take(
+        "interventions", lambda name: share(lambda n: parse_marks({"interventions": n}), name) > 0.5
+    )
     if any(row.get(field) is not None for row in rows for field in ("label", "stage", "credit")):
         take("reason", lambda column: not any(isinstance(r.get(column), list | dict) for r in rows))
     _with_zero_credit(rows)
+    return taken
 
 
-def with_ids(rows: Sequence[Row]) -> None:
-    """In a table that names no case, seeds pair the trials, and trials name the cases."""
+def _is_credit_of(labelled: Sequence[Row], column: str) -> bool:
+    """A reward or a model's score is not exactly 1 for the successes, and less for the rest."""
+    pairs = [{"label": row["label"], "credit": row.get(column)} for row in labelled]
+    agreeing = [parse_marks(pair)[1].credit for pair in pairs if _parses(parse_marks, pair)]
+    return 1 in agreeing and len(agreeing) > 0.9 * len(pairs)
+
+
+def with_ids(rows: Sequence[Row]) -> dict[str, str]:
+    """In a table that names no case, seeds pair the trials, and trials name the cases.
+    Returns as `with_marks` does."""
     header = _header(rows)
     groups = grouped(rows, lambda row: tuple(str(row.get(field)) for field in _NAMING)).values()
     names = (header[name] for name in map(folded, _NAMES["trial"]) if name in header)
@@ -87,6 +105,7 @@ def with_ids(rows: Sequence[Row]) -> None:
             )
             seen[name] += 1
             row["case_id"] = name if seen[name] == 1 else f"{name}#{seen[name]}"
+    return {"trial": column} if column and "trial" not in header else {}
 
 
 def _header(rows: Sequence[Row]) -> dict[str, str]:

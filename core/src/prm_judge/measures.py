@@ -32,8 +32,8 @@ class Grading:
             return 0, 1
         if outcome.rubric:
             return 0, outcome.rubric.credit(len(outcome.rubric.stages) - 1)
-        # Beside tasks with rubrics, one that was given none has success as its only stage.
-        return (0, 0) if self._has_rubrics else (0, 1)
+        # Beside tasks that are graded, one that is not has success as its only stage.
+        return (0, 0) if self.gives_credit else (0, 1)
 
     def lacks(self, measure: str | None, case: EvalCase, outcome: Outcome) -> bool:
         """Whether it has a label that says too little for the measure."""

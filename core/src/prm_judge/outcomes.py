@@ -63,14 +63,16 @@ class Outcome:
 
     @property
     def stages_reached(self) -> int | None:
-        """How many of the rubric's. An assisted success reached all but the last."""
+        """How many of the rubric's. An assisted success reached all but the last, at most."""
         label, rubric = self.label, self.rubric
         if label is None or label.success is None or not rubric:
             return None
-        if label.outcome == "success":
-            return len(rubric.stages) - self.is_assisted
+        if label.success:
+            return len(rubric.stages)
         if label.stage is not None:
-            return rubric.place(label.stage)
+            return min(rubric.place(label.stage), len(rubric.stages) - 1)
+        if self.is_assisted:
+            return len(rubric.stages) - 1
         if label.credit is not None:
             return rubric.place_of_credit(label.credit)
         return 0 if len(rubric.stages) == 1 else None

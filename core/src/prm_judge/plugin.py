@@ -45,8 +45,9 @@ class LoadedCases:
     """What was recognised, printed for the user."""
     warnings: list[Notice] = attrs.Factory(list)
     problems: list[str] = attrs.Factory(list)
-    is_named_by_source: bool = False
-    """Its ids recur in others of its kind, so each gains the source's name, as does `run`."""
+    has_generic_ids: bool = False
+    """Its ids recur in other sources. Beside any, each case gains the source's name in its id and
+    as the field `run`."""
 
 
 @attrs.frozen
@@ -56,6 +57,8 @@ class CaseLoader(_Component):
     """Called with the source and the options."""
     settings: Callable[[Path], Mapping[str, Any]] = attrs.field(default=lambda _: {}, kw_only=True)
     """The flags that the source implies, such as `{"prm": "recorded"}`, unless they are given."""
+    made_from: Callable[[Path], Iterable[Path]] = attrs.field(default=lambda _: (), kw_only=True)
+    """The sources whose cases this one repeats. Beside any of them, it is passed over."""
 
 
 @attrs.frozen(kw_only=True)

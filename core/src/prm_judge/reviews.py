@@ -177,9 +177,13 @@ def read_labels(
         except ValueError as error:
             if isinstance(error, MarkError):
                 found.wrong_marks.append(f"{path}:{number}: {error}")
+                # Where this is only reported, the line's plain outcome still counts.
+                with contextlib.suppress(ValueError):
+                    take({field: line[field] for field in line.keys() - MARK_FIELDS})
             _report(f"{path}:{number}: {error}", on_problem)
     lost = [names for names, _ in found.unmatched if "trial" in names]
     models = {names.get("model") for names in lost}
+    lost = [] if is_partial else lost
     if any(case.key not in given and {None, case.model} & models for case in case_of.cases if lost):
         # A sheet that counts from 1, beside rollouts from 0, would label each one's neighbour.
         found.wrong_marks.append(
@@ -229,10 +233,14 @@ def read_given_labels(
     video_digests: Mapping[str, str | None] | None = None,
     columns: Iterable[str] = (),
     rubrics: Rubrics = NO_RUBRICS,
+    *,
+    is_partial: bool = False,
 ) -> tuple[Labels, list[str]]:
     """The file of `--labels`, and its bad lines. One with no usable label is a mistaken call."""
     problems: list[str] = []
-    labels = read_labels(path, cases, video_digests, problems.append, columns, rubrics=rubrics)
+    labels = read_labels(
+        path, cases, video_digests, problems.append, columns, rubrics=rubrics, is_partial=is_partial
+    )
     refuse_problems(labels.wrong_marks, "labels")
     if not labels.latest:
         cause = problems[0] if problems else "Give each row a case_id and a label."

@@ -1,6 +1,7 @@
 """The stages of a task, what each is worth, and the file in which a run keeps them."""
 
 import itertools
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +20,8 @@ M = TypeVar("M", bound=Marks)
 STAGES = "stages.json"
 NO_STAGE = "none"
 _EVERY_TASK = ""
-_MOST_STAGES, _LONGEST_NAME = 30, 80
+_BETWEEN = re.compile("[,;\N{RIGHTWARDS ARROW}]|-+>")
+_MOST_STAGES, _MOST_NAMES, _LONGEST_NAME = 30, 500, 80
 _ROUNDING = 0.01
 """A sheet writes one third as 0.33."""
 
@@ -34,7 +36,7 @@ class Rubric:
     @classmethod
     def parse(cls, text: str) -> "Rubric":
         """`reach,lift=0.4,place`. Raises `ValueError`."""
-        parts = [one_line(part).partition("=") for part in text.split(",") if part.strip()]
+        parts = [one_line(part).partition("=") for part in _BETWEEN.split(text) if part.strip()]
         stages = tuple(name.strip() for name, _, _ in parts)
         if not 0 < len(stages) <= _MOST_STAGES or max(map(len, stages)) > _LONGEST_NAME:
             raise ValueError(
@@ -77,6 +79,8 @@ class Rubric:
         for known in (names, [str(place) for place in range(len(names))]):
             if stage.casefold() in known:
                 return known.index(stage.casefold())
+        if stage.casefold() == "success":
+            return len(self.stages)
         raise ValueError(
             f"{stage!r:.80} is not in the rubric.{did_you_mean(stage, self.stages)} Use "
             f"{', '.join(self.stages)} or {NO_STAGE}."
@@ -118,7 +122,9 @@ class Rubric:
                     f"{later:g} s before {self.name(one)} at {earlier:g} s. Correct them."
                 )
         named = {self.name(reached): seconds for reached, seconds in moments if reached}
-        return by_stage, attrs.evolve(marks, stage=self.name(place), stage_times=named or None)
+        # With an intervention, a trial may be a success past the stage that the policy reached.
+        word = word if word == "success" else by_stage
+        return word, attrs.evolve(marks, stage=self.name(place), stage_times=named or None)
 
     def _place_in(self, field: str, stage: str) -> int:
         try:
@@ -148,7 +154,10 @@ class Rubrics:
             texts.setdefault(task_key(task), []).append(stages)
         if texts == {_EVERY_TASK: [NO_STAGE]}:
             return cls()
-        return cls({task: Rubric.parse(",".join(parts)) for task, parts in texts.items()})
+        rubrics = {task: Rubric.parse(",".join(parts)) for task, parts in texts.items()}
+        if len({stage for one in rubrics.values() for stage in one.stages}) > _MOST_NAMES:
+            raise ValueError(f"the limit is {_MOST_NAMES} names of stages. Let tasks share them")
+        return cls(rubrics)
 
     def __bool__(self) -> bool:
         return bool(self.by_task)

@@ -70,13 +70,15 @@ class Given:
             return self.stages
         return read_rubrics(root) if root else Rubrics()
 
-    def check(self, cases: list[EvalCase], root: Path | None) -> None:
+    def check(self, cases: list[EvalCase], root: Path | None, *, is_partial: bool) -> None:
         """Raises `PrmJudgeError` if a file has no label for these cases, or if a label contradicts
         the rubric."""
         rubrics = self.rubrics(root)
         reviews.check_rubrics(root, cases, rubrics)
         for path in self.files:
-            reviews.read_given_labels(path, cases, None, self.columns, rubrics)
+            reviews.read_given_labels(
+                path, cases, None, self.columns, rubrics, is_partial=is_partial
+            )
 
     def keep_rubrics(self, root: Path) -> None:
         if self.stages is not None:
@@ -162,14 +164,13 @@ def _imported(
 def _labels_in(
     path: Path, stored: StoredRun, given: Given, digests: dict[str, str | None]
 ) -> tuple[Labels, Notes]:
-    is_partial = bool(stored.params.get("sequential") or stored.params.get("num_shards"))
     read = functools.partial(
         read_labels,
         path,
         stored.cases,
         digests,
         columns=given.columns,
-        is_partial=is_partial,
+        is_partial=stored.is_partial,
         rubrics=given.rubrics(stored.root),
     )
     labels, problems = _read(path, "labels_skipped", read)

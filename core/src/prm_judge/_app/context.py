@@ -114,7 +114,7 @@ class Context:
         """The analysis of a stored run, whose settings hold unless others are given."""
         self.refuse_unknown(ANALYSING)
         plan = Plan(self.registry, attrs.evolve(self.settled(), stored=stored.params))
-        plan.labels.check(stored.cases, stored.root)
+        plan.labels.check(stored.cases, stored.root, is_partial=stored.is_partial)
         plan.check(stored.cases)
         return plan
 

@@ -241,7 +241,9 @@ class Session:
         everything, all_shards = loaded.cases, sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
-            self._plan.labels.check(loaded.cases, self._root)
+            self._plan.labels.check(
+                loaded.cases, self._root, is_partial=len(loaded.cases) < len(everything)
+            )
             self._plan.labels.rubrics(None).check_tasks(everything)
             self._plan.check(all_shards)
         if len(loaded.cases) < len(all_shards):

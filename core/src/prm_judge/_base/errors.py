@@ -52,7 +52,19 @@ def refuse_problems(problems: Sequence[str], subject: str = "cases") -> None:
     if len(problems) == 1:
         raise PrmJudgeError(problems[0])
     if problems:
-        lines = [f"The {subject} have {len(problems)} problems:", *problems[:_PROBLEMS_SHOWN]]
-        if len(problems) > _PROBLEMS_SHOWN:
-            lines.append("... and more, which --dry-run lists." if subject == "cases" else "...")
+        lines = [f"The {subject} have {len(problems)} problems:", *_each_once(problems)]
+        if len(lines) > _PROBLEMS_SHOWN + 1:
+            more = "... and more, which --dry-run lists." if subject == "cases" else "..."
+            lines[_PROBLEMS_SHOWN + 1 :] = [more]
         raise PrmJudgeError("\n  ".join(lines))
+
+
+def _each_once(problems: Sequence[str]) -> Iterator[str]:
+    """One mistake may be in every row."""
+    alike: dict[str, list[str]] = {}
+    for problem in problems:
+        alike.setdefault(problem.partition(": ")[2] or problem, []).append(problem)
+    for first, *others in alike.values():
+        yield from (
+            [f"{first} So too in {len(others):,} more rows."] if others[2:] else [first, *others]
+        )

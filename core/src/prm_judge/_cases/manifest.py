@@ -4,6 +4,7 @@ import difflib
 import functools
 import shlex
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks, parse_marks
 from prm_judge.plugin import LoadedCases
 from prm_judge.schema import Clip, EvalCase, Notice, view_name
 from prm_judge.supplied import Supplied
+from prm_judge.text import listed
 
 T = TypeVar("T")
 
@@ -61,15 +63,19 @@ def load_records(
     return _filled(loaded, rows, "row", Path.cwd(), supplied)
 
 
-def is_sheet(source: Path | Iterable[Mapping[Any, Any]], columns: Iterable[str]) -> bool:
-    """Whether it has rows, and none with anything for a judge to look at."""
+def judge_for(source: Path | Iterable[Mapping[Any, Any]], columns: Iterable[str]) -> str | None:
+    """The only judge that suits a table without videos."""
     names, problems = Columns(_FIELDS, _SYNONYMS, columns), list[str]()
     if isinstance(source, Path):
         rows = read_table(source, names, problems.append)
     else:
         rows = named_rows(plain_rows(source), names, "row", problems.append)
-    is_bare = (not _has(row, _RECORDINGS) for _, row in rows)
-    return next(is_bare, False) and all(is_bare)
+    judge = None
+    for _, row in rows:
+        if _has(row, (*_VIEWS, "videos")):
+            return None
+        judge = "recorded" if _has(row, _RECORDINGS) else judge or "none"
+    return judge
 
 
 def supply(case: EvalCase, supplied: Supplied) -> None:
@@ -84,7 +90,7 @@ def _filled(
 ) -> LoadedCases:
     near_misses: dict[str, list[EvalCase]] = {}
     numbered = list(rows)
-    _read_as_a_whole([row for _, row in numbered])
+    _read_as_a_whole([row for _, row in numbered], loaded)
     for number, row in numbered:
         line = _Line(row, folder, f"{source}:{number}", supplied)
         case = line.case()
@@ -106,18 +112,26 @@ def _filled(
     return loaded
 
 
-def _read_as_a_whole(rows: list[dict[str, Any]]) -> None:
+def _read_as_a_whole(rows: list[dict[str, Any]], loaded: LoadedCases) -> None:
     """A table of outcomes may leave out what only a judge needs."""
-    with_marks(rows, has_only_outcomes=not all(_has(row, _RECORDINGS) for row in rows))
+    recorded = sum(_has(row, _RECORDINGS) for row in rows)
+    taken = with_marks(rows, has_only_outcomes=(is_sheet := 2 * recorded < len(rows)))
     if not any(_has(row, _GRADES) for row in rows):
         return
     if not any(_has(row, ("case_id", "id")) for row in rows):
-        with_ids(rows)
-    others = {key for row in rows for key in row} - _FIELDS
-    is_about_tasks = any(_has(row, (*_RECORDINGS, *_TASKS)) for row in rows)
+        taken |= with_ids(rows)
+        loaded.has_generic_ids = True
+    others = [key for key in dict.fromkeys(chain.from_iterable(rows)) if key not in _FIELDS]
+    is_about_tasks = recorded or any(_has(row, _TASKS) for row in rows)
     if not is_about_tasks and not any(_near_miss(key) in _TASKS for key in others):
         for row in rows:
             row["task"] = row.get("task_name") or row.get("task_id") or "default"
+    said = []
+    if taken:
+        said.append(f"Read {listed([f'{column} as {f}' for f, column in taken.items()], 9)}.")
+    if is_sheet and (unused := [key for key in others if key not in taken.values()]):
+        said.append(f"No part of any outcome, unless --columns says so: {listed(unused, 9)}.")
+    loaded.description = " ".join(said)
 
 
 def _has(row: Mapping[str, Any], names: Iterable[str]) -> bool:
@@ -225,7 +239,7 @@ class _Line:
         is_label_alone = self.has("label") and "video" not in map(_near_miss, self.unknown)
         needs_none = is_label_alone or {"progress", "progress_path"} & set(self.known)
         if not given and not self.has("label") and self.is_sheet:
-            self._problem("label", "is missing. Fill in the row's outcome, or remove the row.")
+            self._problem("label", "is missing. Give the outcome or the stage, which may be none.")
         elif "video" not in given and (given or not needs_none):
             remedy = "Give the main view, a recorded progress curve or a label."
             if not given and not self.has("label") and self.unknown:

@@ -29,11 +29,14 @@ log = logging.getLogger("prm_judge")
 
 def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -> LoadedCases:
     """Every source's cases, before filtering."""
-    combined = LoadedCases([])
+    combined, said = LoadedCases([]), {""}
     supplied = functools.cache(
         lambda: Supplied(options, lambda folder: _successes(folder, registry, settings))
     )
     for source in options.manifest:
+        if _repeats_another(source, options.manifest, registry):
+            log.info("%s: passed over, as it was made from other sources of this call.", source)
+            continue
         model, path = split_source(source)
         if isinstance(given := settings.given.get("manifest"), InMemory):
             loaded = manifest.load_records(given.rows, options.columns, supplied())
@@ -44,14 +47,15 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
             loaded = manifest.load_manifest(path, options.columns, supplied())
         else:
             loaded = loader.load(path, settings.build(loader.options))
-        if loaded.description:
+        if loaded.description not in said:
             log.info("%s: %s", source, loaded.description)
+            said |= {loaded.description} if loaded.has_generic_ids else set()
         if model or options.join_tasks:
             with _warnings_following(loaded):
                 for case in loaded.cases:
                     case.model = model or case.model
                 _join_tasks(loaded.cases, options.join_tasks)
-        if loaded.is_named_by_source:
+        if loaded.has_generic_ids and len(options.manifest) > 1 and not model:
             with _warnings_following(loaded):
                 _name_after_source(loaded.cases, path, options.manifest)
         combined.cases += loaded.cases
@@ -67,21 +71,22 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
 def settings_of_sources(registry: Registry, settings: Settings) -> dict[str, Any]:
     """What the sources say of the flags that the call leaves out."""
     options, stated = settings.build(CaseOptions), list[Mapping[str, Any]]()
-    for source in options.manifest:
+    sources = [s for s in options.manifest if not _repeats_another(s, options.manifest, registry)]
+    for source in sources:
         path, given = split_source(source)[1], settings.given.get("manifest")
         with contextlib.suppress(PrmJudgeError):  # loading it will say what is wrong
             if isinstance(given, InMemory):
-                is_sheet = not given.cases and manifest.is_sheet(given.rows, options.columns)
+                judge = None if given.cases else manifest.judge_for(given.rows, options.columns)
             elif (loader := _loader_for(path, registry)).name == "manifest":
-                is_sheet = path.is_file() and manifest.is_sheet(path, options.columns)
+                judge = manifest.judge_for(path, options.columns) if path.is_file() else None
             else:
                 stated.append(loader.settings(path))
                 continue
-            stated.append({"prm": "none"} if is_sheet else {})
+            stated.append({"prm": judge} if judge else {})
     agreed = {}
     for name in {name for one in stated for name in one if not settings.is_set(name)}:
         values = [one[name] for one in stated if name in one]
-        if name == "prm" and len(values) == len(options.manifest) and not registry.named(Judge):
+        if name == "prm" and len(values) == len(sources) and not registry.named(Judge):
             agreed[name] = max(values, key=lambda judge: judge != "none")
         elif name != "prm":
             if any(value != values[0] for value in values):
@@ -170,6 +175,17 @@ def _warnings_following(loaded: LoadedCases) -> Iterator[None]:
         attrs.evolve(warning, cases=tuple(keys.get(key, key) for key in warning.cases))
         for warning in loaded.warnings
     ]
+
+
+def _repeats_another(source: str, sources: tuple[str, ...], registry: Registry) -> bool:
+    """A run of many runs may lie among them, and would count their rollouts again."""
+    if len(sources) < 2 or not os.path.isdir(path := split_source(source)[1]):
+        return False
+    with contextlib.suppress(PrmJudgeError):
+        made_from = {*map(os.path.realpath, _loader_for(path, registry).made_from(path))}
+        others = (split_source(other)[1] for other in sources if other != source)
+        return not made_from.isdisjoint(map(os.path.realpath, others))
+    return False
 
 
 def _name_after_source(cases: list[EvalCase], path: Path, sources: tuple[str, ...]) -> None:

@@ -103,7 +103,8 @@ class SelectedJudge:
         return JudgeRecipe(tuple(plugins), self.name, options, os.getcwd(), tuple(sys.path))
 
     def load_error(self, error: Exception) -> PrmJudgeError:
-        return PrmJudgeError(f"The judge {self.name} can't load. {describe(error)}")
+        hint = " To go by labels alone, give --prm none." if self.name == DEFAULT_JUDGE else ""
+        return PrmJudgeError(f"The judge {self.name} can't load. {describe(error)}{hint}")
 
     def close(self) -> None:
         if "planner" in vars(self) and not self.is_object:

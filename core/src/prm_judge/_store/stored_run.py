@@ -48,6 +48,11 @@ class StoredRun:
         return assign_folders(cases, {key: record.folder for key, record in self.records.items()})
 
     @property
+    def is_partial(self) -> bool:
+        """Whether its sources have cases that it was never meant to hold."""
+        return bool(self.params.get("sequential") or self.params.get("num_shards"))
+
+    @property
     def is_legacy(self) -> bool:
         return "format_version" not in self.params
 

@@ -54,6 +54,7 @@ class _Source:
     def load(self) -> LoadedCases:
         views = self._views(self._without_duplicates(self._found.rollouts))
         cases = {rollout: self._case(rollout, chosen) for rollout, chosen in views.items()}
+        self._problems += [rollout.problem for rollout in cases if rollout.problem]
         self._check_instructions(cases)
         self._check_labels(cases)
         self._check_transforms(views)

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from prm_judge import PrmJudgeError
 from prm_judge.files import read_json
 from prm_judge.marks import MARK_FIELDS, parse_label, parse_marks
 from prm_judge.supplied import instruction_in
@@ -58,16 +57,28 @@ def take_facts(rollout: Rollout, facts: dict[str, Any], source: str) -> None:
     fields = fold_keys(facts)
     if (key := next((key for key in OUTCOME_KEYS if key in fields), None)) is not None:
         rollout.outcomes[source] = fields[key]
-    if given := {name: fields[name] for name in MARK_FIELDS if name in fields}:
-        label = _claim(fields.get(key or ""))
-        try:
-            word, rollout.marks = parse_marks(given | {"label": label if label in _WORDS else None})
-        except ValueError as error:
-            raise PrmJudgeError(f"{rollout.path} ({rollout.name}), in {source}: {error}") from None
-        if word:
-            rollout.outcomes[source] = word
+    _take_marks(rollout, fields, key, source)
     if instruction := instruction_in(fields):
         rollout.instruction, rollout.doubt = instruction, None
+
+
+def _take_marks(rollout: Rollout, fields: dict[str, Any], key: str | None, source: str) -> None:
+    given = {name: fields[name] for name in MARK_FIELDS if name in fields}
+    if isinstance(steps := given.get("interventions"), list):
+        given["interventions"] = len(steps)
+    # Another program's structures under these names are no marks.
+    given = {n: v for n, v in given.items() if n == "stage_times" or not isinstance(v, list | dict)}
+    label = fields.get(key or "")
+    is_credit = key == "label" and isinstance(label, float) and 0 < label < 1
+    if given or is_credit:
+        is_clear = is_credit or _claim(label) in _WORDS
+        try:
+            word, rollout.marks = parse_marks(given | {"label": label if is_clear else None})
+        except ValueError as error:
+            rollout.problem = f"{rollout.path} ({rollout.name}), in {source}: {error}"
+            return
+        if word:
+            rollout.outcomes[source] = word
 
 
 def settle(rollout: Rollout) -> tuple[str | None, str]:

@@ -112,6 +112,8 @@ def _recognise(tree: Tree, options: FolderOptions) -> Found:
             return found
     if any(tree.root.glob("*/run_params.json")):
         raise PrmJudgeError(f"{tree.root} holds runs. To read them as one, give {tree.root}/*.")
+    if sheet := next(tree.root.glob("*.csv"), None):
+        raise PrmJudgeError(f"{tree.root} holds no videos. To read its sheet, give {sheet}.")
     if options.layout != "auto":
         raise PrmJudgeError(f"{tree.root} has no rollouts in --layout {options.layout}. Try auto.")
     raise PrmJudgeError(

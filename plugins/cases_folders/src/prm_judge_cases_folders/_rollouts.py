@@ -32,6 +32,8 @@ class Rollout:
     outcomes: dict[str, Any] = attrs.Factory(dict)
     """What each source says of its success."""
     marks: Marks = NO_MARKS
+    problem: str | None = None
+    """With its marks. It stops a run."""
     is_upside_down: bool = False
     stated_frames: int | None = None
     progress: list[float] | None = None

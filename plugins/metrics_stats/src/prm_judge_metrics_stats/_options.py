@@ -8,6 +8,7 @@ import attrs
 from prm_judge.plugin import option
 from prm_judge.rubrics import stages_option
 
+_LARGEST_GAP = 0.9
 Deciding = Literal["success", "credit", "time"]
 
 
@@ -86,7 +87,6 @@ class PlanOptions:
         "The gap to find; 0.1 is 10 points, or a tenth of the time limit.",
         aliases=("margin",),
         minimum=0.02,
-        maximum=0.9,
     )
     rate: float | None = option(
         None,
@@ -97,7 +97,7 @@ class PlanOptions:
     )
     measure: Deciding = option("success", "What is to decide.")
     time_limit: float | None = option(
-        None, "To say the gap in seconds.", minimum=0.001, metavar="SECONDS"
+        None, "What the gap is a share of.", minimum=0.001, metavar="SECONDS"
     )
     spread: float = option(
         0.3,
@@ -112,6 +112,12 @@ class PlanOptions:
     json: bool = option(False, "Print JSON, for programs.")
 
     def __attrs_post_init__(self) -> None:
+        if self.gap > _LARGEST_GAP:
+            whole = self.time_limit or 100
+            raise ValueError(
+                f"--gap must be at most {_LARGEST_GAP}, as it is a share. For {self.gap:g} "
+                f"{'s' if self.time_limit else 'points'}, give {self.gap / whole:.2g}."
+            )
         if (self.rate or 0) + self.gap > 1:
             raise ValueError("--rate and --gap add up to over 1. Both are fractions.")
 

@@ -2,7 +2,7 @@
 
 from prm_judge.plugin import CaseCheck, CaseLoader, Judge, hookimpl
 from prm_judge_recorded._judge import RecordedJudge, RecordedOptions
-from prm_judge_recorded._runs import is_run, load_run, one_judge, settings_of
+from prm_judge_recorded._runs import is_run, load_run, one_judge, settings_of, sources_of
 
 
 @hookimpl
@@ -16,7 +16,11 @@ def prmjudge_judges() -> list[Judge]:
 @hookimpl
 def prmjudge_load_cases() -> list[CaseLoader]:
     summary = "A run folder, with its curves and labels."
-    return [CaseLoader("run", is_run, load_run, settings=settings_of, help=summary)]
+    return [
+        CaseLoader(
+            "run", is_run, load_run, settings=settings_of, made_from=sources_of, help=summary
+        )
+    ]
 
 
 @hookimpl

@@ -31,14 +31,12 @@ _UNNEEDED = ("no:metrics_stats", "no:metrics_arena", "no:metrics_default", "no:c
 def is_run(path: Path) -> bool:
     """Unless the run was written into the very folder of rollouts that it read."""
     return (path / _PARAMS).is_file() and (
-        _joins_runs(path) or path.resolve() not in _sources(path)
+        _joins_runs(path) or path.resolve() not in sources_of(path)
     )
 
 
 def settings_of(path: Path) -> Mapping[str, Any]:
     """What the run was told of its outcomes still holds."""
-    if _joins_runs(path):
-        return {"prm": "none"}
     params = _params(path)
     stated = {name: params.get(name) for name in ("measure", "time_limit")}
     stated["stages"] = read_rubrics(path).words or None
@@ -49,16 +47,21 @@ def settings_of(path: Path) -> Mapping[str, Any]:
 
 
 def load_run(path: Path, _options: object) -> LoadedCases:
-    if _joins_runs(path):
-        return LoadedCases([], "passed over, as it only joins other runs.")
     run = prm_judge.open_run(path, plugins=_UNNEEDED)
     if run.missing_shards:
         raise prm_judge.PrmJudgeError(f"{path} is a shard of a run. Use `prmjudge merge` first.")
+    if run.params.get("sequential") and len({result.case.model for result in run.results}) > 1:
+        raise prm_judge.PrmJudgeError(
+            f"{path} could stop at a lead, so its trials can't be pooled as if their number had "
+            "been fixed. Read it by itself, with `prmjudge report` or `prmjudge gate`."
+        )
     judge = run.params["judge"]
     name = _NOBODY if judge["name"] == _NOBODY else f"{judge['name']} {value_digest(judge)[:8]}"
-    metadata = {"date": _date(run), _JUDGED_BY: name}
+    metadata = {"date": _date(run)}
+    if judge["name"] != "recorded" or not any(_JUDGED_BY in r.case.metadata for r in run.results):
+        metadata[_JUDGED_BY] = name
     cases = [_case(result, metadata, path) for result in run.results]
-    loaded = LoadedCases(cases, is_named_by_source=True)
+    loaded = LoadedCases(cases, has_generic_ids=True)
     # What took the figures away there does so here.
     loaded.warnings += (Notice(**one) for one in run.params.get("source_warnings", ()))
     if run.unfinished:
@@ -94,7 +97,7 @@ def _params(path: Path) -> dict[str, Any]:
     return params if isinstance(params, dict) else {}
 
 
-def _sources(path: Path) -> list[Path]:
+def sources_of(path: Path) -> list[Path]:
     params = _params(path)
     given, folder = params.get("manifest") or (), Path(params.get("working_directory") or "")
     words = [given] if isinstance(given, str) else given
@@ -102,9 +105,8 @@ def _sources(path: Path) -> list[Path]:
 
 
 def _joins_runs(path: Path) -> bool:
-    """Such a run may lie among its own sources, whose rollouts would then count twice."""
     return any(
-        os.path.isfile(source / _PARAMS) for source in _sources(path) if source != path.resolve()
+        os.path.isfile(source / _PARAMS) for source in sources_of(path) if source != path.resolve()
     )
 
 
@@ -118,7 +120,7 @@ def _date(run: Run) -> str:
 def _case(result: CaseResult, metadata: dict[str, Any], path: Path) -> EvalCase:
     case, label = result.case, result.outcome.label
     trace = result.trace if result.is_scored else None
-    metadata = metadata | case.metadata
+    metadata = case.metadata | metadata | {k: v for k, v in case.metadata.items() if k == "date"}
     if label is not None:
         marks = Marks(**attrs.asdict(label, filter=attrs.filters.include(*MARK_FIELDS)))
         case = dataclasses.replace(case, label=label.outcome, marks=marks)

@@ -37,7 +37,10 @@ def _cell(run: Run, row: Row, measure: Metric) -> str:
     if figure is None or figure.value is None:
         return "\N{EN DASH}"
     value, low, high = (
-        format_value(part, measure.unit) for part in (figure.value, figure.ci_low, figure.ci_high)
+        f"{part:.1f} s"
+        if part is not None and measure.unit == "s"
+        else format_value(part, measure.unit)
+        for part in (figure.value, figure.ci_low, figure.ci_high)
     )
     text = f"{value} [{low}, {high}]" if low else value
     return f"{text}, unchecked" if figure.source == "judge" else text

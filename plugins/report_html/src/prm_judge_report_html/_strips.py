@@ -50,7 +50,9 @@ def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, A
         views = ((number, sources[number].get("video", {})) for number in commonest)
         if shown := [number for number, view in views if "url" in view and "remote" not in view]:
             shown.sort(key=lambda number: run.results[number].curve.max(initial=0))
-            share = {"count": len(commonest), "of": run.standings[policy].rollouts}
+            standing = run.standings[policy]
+            told = standing.rollouts if by == "outcome" else standing.labelled
+            share = {"count": len(commonest), "of": told}
             yield {"case": shown[len(shown) // 2], "by": by} | share
 
 

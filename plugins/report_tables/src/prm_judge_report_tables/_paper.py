@@ -9,7 +9,8 @@ from prm_judge_report_tables import _latex_table, _markdown, _markdown_table
 from prm_judge_report_tables._latex_text import comments, prose, stand_ins
 from prm_judge_report_tables._paper_tables import NAMES, paper_tables
 
-_ANSWERS = ("trends", "conditions", "agreement", "stages", "time_to_success", "reasons")
+_ASKED = ("trends", "conditions", "agreement")
+_BREAKDOWNS = ("stages", "time_to_success", "reasons")
 _PREAMBLE = (
     r"\documentclass{article}",
     r"\ifdefined\DeclareUnicodeCharacter\usepackage[T1]{fontenc}\fi",
@@ -38,12 +39,14 @@ def paper_files(run: Run) -> dict[str, bytes | None]:
 
 
 def _paragraphs(run: Run) -> Iterator[str]:
+    answers = {table.name: table.description for table in run.tables}
+    # Whoever gives --over or --by asks that first.
+    yield from (answers[name] for name in _ASKED if answers.get(name))
     for verdict in run.verdicts:
         place = f"{verdict.benchmark}: " if len(run.verdicts) > 1 else ""
         # "Stop" is advice to whoever runs the trials, and no result.
         yield f"{place}{verdict.sentence.replace('Stop: ', '', 1)} {verdict.basis}"
-    answers = {table.name: table.description for table in run.tables}
-    yield from (answers[name] for name in _ANSWERS if answers.get(name))
+    yield from (answers[name] for name in _BREAKDOWNS if answers.get(name))
 
 
 def _reminder(run: Run) -> str:

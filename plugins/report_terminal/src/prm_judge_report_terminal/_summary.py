@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import itemgetter
 
 from prm_judge.grouping import grouped
 from prm_judge.notices import PLUGIN_FAILED
@@ -20,6 +21,10 @@ _HEADINGS = {
     "success": ("Success", "rate"),
     "assisted": ("With interventions", "rate"),
     "time": ("Time to success", "s"),
+}
+_ENDINGS = {
+    "funnel": ("Most fail after", "stage", "stopped"),
+    "counts": ("Commonest reason", "reason", "count"),
 }
 _SOURCES = {"judge": "judge, unchecked", "corrected": "random labels", "labels": "labels"}
 
@@ -179,7 +184,7 @@ def _leaderboard(run: Run) -> Iterator[str]:
         columns["Going by"] = [_going_by(one) for one in own]
     failures = _how_they_fail(run, board)
     columns |= failures
-    if run.scored:
+    if run.scored and 2 * sum(result.judged for result in run.results) >= len(run.results):
         columns |= {m.label: [_figure(row[m.name], m.unit) for row in board] for m in metrics}
         mixes = [(+Counter[str](row.get("failure_kinds", {}))).most_common(1) for row in board]
         if any(mixes) and not failures:
@@ -191,20 +196,23 @@ def _leaderboard(run: Run) -> Iterator[str]:
 
 def _how_they_fail(run: Run, board: list[Row]) -> dict[str, list[str]]:
     """By the labels of each policy's failures."""
-    failures = (result for result in run.results if result.outcome.label_success is False)
-    by_policy = grouped(failures, lambda result: (result.case.benchmark, result.case.model))
     columns = {}
-    for heading, field in (("Most fail after", "stage"), ("Commonest reason", "reason")):
-        cells = []
-        for row in board:
-            own = [r.outcome for r in by_policy.get((row["benchmark"], row["model"]), ())]
-            told = (getattr(o, field) for o in own if field == "reason" or o.rubric)
-            commonest = Counter(text.casefold().rstrip(". ") for text in told if text).most_common(
-                1
-            )
-            cells.append(shortened(commonest[0][0]) if commonest else "-")
-        if set(cells) != {"-"}:
-            columns[heading] = cells
+    for table in run.tables:
+        if table.chart in _ENDINGS:
+            heading, name, number = _ENDINGS[table.chart]
+            # A funnel's last stage is success.
+            rows = [
+                row
+                for row, after in zip(table.rows, [*table.rows[1:], {}], strict=True)
+                if table.chart == "counts" or after.get("place")
+            ]
+            by_policy = grouped(rows, lambda row: (row["benchmark"], row["model"]))
+            cells = []
+            for row in board:
+                own = [r for r in by_policy.get((row["benchmark"], row["model"]), ()) if r[number]]
+                cells.append(shortened(max(own, key=itemgetter(number))[name]) if own else "-")
+            if set(cells) != {"-"}:
+                columns[heading] = cells
     return columns
 
 

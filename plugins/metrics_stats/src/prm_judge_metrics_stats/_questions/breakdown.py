@@ -93,11 +93,11 @@ def reasons(benchmark: Benchmark) -> Iterator[Row]:
     """For each policy, its labelled failures by reason, the commonest first. Letter case and a
     full stop make no other reason."""
     failures = [r for r in benchmark.rollouts if r.outcome.label_success is False]
-    by_reason = grouped(failures, lambda r: (r.outcome.reason or "").casefold().rstrip(". "))
+    by_reason = grouped(failures, lambda r: _reason(r).casefold().rstrip(". "))
     by_reason.pop("", None)
     totals = Counter(rollout.case.model for rollout in failures)
     for alike in sorted(by_reason.values(), key=lambda rollouts: -len(rollouts)):
-        [(reason, _)] = Counter(rollout.outcome.reason for rollout in alike).most_common(1)
+        [(reason, _)] = Counter(map(_reason, alike)).most_common(1)
         by_model = grouped(alike, lambda rollout: rollout.case.model)
         for model in (s.model for s in benchmark.standings if s.model in by_model):
             own = by_model[model]
@@ -110,6 +110,11 @@ def reasons(benchmark: Benchmark) -> Iterator[Row]:
                 "cases": [rollout.key for rollout in own],
                 "moments": [max(r.outcome.stage_times.values(), default=None) for r in own],
             }
+
+
+def _reason(failure: CaseResult) -> str:
+    """A note beside an assisted success is seldom about why it needed help."""
+    return "needed an intervention" if failure.outcome.is_assisted else failure.outcome.reason or ""
 
 
 def _policy(benchmark: Benchmark, measure: str, model: str) -> Policy:

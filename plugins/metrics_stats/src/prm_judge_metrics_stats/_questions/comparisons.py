@@ -78,11 +78,14 @@ class Comparison:
     interval: Interval
     column: int
     """The comparison's, in `interval`."""
+    turns_on_limit: bool = False
     seconds: float | None = None
     """For time: what a difference of 1 stands for. A positive one is time that a saves."""
 
     def as_json(self) -> Row:
-        row = attrs.asdict(self, filter=attrs.filters.exclude("interval", "column", "seconds"))
+        row = attrs.asdict(
+            self, filter=attrs.filters.exclude("interval", "column", "seconds", "turns_on_limit")
+        )
         for keys in (("difference", "ci_low", "ci_high"), ("judge_difference",) * 3):
             row |= zip(keys, gap_in_own_unit(tuple(map(row.get, keys)), self.seconds), strict=True)
         return row
@@ -164,7 +167,7 @@ class Contest:
             side.design.units(side.ends if basis == "ends" else side.outcomes) for side in (a, b)
         ]
         rows = self._described(pairing, a, b, units, found.interval, [metric_of(measure)], [True])
-        for row in rows:
+        for row in (attrs.evolve(one, turns_on_limit=found.turns_on_limit) for one in rows):
             if basis == "ends":
                 one, other = (Sample(s.design, s.ends, np.isnan(s.ends)) for s in (a, b))
                 ahead = outscoring(pairing, one, other)
@@ -174,7 +177,8 @@ class Contest:
             else:
                 looks = LOOKS if found.is_sample else 1
                 by_judge = [side.rate("calls", pairing.shared).value[0] for side in (a, b)]
-                opinion = float(by_judge[0] - by_judge[1])
+                has_opinion = all(np.isnan(side.calls).mean() <= 0.5 for side in (a, b))
+                opinion = float(by_judge[0] - by_judge[1]) if has_opinion else math.nan
                 yield attrs.evolve(
                     row,
                     source=found.source,

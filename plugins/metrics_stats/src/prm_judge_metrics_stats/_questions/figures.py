@@ -71,6 +71,9 @@ def task_figures(policy: Policy) -> dict[int, TaskFigure]:
         (moments.mean * moments.count).round(9).tolist(),
     )
 
+    # As in the figure over all tasks, the repeats of a trial are averaged first.
+    means = design.by_task(design.units(policy.outcomes)).mean[:, 0].tolist()
+
     def bounds(basis: Basis) -> tuple[list[float], list[float]]:
         known = policy.known(basis)
         found = task_means(Sample(design, known, np.isnan(known), policy.limits(basis)))
@@ -82,9 +85,8 @@ def task_figures(policy: Policy) -> dict[int, TaskFigure]:
         guessed, known = counts[task][4:]
         figure: Figure = (None, None, None)
         if known and known >= vague:
-            value = float(moments.mean[task, 4])
+            value = means[task]
             low, high = (ends[task] for ends in (by_labels if labelled else by_calls))
-            # The figure counts each repeat of a trial and the interval only one, so it is taken in.
             figure = value, min(low, value), max(high, value)
         source: Source = "labels" if 2 * labelled > guessed else "judge"
         figures[task] = TaskFigure(figure, source, rollouts, labelled, known, sums[task][5])

@@ -102,7 +102,10 @@ def _gauge(run: Run, old_run: Run, compared: list[CaseResult], options: GateOpti
             "--stages for both, or --measure success."
         )
     everyone = [*run.results, *compared] if old_run is not run else run.results
-    return gauge_of(measure, everyone, options.time_limit or run.params.get("time_limit"))
+    gauge = gauge_of(measure, everyone, options.time_limit or run.params.get("time_limit"))
+    if not gauge.has_scale:
+        raise PrmJudgeError("No rollout has a time. Give each success its time_to_success.")
+    return gauge
 
 
 def _in_own_unit(row: Row, seconds: float | None) -> Row:
@@ -165,6 +168,8 @@ def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -
         low, high = race(entries, names, margin).between(*names).ends()
         if (value := found["difference"]) is not None:
             low, high = min(low, value), max(high, value)
+        if found["turns_on_limit"]:
+            low, high = min(low, found["ci_low"]), max(high, found["ci_high"])
         found |= {"ci_low": low, "ci_high": high}
     if found["ci_high"] < -margin:
         return found | {"outcome": "fail"}
@@ -182,6 +187,7 @@ def _change(pair: Competitors, basis: Basis) -> Row:
         "ci_low": float(found.interval.low[0]) + 0,
         "ci_high": float(found.interval.high[0]) + 0,
         "source": found.source,
+        "turns_on_limit": found.turns_on_limit,
     }
 
 

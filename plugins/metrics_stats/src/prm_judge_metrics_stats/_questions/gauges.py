@@ -6,6 +6,7 @@ The statistics work on those values alone. Only time is turned back into its own
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,10 +15,12 @@ import attrs
 import numpy as np
 
 from prm_judge import CaseError, frames
+from prm_judge.digests import file_version
 from prm_judge.files import map_over_files
 from prm_judge.measures import Grading
 from prm_judge.outcomes import Measure, Outcome
 from prm_judge.results import CaseResult
+from prm_judge.schema import Clip
 from prm_judge_metrics_stats._methods.moments import Array
 
 Figure = tuple[float | None, ...]
@@ -60,6 +63,9 @@ class Gauge:
     score: Callable[[CaseResult], float] = _score_of_call
     """What the judge says that goes with this measure, which random labels then correct."""
     time_limits: Mapping[_Task, float] = attrs.Factory(dict)
+    stretch: Callable[[CaseResult], float] | None = None
+    """Where only successes show how long a trial could take, the true limit may well be longer.
+    This is what a rollout would lose if the limit were twice as long."""
     applies: Callable[[CaseResult], bool] | None = None
     """To which rollouts, if not to all."""
 
@@ -72,6 +78,11 @@ class Gauge:
     def seconds(self) -> float | None:
         """For time: what the range from 0 to 1 stands for."""
         return max(self.time_limits.values(), default=None)
+
+    @property
+    def has_scale(self) -> bool:
+        """False for time, until some rollout has one."""
+        return self.name != "time" or bool(self.time_limits)
 
 
 SUCCESS_GAUGE = Gauge("success", lambda rollout: _success(rollout.outcome))
@@ -99,7 +110,14 @@ def gauge_of(measure: str, rollouts: Sequence[CaseResult], time_limit: float | N
     if measure == "credit":
         return _credit_gauge(rollouts)
     if measure == "time":
-        return _time_gauge(_time_limits(rollouts, time_limit))
+        limits, guessed = _time_limits(rollouts, time_limit)
+        gauge = _time_gauge(limits)
+
+        def stretch(rollout: CaseResult) -> float:
+            is_at_limit = rollout.success is False and _task(rollout) in guessed
+            return limits[_task(rollout)] / (gauge.seconds or 1) if is_at_limit else 0
+
+        return attrs.evolve(gauge, stretch=stretch) if guessed and limits else gauge
     return SUCCESS_GAUGE
 
 
@@ -172,7 +190,9 @@ def _stage_gauge(stage: str) -> Gauge:
 def _time_gauge(limits: Mapping[_Task, float], *, each_its_own: bool = False) -> Gauge:
     """The time that a rollout saves. A failure takes as long as its task's limit."""
     if not limits:
-        return Gauge("time", lambda _: _ANYTHING)
+        return Gauge(
+            "time", lambda r: Reading(0, 0) if r.outcome.label_success is False else _ANYTHING
+        )
     longest = max(limits.values())
 
     def saved(rollout: CaseResult, seconds: float) -> float:
@@ -203,25 +223,39 @@ def _time_gauge(limits: Mapping[_Task, float], *, each_its_own: bool = False) ->
     return Gauge("time", reading, score, limits)
 
 
-def _time_limits(rollouts: Sequence[CaseResult], given: float | None) -> dict[_Task, float]:
-    """Each task's longest rollout or time. A task that has none takes the longest of the others."""
+def _time_limits(
+    rollouts: Sequence[CaseResult], given: float | None
+) -> tuple[dict[_Task, float], set[_Task]]:
+    """Each task's longest rollout or time, or else the longest of the others; and the tasks that
+    have failures, none of which shows how long it took."""
     limits = dict.fromkeys(map(_task, rollouts), given or 0.0)
+    failing, timed = set[_Task](), set[_Task]()
     if given is None:
         is_slow = any(rollout.case.videos and not rollout.is_scored for rollout in rollouts)
-        lengths = map_over_files(_longest_time, rollouts, threads=is_slow)
+        lengths = map_over_files(_length, rollouts, threads=is_slow)
         for rollout, seconds in zip(rollouts, lengths, strict=True):
-            limits[_task(rollout)] = max(limits[_task(rollout)], seconds)
+            task = _task(rollout)
+            limits[task] = max(limits[task], seconds, *rollout.outcome.stage_times.values())
+            if rollout.success is False:
+                (timed if seconds and not rollout.outcome.is_assisted else failing).add(task)
     longest = max(limits.values(), default=0)
-    return {task: limit or longest for task, limit in limits.items()} if longest else {}
+    return {task: limit or longest for task, limit in limits.items() if longest}, failing - timed
 
 
-def _longest_time(rollout: CaseResult) -> float:
-    marks = rollout.outcome.label or rollout.case.marks
-    times = [marks.time_to_success or 0, *rollout.outcome.stage_times.values()]
+def _length(rollout: CaseResult) -> float:
+    """By its label or its recording. 0 if neither tells."""
+    marks, recorded = rollout.outcome.label or rollout.case.marks, 0.0
     if rollout.trace and rollout.trace.timestamps:
-        times.append(rollout.trace.timestamps[-1])
+        recorded = rollout.trace.timestamps[-1]
     elif "video" in rollout.case.videos:
-        with contextlib.suppress(CaseError, OSError):  # then the labels' own times set the limit
-            video = frames.probe(rollout.case.clip())
-            times += video.timestamps([video.frame_count - 1]) or ()
-    return max(times)
+        recorded = _video_length(clip := rollout.case.clip(), file_version(clip.path))
+    return max(marks.time_to_success or 0, recorded)
+
+
+@functools.lru_cache(maxsize=2**16)
+def _video_length(clip: Clip, _version: object) -> float:
+    """Remembered, since a served run is analysed again after each label."""
+    with contextlib.suppress(CaseError, OSError):
+        video = frames.probe(clip)
+        return (video.timestamps([video.frame_count - 1]) or [0])[0]
+    return 0

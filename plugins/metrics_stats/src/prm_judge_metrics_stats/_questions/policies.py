@@ -26,7 +26,7 @@ SUCCESS = "SR"
 Basis = Literal["labels", "outcomes", "calls", "ends"]
 """What an interval takes as known. Once there is a label, the judge's calls no longer are."""
 _STRENGTH: tuple[Source, ...] = ("judge", "corrected", "labels")
-_STRAY_SHARE = 0.1
+_STRAY_SHARE, _SMALL_GAP = 0.1, 0.1
 
 
 def metric_of(measure: str) -> str:
@@ -133,6 +133,8 @@ class Estimate:
     source: Source
     is_sample: bool = False
     """The interval is that of the random labels, and not the bounds."""
+    turns_on_limit: bool = False
+    """A difference in time that a longer limit would change, and that was widened for it."""
 
 
 class Policy:
@@ -201,7 +203,7 @@ class Policy:
         """It takes random labels, a value for most rollouts, or labels that settle its place."""
         if measure == "progress":
             return bool(np.isnan(self.ends).mean() <= 0.5)
-        if self._is_too_vague:
+        if self._is_too_vague or not self.gauge.has_scale:
             return False
         if self.is_random.any():
             return True
@@ -292,6 +294,11 @@ def difference_in(basis: Basis, pairing: Pairing, a: Policy, b: Policy) -> Estim
     """The difference of the two policies' own figures on the pairing's tasks."""
     tasks = pairing.shared
     found, is_sample = a.rate(basis, tasks).less(b.rate(basis, tasks), pairing)
+    if basis != "ends" and (far := _at_a_longer_limit(found, a, b, tasks)) is not None:
+        widened = found.with_ends(lambda low, high: (np.fmin(low, far), np.fmax(high, far)))
+        p = np.where(far * found.value <= 0, 1, found.p)
+        source = weakest(side.source_on(tasks) for side in (a, b)) if basis == "labels" else "judge"
+        return Estimate(attrs.evolve(widened, p=p), source, bool(is_sample[0]), True)
     if basis != "labels":
         return Estimate(found, "judge")
     if is_sample[0]:
@@ -299,6 +306,20 @@ def difference_in(basis: Basis, pairing: Pairing, a: Policy, b: Policy) -> Estim
     if found.p[0] < ALPHA or not (a.unlabelled or b.unlabelled):
         return Estimate(found, "labels")
     return Estimate(found, weakest(side.source_on(tasks) for side in (a, b)))
+
+
+def _at_a_longer_limit(found: Interval, a: Policy, b: Policy, tasks: Mask) -> float | None:
+    """The gap in time at twice a guessed limit, if that reverses it or makes a small one large."""
+    if (stretch := a.gauge.stretch) is None:
+        return None
+    one, other = (
+        float((side.design.weights(tasks) * _column(map(stretch, side.rollouts))).sum())
+        for side in (a, b)
+    )
+    gap = float(found.value[0])
+    far = round(gap - one + other, 12)
+    is_changed = gap * far < 0 or (abs(gap) <= _SMALL_GAP and abs(far) > 2 * _SMALL_GAP)
+    return max(-1, min(1, far)) if is_changed else None
 
 
 def _column(values: Iterable[Any]) -> Array:

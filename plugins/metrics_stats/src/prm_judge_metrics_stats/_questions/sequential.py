@@ -101,8 +101,9 @@ class Sequential:
         winner = self.race.survivors[0]
         if benchmark.measure != self.measure:
             return winner
-        gaps = (row.gap_of(winner) for row in benchmark.deciding if winner in row.pair)
-        return winner if all(gap > 0 for gap in gaps) else None
+        own = [row for row in benchmark.deciding if winner in row.pair]
+        is_ahead = all(row.gap_of(winner) > 0 and not row.turns_on_limit for row in own)
+        return winner if is_ahead else None
 
     def applied(self, benchmark: Benchmark) -> Benchmark:
         """With the same figures, and the intervals and the order as the race has them."""
@@ -120,6 +121,9 @@ class Sequential:
         stream = self.race.between(row.model_a, row.model_b)
         low, high = stream.ends(self.race.enough)
         low, high, p = min(low, row.difference), max(high, row.difference), stream.p_value()
+        if row.turns_on_limit:
+            low, high = min(low, row.ci_low or 0), max(high, row.ci_high or 0)
+            p = 1 if low <= 0 <= high else p
         return attrs.evolve(
             row,
             source=self.source,

@@ -71,6 +71,16 @@ class Benchmark:
         return self.comparisons[metric_of(self.measure)]
 
     @property
+    def needs_a_time_limit(self) -> bool:
+        """Time is to decide, and no rollout says how long a failure counts."""
+        gauge, first = self.contest.competitors.gauge, self.standings[0].model
+        if not gauge.has_scale:
+            return not any(p.is_vague.any() or p.unlabelled for p in self.policies.values())
+        return any(
+            row.turns_on_limit and row.leader != first for row in self.deciding if first in row.pair
+        )
+
+    @property
     def missing_tasks(self) -> dict[str, list[str]]:
         """By policy, the tasks that only others ran."""
         lacking = {
@@ -111,9 +121,10 @@ def benchmarks(
     run: Run, metrics: Sequence[Metric], options: StatisticsOptions
 ) -> Iterator[Benchmark]:
     leaderboard = {(row["benchmark"], row["model"]): row for row in run.leaderboard}
-    premises, wanted = broken_premises(run), deciding_measure(run.results, options.measure)
+    premises = broken_premises(run)
     for name, rollouts in sorted(grouped(run.results, lambda r: r.case.benchmark).items()):
         by_model = grouped(rollouts, lambda rollout: rollout.case.model)
+        wanted = deciding_measure(rollouts, options.measure)
         in_success = Competitors(sorted(by_model.items()), options.replicate)
         gauges = gauges_of(rollouts, wanted, options.time_limit)
         measured = {gauge.name: in_success.by(gauge) for gauge in gauges}

@@ -26,7 +26,15 @@ _FEW_FAILED = 0.1
 @attrs.frozen
 class Advice:
     action: Literal[
-        "mend", "resume", "label", "detail", "fit", "run_tasks", "more_trials", "nothing"
+        "mend",
+        "resume",
+        "time_limit",
+        "label",
+        "detail",
+        "fit",
+        "run_tasks",
+        "more_trials",
+        "nothing",
     ]
     count: int | None = None
     pair: Comparison | None = None
@@ -125,6 +133,8 @@ def advice(answer: Answer, run: Run) -> Advice:
         return Advice("mend")
     if run.unfinished or run.missing_shards:
         return Advice("resume")
+    if benchmark.needs_a_time_limit:
+        return Advice("time_limit")
     if not answer.leader or answer.source == "judge":
         names = {answer.top.model, *answer.rivals}
         if answer.source != "judge":

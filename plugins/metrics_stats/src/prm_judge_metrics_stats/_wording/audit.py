@@ -29,7 +29,9 @@ def audit_notes(run: Run, audit: Row | None, corrected_rates: list[Row]) -> Note
 
 def random_label_notes(benchmarks: Sequence[Benchmark], corrected_rates: list[Row]) -> Notes:
     if corrected_rates:
-        return Notes(tables=[corrected_rates_table(corrected_rates)])
+        # With no judge, it would only repeat the verdict.
+        has_judge = any(p.has_judge for one in benchmarks for p in one.policies.values())
+        return Notes(tables=[corrected_rates_table(corrected_rates)] if has_judge else [])
     if any(p.labelled and p.unlabelled for one in benchmarks for p in one.policies.values()):
         hint = "If the labels are of a random subset, --random-labels lets them speak for the rest."
         return Notes(findings=[hint])

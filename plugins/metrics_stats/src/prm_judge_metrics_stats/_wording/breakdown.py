@@ -23,10 +23,11 @@ def breakdown_notes(run: Run, benchmarks: Sequence[Benchmark]) -> Notes:
 
 
 def time_limit(benchmark: Benchmark) -> str:
-    limits = benchmark.measured["time"].gauge.time_limits.values()
-    if min(limits) == max(limits):
-        return f"the time limit of {max(limits):.4g} s"
-    return f"its task's time limit, of {min(limits):.4g} to {max(limits):.4g} s"
+    gauge = benchmark.measured["time"].gauge
+    least, most = min(gauge.time_limits.values()), max(gauge.time_limits.values())
+    text = f"its task's time limit, of {least:.4g} to {most:.4g} s"
+    text = f"the time limit of {most:.4g} s" if least == most else text
+    return f"{text}, which is the slowest success's time" if gauge.stretch else text
 
 
 def _by_policy(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
@@ -68,7 +69,11 @@ def _timeline(run: Run, benchmarks: Sequence[Benchmark]) -> Table:
     parts = [
         f"{name} {one.median:.1f} s" for name, one in figures if one and one.median is not None
     ]
-    answer = f"The median time of a success: {'; '.join(parts)}." if parts else "None succeeds."
+    answer = (
+        f"The median time of a success, over all tasks: {'; '.join(parts)}."
+        if parts
+        else "None succeeds."
+    )
     columns = [
         *sentences.POLICY,
         Column("seconds", "Time", "s"),

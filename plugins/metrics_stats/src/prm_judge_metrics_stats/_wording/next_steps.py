@@ -34,6 +34,8 @@ def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
             return _resuming(run)
         case "label":
             return _labelling(number, run)
+        case "time_limit":
+            return _asking_for_a_limit(run)
         case "detail":
             return _detailing(number, benchmark, run)
         case "fit":
@@ -63,6 +65,8 @@ def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
     steering = found.steering
     if len(steering.trials) < 2:
         return NextStep("run_trials", "Run a second policy.")
+    if benchmark.needs_a_time_limit and steering.state != "continue":
+        return _asking_for_a_limit(run)
     is_settled = found.leader(benchmark) or found.race.state == "no_difference"
     if is_settled and found.source != "judge":
         return _DONE
@@ -82,6 +86,11 @@ def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
         return NextStep("run_trials", "Run the first trial of each policy.", 1)
     trial = "" if turn.trial is None else f", trial {turn.trial}"
     return NextStep("run_trials", f"Run {turn.model} on {turn.task}{trial}.", 1)
+
+
+def _asking_for_a_limit(run: Run) -> NextStep:
+    command = f"prmjudge report {root_flag(run.root)} --time-limit SECONDS"
+    return NextStep("mend", f"Say how long a trial could take: `{command}`")
 
 
 def _detailing(number: int, benchmark: Benchmark, run: Run) -> NextStep:
@@ -117,8 +126,10 @@ def _labelling(number: int, run: Run) -> NextStep:
     how = f"`prmjudge serve {root}`"
     if not any(result.case.videos for result in offered):
         report = f"prmjudge report {root} --labels FILE{flags}"
-        column = "stage" if run.rubrics else "label"
-        how = f"list their case_id and {column} in a CSV, then `{report}`"
+        columns = ["case_id", "stage" if run.rubrics else "label"]
+        if run.params.get("measure") == "time":
+            columns.append("time_to_success")
+        how = f"list their {listed(columns)} in a CSV, then `{report}`"
     clocks = (result.trace.timestamps for result in offered[:_ROLLOUTS_LOOKED_AT] if result.trace)
     lengths = [clock[-1] - clock[0] for clock in clocks if clock] or [_USUAL_VIDEO_SECONDS]
     minutes = math.ceil(number * (statistics.median(lengths) + _SECONDS_TO_ANSWER) / 60)

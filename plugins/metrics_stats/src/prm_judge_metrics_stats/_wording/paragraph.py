@@ -1,13 +1,15 @@
 """How the figures were made, as a paragraph for a paper."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from prm_judge.outcomes import CALIBRATED
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge.text import count, listed
+from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions.standings import Benchmark
 from prm_judge_metrics_stats._wording.breakdown import time_limit
 from prm_judge_metrics_stats._wording.sentences import NAMES
@@ -32,9 +34,11 @@ _REFERENCES = {
 }
 
 
-def methods(run: Run, benchmarks: Sequence[Benchmark], replicate: str | None) -> Row:
-    """The keys `methods` and `references` of the summary."""
-    text = _paragraph(run, benchmarks, replicate)
+def methods(
+    run: Run, benchmarks: Sequence[Benchmark], options: StatisticsOptions, found: Mapping[str, Any]
+) -> Row:
+    """The keys `methods` and `references` of the summary. `found` has its other keys."""
+    text = " ".join([_paragraph(run, benchmarks, options.replicate), *_views(options, found)])
     cited = [reference for citation, reference in _REFERENCES.items() if citation in text]
     return {"methods": text, "references": cited}
 
@@ -55,6 +59,16 @@ def _paragraph(run: Run, benchmarks: Sequence[Benchmark], replicate: str | None)
     return " ".join(
         [opening, *_measures(run, benchmarks), *judging, *_success(run, benchmarks), *tests]
     )
+
+
+def _views(options: StatisticsOptions, found: Mapping[str, Any]) -> Iterator[str]:
+    if found.get("trend_tests"):
+        yield f"A trend is the least-squares slope of the figures in the order of {options.over}."
+    if found.get("agreement"):
+        yield (
+            f"Rankings under each {options.by} were compared by Kendall's τ-b, Pearson's r and the "
+            "mean maximum rank violation."
+        )
 
 
 def _measures(run: Run, benchmarks: Sequence[Benchmark]) -> Iterator[str]:

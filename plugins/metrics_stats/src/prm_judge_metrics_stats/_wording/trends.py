@@ -70,7 +70,8 @@ def _direction(found: Trends, row: Row, seconds: float | None) -> str:
     else:
         verb = "saves" if seconds else "gains"
         text = f"{subject} not shown to rise or fall: it {verb} {change} {span}."
-    if fell := [task["task"] for task in row["tasks"] if task["direction"] == "falling"]:
+    drops = {t["task"]: min(1, -t["slope"] * row["steps"]) for t in row["tasks"] if t["slope"] < 0}
+    if fell := [f"{task} (by {sentences.amount(seconds, drop)})" for task, drop in drops.items()]:
         return f"{text} Tasks that {'slowed' if seconds else 'fell'}: {listed(fell, 6)}."
     return f"{text} No task is shown to get worse." if row["num_tasks"] > 1 else text
 
@@ -94,6 +95,9 @@ def _table(found: Trends, cells: list[Row], answers: list[str], replicate: str |
         spread = (
             f"With one {replicate or 'training run'}, a range speaks for that checkpoint alone."
         )
+    is_of_runs = over.lower() in ("date", "run")
+    if seeds > 1 or not is_of_runs:
+        answers = [*answers, spread]
     columns = [
         *sentences.POLICY,
         Column("value", over),
@@ -103,7 +107,6 @@ def _table(found: Trends, cells: list[Row], answers: list[str], replicate: str |
         Column("seeds", "Training runs"),
         Column("source", "Source"),
     ]
-    description = sentences.marked_if_unchecked(" ".join([*answers, spread]), cells)
-    return Table(
-        "trends", f"{label} over {over}", columns, cells, description, "Checkpoints", "curves"
-    )
+    description = sentences.marked_if_unchecked(" ".join(answers), cells)
+    section = "Trend" if is_of_runs else "Checkpoints"
+    return Table("trends", f"{label} over {over}", columns, cells, description, section, "curves")

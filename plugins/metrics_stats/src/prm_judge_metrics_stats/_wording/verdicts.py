@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import attrs
+
 from prm_judge.results import NextStep, Run, Verdict
 from prm_judge.text import count, listed
 from prm_judge_metrics_stats._questions.audit import confusion
@@ -13,6 +15,7 @@ from prm_judge_metrics_stats._wording import sentences
 from prm_judge_metrics_stats._wording.audit import faults
 from prm_judge_metrics_stats._wording.breakdown import time_limit
 
+_WHY_A_LIMIT = "it turns on how long a failure counts, and no failure has a time."
 _NO_RATE = "There is no success rate until labels or --success-threshold say what counts as one."
 
 
@@ -44,6 +47,8 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, step: NextStep) 
     in_measure = sentences.in_measure(found.measure)
     if leader:
         sentence = f"Stop: {leader} leads{in_measure}, {after}."
+    elif benchmark.needs_a_time_limit and race.state != "continue":
+        sentence = f"There is no answer in time to success yet: {_WHY_A_LIMIT}"
     elif race.state == "no_difference":
         margin = sentences.amount(
             found.gauge.seconds if found.measure == "time" else None, found.margin
@@ -81,6 +86,18 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, step: NextStep) 
     )
 
 
+def of_the_mix(pooled: Verdict, rival: str, field: str) -> Verdict:
+    return attrs.evolve(
+        pooled,
+        leader=None,
+        sentence=f"No clear winner. {pooled.leader} is ahead of {rival} only because their trials "
+        f"are spread differently over {field}: it is ahead under no single {field}.",
+        next_step=NextStep(
+            "mend", f"Compare them under each {field}, or run both equally often under each."
+        ),
+    )
+
+
 def _without_answer(answer: Answer, run: Run) -> str | None:
     """The cause, if there can be no answer."""
     benchmark = answer.benchmark
@@ -90,6 +107,8 @@ def _without_answer(answer: Answer, run: Run) -> str | None:
     if answer.is_partial:
         lacking = count(run.unfinished, "case") if run.unfinished else "some of its shards"
         return f"There is no answer yet: the run lacks {lacking}."
+    if benchmark.needs_a_time_limit:
+        return f"There is no answer in time to success yet: {_WHY_A_LIMIT}"
     if answer.has_figure:
         return None
     rollouts = benchmark.rollouts

@@ -24,7 +24,7 @@ export function format(value, unit = "") {
   if (typeof value !== "number") return value;
   if (isPercent(unit)) return `${fixed(100 * value, 1)}%`;
   if (unit === "points") return `${value < 0 ? "−" : "+"}${fixed(Math.abs(100 * value), 1)} pts`;
-  if (unit === "s" && Math.abs(value) >= 1) return `${fixed(value, 1)} s`;
+  if (unit === "s" && Math.abs(value) >= 0.05) return `${fixed(value, Math.abs(value) < 1 ? 2 : 1)} s`;
   const number = Math.abs(value) >= 1000 ? value.toFixed(0) : Number(value.toPrecision(4));
   return `${number} ${unit}`.trim();
 }

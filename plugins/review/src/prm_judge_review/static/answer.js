@@ -57,6 +57,7 @@ function reach(place) {
 }
 
 function hint() {
+  if (isCounting && furthest(moments) === last()) return "";
   if (moments.length && isCounting) return `Press ${furthest(moments) + 1} when it reaches ${names()[furthest(moments)]}, or:`;
   if (offer.is_timed && !offer.has_clock) return "Time decides, but this rollout has no frame rate. Type a success's time below.";
   if (offer.is_timed) return "Time decides. Press T at the moment of success; you may pause to find it.";

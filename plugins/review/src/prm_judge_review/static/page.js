@@ -15,6 +15,8 @@ localStorage.reviewer ||= `reviewer ${crypto.getRandomValues(new Uint16Array(1))
 let busy = false;
 let writingIn = null;
 let hasTabbed = false;
+let cutOffAt = -Infinity;
+const TYPING_PAUSE_MS = 1000;
 
 export function say(id, text) {
   byId(id).textContent = text;
@@ -87,6 +89,9 @@ export function stopWriting() {
 function onKey(event, keys) {
   const key = event.key.toLowerCase();
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  // The next offer takes the focus from a box, and the rest of the words must not answer it.
+  if (busy && writingIn) cutOffAt = event.timeStamp;
+  else if (!writingIn && event.timeStamp - cutOffAt < TYPING_PAUSE_MS) return (cutOffAt = event.timeStamp);
   if (key === "tab") [writingIn, hasTabbed] = [null, true];
   if (key === "escape" || (key === "enter" && event.target === byId("name"))) return stopWriting();
   if (event.target.matches("[type=text]") && event.target !== writingIn) return;
