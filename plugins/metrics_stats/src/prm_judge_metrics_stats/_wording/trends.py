@@ -68,8 +68,8 @@ def _direction(found: Trends, row: Row, seconds: float | None) -> str:
             f"{' s' if seconds else ''} from each to the next."
         )
     else:
-        verb = "saves" if seconds else "gains"
-        text = f"{subject} not shown to rise or fall: it {verb} {change} {span}."
+        verb = "the time saved changes" if seconds else "it changes"
+        text = f"{subject} not shown to rise or fall: {verb} by {change} {span}."
     drops = {t["task"]: min(1, -t["slope"] * row["steps"]) for t in row["tasks"] if t["slope"] < 0}
     if fell := [f"{task} (by {sentences.amount(seconds, drop)})" for task, drop in drops.items()]:
         return f"{text} Tasks that {'slowed' if seconds else 'fell'}: {listed(fell, 6)}."

@@ -266,6 +266,8 @@ def _of_the_measure(benchmark: Benchmark) -> Iterator[str]:
         return
     if benchmark.measure == "time":
         yield f"A failure counts as {time_limit(benchmark)}."
+    elif any(row.turns_on_limit for row in benchmark.comparisons.get("time", ())):
+        yield f"The times don't compare, as a failure counts as {time_limit(benchmark)}."
     if benchmark.measure != "progress" and (vague := _vague(benchmark)):
         lacking = "time" if benchmark.measure == "time" else "stage or credit"
         yield f"The ranges allow for any {lacking} where a label gives none ({vague:,})."
