@@ -86,7 +86,7 @@ def test_each_mark_opens_its_rollouts_at_the_moment_that_matters(report, staged)
     assert report.frames() == [80]
     expect(report.fact("Time to success")).to_have_text("8.00 s")
 
-    expect(page.locator('[data-table="reasons"]')).to_contain_text("8 commonest of 11 reasons")
+    expect(page.locator('[data-table="reasons"]')).to_contain_text("8 commonest of 12 reasons")
     click("careful: dropped it", "3 of 4 failures")
     expect(report.listed()).to_have_text(["dropped", "slipped", "fell"])
 
