@@ -61,14 +61,20 @@ class CaseLoader(_Component):
     """The sources whose cases this one repeats. Beside any of them, it is passed over."""
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
 class CaseCheck(_Component):
-    warn: Callable[[Sequence[EvalCase], Any], Iterable[Notice]] | None = None
+    warn: Callable[[Sequence[EvalCase], Any], Iterable[Notice]] | None = attrs.field(
+        default=None, kw_only=True
+    )
     """Called with all of the sources' cases and the options. It reads no file."""
-    screen: Callable[[_Cases, BasePRMAdapter, Path | None, Any], LoadedCases] | None = None
+    screen: Callable[[_Cases, BasePRMAdapter, Path | None, Any], LoadedCases] | None = attrs.field(
+        default=None, kw_only=True
+    )
     """Called with the cases about to be judged, the judge without its model, the cache folder if
     there is one, and the options. Returns the cases to judge, and its warnings."""
-    sample: Callable[[_Cases, BasePRMAdapter, dict[str, float]], _Cases] | None = None
+    sample: Callable[[_Cases, BasePRMAdapter, dict[str, float]], _Cases] | None = attrs.field(
+        default=None, kw_only=True
+    )
     """Called with the cases, the judge, and the seconds between samples that the run keeps for each
     task, which it may add to. Returns the cases with their `frame_interval`."""
 
