@@ -90,7 +90,15 @@ class Report:
         self.mark(figure, *words).click(force=True)
 
     def frames(self):
-        """The number that each camera shows, once none is loading or seeking."""
+        """The number that each camera shows, once that has settled. Chromium may paint the first
+        frame over a seek, which the page then makes again."""
+        readings = [self._frames_now()]
+        while len(readings) < 10 and readings[-2:-1] != readings[-1:]:
+            self.page.evaluate("new Promise(f => requestAnimationFrame(() => setTimeout(f, 60)))")
+            readings.append(self._frames_now())
+        return readings[-1]
+
+    def _frames_now(self):
         self.page.wait_for_function(
             """() => [...document.querySelectorAll("video")]
                 .every(video => video.readyState >= 2 && !video.seeking)"""
