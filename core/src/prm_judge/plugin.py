@@ -63,6 +63,9 @@ class CaseLoader(_Component):
 
 @attrs.frozen
 class CaseCheck(_Component):
+    split: Callable[[_Cases, Any], _Cases] | None = attrs.field(default=None, kw_only=True)
+    """Called with one source's cases and the options. Returns them, with any recording that holds
+    several rollouts or cameras taken apart."""
     warn: Callable[[Sequence[EvalCase], Any], Iterable[Notice]] | None = attrs.field(
         default=None, kw_only=True
     )

@@ -47,6 +47,9 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
             loaded = manifest.load_manifest(path, options.columns, supplied())
         else:
             loaded = loader.load(path, settings.build(loader.options))
+        for check in registry.all(CaseCheck):
+            if check.split:
+                loaded.cases = check.split(loaded.cases, settings.build(check.options))
         if loaded.description not in said:
             log.info("%s: %s", source, loaded.description)
             said |= {loaded.description} if loaded.has_generic_ids else set()

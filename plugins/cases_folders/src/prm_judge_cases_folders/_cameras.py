@@ -72,9 +72,11 @@ def check_choices(cameras: Sequence[str], choices: Sequence[tuple[str, str]]) ->
         raise PrmJudgeError("--camera takes either wrist=CAMERA, or both left= and right=.")
 
 
-def transform_of(view: str, camera: str, transforms: Mapping[str, str | None]) -> str | None:
+def transform_of(
+    view: str, camera: str, transforms: Mapping[str, str | None], default: str | None = None
+) -> str | None:
     names = (camera.lower(), short_name(camera).lower(), view, view.removesuffix("_video"), "")
-    return next((transforms[name] for name in names if name in transforms), None)
+    return next((transforms[name] for name in names if name in transforms), default)
 
 
 def _by_name(cameras: Sequence[str]) -> dict[str, str]:

@@ -89,9 +89,12 @@ class _Source:
             check_choices(list({name: None for c in of_task.values() for name in c}), choices)
         except PrmJudgeError as error:
             raise PrmJudgeError(f"{self._folder}: {error}") from None
-        usual = {task: choose_views(list(cameras), choices) for task, cameras in of_task.items()}
-        views, incomplete = {}, []
+        usual = {task: choose_views(list(own), choices) for task, own in of_task.items() if own}
+        views, incomplete = dict[Rollout, dict[str, str]](), []
         for rollout in rollouts:
+            if not rollout.cameras:
+                views[rollout] = {}
+                continue
             chosen = expected = usual[rollout.identity[:3]]
             if not rollout.cameras.keys() >= set(expected.values()):
                 incomplete.append(rollout)
@@ -115,11 +118,12 @@ class _Source:
             view: attrs.evolve(
                 (clip := rollout.cameras[camera]),
                 fps=options.rollout_fps or clip.fps,
-                transform=transform_of(view, camera, self._transforms),
+                transform=transform_of(view, camera, self._transforms, clip.transform),
             )
             for view, camera in views.items()
         }
         label, source = settle(rollout)
+        main = clips.get("video")
         return EvalCase(
             case_id=rollout.name,
             task=instruction,
@@ -138,17 +142,17 @@ class _Source:
             source_scale="0_1" if rollout.progress else None,
             stated_frames=rollout.stated_frames,
             metadata=rollout.metadata | ({"label_source": source} if source else {}),
-            origin=str(clips["video"].path)
-            + ("" if clips["video"].is_whole else f" ({rollout.name})"),
+            origin=str(main.path) if main and main.is_whole else f"{rollout.path} ({rollout.name})",
         )
 
     def _successes(self, folder: Path) -> Iterator[tuple[str, Clip]]:
         options = FolderOptions(camera=self._options.camera)
         for rollout in read_folder(folder, options).rollouts:
-            if not rollout.outcomes or settle(rollout)[0] == "success":
+            if rollout.cameras and (not rollout.outcomes or settle(rollout)[0] == "success"):
                 main = choose_views(list(rollout.cameras), camera_choices(options.camera))["video"]
-                transform = transform_of("video", main, self._transforms)
-                yield rollout.task, attrs.evolve(rollout.cameras[main], transform=transform)
+                clip = rollout.cameras[main]
+                transform = transform_of("video", main, self._transforms, clip.transform)
+                yield rollout.task, attrs.evolve(clip, transform=transform)
 
     def _check_instructions(self, cases: dict[Rollout, EvalCase]) -> None:
         # In a dataset that names its tasks by their instructions, some episodes may have none.
@@ -215,9 +219,6 @@ class _Source:
                 known = some(sorted({short_name(camera) or view for view, camera in used}))
                 message = f"--camera-transform names {name}, which is none of {known}."
                 self._caveats.append(Caveat("unknown_camera", message))
-        if not self._transforms and (flipped := [r for r in views if r.is_upside_down]):
-            message = "LIBERO stores its frames upside down. Give --camera-transform flip."
-            self._caveats.append(Caveat("upside_down", message, flipped))
 
 
 def _tasks(rollouts: list[Rollout]) -> list[str]:

@@ -92,7 +92,6 @@ def _fill(rollout: Rollout, episode: Any, path: Path, shared: dict[str, Any]) ->
     rates = (facts.get(key) for key in _RATE_KEYS)
     fps = next((float(r) for r in rates if type(r) in (int, float) and r and 0 < r < 1e6), None)
     rollout.cameras = {name: Clip(path, fps=fps, key=key) for name, key in cameras.items()}
-    rollout.is_upside_down = "agentview_rgb" in cameras
     take_facts(rollout, facts, "the HDF5 file")
 
 

@@ -53,7 +53,7 @@ def read_folder(folder: Path, options: FolderOptions) -> Found:
     if problems:
         message = f"{count(len(problems), 'JSON file')} beside the videos can't be used. "
         found.caveats.append(Caveat("damaged_files", message + problems[0]))
-    found.rollouts = [rollout for rollout in found.rollouts if rollout.cameras]
+    found.rollouts = [rollout for rollout in found.rollouts if rollout.cameras or rollout.listed_in]
     if not found.rollouts:
         raise PrmJudgeError(f"{folder} has only depth maps or masks. Name one with --camera.")
     _tell_runs_apart(found)

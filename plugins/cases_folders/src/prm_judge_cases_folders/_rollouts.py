@@ -19,6 +19,7 @@ ONLY_CAMERA = ""
 class Rollout:
     name: str
     cameras: dict[str, Clip]
+    """Empty where only its outcome was kept. A clip's transform puts its frames right."""
     benchmark: str
     task: str = ""
     policy: str = ""
@@ -34,7 +35,8 @@ class Rollout:
     marks: Marks = NO_MARKS
     problem: str | None = None
     """With its marks. It stops a run."""
-    is_upside_down: bool = False
+    listed_in: Path | None = None
+    """The file that tells of it, if it has no camera."""
     stated_frames: int | None = None
     progress: list[float] | None = None
     """A recorded curve from 0 to 1, at `timestamps`."""
@@ -44,7 +46,7 @@ class Rollout:
 
     @property
     def path(self) -> Path:
-        return next(iter(self.cameras.values())).path
+        return self.listed_in or next(iter(self.cameras.values())).path
 
     @property
     def identity(self) -> tuple[str, str, str, str]:
