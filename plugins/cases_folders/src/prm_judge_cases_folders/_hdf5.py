@@ -1,33 +1,13 @@
-"""HDF5 episodes: many under `data/` (robomimic, LIBERO), or one in each file (ALOHA)."""
+"""HDF5 episodes, with the names, tasks and trials that their files give them."""
 
-import contextlib
-import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from prm_judge import PrmJudgeError
-from prm_judge.schema import Clip
-from prm_judge.supplied import INSTRUCTION_KEYS
-from prm_judge_cases_folders._labels import OUTCOME_KEYS, numbers_count, take_facts
+from prm_judge_cases_folders._hdf5_episodes import episodes_in
+from prm_judge_cases_folders._labels import numbers_count
 from prm_judge_cases_folders._plain import named_rollout
-from prm_judge_cases_folders._rollouts import (
-    Found,
-    Rollout,
-    damage,
-    is_encoded_image,
-    noted,
-    number_trials,
-    reading,
-)
-from prm_judge_cases_folders._tree import Tree, natural_order
-from prm_judge_containers.hdf5 import hdf5_file
-
-_MAX_DEPTH = 6
-_SMALLEST_SIDE = 8
-_RATE_KEYS = ("fps", "frame_rate", "control_freq")
+from prm_judge_cases_folders._rollouts import Found, Rollout, damage, number_trials
+from prm_judge_cases_folders._tree import Tree
 
 
 def read(tree: Tree, *, is_forced: bool) -> Found:
@@ -35,99 +15,26 @@ def read(tree: Tree, *, is_forced: bool) -> Found:
     rollouts: list[Rollout] = []
     counted = numbers_count([path.stem for path in tree.hdf5_files])
     for path in tree.hdf5_files:
-        with noted(problems), hdf5_file(path) as file:
-            rollouts += _episodes(file, path, tree, counted, problems)
-    if not is_forced and tree.videos and len(tree.videos) >= len(rollouts):
+        rollouts += _episodes(path, tree, counted, problems)
+    if not is_forced and tree.videos and len(tree.videos) >= sum(bool(r.cameras) for r in rollouts):
         return Found("")  # the videos are the rollouts, and these files their actions
     if problems and not rollouts:
         raise PrmJudgeError(problems[0])
     return Found("HDF5 episodes", rollouts, damage(problems))
 
 
-def _episodes(
-    file: Any, path: Path, tree: Tree, counted: bool, problems: list[str]
-) -> list[Rollout]:
+def _episodes(path: Path, tree: Tree, counted: bool, problems: list[str]) -> list[Rollout]:
     folders = list(path.parent.relative_to(tree.root).parts)
-    holder = file["data"] if hasattr(file.get("data"), "keys") else file
-    names = sorted((name for name in holder if _is_an_episode(holder, name)), key=natural_order)
-    shared = _facts(file) | _facts(holder)
     rollouts = []
-    for name in names or [""]:
-        with noted(problems), reading(Path(f"{path} ({name})")):
-            parts = [path.stem.removesuffix("_demo"), name] if name else [path.stem]
-            rollout = named_rollout([*folders, *parts], tree, counted)
-            rollout.benchmark = "hdf5"
-            _fill(rollout, holder[name] if name else file, path, shared)
-            if rollout.cameras:
-                rollouts.append(rollout)
-            elif name:
-                problems.append(f"{path} has no camera in {name}.")
-    if names and tree.hdf5_files == [path]:
-        # One file is one policy, whose name must not keep its task apart from another's.
-        for rollout in rollouts:
+    for name, rollout in episodes_in(path, problems):
+        parts = [path.stem.removesuffix("_demo"), name] if name else [path.stem]
+        named = named_rollout([*folders, *parts], tree, counted)
+        rollout.name, rollout.task, rollout.trial = named.name, named.task, named.trial
+        rollout.outcomes = named.outcomes | rollout.outcomes
+        if name and tree.hdf5_files == [path]:
+            # One file is one policy, whose name must not keep its task apart from another's.
             rollout.task = rollout.instruction
+        rollouts.append(rollout)
     if len({rollout.trial for rollout in rollouts}) < len(rollouts):
         number_trials(rollouts)
     return rollouts
-
-
-def _is_an_episode(holder: Any, name: str) -> bool:
-    is_numbered = name[-1].isdigit() and name.lower().startswith(("demo", "ep", "traj", "rollout"))
-    return is_numbered and hasattr(holder.get(name), "keys")
-
-
-def _fill(rollout: Rollout, episode: Any, path: Path, shared: dict[str, Any]) -> None:
-    facts, cameras = shared | _facts(episode), {}
-    for stored in _datasets(episode, _MAX_DEPTH):
-        *above, name = stored.name.split("/")
-        if name.lower() in OUTCOME_KEYS and stored.dtype.kind in "biuf":
-            facts[name.lower()] = bool(np.any(stored[()] > 0))
-        elif name.lower() in INSTRUCTION_KEYS and stored.dtype.kind in "OS" and stored.size:
-            facts[name.lower()] = _plain(np.ravel(stored[()])[0])
-        elif _is_camera(stored):
-            # As in `sensor_data/base_camera/rgb` and `depth/cam_high`.
-            is_partial = name in ("rgb", "color", "image") or "depth" in above[-1]
-            is_nested = is_partial and above[-1] not in ("", "obs", "observations")
-            cameras[f"{above[-1]}_{name}" if is_nested else name] = stored.name
-    rates = (facts.get(key) for key in _RATE_KEYS)
-    fps = next((float(r) for r in rates if type(r) in (int, float) and r and 0 < r < 1e6), None)
-    rollout.cameras = {name: Clip(path, fps=fps, key=key) for name, key in cameras.items()}
-    take_facts(rollout, facts, "the HDF5 file")
-
-
-def _datasets(group: Any, depth: int) -> Iterator[Any]:
-    for name in group:
-        item = None if name.startswith("next_") else group.get(name)
-        if hasattr(item, "dtype"):
-            yield item
-        elif hasattr(item, "keys") and depth:
-            yield from _datasets(item, depth - 1)
-
-
-def _is_camera(stored: Any) -> bool:
-    shape = stored.shape
-    if not shape or not shape[0]:
-        return False
-    if len(shape) == 4:
-        *sides, channels = shape[1:] if shape[3] in (3, 4) else shape[:0:-1]
-        return channels in (3, 4) and min(sides) >= _SMALLEST_SIDE
-    is_bytes = stored.dtype == np.uint8 if len(shape) == 2 else stored.dtype.kind in "OSV"
-    return len(shape) <= 2 and bool(is_bytes) and is_encoded_image(bytes(stored[0]))
-
-
-def _facts(group: Any) -> dict[str, Any]:
-    """Its attributes, and the keys of those that hold JSON, as LIBERO's `problem_info` does."""
-    facts: dict[str, Any] = {}
-    for name, value in group.attrs.items():
-        facts[name.lower()] = value = _plain(value)
-        if isinstance(value, str) and value.startswith("{"):
-            with contextlib.suppress(ValueError, TypeError, RecursionError):
-                inner = json.loads(value)
-                facts = inner.get("env_kwargs", {}) | inner | facts
-    return facts
-
-
-def _plain(value: Any) -> Any:
-    value = value.item() if getattr(value, "size", 0) == 1 else value
-    text = value.decode(errors="replace") if isinstance(value, bytes) else value
-    return text.strip().strip('"') if isinstance(text, str) else text
