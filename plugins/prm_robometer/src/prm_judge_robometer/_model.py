@@ -139,11 +139,14 @@ class RoboMeter:
             pictures += features.shape[1]
         causal = torch.ones(1, 1, length, past + length, dtype=torch.bool, device=device).tril(past)
         cache = _PrefixCache(prefixes, keep=keep)
+        # By position: releases of transformers name the cache differently, and ignore an unknown
+        # name.
         hidden: Tensor = language_model(
+            None,
+            causal,
+            positions,
+            cache,
             inputs_embeds=embeddings,
-            position_ids=positions,
-            attention_mask=causal,
-            cache=cache,
             visual_pos_masks=is_image,
             deepstack_visual_embeds=deepstack,
         ).last_hidden_state

@@ -26,6 +26,14 @@ _Slots = tuple[ImageKey, ...]
 _KeysAndValues = list[tuple[Tensor, Tensor]]
 
 
+def _continue(
+    model: Any, tokens: Tensor, positions: Tensor, cache: DynamicCache, **inputs: Any
+) -> Any:
+    """Run `tokens` after those in `cache`, which gains them."""
+    # By position: releases of transformers name the cache differently, and ignore an unknown name.
+    return model(tokens, None, positions, cache, **inputs)
+
+
 class LocalEngine:
     def __init__(self, model: Any, folder: Path, template: str, max_pixels: int | None) -> None:
         use_prefix_attention(model)
@@ -58,11 +66,9 @@ class LocalEngine:
             rows = [row[:1] for row in rows]
         device = self.model.device
         while not all(done := [self._is_done(row) for row in rows]):
-            output = self.model(
-                input_ids=torch.tensor([row[-1:] for row in rows], device=device),
-                position_ids=torch.full((3, len(rows), 1), position, device=device),
-                cache=cache,
-            )
+            last = torch.tensor([row[-1:] for row in rows], device=device)
+            positions = torch.full((3, len(rows), 1), position, device=device)
+            output = _continue(self.model, last, positions, cache)
             position += 1
             tokens = output.logits[:, -1].argmax(-1).tolist()
             for row, token, is_done in zip(rows, tokens, done, strict=True):
@@ -154,17 +160,18 @@ class _LocalSession:
         if mode != INCREMENTAL:
             self._prefill(layout, prefix, slots[:_ANCHORED_SLOTS])
             prefix = slots[:_ANCHORED_SLOTS]
-        output = self._forward(layout, prefix, [pair.slots for pair in batch])
-        hidden = output.last_hidden_state[:, -len(self._engine.text.opening) - 1 :]
-        logits = self._engine.model.lm_head(hidden)
-        return self._engine.decode(logits, output.cache, int(layout.positions.max()) + 1)
+        hidden, cache = self._forward(layout, prefix, [pair.slots for pair in batch])
+        logits = self._engine.model.lm_head(hidden[:, -len(self._engine.text.opening) - 1 :])
+        return self._engine.decode(logits, cache, int(layout.positions.max()) + 1)
 
     def _prefill(self, layout: _Layout, known: _Slots, slots: _Slots) -> None:
         if slots not in self._prefixes:
-            cache = self._forward(layout, known, [slots]).cache
+            _, cache = self._forward(layout, known, [slots])
             self._prefixes[slots] = [(layer.keys, layer.values) for layer in cache.layers]
 
-    def _forward(self, layout: _Layout, prefix: _Slots, rows: list[_Slots]) -> Any:
+    def _forward(
+        self, layout: _Layout, prefix: _Slots, rows: list[_Slots]
+    ) -> tuple[Tensor, DynamicCache]:
         """Run each row's images after `prefix`, and their text, on a new cache."""
         model, size = self._engine.model, len(rows)
         cache = DynamicCache(config=model.config)
@@ -174,9 +181,11 @@ class _LocalSession:
         pooled, *deepstack = zip(*features, strict=True)
         images: Any = {"pooler_output": pooled, "deepstack_features": deepstack}
         span = slice(layout.ends[len(prefix)], layout.ends[len(rows[0])])
-        return model.model(
-            input_ids=layout.tokens[:, span].to(model.device).expand(size, -1),
-            position_ids=layout.positions[:, :, span].to(model.device).expand(-1, size, -1),
+        output = _continue(
+            model.model,
+            layout.tokens[:, span].to(model.device).expand(size, -1),
+            layout.positions[:, :, span].to(model.device).expand(-1, size, -1),
+            cache,
             mm_encoder_outputs={"image": BaseModelOutputWithDeepstackFeatures(**images)},
-            cache=cache,
         )
+        return output.last_hidden_state, cache
