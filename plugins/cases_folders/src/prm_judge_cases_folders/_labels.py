@@ -1,6 +1,8 @@
 """Outcomes and where each came from."""
 
+import functools
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from prm_judge.files import read_json
@@ -9,6 +11,11 @@ from prm_judge.supplied import instruction_in
 from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
 OUTCOME_KEYS = ("success", "is_success", "next.success", "successful", "succeeded", "label")
+_OF_THE_WHOLE = {
+    *("episode", "ep", "rollout", "trial", "traj", "trajectory", "task", "env", "eval", "info"),
+    *("is", "was", "has", "next", "final", "overall", "binary", "label", "flag", "infos", "per"),
+    *("once", "at", "end", "list", "human"),
+}
 _WORDS = ("success", "failure")
 OUTCOME = re.compile(
     r"(?<![a-z])(?:is[-_])?(?P<negated>(?:not?|non|un)[-_ ]?)?(?P<partial>partial(?:ly)?[-_ ]?)?"
@@ -19,6 +26,28 @@ OUTCOME = re.compile(
 """An outcome in the name of a file or a folder."""
 # In ep3_success_0, the 0 may be a count or the outcome.
 _COUNT_OR_OUTCOME = re.compile(r"\d.*success[-_ ][01](?!\d)", re.IGNORECASE)
+
+
+def words_of(name: str) -> list[str]:
+    """`episodeSuccess`, `episode_success` and `episode/success` have the same."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def outcome_key(names: Iterable[str]) -> str | None:
+    """The plainest name of an episode's success. `grasp_success` and `success_rate` are none."""
+    return min(filter(_names_success, names), key=lambda name: len(words_of(name)), default=None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_success(name: str) -> bool:
+    rest = [word for word in words_of(name) if word not in _OF_THE_WHOLE]
+    return len(rest) == 1 and bool(re.fullmatch("succ(ess(ful|es)?|eeded)?", rest[0]))
+
+
+def outcome_in_path(text: str) -> str | None:
+    """What the last folder that is named for an outcome says."""
+    folders = [part for part in re.split(r"[/\\]", text)[:-1] if OUTCOME.fullmatch(part)]
+    return outcome_in(folders[-1]) if folders else None
 
 
 def outcome_in(name: str, *, numbers_count: bool = False) -> str:
