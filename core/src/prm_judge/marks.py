@@ -2,10 +2,12 @@
 
 import ast
 import contextlib
+import difflib
+import functools
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
@@ -13,6 +15,33 @@ from prm_judge._base import codec
 
 _SUCCESS_WORDS = {"success", "succeeded", "successful", "true", "yes", "y", "pass", "passed"}
 _FAILURE_WORDS = {"failure", "failed", "fail", "unsuccessful", "false", "no", "n"}
+# As Excel writes truth values in its other common languages, and as people tick a box.
+_TRUE_WORDS = {
+    *("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "pravda", "истина"),
+    *("sant", "sann", "tosi", "igaz", "doğru", "ja", "oui", "sí", "sì", "✓", "✔", "✅"),
+}
+_FALSE_WORDS = {
+    *("falsch", "faux", "falso", "onwaar", "fałsz", "nepravda", "ложь", "falskt", "falsk"),
+    *("usann", "epätosi", "hamis", "yanliş", "yanlış", "nein", "non", "nee", "✗", "✘", "❌"),
+}
+# Each may well mean a success, but not surely enough to count as one.
+_PRAISE = {
+    *("ok", "okay", "good", "great", "fine", "perfect", "excellent", "optimal", "clean", "done"),
+    *("complete", "completed", "finished", "solved", "achieved", "reached", "correct", "win"),
+    *("won", "worked", "works", "succ", "suc", "recovered", "full", "positive", "erfolg", "sand"),
+}
+_DIMINISHERS = {
+    *("no", "not", "non", "never", "partial", "partially", "partly", "part", "half", "semi"),
+    *("near", "nearly", "almost", "sub"),
+}
+_NOT_KNOWN = re.compile(
+    r"\b(n a|na|nan|null|none|tb[dac]|to ?do|to be \w+|pending|unknown|unclear|unsure|uncertain"
+    r"|undecided|ambiguous|maybe|idk|missing|blank|empty|skip(ped)?|void|invalid|unfair|withdrawn"
+    r"|excluded?|discard(ed)?|ignored?|redo|rerun|review|check|running|in progress"
+    r"|no (data|video|label|result|recording)|(don t|can t|cannot) (know|tell|see|say)"
+    r"|(un|not )(yet|run|sure|known|applicable|available|(label+|test|record|rat|scor|grad"
+    r"|evaluat|annotat|review|attempt|judg)ed))\b"
+)
 _BLANKS = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a"}
 _NEVER = {"na", "none", "never", "timeout", "dnf", "inf"}
 _CLOCK = re.compile(r"(?:(\d\d?):)?(\d\d?):(\d\d(?:\.\d+)?)")
@@ -47,11 +76,39 @@ def parse_label(value: object) -> str | None:
     word = "" if value is None else str(value).strip().lower()
     if not word:
         return None
-    if word in _SUCCESS_WORDS or word in ("1", "1.0"):
+    if word in _SUCCESS_WORDS or word in _TRUE_WORDS or word in ("1", "1.0"):
         return "success"
-    if word in _FAILURE_WORDS or word in ("0", "0.0"):
+    if word in _FAILURE_WORDS or word in _FALSE_WORDS or word in ("0", "0.0"):
         return "failure"
     raise ValueError(f'{value!r} is not an outcome. Use "success" or "failure", or leave it out.')
+
+
+@functools.lru_cache(maxsize=4096)
+def other_outcome(word: str) -> Literal["failure", "unknown", "unclear"]:
+    """What a word that `parse_label` refuses means, where its siblings say success and failure.
+
+    It is a `failure`, such as `timeout`, unless it says that the outcome is `unknown`, such as
+    `tbd`. It is `unclear`, and the user must say, if it may mean success: a slip such as `sucess`,
+    praise such as `ok`, a short code, or a word in another script.
+    """
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", word[:200]).strip().casefold()
+    parts = re.findall(r"[^\W\d_]+", text)
+    if not text.strip("?-\N{EN DASH}\N{EM DASH}._ ") or _NOT_KNOWN.fullmatch(" ".join(parts)):
+        return "unknown"
+    if "?" in text or _NOT_KNOWN.search(" ".join(parts)):
+        return "unclear"
+    if not _DIMINISHERS.isdisjoint(parts[:1]) or not _FAILURE_WORDS.isdisjoint(parts[:1]):
+        return "failure"
+    is_word = len("".join(parts)) > 2 and "".join(parts).isascii()
+    return "failure" if is_word and not any(map(_may_mean_success, parts)) else "unclear"
+
+
+def _may_mean_success(word: str) -> bool:
+    if re.match(r"un|in(?=co)|im|sub|non|semi", word):
+        return False
+    known = _SUCCESS_WORDS | _PRAISE
+    is_slip = any(sorted(word) == sorted(one) for one in _SUCCESS_WORDS) or word.startswith("succ")
+    return word in known or is_slip or bool(difflib.get_close_matches(word, known, 1, 0.8))
 
 
 def parse_marks(row: Mapping[str, Any]) -> tuple[str | None, Marks]:

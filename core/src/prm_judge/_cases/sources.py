@@ -15,6 +15,7 @@ import attrs
 from prm_judge._base.errors import PrmJudgeError, refuse_problems
 from prm_judge._base.options import Settings, flag_of
 from prm_judge._cases import manifest
+from prm_judge._cases.accounts import Accounts
 from prm_judge._cases.in_memory import InMemory
 from prm_judge._cases.options import CaseOptions
 from prm_judge._plugins.install_hints import install_hint, separate_plugins
@@ -29,12 +30,14 @@ log = logging.getLogger("prm_judge")
 
 def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -> LoadedCases:
     """Every source's cases, before filtering."""
-    combined, said = LoadedCases([]), {""}
+    combined, accounts = LoadedCases([]), Accounts(len(options.manifest))
     supplied = functools.cache(
         lambda: Supplied(options, lambda folder: _successes(folder, registry, settings))
     )
+    shared_folder = functools.cache(lambda: _shared_folder(options.manifest))
+    repeats = _repeating(options.manifest, registry)
     for source in options.manifest:
-        if _repeats_another(source, options.manifest, registry):
+        if source in repeats:
             log.info("%s: passed over, as it was made from other sources of this call.", source)
             continue
         model, path = split_source(source)
@@ -50,9 +53,6 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
         for check in registry.all(CaseCheck):
             if check.split:
                 loaded.cases = check.split(loaded.cases, settings.build(check.options))
-        if loaded.description not in said:
-            log.info("%s: %s", source, loaded.description)
-            said |= {loaded.description} if loaded.has_generic_ids else set()
         if model or options.join_tasks:
             with _warnings_following(loaded):
                 for case in loaded.cases:
@@ -60,10 +60,12 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
                 _join_tasks(loaded.cases, options.join_tasks)
         if loaded.has_generic_ids and len(options.manifest) > 1 and not model:
             with _warnings_following(loaded):
-                _name_after_source(loaded.cases, path, options.manifest)
+                _name_after_source(loaded.cases, path, shared_folder())
+        accounts.give(source, loaded)
         combined.cases += loaded.cases
         combined.warnings += loaded.warnings
         combined.problems += loaded.problems
+    accounts.close()
     combined.cases = _without_duplicates(combined.cases, combined.problems)
     for check in registry.all(CaseCheck):
         if check.warn:
@@ -74,7 +76,8 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
 def settings_of_sources(registry: Registry, settings: Settings) -> dict[str, Any]:
     """What the sources say of the flags that the call leaves out."""
     options, stated = settings.build(CaseOptions), list[Mapping[str, Any]]()
-    sources = [s for s in options.manifest if not _repeats_another(s, options.manifest, registry)]
+    repeats = _repeating(options.manifest, registry)
+    sources = [source for source in options.manifest if source not in repeats]
     for source in sources:
         path, given = split_source(source)[1], settings.given.get("manifest")
         with contextlib.suppress(PrmJudgeError):  # loading it will say what is wrong
@@ -180,21 +183,26 @@ def _warnings_following(loaded: LoadedCases) -> Iterator[None]:
     ]
 
 
-def _repeats_another(source: str, sources: tuple[str, ...], registry: Registry) -> bool:
+def _repeating(sources: tuple[str, ...], registry: Registry) -> set[str]:
     """A run of many runs may lie among them, and would count their rollouts again."""
-    if len(sources) < 2 or not os.path.isdir(path := split_source(source)[1]):
-        return False
-    with contextlib.suppress(PrmJudgeError):
-        made_from = {*map(os.path.realpath, _loader_for(path, registry).made_from(path))}
-        others = (split_source(other)[1] for other in sources if other != source)
-        return not made_from.isdisjoint(map(os.path.realpath, others))
-    return False
+    paths = {source: split_source(source)[1] for source in sources}
+    real, repeats = {os.path.realpath(path) for path in paths.values()}, set()
+    for source, path in paths.items():
+        with contextlib.suppress(PrmJudgeError):
+            if len(paths) > 1 and os.path.isdir(path):
+                made_from = {*map(os.path.realpath, _loader_for(path, registry).made_from(path))}
+                if not real.isdisjoint(made_from - {os.path.realpath(path)}):
+                    repeats.add(source)
+    return repeats
 
 
-def _name_after_source(cases: list[EvalCase], path: Path, sources: tuple[str, ...]) -> None:
+def _shared_folder(sources: tuple[str, ...]) -> str:
+    return os.path.commonpath([absolute(split_source(source)[1]).parent for source in sources])
+
+
+def _name_after_source(cases: list[EvalCase], path: Path, shared_folder: str) -> None:
     """By as much of its path as tells it from the other sources."""
-    parents = [absolute(split_source(source)[1]).parent for source in sources]
-    name = absolute(path).relative_to(os.path.commonpath(parents)).as_posix()
+    name = absolute(path).relative_to(shared_folder).as_posix()
     for case in cases:
         case.case_id, case.metadata = f"{name}/{case.case_id}", {"run": name, **case.metadata}
 
