@@ -130,8 +130,14 @@ def test_no_policy_leads_by_the_mix_of_its_conditions(ran):
         for (model, env), (wins, size) in counts.items()
         for row in staged(model, [4] * wins + [0] * (size - wins), env=env)
     ]
-    [verdict] = ran(rows, by="env").verdicts
+    run = ran(rows, by="env", plugins=())
+    [verdict] = run.verdicts
     assert verdict.leader is None and "ahead under no single env" in verdict.sentence
+    tests = [row for row in run.summary["comparisons"] if row["metric"] in ("SR", "credit")]
+    assert [(row["leader"], row["ci_low"]) for row in tests] == [(None, pytest.approx(-0.1))] * 2
+    assert "a leads b" not in (run.root / "report.md").read_text()
+    gate = prm_judge.command("gate", run_root=run.root, new="a", against="b", margin=0.05)
+    assert gate["outcome"] == "undecided"
 
 
 def test_a_lone_task_has_the_figure_of_the_whole_with_uneven_repeats(ran):

@@ -17,7 +17,6 @@ from prm_judge_metrics_stats._questions.corrected_rates import corrected_rates
 from prm_judge_metrics_stats._questions.fields import check_field
 from prm_judge_metrics_stats._questions.figures import outcome_figures
 from prm_judge_metrics_stats._questions.intervals import with_intervals
-from prm_judge_metrics_stats._questions.mixes import better_everywhere
 from prm_judge_metrics_stats._questions.sequential import Sequential
 from prm_judge_metrics_stats._questions.standings import Benchmark, benchmarks
 from prm_judge_metrics_stats._questions.trends import trends
@@ -29,7 +28,7 @@ from prm_judge_metrics_stats._wording.conditions import condition_notes
 from prm_judge_metrics_stats._wording.next_steps import next_step, next_trial
 from prm_judge_metrics_stats._wording.paragraph import methods
 from prm_judge_metrics_stats._wording.trends import trend_notes
-from prm_judge_metrics_stats._wording.verdicts import of_the_mix, sequential_verdict, verdict
+from prm_judge_metrics_stats._wording.verdicts import sequential_verdict, verdict
 
 
 class Statistics(Stages):
@@ -79,11 +78,6 @@ class Statistics(Stages):
         if pooled := [field for field in (options.over, options.by) if field]:
             note = f" Every {listed(pooled)} is pooled here."
             verdicts = [attrs.evolve(one, basis=one.basis + note) for one in verdicts]
-        for place, benchmark in enumerate(self._benchmarks):
-            for field in pooled if verdicts[place].leader else ():
-                if rival := better_everywhere(benchmark, field):
-                    verdicts[place] = of_the_mix(verdicts[place], rival, field)
-                    break
         return verdicts
 
     def conclude(self, run: Run) -> Notes:

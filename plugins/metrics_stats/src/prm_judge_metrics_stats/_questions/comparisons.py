@@ -79,13 +79,13 @@ class Comparison:
     column: int
     """The comparison's, in `interval`."""
     turns_on_limit: bool = False
+    mixed_over: str | None = None
     seconds: float | None = None
     """For time: what a difference of 1 stands for. A positive one is time that a saves."""
 
     def as_json(self) -> Row:
-        row = attrs.asdict(
-            self, filter=attrs.filters.exclude("interval", "column", "seconds", "turns_on_limit")
-        )
+        inner = ("interval", "column", "seconds", "turns_on_limit", "mixed_over")
+        row = attrs.asdict(self, filter=attrs.filters.exclude(*inner))
         for keys in (("difference", "ci_low", "ci_high"), ("judge_difference",) * 3):
             row |= zip(keys, gap_in_own_unit(tuple(map(row.get, keys)), self.seconds), strict=True)
         return row
@@ -93,6 +93,10 @@ class Comparison:
     @property
     def pair(self) -> frozenset[str]:
         return frozenset((self.model_a, self.model_b))
+
+    @property
+    def is_widened(self) -> bool:
+        return self.turns_on_limit or self.mixed_over is not None
 
     def rival_of(self, model: str) -> str:
         return self.model_b if model == self.model_a else self.model_a
@@ -167,7 +171,10 @@ class Contest:
             side.design.units(side.ends if basis == "ends" else side.outcomes) for side in (a, b)
         ]
         rows = self._described(pairing, a, b, units, found.interval, [metric_of(measure)], [True])
-        for row in (attrs.evolve(one, turns_on_limit=found.turns_on_limit) for one in rows):
+        for plain in rows:
+            row = attrs.evolve(
+                plain, turns_on_limit=found.turns_on_limit, mixed_over=found.mixed_over
+            )
             if basis == "ends":
                 one, other = (Sample(s.design, s.ends, np.isnan(s.ends)) for s in (a, b))
                 ahead = outscoring(pairing, one, other)

@@ -49,9 +49,8 @@ def gate(options: GateOptions) -> Row:
         return f"{case.benchmark}/{case.task_name}" if several else case.task_name
 
     def matched(a: list[CaseResult], b: list[CaseResult], *others: _Named) -> Competitors:
-        return Competitors(
-            [(new, a), (old, b), *others], run.params.get("replicate"), task_of, gauge
-        )
+        named, pooled = [(new, a), (old, b), *others], map(run.params.get, ("over", "by"))
+        return Competitors(named, run.params.get("replicate"), task_of, gauge, pooled)
 
     sides = [grouped(side, lambda rollout: task_of(rollout.case)) for side in (ours, theirs)]
     tasks = {task: [side.get(task, []) for side in sides] for task in sides[0] | sides[1]}
@@ -168,7 +167,7 @@ def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -
         low, high = race(entries, names, margin).between(*names).ends()
         if (value := found["difference"]) is not None:
             low, high = min(low, value), max(high, value)
-        if found["turns_on_limit"]:
+        if found["turns_on_limit"] or found["mixed_over"]:
             low, high = min(low, found["ci_low"]), max(high, found["ci_high"])
         found |= {"ci_low": low, "ci_high": high}
     if found["ci_high"] < -margin:
@@ -188,6 +187,7 @@ def _change(pair: Competitors, basis: Basis) -> Row:
         "ci_high": float(found.interval.high[0]) + 0,
         "source": found.source,
         "turns_on_limit": found.turns_on_limit,
+        "mixed_over": found.mixed_over,
     }
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import operator
+import statistics
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal
 
 import attrs
 import numpy as np
 
+from prm_judge.grouping import grouped
 from prm_judge.outcomes import Source
 from prm_judge.results import CaseResult, Metric
 from prm_judge.schema import EvalCase
@@ -19,7 +21,7 @@ from prm_judge_metrics_stats._methods.means import Sample, mean
 from prm_judge_metrics_stats._methods.moments import ALPHA, ANYTHING, Array, Index, Limits, Mask
 from prm_judge_metrics_stats._methods.padded import Interval
 from prm_judge_metrics_stats._methods.rates import Rate
-from prm_judge_metrics_stats._questions.fields import value_of
+from prm_judge_metrics_stats._questions.fields import is_task, value_of
 from prm_judge_metrics_stats._questions.gauges import SUCCESS_GAUGE, Figure, Gauge
 
 SUCCESS = "SR"
@@ -59,7 +61,8 @@ def matrix(rollouts: Sequence[CaseResult], metrics: Sequence[Metric]) -> Array:
 class Competitors:
     """Policies that are to be compared. They number tasks and trials alike, and share a slope.
 
-    Wherever a method takes a `measure`, that is the gauge's, or else `progress`.
+    Wherever a method takes a `measure`, that is the gauge's, or else `progress`. `pooled` has
+    the fields of `--by` and `--over`, whose values their figures mix.
     """
 
     def __init__(
@@ -68,8 +71,11 @@ class Competitors:
         replicate: str | None,
         task_of: Callable[[EvalCase], str] = operator.attrgetter("task_name"),
         gauge: Gauge = SUCCESS_GAUGE,
+        pooled: Iterable[str | None] = (),
     ) -> None:
-        self.gauge = gauge
+        self.gauge, self._task_of = gauge, task_of
+        self.pooled = [field for field in pooled if field and not is_task(field)]
+        self._under: dict[tuple[str, str | None], dict[str, Policy]] = {}
         self.tasks = sorted({task_of(r.case) for _, rollouts in named for r in rollouts})
         task_numbers, trials = {task: i for i, task in enumerate(self.tasks)}, dict[Hashable, int]()
         self.policies = []
@@ -86,10 +92,18 @@ class Competitors:
         """The same policies in another measure."""
         if gauge is self.gauge:
             return self
-        others = Competitors([], None, gauge=gauge)
+        others = Competitors([], None, self._task_of, gauge, self.pooled)
         others.tasks = self.tasks
         others.policies = [Policy(p.name, p.rollouts, p.design, others) for p in self.policies]
         return others
+
+    def under(self, field: str, value: str | None) -> dict[str, Policy]:
+        """The policies by name, each with only its rollouts of that value."""
+        if (field, value) not in self._under:
+            named = [(p.name, own) for p in self.policies if (own := p.by_value[field].get(value))]
+            narrowed = Competitors(named, None, self._task_of, self.gauge)
+            self._under[field, value] = {policy.name: policy for policy in narrowed.policies}
+        return self._under[field, value]
 
     @functools.cached_property
     def slope(self) -> Array:
@@ -135,6 +149,8 @@ class Estimate:
     """The interval is that of the random labels, and not the bounds."""
     turns_on_limit: bool = False
     """A difference in time that a longer limit would change, and that was widened for it."""
+    mixed_over: str | None = None
+    """A difference that comes from the mix of this field's values, and that was widened for it."""
 
 
 class Policy:
@@ -185,6 +201,18 @@ class Policy:
     @property
     def slope(self) -> Array:
         return self._among.slope
+
+    @functools.cached_property
+    def by_value(self) -> dict[str, dict[str | None, list[CaseResult]]]:
+        """Its rollouts, by pooled field and value."""
+
+        def split(field: str) -> dict[str | None, list[CaseResult]]:
+            return grouped(self.rollouts, lambda rollout: value_of(rollout.case, field))
+
+        return {field: split(field) for field in self._among.pooled}
+
+    def under(self, field: str, value: str | None) -> Policy:
+        return self._among.under(field, value)[self.name]
 
     @functools.cached_property
     def ends(self) -> Array:
@@ -294,18 +322,41 @@ def difference_in(basis: Basis, pairing: Pairing, a: Policy, b: Policy) -> Estim
     """The difference of the two policies' own figures on the pairing's tasks."""
     tasks = pairing.shared
     found, is_sample = a.rate(basis, tasks).less(b.rate(basis, tasks), pairing)
+    source = weakest(side.source_on(tasks) for side in (a, b)) if basis == "labels" else "judge"
     if basis != "ends" and (far := _at_a_longer_limit(found, a, b, tasks)) is not None:
-        widened = found.with_ends(lambda low, high: (np.fmin(low, far), np.fmax(high, far)))
-        p = np.where(far * found.value <= 0, 1, found.p)
-        source = weakest(side.source_on(tasks) for side in (a, b)) if basis == "labels" else "judge"
-        return Estimate(attrs.evolve(widened, p=p), source, bool(is_sample[0]), True)
+        return Estimate(_reaching(found, far), source, bool(is_sample[0]), turns_on_limit=True)
+    for field in a.by_value:
+        if (far := _at_an_even_mix(found, basis, a, b, field)) is not None:
+            return Estimate(_reaching(found, far), source, bool(is_sample[0]), mixed_over=field)
     if basis != "labels":
         return Estimate(found, "judge")
     if is_sample[0]:
         return Estimate(found, "corrected", is_sample=True)
     if found.p[0] < ALPHA or not (a.unlabelled or b.unlabelled):
         return Estimate(found, "labels")
-    return Estimate(found, weakest(side.source_on(tasks) for side in (a, b)))
+    return Estimate(found, source)
+
+
+def _reaching(found: Interval, far: float) -> Interval:
+    widened = found.with_ends(lambda low, high: (np.fmin(low, far), np.fmax(high, far)))
+    return attrs.evolve(widened, p=np.where(far * found.value <= 0, 1, found.p))
+
+
+def _at_an_even_mix(
+    found: Interval, basis: Basis, a: Policy, b: Policy, field: str
+) -> float | None:
+    """The mean gap under the field's values, if none of them bears out the pooled gap and its
+    interval misses that mean: Simpson's paradox."""
+    gaps = []
+    for value in (value for value in a.by_value[field] if value in b.by_value[field]):
+        one, other = a.under(field, value), b.under(field, value)
+        if (tasks := one.design.has_task & other.design.has_task).any():
+            gap = one.rate(basis, tasks).value[0] - other.rate(basis, tasks).value[0]
+            if not round(gap * found.value[0], 12) <= 0:
+                return None
+            gaps.append(float(gap))
+    far = statistics.fmean(gaps) if gaps else None
+    return None if far is None or found.low[0] <= far <= found.high[0] else far
 
 
 def _at_a_longer_limit(found: Interval, a: Policy, b: Policy, tasks: Mask) -> float | None:

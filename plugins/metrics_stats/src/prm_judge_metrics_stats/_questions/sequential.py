@@ -102,7 +102,7 @@ class Sequential:
         if benchmark.measure != self.measure:
             return winner
         own = [row for row in benchmark.deciding if winner in row.pair]
-        is_ahead = all(row.gap_of(winner) > 0 and not row.turns_on_limit for row in own)
+        is_ahead = all(row.gap_of(winner) > 0 and not row.is_widened for row in own)
         return winner if is_ahead else None
 
     def applied(self, benchmark: Benchmark) -> Benchmark:
@@ -121,7 +121,7 @@ class Sequential:
         stream = self.race.between(row.model_a, row.model_b)
         low, high = stream.ends(self.race.enough)
         low, high, p = min(low, row.difference), max(high, row.difference), stream.p_value()
-        if row.turns_on_limit:
+        if row.is_widened:
             low, high = min(low, row.ci_low or 0), max(high, row.ci_high or 0)
             p = 1 if low <= 0 <= high else p
         return attrs.evolve(

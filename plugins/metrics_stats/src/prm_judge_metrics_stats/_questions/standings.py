@@ -81,6 +81,12 @@ class Benchmark:
         )
 
     @property
+    def by_the_mix(self) -> Comparison | None:
+        """A pair whose first policy is ahead only by its mix of conditions."""
+        first = self.standings[0].model
+        return next((row for row in self.deciding if row.mixed_over and first in row.pair), None)
+
+    @property
     def missing_tasks(self) -> dict[str, list[str]]:
         """By policy, the tasks that only others ran."""
         lacking = {
@@ -125,7 +131,9 @@ def benchmarks(
     for name, rollouts in sorted(grouped(run.results, lambda r: r.case.benchmark).items()):
         by_model = grouped(rollouts, lambda rollout: rollout.case.model)
         wanted = deciding_measure(rollouts, options.measure)
-        in_success = Competitors(sorted(by_model.items()), options.replicate)
+        in_success = Competitors(
+            sorted(by_model.items()), options.replicate, pooled=(options.over, options.by)
+        )
         gauges = gauges_of(rollouts, wanted, options.time_limit)
         measured = {gauge.name: in_success.by(gauge) for gauge in gauges}
         competitors = measured[wanted]

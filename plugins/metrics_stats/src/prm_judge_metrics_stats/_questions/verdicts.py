@@ -29,6 +29,7 @@ class Advice:
         "mend",
         "resume",
         "time_limit",
+        "even_mix",
         "label",
         "detail",
         "fit",
@@ -135,6 +136,8 @@ def advice(answer: Answer, run: Run) -> Advice:
         return Advice("resume")
     if benchmark.needs_a_time_limit:
         return Advice("time_limit")
+    if pair := benchmark.by_the_mix:
+        return Advice("even_mix", pair=pair)
     if not answer.leader or answer.source == "judge":
         names = {answer.top.model, *answer.rivals}
         if answer.source != "judge":

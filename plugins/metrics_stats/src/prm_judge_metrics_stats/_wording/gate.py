@@ -55,6 +55,8 @@ def _lines(found: Row, options: GateOptions) -> list[str]:
         lines.append(f"{new} did not run {listed(found['not_run'], 8)}, so it can't pass.")
     elif found["outcome"] == "undecided" and found["turns_on_limit"]:
         lines.append("Next: give --time-limit, since it turns on how long a failure counts.")
+    elif found["outcome"] == "undecided" and (field := found["mixed_over"]):
+        lines.append(f"Next: run both equally often under each {field}, as the gap is of the mix.")
     elif found["outcome"] == "undecided" and found["unlabelled"]:
         lines.append(
             f"Next: label more rollouts with `prmjudge serve {root_flag(options.run_root)}`."

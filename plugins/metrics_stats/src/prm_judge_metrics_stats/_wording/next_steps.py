@@ -36,6 +36,10 @@ def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
             return _labelling(number, run)
         case "time_limit":
             return _asking_for_a_limit(run)
+        case "even_mix":
+            field = advice.pair and advice.pair.mixed_over
+            text = f"Compare them under each {field}, or run both equally often under each."
+            return NextStep("mend", text)
         case "detail":
             return _detailing(number, benchmark, run)
         case "fit":

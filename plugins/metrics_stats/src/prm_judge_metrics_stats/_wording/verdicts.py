@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import attrs
-
 from prm_judge.results import NextStep, Run, Verdict
 from prm_judge.text import count, listed
 from prm_judge_metrics_stats._questions.audit import confusion
@@ -86,18 +84,6 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, step: NextStep) 
     )
 
 
-def of_the_mix(pooled: Verdict, rival: str, field: str) -> Verdict:
-    return attrs.evolve(
-        pooled,
-        leader=None,
-        sentence=f"No clear winner. {pooled.leader} is ahead of {rival} only because their trials "
-        f"are spread differently over {field}: it is ahead under no single {field}.",
-        next_step=NextStep(
-            "mend", f"Compare them under each {field}, or run both equally often under each."
-        ),
-    )
-
-
 def _without_answer(answer: Answer, run: Run) -> str | None:
     """The cause, if there can be no answer."""
     benchmark = answer.benchmark
@@ -109,6 +95,12 @@ def _without_answer(answer: Answer, run: Run) -> str | None:
         return f"There is no answer yet: the run lacks {lacking}."
     if benchmark.needs_a_time_limit:
         return f"There is no answer in time to success yet: {_WHY_A_LIMIT}"
+    if row := benchmark.by_the_mix:
+        first, second, _ = sentences.sides(row)
+        return (
+            f"No clear winner. {first} is ahead of {second} only because their trials are spread "
+            f"differently over {row.mixed_over}: it is ahead under no single {row.mixed_over}."
+        )
     if answer.has_figure:
         return None
     rollouts = benchmark.rollouts
