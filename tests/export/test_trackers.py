@@ -1,7 +1,9 @@
-"""The real clients, offline, each writing to a folder."""
+"""The real clients, offline, each writing to a folder. No variable is set but to keep them so."""
 
 import json
+import os
 import re
+import shlex
 import struct
 import subprocess
 import sys
@@ -18,14 +20,15 @@ TAG = "prm_judge/manifest/pi0/MP"
 
 @pytest.fixture(autouse=True)
 def offline(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(("MLFLOW_", "WANDB_"))]:
+        monkeypatch.delenv(name)
     for name, value in {
         "WANDB_MODE": "offline",
         "WANDB_ERROR_REPORTING": "false",
         **{f"WANDB_{kind}_DIR": tmp_path / "wb" for kind in ("CACHE", "CONFIG", "DATA")},
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "DO_NOT_TRACK": "true",
-        "MLFLOW_ALLOW_FILE_STORE": "true",
-        "MLFLOW_TRACKING_URI": (tmp_path / "mlruns").as_uri(),
     }.items():
         monkeypatch.setenv(name, str(value))
 
@@ -59,12 +62,31 @@ def test_wandb(run):
     assert rows["pi0"]["MP"] == mean_peak(run)
 
 
-def test_mlflow(run, tmp_path):
-    send(run, "mlflow")
-    [file] = tmp_path.glob(f"mlruns/*/*/metrics/{TAG}")
-    _, value, step = file.read_text().split()
-    assert (float(value), step) == (mean_peak(run), "500")
-    [folder] = tmp_path.glob("mlruns/*/*/artifacts/prm_judge/step_500")
+def python(script, *arguments, **variables):
+    command = [sys.executable, "-c", script, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("uri", [None, "new folder", "made", "file://{}/new"])
+def test_mlflow_is_read_back_as_the_printed_command_says(run, tmp_path, monkeypatch, uri):
+    (tmp_path / "made").mkdir()
+    if uri:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.format(tmp_path))
+    said = send(run, "mlflow").stderr
+    variables, store = re.search(r"`([^`]*)mlflow ui --backend-store-uri (.+)`", said).groups()
+    script = f"""
+import mlflow, sys
+client = mlflow.MlflowClient(sys.argv[1])
+[run] = client.search_runs([each.experiment_id for each in client.search_experiments()])
+[metric] = client.get_metric_history(run.info.run_id, {TAG!r})
+print(metric.value, metric.step, run.info.status)
+"""
+    variables = dict(pair.split("=") for pair in variables.split())
+    value, *rest = python(script, *shlex.split(store), **variables).split()
+    assert (float(value), rest) == (mean_peak(run), ["500", "FINISHED"])
+    [folder] = tmp_path.glob("*/*/*/artifacts/prm_judge/step_500")
     assert len(json.loads((folder / "rollouts.json").read_text())["data"]) == 4
     assert prm_judge.open_run(run.root).verdicts[0].sentence in (folder / "verdict.txt").read_text()
 
@@ -80,8 +102,20 @@ with mlflow.start_run() as ours, wandb.init(dir={str(run.root)!r}) as theirs:
     assert len(mlflow.MlflowClient().get_metric_history(ours.info.run_id, {TAG!r})) == 2
     assert theirs.summary["prm_judge/step"] == 2
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    python(script)
+
+
+def test_a_folder_takes_run_after_run_and_the_callers_variables_stay(run, tmp_path):
+    (tmp_path / "made").mkdir()
+    script = f"""
+import os, prm_judge
+for _ in range(2):
+    prm_judge.report({str(run.root)!r}, track="mlflow", plugins={CORE_ONLY!r})
+assert "MLFLOW_ALLOW_FILE_STORE" not in os.environ
+"""
+    python(script, MLFLOW_TRACKING_URI="made")
+    first, second = tmp_path.glob("made/*/*/metrics")
+    assert first.parents[1] == second.parents[1]
 
 
 def test_tensorboard_is_written_though_another_tracker_fails(run, monkeypatch):
@@ -107,7 +141,8 @@ def test_credit_and_time_are_sent_beside_success(tmp_path):
     assert b"| stage |" in rollouts and b"MP" not in rollouts
 
 
-def test_no_secret_path_or_metadata_leaves(tmp_path):
+def test_no_secret_path_or_metadata_leaves(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "mlruns")
     video = "https://example.invalid/a.mp4?Signature=hush_token"
     row = {"case_id": "a", "task": "t", "video": video, "progress": [0, 1], "operator": "hush_name"}
     manifest = write_jsonl(tmp_path / "hush_folder" / "cases.jsonl", [row])

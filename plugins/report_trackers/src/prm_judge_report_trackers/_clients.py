@@ -4,10 +4,14 @@ A run that the calling program has open is logged to, and left open.
 """
 
 import contextlib
+import logging
 import os
 import re
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 from prm_judge import PrmJudgeError
 from prm_judge.columns import Columns
@@ -17,7 +21,11 @@ from prm_judge.text import root_flag
 from prm_judge_markup import format_value
 from prm_judge_report_trackers._content import PREFIX, Content, content_of
 
+log = logging.getLogger("prm_judge")
+
 _MARKDOWN_ROWS = 200
+_PROJECT = "prm-judge"
+_ALLOW_FOLDER = "MLFLOW_ALLOW_FILE_STORE"
 
 
 def send(run: Run, trackers: Iterable[str], step: int) -> list[Path]:
@@ -41,7 +49,7 @@ def _wandb(content: Content, step: int, folder: Path) -> None:
     with contextlib.ExitStack() as stack:
         run = wandb.run or stack.enter_context(
             wandb.init(
-                project=os.environ.get("WANDB_PROJECT") or "prm-judge",
+                project=os.environ.get("WANDB_PROJECT") or _PROJECT,
                 name=os.environ.get("WANDB_NAME") or content.name,
                 dir=os.environ.get("WANDB_DIR") or folder,
                 job_type="eval",
@@ -73,12 +81,16 @@ def _wandb(content: Content, step: int, folder: Path) -> None:
 
 def _mlflow(content: Content, step: int, _folder: Path) -> None:
     mlflow = library("mlflow", "--track mlflow")
+    uri = mlflow.get_tracking_uri()
+    scheme = urlsplit(uri).scheme
+    is_folder = scheme in ("", "file")
     with contextlib.ExitStack() as stack:
-        if mlflow.active_run() is None:
-            is_resumed = "MLFLOW_RUN_ID" in os.environ
-            # Its own tag for the source is the program's absolute path.
-            new = {"run_name": content.name, "tags": {"mlflow.source.name": "prmjudge"}}
-            stack.enter_context(mlflow.start_run(**({} if is_resumed else new)))
+        # MLflow wants a folder confirmed, but takes one only where the user named or filled it.
+        if is_folder and _ALLOW_FOLDER not in os.environ:
+            os.environ[_ALLOW_FOLDER] = "true"
+            stack.callback(os.environ.pop, _ALLOW_FOLDER)
+        if is_ours := mlflow.active_run() is None:
+            stack.enter_context(_start_mlflow_run(mlflow, content.name, is_folder=is_folder))
         mlflow.log_metrics(content.figures, step=step)
         mlflow.set_tag(f"{PREFIX}.verdict", content.verdict[:5000])
         folder = f"{PREFIX}/step_{step}"
@@ -86,6 +98,29 @@ def _mlflow(content: Content, step: int, _folder: Path) -> None:
         mlflow.log_dict(content.settings, f"{folder}/settings.json")
         for name, table in content.tables.items():
             mlflow.log_table(table, f"{folder}/{name}.json")
+    # For a server, MLflow prints the run's address itself.
+    if is_ours and (is_folder or scheme == "sqlite"):
+        log.info(
+            "To see the run in MLflow: `pip install mlflow==%s`, then "
+            "`%smlflow ui --backend-store-uri %s`.",
+            mlflow.__version__,  # another version refuses the database's schema
+            f"{_ALLOW_FOLDER}=true " if is_folder else "",
+            shlex.quote(uri),
+        )
+
+
+def _start_mlflow_run(mlflow: Any, name: str, *, is_folder: bool) -> Any:
+    if "MLFLOW_RUN_ID" in os.environ:
+        return mlflow.start_run()
+    experiment = None
+    is_chosen = os.environ.get("MLFLOW_EXPERIMENT_NAME") or os.environ.get("MLFLOW_EXPERIMENT_ID")
+    # A folder has the default experiment only if MLflow made the folder itself.
+    if is_folder and not is_chosen and not mlflow.get_experiment_by_name("Default"):
+        known = mlflow.get_experiment_by_name(_PROJECT)
+        experiment = known.experiment_id if known else mlflow.create_experiment(_PROJECT)
+    # Its own tag for the source is the program's absolute path.
+    tags = {"mlflow.source.name": "prmjudge"}
+    return mlflow.start_run(experiment_id=experiment, run_name=name, tags=tags)
 
 
 def _tensorboard(content: Content, step: int, folder: Path) -> None:
