@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +23,8 @@ _VIEW_ALIASES = {
     "right_wrist_video": ("right", "right_wrist", "cam_right_wrist"),
 }
 _VIEWS = {name: view for view, aliases in _VIEW_ALIASES.items() for name in (view, *aliases)}
-_TRANSFORMS = ("flip", "mirror", "rotate90", "rotate180", "rotate270", "bgr")
+_TRANSFORMS = ("flip", "mirror", "rotate90", "rotate180", "rotate270", "bgr", "none")
+_CROP = re.compile(r"crop(:[1-9]\d{0,4}){2}(:\d{1,5}){2}", re.ASCII)
 
 
 def view_name(name: str) -> str:
@@ -59,9 +61,12 @@ def _as_path(path: str | os.PathLike[str]) -> Path:
 
 def _as_transform(text: str | None) -> str | None:
     steps = [step.strip().lower() for step in text.split("+")] if text else []
-    if unknown := [step for step in steps if step not in _TRANSFORMS]:
-        raise ValueError(f"has the transform {unknown[0]:.40}. Use {', '.join(_TRANSFORMS)}.")
-    return "+".join(steps) or None
+    if unknown := [step for step in steps if step not in _TRANSFORMS and not _CROP.fullmatch(step)]:
+        raise ValueError(
+            f"has the transform {unknown[0]:.40}. Use {', '.join(_TRANSFORMS)}, or "
+            "crop:WIDTH:HEIGHT:LEFT:TOP in pixels."
+        )
+    return "+".join(step for step in steps if step != "none") or None
 
 
 @attrs.frozen
@@ -70,7 +75,8 @@ class Clip:
 
     `fps` times a folder or an array, and overrides a video's own clock. `key` says where
     the frames lie in an HDF5, TFRecord or Parquet file. `transform` is applied to each frame:
-    any of `flip`, `mirror`, `rotate90`, `rotate180`, `rotate270` and `bgr`, joined by `+`.
+    any of `flip`, `mirror`, `rotate90`, `rotate180`, `rotate270`, `bgr` and
+    `crop:WIDTH:HEIGHT:LEFT:TOP`, joined by `+` and applied in turn. `none` is no step.
     """
 
     path: Path = attrs.field(converter=_as_path)
@@ -84,6 +90,16 @@ class Clip:
     def is_whole(self) -> bool:
         """Whether the path alone gives its frames."""
         return self.start_frame == 0 and self.end_frame is None and not (self.key or self.transform)
+
+    @property
+    def steps(self) -> list[str]:
+        """Of the transform."""
+        return self.transform.split("+") if self.transform else []
+
+    @property
+    def crops(self) -> list[str]:
+        """The steps that leave out part of the picture."""
+        return [step for step in self.steps if step.startswith("crop")]
 
     def as_json(self) -> str | dict[str, Any]:
         """The clip as a manifest writes it."""

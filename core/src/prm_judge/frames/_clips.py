@@ -34,6 +34,14 @@ _TRANSFORMS: dict[str, Callable[[Frame], Frame]] = {
     "rotate270": np.rot90,
     "bgr": lambda frame: frame[..., ::-1],
 }
+_FILTERS = {
+    "flip": "vflip",
+    "mirror": "hflip",
+    "rotate90": "transpose=clock",
+    "rotate180": "vflip,hflip",
+    "rotate270": "transpose=cclock",
+    "bgr": "null",
+}
 
 
 @attrs.frozen
@@ -99,16 +107,29 @@ def read_views(clips: Sequence[ClipLike], indices: Iterable[int]) -> list[list[F
 
 
 def _transformed(frame: Frame, clip: Clip) -> Frame:
-    for step in clip.transform.split("+") if clip.transform else ():
-        frame = np.ascontiguousarray(_TRANSFORMS[step](frame))
+    for step in clip.steps:
+        changed = _TRANSFORMS[step](frame) if step in _TRANSFORMS else _cropped(frame, step, clip)
+        frame = changed.copy()  # a view would keep the whole picture in memory
     return frame
+
+
+def _cropped(frame: Frame, step: str, clip: Clip) -> Frame:
+    width, height, left, top = map(int, step.split(":")[1:])
+    if left + width > frame.shape[1] or top + height > frame.shape[0]:
+        raise CaseError(
+            f"{clip.path} is {frame.shape[1]}x{frame.shape[0]} pixels, so {step} is not inside it. "
+            "Give crop:WIDTH:HEIGHT:LEFT:TOP."
+        )
+    return frame[top : top + height, left : left + width]
 
 
 def thumbnails(clip: Clip, indices: Sequence[int]) -> list[Frame]:
     """Small, rough copies of the frames at ascending, distinct `indices`."""
     source, span = _open(clip)
     if isinstance(source, VideoFile):
-        return source.read([span[index] for index in indices], _THUMBNAIL)
+        steps = [_FILTERS.get(step) or step.replace(":", "=", 1) for step in clip.steps]
+        shrink = "scale={}:{}:flags=area".format(*_THUMBNAIL)
+        return source.read([span[index] for index in indices], ",".join([*steps, shrink]))
     return [
         np.asarray(Image.fromarray(frame).resize(_THUMBNAIL, Image.Resampling.BOX))
         for frame in iter_frames(clip, indices)
@@ -139,6 +160,8 @@ def sample_indices(frame_count: int, interval: int) -> list[int]:
 
 def footage_digest(clip: Clip) -> str | None:
     """Tells one recording from another, without reading all of it. None if it can't be read."""
+    # Turned over, it is the same recording. Another tile of its picture is not.
+    crops = "+".join(clip.crops).encode()
     try:
         clip = attrs.evolve(clip, transform=None) if clip.transform else clip
         source, span = (None, range(0)) if clip.is_whole else _open(clip)
@@ -159,7 +182,7 @@ def footage_digest(clip: Clip) -> str | None:
             content = b"".join(map(_samples, ends)) + f"{len(files)} {span}".encode()
     except (OSError, ValueError, CaseError):
         return None
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content + crops).hexdigest()[:32]
 
 
 def _samples(path: Path) -> bytes:

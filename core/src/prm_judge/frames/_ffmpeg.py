@@ -5,6 +5,9 @@ from pathlib import Path
 
 import imageio_ffmpeg
 
+MOST_PIXELS = 40_000_000
+"""Of a frame. 8K has 33 million."""
+
 
 def command(*arguments: str) -> list[str]:
     return [imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-v", "error", *arguments]
@@ -12,7 +15,7 @@ def command(*arguments: str) -> list[str]:
 
 def video_input(path: Path) -> list[str]:
     # `file:` keeps a colon or a leading dash in the name from meaning anything.
-    return ["-i", f"file:{path}", "-map", "0:V:0"]
+    return ["-max_pixels", str(MOST_PIXELS), "-i", f"file:{path}", "-map", "0:V:0"]
 
 
 def complaint(stderr: bytes) -> str:

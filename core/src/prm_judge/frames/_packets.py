@@ -16,6 +16,7 @@ from prm_judge.frames._formats import mp4_boxes
 
 _KEYFRAME, _DISCARD = 0x1, 0x4
 _NO_TIMESTAMP = -(2**63)
+_MOST_PACKETS, _INDEX_BYTES = 2_000_000, 64 * 2**20
 _PACKET = re.compile(r"^0, *(-?\d+), *(-?\d+), *(-?\d+), *\d+, 0x(\w+)(?:, F=0x(\w+))?", re.M)
 
 
@@ -37,7 +38,9 @@ class Packets:
 def list_packets(path: Path) -> Packets:
     is_avi = _check_container(path)
     arguments = ["-copyts", *_ffmpeg.video_input(path), "-c", "copy", "-copyinkf", "-f", "framecrc"]
-    done = subprocess.run(_ffmpeg.command(*arguments, "-"), capture_output=True, check=False)
+    command = _ffmpeg.command(*arguments, "-frames:v", str(_MOST_PACKETS + 1), "-")
+    done = subprocess.run(command, capture_output=True, check=False)
+    _check_limits(path, done)
     if done.returncode or done.stderr:
         raise CaseError(
             f"{path} is damaged or not a video: {_ffmpeg.complaint(done.stderr)}. "
@@ -76,6 +79,24 @@ def list_packets(path: Path) -> Packets:
     )
 
 
+def _check_limits(path: Path, done: "subprocess.CompletedProcess[bytes]") -> None:
+    sizes = re.findall(
+        rb"(?:Picture size|#dimensions 0:) (\d+)x(\d+)", done.stderr + done.stdout[:4096]
+    )
+    for width, height in ((int(width), int(height)) for width, height in sizes):
+        if width * height > _ffmpeg.MOST_PIXELS:
+            raise CaseError(
+                f"{path} has frames of {width}x{height}, and the limit is "
+                f"{_ffmpeg.MOST_PIXELS:,} pixels. Export it smaller."
+            )
+    _check_length(path, done.stdout.count(b"\n0,"))
+
+
+def _check_length(path: Path, packets: int) -> None:
+    if packets > _MOST_PACKETS:
+        raise CaseError(f"{path} has over {_MOST_PACKETS:,} frames, the limit. Cut it into parts.")
+
+
 def _check_container(path: Path) -> bool:
     """Name the faults that ffmpeg misses or misnames. Returns whether the file is an AVI."""
     size = path.stat().st_size
@@ -95,7 +116,9 @@ def _check_container(path: Path) -> bool:
 
 def _check_mp4_boxes(path: Path, file: BinaryIO, size: int) -> None:
     has_index = is_cut = False
-    for kind, _, end in mp4_boxes(file):
+    for kind, start, end in mp4_boxes(file):
+        if kind == b"moov":
+            _check_length(path, _stated_packets(file, start, end))
         has_index |= kind == b"moov"
         # Some cameras append bytes that are no box; only a cut media box loses frames.
         is_cut = end > size and kind in (b"mdat", b"moov", b"moof")
@@ -108,3 +131,11 @@ def _check_mp4_boxes(path: Path, file: BinaryIO, size: int) -> None:
         raise CaseError(
             f"{path} is truncated: it has {size} of at least {end} bytes. Copy it again."
         )
+
+
+def _stated_packets(file: BinaryIO, start: int, end: int) -> int:
+    """What an MP4's index says of its first video track, which is quicker than listing them."""
+    file.seek(start)
+    index = file.read(min(end - start, _INDEX_BYTES))
+    track = index.partition(b"hdlr" + bytes(8) + b"vide")[2]
+    return int.from_bytes(track.partition(b"stsz" + bytes(4))[2][4:8], "big")

@@ -23,20 +23,19 @@ class VideoFile:
         self.count = len(self.packets.frame_packets)
         self.pixels = self.packets.pixels
 
-    def read(
-        self, indices: Sequence[int], size: tuple[int, int] | None = None
-    ) -> list[NDArray[np.uint8]]:
-        """The frames at ascending, distinct `indices`: exact, or quickly and roughly at `size`."""
+    def read(self, indices: Sequence[int], rough: str = "") -> list[NDArray[np.uint8]]:
+        """The frames at ascending, distinct `indices`: exact, or quickly through the ffmpeg filters
+        `rough`."""
         if self.packets.pts_are_reliable:
             wanted = self.packets.frame_packets[indices]
             select = _within("pts", [(pts, pts) for pts in self.packets.pts[wanted].tolist()])
             keep = _within("n", self._needed_packets(wanted))
-            frames, complaint = self._decode(len(indices), select, size, keep)
+            frames, complaint = self._decode(len(indices), select, rough, keep)
             if not complaint:
                 return frames
         # Some streams, such as open-GOP H.264, only decode cleanly in one full pass.
         frames, complaint = self._decode(
-            len(indices), _within("n", [(i, i) for i in indices]), size
+            len(indices), _within("n", [(i, i) for i in indices]), rough
         )
         if complaint:
             raise CaseError(
@@ -52,7 +51,7 @@ class VideoFile:
         return list(zip(keyframes[previous.clip(0)].tolist(), wanted.tolist(), strict=True))
 
     def _decode(
-        self, count: int, select: str, size: tuple[int, int] | None, keep: str | None = None
+        self, count: int, select: str, rough: str, keep: str | None = None
     ) -> tuple[list[NDArray[np.uint8]], str]:
         with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as errors:
             # Expressions go through files, as they can outgrow a command line.
@@ -61,9 +60,9 @@ class VideoFile:
                 Path(scratch, "keep").write_text(f"noise=amount=0:drop=not({_escaped(keep)})")
                 arguments += ["-/bsf:v", f"{scratch}/keep"]
             filters = f"select={_escaped(select)}"
-            if size:
+            if rough:
                 arguments += ["-threads", "1", "-filter_threads", "1", "-skip_loop_filter", "all"]
-                filters += f",scale={size[0]}:{size[1]}:flags=area"
+                filters += f",{rough}"
             Path(scratch, "select").write_text(filters)
             arguments += [*_ffmpeg.video_input(self.path), "-/filter:v", f"{scratch}/select"]
             # Without passthrough, ffmpeg repeats frames to fill the gaps between samples.
