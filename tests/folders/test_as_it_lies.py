@@ -158,9 +158,11 @@ def test_blank_and_foreign_frames_at_either_end_are_left_out(tmp_path, judge, le
 @pytest.mark.parametrize("length", [20, 100])
 def test_rollouts_end_to_end_are_named(tmp_path, judge, length):
     five = np.concatenate([slide(seed, length) for seed in range(5)])
-    run = judge(plain(tmp_path, five=five), instruction=TASK)
     cuts = f"{length}, {2 * length}, {3 * length} and {4 * length}"
-    assert cuts in warning(run, "cuts_inside").message
+    with pytest.raises(PrmJudgeError, match=cuts):
+        judge(plain(tmp_path / "five", five=five), instruction=TASK)
+    run = judge(plain(tmp_path / "two", two=five[: 2 * length]), instruction=TASK)
+    assert f"at frame {length})" in warning(run, "cuts_inside").message
 
 
 def test_an_event_in_the_last_frame_and_a_retreat_are_no_cuts(tmp_path, judge):

@@ -10,6 +10,7 @@ from prm_judge.schema import EvalCase
 from prm_judge_cases_checks._curves import CurveChecks
 from prm_judge_cases_checks._recordings import screen
 from prm_judge_cases_checks._sampling import with_intervals
+from prm_judge_cases_checks._splitting import parse_splits, split_cases
 from prm_judge_cases_checks._wording import wording_warnings
 
 
@@ -17,7 +18,16 @@ from prm_judge_cases_checks._wording import wording_warnings
 class RecordingOptions:
     check_recordings: bool = option(
         True,
-        "Leave out black recordings, copies, and blank or foreign frames at either end.",
+        "Leave out black recordings, copies, and blank or foreign frames at either end, and stop "
+        "at a video that holds several rollouts.",
+        affects_results=False,
+    )
+    split: tuple[str, ...] = option(
+        (),
+        "Take videos apart: 5x4 (each tile is a rollout), 2x1:video,wrist (the tiles are cameras), "
+        "cuts (trials end to end) or none (one rollout as it is).",
+        metavar="[FILE=]HOW",
+        validator=parse_splits,
         affects_results=False,
     )
 
@@ -32,7 +42,12 @@ def _screen(
 def prmjudge_case_checks() -> list[CaseCheck]:
     return [
         CaseCheck("wording", warn=lambda cases, _: wording_warnings(cases)),
-        CaseCheck("recordings", screen=_screen, options=RecordingOptions),
+        CaseCheck(
+            "recordings",
+            split=lambda cases, options: split_cases(cases, options.split),
+            screen=_screen,
+            options=RecordingOptions,
+        ),
         CaseCheck("sampling", sample=with_intervals),
     ]
 

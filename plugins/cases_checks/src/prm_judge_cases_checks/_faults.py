@@ -15,7 +15,7 @@ _CLOSER_LOOKS, _CLOSER_FRAMES = 6, 600
 _NEARBY = 8
 _MOST_FOREIGN = 5
 # In levels of 255.
-_NOISE, _BLACK, _CHANGED, _SMALLEST_CUT = 2, 20, 16, 0.1
+_NOISE, _BLACK, _CHANGED, SMALLEST_CUT = 2, 20, 16, 0.1
 
 
 @attrs.frozen
@@ -44,6 +44,14 @@ def find_faults(clip: Clip) -> Faults:
     stop = min((cut for cut in cuts if cut > last - reach), default=last + 1)
     inside = tuple(cut for cut in cuts if start < cut < stop)
     return Faults(False, start, count - stop, inside, seen.is_frozen(range(start, stop)))
+
+
+def distance(one: np.ndarray, other: np.ndarray) -> float:
+    return float((np.abs(np.subtract(one, other, dtype=np.int16)) - _NOISE).clip(0).mean())
+
+
+def changed_share(one: np.ndarray, other: np.ndarray) -> float:
+    return float((np.abs(np.subtract(one, other, dtype=np.int16)).max(axis=2) > _CHANGED).mean())
 
 
 class _Seen(dict[int, np.ndarray]):
@@ -77,7 +85,7 @@ class _Seen(dict[int, np.ndarray]):
             (change, gaps[i])
             for i, change in enumerate(changes)
             if change
-            > 1.3 * max(_SMALLEST_CUT, *changes[max(0, i - 2) : i], *changes[i + 1 :][:2], 0)
+            > 1.3 * max(SMALLEST_CUT, *changes[max(0, i - 2) : i], *changes[i + 1 :][:2], 0)
         ]
         widest = max((high - low for low, high in gaps), default=1)
         looks = min(_CLOSER_LOOKS, max(1, _CLOSER_FRAMES // widest))
@@ -92,14 +100,14 @@ class _Seen(dict[int, np.ndarray]):
 
     def cuts(self, kept: range) -> list[int]:
         steps = {i: self._distance(i - 1, i) for i in self if i - 1 in self and i in kept[1:]}
-        moves = {i for i, step in steps.items() if step >= _SMALLEST_CUT}
+        moves = {i for i, step in steps.items() if step >= SMALLEST_CUT}
         lone = [i for i in moves if i - 1 not in moves and i + 1 not in moves]
         # Some recorders hold each picture for many frames, so that every move is a jump.
         held = sorted(lone, key=steps.__getitem__)[-2:] if 2 * len(lone) > len(moves) else []
         found = []
         for i, step in sorted(steps.items()):
             nearby = [j for j in range(i - _NEARBY, i + _NEARBY + 1) if j != i and j in kept[1:]]
-            if step < _SMALLEST_CUT or len(nearby) < 4 or not all(j in steps for j in nearby):
+            if step < SMALLEST_CUT or len(nearby) < 4 or not all(j in steps for j in nearby):
                 continue
             usual = max(steps[j] for j in (*nearby, *held) if j != i)
             if self._is_cut(i, step / max(usual, 1e-3), kept):
@@ -123,7 +131,7 @@ class _Seen(dict[int, np.ndarray]):
         is_early = index - kept[0] <= min(_MOST_FOREIGN, len(kept) // 5)
         own, other, far = (index, index - 1, kept[-1]) if is_early else (index - 1, index, kept[0])
         step = self._distance(own, other)
-        changed = (np.abs(self[own] - self[other]).max(axis=2) > _CHANGED).mean()
+        changed = changed_share(self[own], self[other])
         likeness = self._distance(other, far) / max(step, self._distance(own, far))
         return bool(
             (ratio > 4 and changed > 0.25)
@@ -136,7 +144,7 @@ class _Seen(dict[int, np.ndarray]):
         return bool(np.ptp(self[index], axis=(0, 1)).max() <= 2 * _NOISE)
 
     def _distance(self, one: int, other: int) -> float:
-        return float((np.abs(self[one] - self[other]) - _NOISE).clip(0).mean())
+        return distance(self[one], self[other])
 
     def _add(self, indices: set[int]) -> None:
         if new := sorted(indices - self.keys()):

@@ -7,21 +7,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
-import cattrs
-import orjson
 
 from prm_judge import CaseError, PrmJudgeError, frames
-from prm_judge.digests import value_digest
-from prm_judge.files import map_over_files, write_json
+from prm_judge.files import map_over_files
 from prm_judge.frames import footage_digest
 from prm_judge.grouping import grouped
 from prm_judge.plugin import LoadedCases
 from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.text import count, listed
+from prm_judge_cases_checks._cache import cached
 from prm_judge_cases_checks._faults import Faults, find_faults
+from prm_judge_cases_checks._layouts import check_layouts
+from prm_judge_cases_checks._splitting import splits_of
 
-_RULES_VERSION = 1
 _OFF = "If that is mistaken, give --no-check-recordings."
 _MESSAGES = {
     "same_recording": "Counted once, as copies of another rollout of the same policy and task: "
@@ -32,8 +31,8 @@ _MESSAGES = {
     "unless it has a label: {}. Record again, or choose another view with --camera.",
     "foreign_frames": "Judged without the frames at an end that are blank or lie past a cut, such "
     f"as the next episode's first: {{}}. {_OFF}",
-    "cuts_inside": "Judged as one rollout, though a cut inside suggests several: {}. Split with "
-    "start_frame and end_frame in the manifest that --dry-run writes.",
+    "cuts_inside": "Judged as one rollout, though a cut inside suggests several: {}. Give "
+    "--split cuts, or --split FILE=cuts:FRAME to say where, or --split none.",
     "frozen_recording": "The picture stands still for over half of the time, so the robot did not "
     "move or the camera froze: {}. Watch before you trust the scores.",
     "length_mismatch": "The video differs in length from what its dataset says, and is judged as "
@@ -55,6 +54,10 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
     # With no judge, copies would still count twice by their labels.
     watched = [case for case in filmed if case.progress is None or shows_video(judge, case)]
     looks = list(map_over_files(lambda case: _look(case, judge, cache), watched, threads=True))
+    with_cuts = {seen.case.key for seen in looks if len(seen.faults.cuts) > 1}
+    cuts, notices = check_layouts(watched, with_cuts, cache)
+    for seen in (seen for seen in looks if seen.case.key in cuts):
+        seen.faults = attrs.evolve(seen.faults, cuts=seen.faults.cuts or cuts[seen.case.key])
     found: dict[str, dict[str, str]] = defaultdict(dict)
     changed: dict[str, EvalCase | None] = {}
     for copy, original in _copies([seen for seen in looks if not seen.faults.is_black], cache):
@@ -71,7 +74,7 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
     if not changed:
         return LoadedCases(cases)
     kept = [one for case in cases if (one := changed.get(case.key, case))]
-    notices = [
+    faults = [
         Notice(
             code,
             _MESSAGES[code].format(listed(list(named.values()), 5)),
@@ -80,8 +83,8 @@ def screen(cases: list[EvalCase], judge: BasePRMAdapter, cache: Path | None) -> 
         for code, named in found.items()
     ]
     if all(case.is_label_only for case in kept):
-        raise PrmJudgeError(f"No rollout is left to judge. {notices[0].message} {_OFF}")
-    return LoadedCases(kept, warnings=notices)
+        raise PrmJudgeError(f"No rollout is left to judge. {faults[0].message} {_OFF}")
+    return LoadedCases(kept, warnings=faults + notices)
 
 
 def shows_video(judge: BasePRMAdapter, case: EvalCase) -> bool:
@@ -104,16 +107,7 @@ def _look(case: EvalCase, judge: BasePRMAdapter, cache: Path | None) -> _Seen:
 
 
 def _cached_faults(clip: Clip, digest: str, cache: Path | None) -> Faults:
-    if cache is None:
-        return find_faults(clip)
-    version = [_RULES_VERSION, digest, clip.as_json(), clip.path.stat().st_mtime_ns]
-    file = cache / "recordings" / f"{value_digest(version)[:32]}.json"
-    with contextlib.suppress(OSError, ValueError, TypeError, cattrs.BaseValidationError):
-        return cattrs.structure(orjson.loads(file.read_bytes()), Faults)
-    faults = find_faults(clip)
-    with contextlib.suppress(OSError):
-        write_json(file, attrs.asdict(faults))
-    return faults
+    return cached(Faults, lambda: find_faults(clip), clip, digest, cache)
 
 
 def _copies(looks: list[_Seen], cache: Path | None) -> Iterator[tuple[EvalCase, EvalCase]]:
@@ -149,7 +143,7 @@ def _findings(seen: _Seen) -> Iterator[tuple[str, str]]:
     if faults.head or faults.tail:
         ends = {"first": faults.head, "last": faults.tail}
         yield "foreign_frames", f"({listed([f'{end} {n}' for end, n in ends.items() if n])})"
-    if faults.cuts:
+    if faults.cuts and "none" not in splits_of(seen.case):
         yield "cuts_inside", f"(at frame {listed(faults.cuts, 6)})"
     if faults.is_frozen:
         yield "frozen_recording", ""

@@ -13,6 +13,7 @@ _PLACEHOLDERS = {
     *("example", "my", "new", "no", "instruction", "description", "placeholder", "trial", "here"),
 }
 _FEWEST_WORDINGS = 3
+_ONE_WORD = re.compile(r"""["']?((?i:re|un)-)?([A-Z]?[a-z]+|[A-Z]+)[.!?]*["']?""")
 
 
 def wording_warnings(cases: Sequence[EvalCase]) -> Iterator[Notice]:
@@ -39,8 +40,13 @@ def wording_warnings(cases: Sequence[EvalCase]) -> Iterator[Notice]:
 
 
 def _is_no_sentence(text: str) -> bool:
-    is_identifier = re.fullmatch(r"[\w./-]*[_/][\w./-]*", text, re.ASCII)
-    return bool(is_identifier) or _words(text) <= _PLACEHOLDERS
+    return _is_identifier(text.strip()) or _words(text) <= _PLACEHOLDERS
+
+
+def _is_identifier(text: str) -> bool:
+    """Words run together by anything but spaces. Other scripts may write sentences so."""
+    is_one_piece = re.fullmatch(r"[!-~]+", text)
+    return bool(is_one_piece) and not _ONE_WORD.fullmatch(text)
 
 
 def _reworded(cases: list[EvalCase]) -> list[EvalCase]:

@@ -1,0 +1,80 @@
+"""Find where one trial ends and the next begins, in a video of trials end to end."""
+
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from prm_judge.frames import Frame, probe, thumbnails
+from prm_judge.schema import Clip
+from prm_judge_cases_checks._faults import SMALLEST_CUT, changed_share, distance
+
+_SHORTEST_TRIAL = 8
+_FRAMES_AT_ONCE = 3000
+_NEARBY = 8
+
+
+class _Jump(NamedTuple):
+    frame: int
+    size: float
+    suddenness: float
+    """Its size over that of the larger move beside it."""
+    is_new_scene: bool
+
+
+def find_cuts(clip: Clip, most_frames: int | None = None) -> list[int]:
+    """The first frame of each trial but the first."""
+    frames = range(probe(clip).frame_count)[:most_frames]
+    if len(frames) < 2 * _SHORTEST_TRIAL:
+        return []
+    parts = (frames[start : start + _FRAMES_AT_ONCE] for start in frames[::_FRAMES_AT_ONCE])
+    return cuts_among([picture for part in parts for picture in thumbnails(clip, part)])
+
+
+def cuts_among(pictures: list[Frame]) -> list[int]:
+    """A cut is a jump to another scene, or to how trials start. A fall or a quick move is none."""
+    cuts: dict[int, float] = {}
+    jumps = list(_jumps(pictures))
+    from_start = {jump: distance(pictures[jump.frame], pictures[0]) for jump in jumps}
+
+    def score(jump: _Jump) -> float:
+        left = from_start[jump] / jump.size
+        return np.inf if jump.is_new_scene else jump.suddenness / max(left, 0.1) * (left < 1)
+
+    def accept(candidates: list[_Jump], least: float) -> None:
+        for jump in sorted((j for j in candidates if score(j) > least), key=score, reverse=True):
+            if all(abs(jump.frame - edge) >= _SHORTEST_TRIAL for edge in (0, len(pictures), *cuts)):
+                cuts[jump.frame] = jump.size
+
+    accept([jump for jump in jumps if jump.suddenness > 1.5], 3)
+    # Plain cuts show how large the others are and how trials start, so those need less proof.
+    if len(cuts) > 1:
+        usual = statistics.median(cuts.values())
+        jumps = [jump for jump in jumps if jump.size > usual / 2]
+        compared: set[int] = set()
+        while new := cuts.keys() - compared:
+            compared |= new
+            for jump in jumps:
+                gaps = (distance(pictures[jump.frame], pictures[start]) for start in new)
+                from_start[jump] = min(from_start[jump], *gaps)
+            accept(jumps, 2)
+    return sorted(cuts)
+
+
+def _jumps(pictures: list[Frame]) -> Iterator[_Jump]:
+    """The moves that are larger than both beside them."""
+    steps = ((i, distance(pictures[i - 1], pictures[i])) for i in range(1, len(pictures)))
+    # Some recorders hold each picture for many frames, so that every move would be a jump.
+    moves = {frame: size for frame, size in steps if size >= SMALLEST_CUT}
+    sizes = list(moves.values())
+    for place, (frame, size) in enumerate(moves.items()):
+        adjacent, nearby = (
+            max(
+                [SMALLEST_CUT, *sizes[max(0, place - n) : place], *sizes[place + 1 : place + 1 + n]]
+            )
+            for n in (1, _NEARBY)
+        )
+        if size > adjacent:
+            is_new = size > 4 * nearby and changed_share(*pictures[frame - 1 : frame + 1]) > 0.25
+            yield _Jump(frame, size, size / adjacent, is_new)
