@@ -147,11 +147,11 @@ def test_a_merge_keeps_a_shards_corrected_labels(tmp_path):
     assert labels_of(tmp_path / "merged") == ["failure", "success"]
 
 
-def test_a_typo_is_named_though_the_run_stopped_early(tmp_path):
+def test_a_typo_is_named_before_the_run_can_stop_early(tmp_path):
     cases = policy("a", [1] * 30, trials=True) + policy("b", [0.3] * 30, trials=True)
     file = sheet(tmp_path / "all.csv", **{f"n{n}": "sucess" if n else "success" for n in range(30)})
-    run = judged(tmp_path, cases, until_decided=True, labels=file)
-    assert "sucess" in warning(run, "labels_skipped").message
+    with pytest.raises(prm_judge.PrmJudgeError, match=r"'sucess' \(29\)"):
+        judged(tmp_path, cases, until_decided=True, labels=file)
 
 
 @pytest.mark.parametrize("edit", [(",label,", ",mine,"), ("ok,,success,", "ok,,failure,")])

@@ -110,12 +110,12 @@ def test_any_text_survives_any_delimiter(tmp_path_factory, text, delimiter):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", b"x,y\n1,2\n", "no header with a known column. It starts with x and y"),
+        ("a.csv", b"pi0,success\npi0,failure\n", "no header. It starts with pi0 and success"),
         ("a.csv", b"case_id,task,label\na,lift, now,1\n", ":2: the row has more cells"),
         ("a.csv", b'case_id,label,task\na,1,"lift\nb,1,drop\n', "quote is never closed"),
         ("a.csv", b"case_id,task,task\n", "two columns are called task"),
         ("a.csv", b"case_id,Case ID\na,b\n", "case_id: appears twice"),
-        ("a.csv", "case_id\né".encode("cp1252"), "Save it as UTF-8"),
+        ("a.csv", bytes(range(256)), "Save it as UTF-8"),
         ("a.csv", b"", "holds no cases"),
         ("a.xlsx", b"PK broken", "not a readable workbook"),
         ("a.parquet", b"PAR1", "not readable Parquet"),

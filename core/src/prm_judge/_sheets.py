@@ -3,20 +3,26 @@
 A column that is read this way also keeps its own name.
 """
 
+import re
+import shlex
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
-from prm_judge._tables import folded
-from prm_judge.grouping import grouped
-from prm_judge.marks import parse_credit, parse_label, parse_marks, parse_seconds
+from prm_judge._codes import Decoded, code_of, decode
+from prm_judge._headers import Columns, folded
+from prm_judge.marks import is_label, parse_credit, parse_label, parse_marks, parse_seconds
+from prm_judge.text import listed, one_line
 
 Row = dict[str, Any]
 _NAMES = {
-    "label": ("success", "succeeded", "successful", "outcome", "result"),
+    "label": (
+        *("success", "succeeded", "successful", "outcome", "result"),
+        *("erfolg", "erfolgreich", "ergebnis", "succès", "réussi", "résultat", "éxito"),
+        "resultado",
+    ),
     "credit": ("score", "partial credit", "rubric score", "progress score"),
     "stage": ("furthest stage", "stage reached", "last stage", "max stage"),
     "time_to_success": (
@@ -26,37 +32,75 @@ _NAMES = {
     ),
     "reason": ("failure reason", "failure mode", "notes", "note", "comments", "comment"),
     "interventions": ("num interventions", "human interventions", "assists", "human assists"),
-    "trial": ("seed", "episode", "episode id", "rollout"),
 }
-_NAMING = ("benchmark", "model", "policy", "task", "task_name", "task_id", "instruction")
+TRIAL_NAMES = (
+    *("seed", "episode", "episode id", "rollout", "trial id", "trial no", "trial number"),
+    *("trial num", "trial index", "episode index"),
+)
+POLICY_NAMES = ("method", "agent", "algorithm", "controller")
+USUAL_NAMES = (*chain.from_iterable(_NAMES.values()), *TRIAL_NAMES, *POLICY_NAMES, "session")
+NAMING = ("benchmark", "model", "policy", "task", "task_name", "task_id", "instruction")
+# `Success (1/0)` or `task_success`, but not `predicted_success`.
+_SAYS_SUCCESS = re.compile(
+    r"(task|trial|episode|overall|final)?(success(ful)?|outcome|result).{0,5}"
+)
+_MOST_CODES = 12
 
 
-def with_marks(rows: Sequence[Row], *, has_only_outcomes: bool) -> dict[str, str]:
-    """Fill in the label and the marks, and return the column that each field was read from.
+def with_marks(
+    rows: Sequence[Row],
+    codes: Mapping[str, str],
+    *,
+    has_only_outcomes: bool,
+    without: Container[str] = (),
+    kept: Container[str] = (),
+) -> tuple[dict[str, str], Decoded]:
+    """Fill in the label and the marks, but for the fields `without`. Returns the column that each
+    field was read from, and what came of the outcomes' `codes`. Labels in `kept` stay as they are.
 
     Beside videos or curves, a score may as well be a model's, so it is credit only in a table that
     `has_only_outcomes`.
     """
-    header, taken = _header(rows), dict[str, str]()
+    header, taken = header_of(rows), dict[str, str]()
     if "outcomesource" in header or "judgesuccess" in header:
-        return taken  # an export, whose success is partly the judge's
+        return taken, decode(rows, codes, kept)  # an export, whose success is partly the judge's
 
     def take(field: str, fits: Callable[[str], bool], among: Sequence[Row] = rows) -> None:
-        names = (header[name] for name in map(folded, _NAMES[field]) if name in header)
-        if folded(field) not in header and (column := next(filter(fits, names), None)):
+        names = [header[name] for name in map(folded, _NAMES[field]) if name in header]
+        if field == "label":
+            alike = (header[name] for name in header if _SAYS_SUCCESS.fullmatch(name))
+            names += [
+                name for name in alike if has_only_outcomes and share(parse_label, name) > 0.5
+            ]
+        is_open = folded(field) not in header and field not in without
+        if is_open and (column := next(filter(fits, names), None)):
             taken[field] = column
             for row in among:
-                row[field] = row.get(column)
+                row[field] = row.get(field) or row.get(column)
 
     def share(parse: Callable[[Any], object], column: str) -> float:
         values = [value for row in rows if (value := row.get(column)) is not None]
         return statistics.fmean([_parses(parse, value) for value in values] or [0])
 
     def is_outcome(column: str) -> bool:
-        # In a sheet, a slip in one row is reported with that row.
+        # A slip in one row is reported with that row.
         if has_only_outcomes:
             return share(lambda value: parse_marks({"label": value}), column) > 0.5
-        return share(parse_label, column) == 1
+        # A model's score is seldom exactly 0 or 1.
+        is_graded = share(lambda value: parse_marks({"label": value}), column) == 1
+        return is_graded and share(parse_label, column) >= 0.5
+
+    def is_coded(column: str) -> bool:
+        values = {code_of(value) for row in rows if (value := row.get(column)) is not None}
+        if any(codes.get(value) == "success" for value in values):
+            return True
+        is_graded = not {"stage", "stagetimes", "credit"}.isdisjoint({*header, *taken})
+        has_words = any(value[:1].isalpha() for value in values)
+        if has_words and any(map(is_label, values)):
+            return True
+        is_needed = has_only_outcomes and not is_graded
+        is_named = has_words and folded(column) != "result" and not is_graded
+        return 0 < len(values) <= _MOST_CODES and (is_needed or is_named)
 
     def is_time(column: str) -> bool:
         # Under the bare name, 14:05 is more likely the time of day.
@@ -65,6 +109,9 @@ def with_marks(rows: Sequence[Row], *, has_only_outcomes: bool) -> dict[str, str
 
     take("label", is_outcome)
     take("stage", lambda _: True)
+    if "label" not in taken:
+        take("label", is_coded)
+    decoded = decode(rows, codes, kept)
     columns = {*header, *taken}
     if has_only_outcomes and columns.isdisjoint(("label", "stage", "stagetimes", "success")):
         take("credit", lambda _: True)
@@ -78,7 +125,28 @@ def with_marks(rows: Sequence[Row], *, has_only_outcomes: bool) -> dict[str, str
     if any(row.get(field) is not None for row in rows for field in ("label", "stage", "credit")):
         take("reason", lambda column: not any(isinstance(r.get(column), list | dict) for r in rows))
     _with_zero_credit(rows)
-    return taken
+    return taken, decoded
+
+
+def asking_for_outcome(rows: Sequence[Row], columns: Columns, others: Sequence[str]) -> str:
+    """For a table in which no column was found to hold outcomes. One of the `others` may."""
+
+    def likeness(column: str) -> tuple[float, bool, int]:
+        values = Counter(code_of(cell) for row in rows if (cell := row.get(column)) is not None)
+        labels = sum(times for value, times in values.items() if is_label(value))
+        share = labels / max(values.total(), 1)
+        return share if share > 0.5 else 0, 0 < len(values) <= _MOST_CODES, others.index(column)
+
+    said = f"{its_columns(columns)} Name the outcome's with --columns label=COLUMN"
+    if others:
+        word = shlex.quote(f"label={columns.written(max(others[:100], key=likeness))}")
+        said += f", such as --columns {word}"
+    return f"{said}, or with stage=COLUMN or credit=COLUMN."
+
+
+def its_columns(columns: Columns) -> str:
+    names = [one_line(name)[:40] for name in columns.seen]
+    return f"Its {'columns are' if names[1:] else 'only column is'} {listed(names, 30)}."
 
 
 def _is_credit_of(labelled: Sequence[Row], column: str) -> bool:
@@ -88,34 +156,8 @@ def _is_credit_of(labelled: Sequence[Row], column: str) -> bool:
     return 1 in agreeing and len(agreeing) > 0.9 * len(pairs)
 
 
-def with_ids(rows: Sequence[Row]) -> dict[str, str]:
-    """In a table that names no case, seeds pair the trials, and trials name the cases.
-    Returns as `with_marks` does."""
-    header = _header(rows)
-    groups = grouped(rows, lambda row: tuple(str(row.get(field)) for field in _NAMING)).values()
-    names = (header[name] for name in map(folded, _NAMES["trial"]) if name in header)
-    column = header.get("trial") or next((name for name in names if _counts(groups, name)), None)
-    for group in groups:
-        seen = Counter[str]()
-        for place, row in enumerate(group, 1):
-            row["trial"] = trial = row.get(column) if column else None
-            video = row.get("video") if isinstance(row.get("video"), str) else None
-            name = (
-                str(trial) if trial is not None else Path(video).stem if video else f"row-{place}"
-            )
-            seen[name] += 1
-            row["case_id"] = name if seen[name] == 1 else f"{name}#{seen[name]}"
-    return {"trial": column} if column and "trial" not in header else {}
-
-
-def _header(rows: Sequence[Row]) -> dict[str, str]:
+def header_of(rows: Sequence[Row]) -> dict[str, str]:
     return {folded(name): name for name in dict.fromkeys(chain.from_iterable(rows))}
-
-
-def _counts(groups: Iterable[Sequence[Row]], column: str) -> bool:
-    """Whether it numbers trials. A few values with many rollouts each are training runs."""
-    values = [Counter(str(row.get(column)) for row in group) for group in groups]
-    return 2 * sum(len(own) ** 2 >= own.total() for own in values) > len(values)
 
 
 def _with_zero_credit(rows: Sequence[Row]) -> None:

@@ -3,19 +3,20 @@
 import csv
 import datetime
 import decimal
-import functools
-import io
 import itertools
 import json
+import pickle
 import re
-import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.libraries import library
-from prm_judge._base.options import operational, pairs
+from prm_judge._headers import Columns, find_header
 from prm_judge.files import read_jsonl
 from prm_judge.text import listed
 
@@ -25,7 +26,10 @@ OnProblem = Callable[[str], None]
 _TEXT, _WORKBOOKS = (".csv", ".tsv"), (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (*_TEXT, *_WORKBOOKS, ".parquet", ".json")
 _MAX_BYTES = 256 * 2**20
+_MAX_ROWS, _MAX_COLUMNS = 2**20, 2**14  # a spreadsheet's
+_MAX_VALUES, _MAX_LINE, _MAX_JSONL_BYTES = 20_000_000, 32 * 2**20, 2**30
 _HEADER_WITHIN = 30
+_STRAY_AFTER = 1000
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?")
 # With three decimals, the comma may as well separate thousands.
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|[1-9]\d*,(\d\d?|\d{4,}))")
@@ -33,61 +37,6 @@ _DECIMAL_COMMA = re.compile(r"-?(0,\d+|[1-9]\d*,(\d\d?|\d{4,}))")
 _THOUSANDS_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 # A missing value as programs write it, and the apostrophe that `export` puts before a formula.
 _NOT_CONTENT = re.compile(r"^(NaN|nan|#N/A)\Z|^'(?=\s*[-=+@])")
-
-
-def columns_option() -> Any:
-    return operational(
-        (),
-        "What a table of cases, labels or votes calls a field, such as case_id=Episode.",
-        metavar="FIELD=COLUMN",
-        validator=pairs,
-        shared=True,
-    )
-
-
-def folded(name: object) -> str:
-    return re.sub(r"[\W_]+", "", str(name).casefold())
-
-
-class Columns:
-    """Gives each column its field's name, whatever its letter case, spaces and punctuation.
-
-    A synonym counts where the field has no column of its own. `chosen`, as `FIELD=COLUMN`, wins
-    over both. Other columns keep their names.
-    """
-
-    def __init__(
-        self, fields: Iterable[str], synonyms: Mapping[str, str], chosen: Iterable[str] = ()
-    ) -> None:
-        self._fields = {folded(field): field for field in fields}
-        self._synonyms = {folded(name): field for name, field in synonyms.items()}
-        self._chosen = {
-            folded(column): target
-            for field, column in pairs(chosen)
-            if (target := self._fields.get(folded(field)) or self._synonyms.get(folded(field)))
-        }
-        self.named = functools.lru_cache(maxsize=256)(self._named)
-
-    def knows(self, name: object) -> bool:
-        return any(folded(name) in known for known in (self._chosen, self._fields, self._synonyms))
-
-    def _named(self, header: tuple[str, ...]) -> tuple[str, ...]:
-        """Raises `ValueError` if two columns are one field."""
-        names: dict[int, str] = {}
-        for known in (self._chosen, self._fields, self._synonyms):
-            taken = set(names.values())
-            for place, column in enumerate(header):
-                if place in names or not (field := known.get(folded(column))):
-                    continue
-                if field not in names.values():
-                    names[place] = field
-                elif known is not self._synonyms:
-                    if field not in taken:
-                        raise ValueError(
-                            f"{field}: appears twice, in different spellings. Keep one."
-                        )
-                    names[place] = f"original_{field}"
-        return tuple(names.get(place, column) for place, column in enumerate(header))
 
 
 def read_table(path: Path, columns: Columns, on_problem: OnProblem | None = None) -> Rows:
@@ -98,7 +47,7 @@ def read_table(path: Path, columns: Columns, on_problem: OnProblem | None = None
     report = on_problem or _refuse
     suffix = path.suffix.lower()
     try:
-        if suffix in _TEXT:
+        if suffix in _TEXT or (suffix == ".txt" and not _holds_json(path)):
             rows = _csv_rows(path, columns, report)
         elif suffix in _WORKBOOKS:
             rows = _workbook_rows(path, columns, report)
@@ -107,7 +56,7 @@ def read_table(path: Path, columns: Columns, on_problem: OnProblem | None = None
         elif _holds_an_array(path):
             rows = _array_rows(path, report)
         else:
-            rows = read_jsonl(path, fold_keys=False, on_problem=on_problem)
+            rows = _jsonl_rows(path, on_problem)
         yield from named_rows(rows, columns, path, report)
     except OSError as error:
         raise PrmJudgeError(f"Can't read {path}: {error.strerror or error}.") from None
@@ -120,7 +69,7 @@ def named_rows(rows: Rows, columns: Columns, source: object, report: OnProblem) 
         except ValueError as error:
             report(f"{source}:{number}: {error}")
             continue
-        yield number, {name: value if value == value else None for name, value in cells}
+        yield number, {name: v if v == v else None for names, v in cells for name in names}
 
 
 def plain_rows(records: Iterable[Mapping[Any, Any]]) -> Rows:
@@ -153,20 +102,48 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > _MAX_BYTES:
-        raise PrmJudgeError(f"{path} is over a table's limit of 256 MiB. Use JSON Lines.")
+def _check(path: Path, amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        shown = f"{limit // 2**20:,} MiB" if what == "bytes" else f"{limit:,} {what}"
+        raise PrmJudgeError(
+            f"{path} is over a table's limit of {shown}. Split it, or keep only what a run needs."
+        )
 
 
 def _text_of(path: Path) -> str:
-    _check_size(path, path.stat().st_size)
+    _check(path, path.stat().st_size, _MAX_BYTES, "bytes")
+    with open(path, "rb") as file:
+        data = file.read(_MAX_BYTES + 1 if not path.is_file() else -1)
+    _check(path, len(data), _MAX_BYTES, "bytes")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
+        from charset_normalizer import from_bytes
+
+        # Left to choose among all encodings, it takes short Western sheets for Chinese or Urdu.
+        text = str(
+            from_bytes(data, cp_isolation=["cp1252", "utf_16"], threshold=0.5).best() or "\0"
+        )
     if "\0" in text:
-        raise PrmJudgeError(f"{path} is not UTF-8 text. Save it as UTF-8, or as a workbook.")
-    return text
+        raise PrmJudgeError(f"{path} is not readable text. Save it as UTF-8, or as a workbook.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _holds_json(path: Path) -> bool:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return bool(re.match(r"\s*(#.*\n\s*)*[\[{]", file.read(2**16)))
+
+
+def _jsonl_rows(path: Path, on_problem: OnProblem | None) -> Rows:
+    if path.is_file():
+        _check(path, path.stat().st_size, _MAX_JSONL_BYTES, "bytes")
+        with open(path, "rb") as file:
+            lines = 0
+            while block := file.read(2**20):
+                _check(path, lines := lines + block.count(b"\n"), _MAX_ROWS, "rows")
+    for place, row in enumerate(read_jsonl(path, fold_keys=False, on_problem=on_problem), 1):
+        _check(path, place, _MAX_ROWS, "rows")  # a pipe can't be counted beforehand
+        yield row
 
 
 def _holds_an_array(path: Path) -> bool:
@@ -177,10 +154,14 @@ def _holds_an_array(path: Path) -> bool:
 
 
 def _array_rows(path: Path, report: OnProblem) -> Rows:
+    text = _text_of(path)
+    _check(path, text.count(","), _MAX_VALUES, "values")
+    _check(path, text.count("{") + text.count("["), 4 * _MAX_ROWS, "objects and lists")
     try:
-        items = json.loads(_text_of(path))
+        items = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise PrmJudgeError(f"{path} is not valid JSON: {error}. Correct it.") from None
+    _check(path, len(items), _MAX_ROWS, "rows")
     for number, item in enumerate(items, 1):
         if isinstance(item, dict):
             yield number, item
@@ -192,6 +173,19 @@ def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:
     parquet, arrow = library("pyarrow.parquet", path), library("pyarrow", path)
     try:
         with parquet.ParquetFile(path) as file:
+            about, size = file.metadata, 0
+            _check(path, about.num_rows, _MAX_ROWS, "rows")
+            _check(path, about.num_columns, _MAX_COLUMNS, "columns")
+            groups = map(about.row_group, range(about.num_row_groups))
+            chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
+            _check(path, sum(chunk.num_values for chunk in chunks), _MAX_VALUES, "values")
+            sizes = [chunk.total_uncompressed_size for chunk in chunks]
+            _check(path, sum(sizes), _MAX_BYTES, "bytes")
+            # One long text is stored once, however many rows repeat it. So the size is taken from
+            # batches that are sure to fit, before any row becomes Python's.
+            rows = min(max(_MAX_BYTES // 4 // max([1, *sizes]), 1), 1024)
+            for batch in file.iter_batches(rows):
+                _check(path, size := size + batch.nbytes, _MAX_BYTES, "bytes")
             for batch in file.iter_batches(1024):
                 yield from batch.to_pylist()
     except arrow.ArrowException as error:
@@ -199,47 +193,60 @@ def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _workbook_rows(path: Path, columns: Columns, report: OnProblem) -> Rows:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        _check_size(path, path.stat().st_size)
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _check_size(path, sum(member.file_size for member in archive.infolist()))
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise PrmJudgeError(f"{path} is not a readable workbook: {error}. Save it again.") from None
-    known = {name: _header(rows[:_HEADER_WITHIN], columns)[0] for name, rows in sheets.items()}
+    _check(path, path.stat().st_size, _MAX_BYTES, "bytes")
+    reader = [sys.executable, "-P", str(Path(__file__).with_name("_workbook_reader.py"))]
+    done = subprocess.run([*reader, path], capture_output=True, check=False)
+    sheets = done.stderr.decode(errors="replace") if done.returncode else pickle.loads(done.stdout)
+    if isinstance(sheets, str) and re.search("MemoryError|memory alloc|limit|overflow", sheets):
+        raise PrmJudgeError(
+            f"{path} is over a workbook's limit of 5,000,000 cells, with the empty ones among "
+            "them, or of 256 MiB unpacked. Delete any cells far from the table, or save it as CSV."
+        )
+    if isinstance(sheets, str):
+        cause = sheets.strip().rpartition("\n")[2]
+        raise PrmJudgeError(f"{path} is not a readable workbook: {cause}. Save it again.")
+    known = {
+        name: find_header([cells for _, cells in rows[:_HEADER_WITHIN]], columns)[0]
+        for name, rows in sheets.items()
+    }
     best = [name for name in sheets if known[name] == max(known.values())]
     if len(best) > 1 and known[best[0]]:
         raise PrmJudgeError(f"{path} has such a table on the sheets {listed(best)}. Keep one.")
-    return _below_header(path, enumerate(sheets[best[0]], 1), columns, report, lambda cell: cell)
+    rows = max((sheets[name] for name in best), key=len, default=[])
+    return _below_header(path, iter(rows), len(rows), columns, report, lambda cell: cell)
 
 
 def _csv_rows(path: Path, columns: Columns, report: OnProblem) -> Rows:
     text = _text_of(path)
+    _check(path, text.count("\n"), _MAX_ROWS, "rows")
+    lines = text.split("\n")
+    _check(path, max(map(len, lines)), _MAX_LINE, "characters in a line")
+    # A cell may hold a whole curve.
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE))
 
-    def known_columns(delimiter: str) -> int:
-        lines = [line[: 2**16] for line in text[: 2**20].split("\n")[:_HEADER_WITHIN]]
-        split = [next(csv.reader([line], delimiter=delimiter), []) for line in lines]
-        return _header(split, columns)[0]
+    def fit(delimiter: str) -> tuple[int, int, int]:
+        top = (line[: 2**13] for line in lines[:_HEADER_WITHIN])
+        split = [next(csv.reader([line], delimiter=delimiter), []) for line in top]
+        known, width, _ = find_header(split, columns)
+        return known, max(width, 1), sum(map(len, split))
 
-    delimiter = max(",;\t|", key=known_columns)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    delimiter = max(",;\t|", key=fit)
+    ended = itertools.chain((line + "\n" for line in lines[:-1]), lines[-1:])
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
 
-    def lines() -> Iterator[tuple[int, list[Any]]]:
-        for cells in reader:
+    def rows() -> Iterator[tuple[int, list[Any]]]:
+        for cells in filter(any, reader):
+            _check(path, len(cells), _MAX_COLUMNS, "columns")
             # An open quote would swallow every later row without a word.
             if any(cell.endswith("\n") and text.endswith(cell[-200:]) for cell in cells[-1:]):
                 raise csv.Error("a quote is never closed")
             yield reader.line_num, [_NOT_CONTENT.sub("", cell) for cell in cells]
 
+    height = sum(bool(line.strip(delimiter)) for line in lines)
     try:
-        yield from _below_header(path, lines(), columns, report, lambda c: _typed(c, delimiter))
+        yield from _below_header(
+            path, rows(), height, columns, report, lambda cell: _typed(cell, delimiter)
+        )
     except csv.Error as error:
         raise PrmJudgeError(f"{path}:{reader.line_num}: not valid CSV: {error}.") from None
 
@@ -254,38 +261,42 @@ def _typed(cell: str, delimiter: str) -> Any:
     return {"true": True, "false": False}.get(cell.lower(), cell)
 
 
-def _header(rows: Sequence[Sequence[Any]], columns: Columns) -> tuple[int, int]:
-    """How many fields the row that names the most has, and its place."""
-    known = [len({folded(cell) for cell in row if columns.knows(cell)}) for row in rows] or [0]
-    return max(known), known.index(max(known))
-
-
 def _below_header(
     path: Path,
     lines: Iterator[tuple[int, Any]],
+    height: int,
     columns: Columns,
     report: OnProblem,
     typed: Callable[[Any], Any],
 ) -> Rows:
     top = list(itertools.islice(lines, _HEADER_WITHIN))
-    known, place = _header([cells for _, cells in top], columns)
-    if not known:
+    _, width, place = find_header([cells for _, cells in top], columns)
+    if not width:
         if first := next(filter(None, ([c for c in cells if _plain(c)] for _, cells in top)), None):
             raise PrmJudgeError(
-                f"{path} has no header with a known column. It starts with {listed(first, 6):.200}"
-                ". Name the columns, or say which is which with --columns FIELD=COLUMN."
+                f"{path} has no header. It starts with {listed(first, 6):.200}. Put a row above "
+                "that names the columns, such as policy, task and success."
             )
         return
+    _check(path, height * width, _MAX_VALUES, "values")
     header = [str(_plain(cell) or "") for cell in top[place][1]]
     if len(set(named := [name for name in header if name])) < len(named):
-        twice = next(name for name in named if named.count(name) > 1)
+        twice = Counter(named).most_common(1)[0][0]
         raise PrmJudgeError(f"{path}:{top[place][0]}: two columns are called {twice}. Rename one.")
     # A field's text stays as it was typed: the ids 1.10 and 1.1 are two.
     is_field = [columns.knows(name) for name in header]
+    try:
+        columns.named(tuple(named))
+    except ValueError as error:
+        raise PrmJudgeError(f"{path}:{top[place][0]}: {error}") from None
+    last = top[place][0]
     for number, cells in itertools.chain(top[place + 1 :], lines):
+        if number > last + _STRAY_AFTER and sum(_plain(cell) is not None for cell in cells) == 1:
+            continue
+        last = number
         if any(_plain(cell) is not None for cell in cells[len(header) :]):
             report(f"{path}:{number}: the row has more cells than the header. Quote its text.")
-        elif cells != top[place][1]:  # joined files repeat their header
+        elif cells != top[place][1] or width == 1:  # joined files repeat their header
             row: dict[str, Any] = dict.fromkeys(named)
             for name, as_typed, cell in zip(header, is_field, cells, strict=False):
                 if name:

@@ -67,6 +67,8 @@ class MarkError(ValueError):
 
 
 MARK_FIELDS = tuple(attrs.fields_dict(Marks))
+GRADES = ("stage", "stage_times", "credit")
+"""The marks that tell an outcome without a label."""
 NO_MARKS = Marks()
 codec.stored_as(Marks, optional=MARK_FIELDS)
 
@@ -81,6 +83,13 @@ def parse_label(value: object) -> str | None:
     if word in _FAILURE_WORDS or word in _FALSE_WORDS or word in ("0", "0.0"):
         return "failure"
     raise ValueError(f'{value!r} is not an outcome. Use "success" or "failure", or leave it out.')
+
+
+def is_label(value: object) -> bool:
+    try:
+        return parse_label(value) is not None
+    except ValueError:
+        return False
 
 
 @functools.lru_cache(maxsize=4096)

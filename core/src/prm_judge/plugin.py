@@ -15,8 +15,8 @@ from prm_judge._base.libraries import library as library
 from prm_judge._base.options import NoOptions
 from prm_judge._base.options import option as option
 from prm_judge._base.options import pairs as pairs
-from prm_judge._tables import Columns as Columns
-from prm_judge._tables import columns_option as columns_option
+from prm_judge._headers import Columns as Columns
+from prm_judge._headers import columns_option as columns_option
 from prm_judge._tables import read_table as read_table
 from prm_judge.frames import EncodedImages, StoredArray
 from prm_judge.prm.base import BasePRMAdapter

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import operator
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -13,15 +15,25 @@ import attrs
 
 from prm_judge._base import codec
 from prm_judge._base.errors import PrmJudgeError, refuse_problems
+from prm_judge._codes import parse_codes
 from prm_judge._edited_exports import as_edited
-from prm_judge._sheets import with_marks
-from prm_judge._tables import Columns, read_table, tables_named
+from prm_judge._headers import Columns, folded
+from prm_judge._sheets import (
+    TRIAL_NAMES,
+    USUAL_NAMES,
+    asking_for_outcome,
+    header_of,
+    its_columns,
+    with_marks,
+)
+from prm_judge._tables import read_table, tables_named
 from prm_judge.files import append_jsonl
 from prm_judge.frames._clips import footage_digest, probe
 from prm_judge.grouping import grouped
-from prm_judge.marks import MARK_FIELDS, NO_MARKS, MarkError, Marks, parse_marks
+from prm_judge.marks import GRADES, MARK_FIELDS, NO_MARKS, MarkError, Marks, parse_marks
 from prm_judge.rubrics import NO_RUBRICS, Rubric, Rubrics, read_rubrics
 from prm_judge.schema import EvalCase
+from prm_judge.text import listed
 
 OnProblem = Callable[[str], None]
 
@@ -38,7 +50,7 @@ _LABEL_SYNONYMS = {
     **dict.fromkeys(("policy", "model_name", "policy_name"), "model"),
     **dict.fromkeys(("is_success", "outcome"), "success"),
 }
-_GRADES = ("stage", "stage_times", "credit")
+_NO_OUTCOMES = ("unfair", "withdrawn")
 _NEEDS_A_RUBRIC = (
     "stage: only a rubric says what a stage is worth. Name the stages in order, such as "
     "--stages reach,lift,place."
@@ -84,6 +96,8 @@ class Labels:
     """Labels of cases that the run lacks, each with the fields that name its case."""
     wrong_marks: list[str] = attrs.Factory(list)
     """The problems that stop a call: of lines whose stage, credit, time or trial can't be right."""
+    description: str = ""
+    """How the file's own columns and words were read."""
 
     def add(self, key: str, label: Label) -> None:
         own = self.history.pop(key, [])
@@ -130,10 +144,11 @@ def read_labels(
     without: Container[str] = (),
     is_partial: bool = False,
     rubrics: Rubrics = NO_RUBRICS,
+    codes: Iterable[str] = (),
 ) -> Labels:
     """`video_digests` are those of the judged videos, by case key. `columns` maps a table's own
-    names, as `FIELD=COLUMN`. Lines whose `file` is in `without` are passed over. If `cases`
-    `is_partial`, a line of another case is no problem.
+    names, as `FIELD=COLUMN`, and `codes` its outcomes, as `success=S`. Lines whose `file` is in
+    `without` are passed over. If `cases` `is_partial`, a line of another case is no problem.
 
     A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
     """
@@ -148,8 +163,8 @@ def read_labels(
                     "the column of your own labels with --columns label=COLUMN."
                 )
             line["label"] = line["success"]
-        says = any(line.get(field) is not None for field in ("label", *_GRADES))
-        is_blank = not says and not line.keys().isdisjoint(("label", *_GRADES))
+        says = any(line.get(field) is not None for field in ("label", *GRADES))
+        is_blank = not says and not line.keys().isdisjoint(("label", *GRADES))
         if (is_blank and path.name != LABELS) or _text(line.get("file")) in without:
             return  # a sheet lists the rollouts that are yet to be labelled too
         try:
@@ -169,8 +184,10 @@ def read_labels(
         else:
             given[case.key].append(_label(line, path.name, rubrics.of(case)))
 
-    rows = list(read_table(path, Columns(_LABEL_FIELDS, _LABEL_SYNONYMS, columns), on_problem))
-    with_marks([line for _, line in rows], has_only_outcomes=True)
+    names = Columns(_LABEL_FIELDS, _LABEL_SYNONYMS, columns, USUAL_NAMES)
+    rows = list(read_table(path, names, on_problem))
+    if path.name != IMPORTED:
+        rows = _as_a_sheet(path, rows, names, codes, case_of.cases, found, on_problem)
     for number, line in rows:
         try:
             take(line)
@@ -181,8 +198,8 @@ def read_labels(
                 with contextlib.suppress(ValueError):
                     take({field: line[field] for field in line.keys() - MARK_FIELDS})
             _report(f"{path}:{number}: {error}", on_problem)
-    lost = [names for names, _ in found.unmatched if "trial" in names]
-    models = {names.get("model") for names in lost}
+    lost = [named for named, _ in found.unmatched if "trial" in named]
+    models = {named.get("model") for named in lost}
     lost = [] if is_partial else lost
     if any(case.key not in given and {None, case.model} & models for case in case_of.cases if lost):
         # A sheet that counts from 1, beside rollouts from 0, would label each one's neighbour.
@@ -200,6 +217,53 @@ def read_labels(
         if key in found.latest:
             found.outdated.pop(key, None)
     return found
+
+
+def _as_a_sheet(
+    path: Path,
+    rows: list[tuple[int, dict[str, Any]]],
+    columns: Columns,
+    codes: Iterable[str],
+    cases: Sequence[EvalCase],
+    found: Labels,
+    on_problem: OnProblem | None,
+) -> list[tuple[int, dict[str, Any]]]:
+    """The rows that can be read, with a lab's columns and codes in plain words."""
+    lines = [line for _, line in rows]
+    taken, decoded = with_marks(
+        lines,
+        parse_codes(codes),
+        has_only_outcomes=True,
+        without=columns.declined,
+        kept=_NO_OUTCOMES,
+    )
+    found.description, header = decoded.said, header_of(lines)
+    if header.keys().isdisjoint(("caseid", "trial")):
+        column = next((header[name] for name in map(folded, TRIAL_NAMES) if name in header), None)
+        for line in lines if column else ():
+            line["trial"] = line.get(column or "")
+    header, problem = header_of(lines), ""
+    others = [name for name in header.values() if name not in _LABEL_FIELDS]
+    if lines and path.name != LABELS:
+        if header.keys().isdisjoint(map(folded, ("label", "success", *GRADES))):
+            problem = f"{path} has no outcomes. {asking_for_outcome(lines, columns, others)}"
+        elif header.keys().isdisjoint(("caseid", "trial")):
+            ids = {case.case_id for case in cases}
+            fitting = (n for n in header.values() if any(_text(x.get(n)) in ids for x in lines))
+            word = f"case_id={columns.written(next(fitting, 'COLUMN'))}"
+            problem = (
+                f"{path} has no case_id or trial to say which rollout a row is. "
+                f"{its_columns(columns)} Add --columns {shlex.quote(word)}. The ids are such as "
+                f"{listed([case.case_id for case in cases[:3]])}."
+            )
+    if problem:
+        raise PrmJudgeError(problem)
+    if decoded.open:
+        column = columns.written(taken.get("label", "label"))
+        found.wrong_marks.append(f"{path}:{rows[decoded.open[0]][0]}: {column}: {decoded.question}")
+        _report(found.wrong_marks[-1], on_problem)
+    left_out = {*decoded.open, *decoded.skipped}
+    return [row for place, row in enumerate(rows) if place not in left_out]
 
 
 def resolve_label(
@@ -235,11 +299,19 @@ def read_given_labels(
     rubrics: Rubrics = NO_RUBRICS,
     *,
     is_partial: bool = False,
+    codes: Iterable[str] = (),
 ) -> tuple[Labels, list[str]]:
     """The file of `--labels`, and its bad lines. One with no usable label is a mistaken call."""
     problems: list[str] = []
     labels = read_labels(
-        path, cases, video_digests, problems.append, columns, rubrics=rubrics, is_partial=is_partial
+        path,
+        cases,
+        video_digests,
+        problems.append,
+        columns,
+        rubrics=rubrics,
+        is_partial=is_partial,
+        codes=codes,
     )
     refuse_problems(labels.wrong_marks, "labels")
     if not labels.latest:
@@ -248,7 +320,9 @@ def read_given_labels(
     return labels, problems
 
 
-def check_rubrics(run_root: Path | None, cases: Sequence[EvalCase], rubrics: Rubrics) -> None:
+def check_rubrics(
+    run_root: Path | None, cases: Sequence[EvalCase], rubrics: Rubrics, codes: Iterable[str] = ()
+) -> None:
     """Raises `PrmJudgeError` unless the cases' own labels, and those of the run, fit them."""
     problems = []
     for case in (case for case in cases if case.marks.stage or case.marks.stage_times):
@@ -261,7 +335,9 @@ def check_rubrics(run_root: Path | None, cases: Sequence[EvalCase], rubrics: Rub
     if run_root and rubrics != read_rubrics(run_root):
         for path in filter(Path.exists, [run_root / IMPORTED, *label_files(run_root)]):
             with contextlib.suppress(PrmJudgeError):  # the analysis names an unreadable file
-                problems += read_labels(path, cases, None, _ignore, rubrics=rubrics).wrong_marks
+                problems += read_labels(
+                    path, cases, None, _ignore, rubrics=rubrics, codes=codes
+                ).wrong_marks
     refuse_problems(problems, "labels")
 
 
@@ -372,7 +448,12 @@ class _CaseFinder:
     def __call__(self, line: dict[str, Any]) -> EvalCase:
         given = {field: text for field in _IDENTITY if (text := _text(line.get(field)))}
         if "case_id" not in given and (trial := _text(line.get("trial", line.get("seed")))):
-            given["trial"] = trial
+            # Trials that start again in each session are called `SESSION/TRIAL`.
+            trials = self._index(("trial",))
+            cells = [_text(cell) for name, cell in line.items() if name not in _LABEL_FIELDS][:8]
+            ways = (way for size in (0, 1, 2) for way in itertools.permutations(cells, size))
+            spelt = ("/".join([*way, trial]) for way in ways)
+            given["trial"] = next((name for name in spelt if (name,) in trials), trial)
         elif "case_id" not in given:
             raise ValueError("the line has no case_id. Add one, or give --columns case_id=COLUMN.")
         if "task_name" not in given and (_text(line.get("task")),) in self._index(("task_name",)):
@@ -403,7 +484,7 @@ class _CaseFinder:
 
 def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
     outcome: str | None = _text(line.get("label")).lower()
-    if outcome in ("unfair", "withdrawn"):
+    if outcome in _NO_OUTCOMES:
         marks = Marks(reason=_text(line.get("reason")))
     else:
         outcome, marks = rubric.settled(*parse_marks(as_edited(line, rubric)))
@@ -456,7 +537,7 @@ def _completed(label: Label, earlier: Marks) -> Label:
     """With the earlier marks that it leaves out, unless it grades or times the rollout anew."""
     kept = _fields_of(earlier)
     if label.stage not in (None, earlier.stage) or label.credit not in (None, earlier.credit):
-        kept = {field: value for field, value in kept.items() if field not in _GRADES}
+        kept = {field: value for field, value in kept.items() if field not in GRADES}
     if label.stage_times and label.stage in label.stage_times:
         kept.pop("time_to_success", None)
     return attrs.evolve(label, **{k: v for k, v in kept.items() if getattr(label, k) in (None, "")})

@@ -1,6 +1,7 @@
 """Stage 1: the labels and the votes."""
 
 import functools
+import logging
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -10,9 +11,10 @@ import attrs
 from prm_judge import reviews
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._base.options import Settings, operational, option
+from prm_judge._codes import codes_option
+from prm_judge._headers import columns_option
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
-from prm_judge._tables import columns_option
 from prm_judge.files import to_json, write_file
 from prm_judge.outcomes import Outcome
 from prm_judge.records import Notes
@@ -23,6 +25,7 @@ from prm_judge.schema import EvalCase
 from prm_judge.text import count
 
 T = TypeVar("T")
+log = logging.getLogger("prm_judge")
 _MOST_PROBLEMS = 5
 
 
@@ -34,6 +37,7 @@ class LabelOptions:
         metavar="FILE",
     )
     columns: tuple[str, ...] = columns_option()
+    codes: tuple[str, ...] = codes_option()
     stages: tuple[str, ...] = stages_option()
     random_labels: bool = option(
         False,
@@ -47,6 +51,7 @@ class Given:
 
     files: tuple[Path, ...]
     columns: tuple[str, ...]
+    codes: tuple[str, ...]
     drawn: Literal["random", "chosen"] | None
     """For these files' lines that don't say."""
     others_are_random: bool
@@ -62,8 +67,15 @@ class Given:
         if files and settings.is_set("random_labels"):
             was_random = bool(settings.stored.get("random_labels"))
             drawn: Any = "random" if is_random else "chosen"
-            return cls(files, options.columns, drawn, was_random, stages)
-        return cls(files, options.columns, "chosen" if is_random else None, is_random, stages)
+            return cls(files, options.columns, options.codes, drawn, was_random, stages)
+        return cls(
+            files,
+            options.columns,
+            options.codes,
+            "chosen" if is_random else None,
+            is_random,
+            stages,
+        )
 
     def rubrics(self, root: Path | None) -> Rubrics:
         if self.stages is not None:
@@ -74,11 +86,21 @@ class Given:
         """Raises `PrmJudgeError` if a file has no label for these cases, or if a label contradicts
         the rubric."""
         rubrics = self.rubrics(root)
-        reviews.check_rubrics(root, cases, rubrics)
+        reviews.check_rubrics(root, cases, rubrics, self.codes)
         for path in self.files:
-            reviews.read_given_labels(
-                path, cases, None, self.columns, rubrics, is_partial=is_partial
+            labels, _ = reviews.read_given_labels(
+                path, cases, None, self.columns, rubrics, is_partial=is_partial, codes=self.codes
             )
+            successes = sum(label.success is True for label in labels.latest.values())
+            said = (
+                f"labels for {len(labels.latest):,} of {count(len(cases), 'rollout')}, with "
+                f"{count(successes, 'success', 'successes')}. {labels.description}"
+            )
+            log.info("%s: %s", path, said.strip())
+
+    def settled(self, root: Path) -> "Given":
+        """With the run's own rubrics, so that no later step reads them again."""
+        return attrs.evolve(self, stages=self.rubrics(root))
 
     def keep_rubrics(self, root: Path) -> None:
         if self.stages is not None:
@@ -89,6 +111,7 @@ def with_reviews(run: Run, stored: StoredRun, given: Given) -> Run:
     """The run with a result for each case that has a record, and with its votes."""
     records = [(case, record) for case in stored.cases if (record := stored.records.get(case.key))]
     digests = {case.key: record.video_digest for case, record in records}
+    given = given.settled(stored.root)
     files, notes = label_files(stored, given, digests)
     rubrics = given.rubrics(stored.root)
     results = [_result(case, record, files.values(), given, rubrics) for case, record in records]
@@ -111,6 +134,7 @@ def with_reviews(run: Run, stored: StoredRun, given: Given) -> Run:
 def label_files(
     stored: StoredRun, given: Given, digests: dict[str, str | None]
 ) -> tuple[dict[Path, Labels], Notes]:
+    given = given.settled(stored.root)
     imported, notes = _imported(stored, given, digests)
     files = {stored.root / IMPORTED: imported} if imported.latest or imported.outdated else {}
     for path in reviews.label_files(stored.root):
@@ -126,7 +150,7 @@ def import_labels(stored: StoredRun, given: Given) -> None:
         return
     digests = {key: record.video_digest for key, record in stored.records.items()}
     names = {case.key: reviews._identity(case) for case in stored.cases}
-    labels = _imported(stored, given, {})[0]
+    labels = _imported(stored, given.settled(stored.root), {})[0]
     lines = [reviews._line(fields, one, one.video_digest) for fields, one in labels.unmatched]
     for key, own in labels.history.items():
         lines += [reviews._line(names[key], x, x.video_digest or digests.get(key)) for x in own]
@@ -170,6 +194,7 @@ def _labels_in(
         stored.cases,
         digests,
         columns=given.columns,
+        codes=given.codes,
         is_partial=stored.is_partial,
         rubrics=given.rubrics(stored.root),
     )

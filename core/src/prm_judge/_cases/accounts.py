@@ -27,7 +27,7 @@ class Accounts:
         if self._room <= 0 and reading in self._readings:
             self._others.append(loaded.cases)
             return
-        log.info("%s: %s", source, _contents(loaded.cases))
+        log.info("%s: %s", source, _contents(loaded.cases, not loaded.problems))
         if loaded.description not in self._descriptions:
             log.info("  %s", loaded.description)
         elif loaded.description:
@@ -43,7 +43,7 @@ class Accounts:
             log.info("%s, read alike: %s", sources, _contents(cases))
 
 
-def _contents(cases: Sequence[EvalCase]) -> str:
+def _contents(cases: Sequence[EvalCase], is_whole: bool = True) -> str:
     if not cases:
         return "no rollouts."
     policies = _named((case.model for case in cases), "policy", "policies")
@@ -53,7 +53,7 @@ def _contents(cases: Sequence[EvalCase]) -> str:
     if labelled:
         said = f"{'all' if len(labelled) == len(cases) else f'{len(labelled):,}'} labelled"
     # What a stage is worth takes a rubric, which a source doesn't have.
-    if labelled and all(case.label for case in labelled):
+    if is_whole and labelled and all(case.label for case in labelled):
         successes = [case for case in labelled if case.label == "success"]
         assisted = sum(bool(case.marks.interventions) for case in successes)
         said += f", with {count(len(successes) - assisted, 'success', 'successes')}"

@@ -4,25 +4,38 @@ import difflib
 import functools
 import shlex
 from collections.abc import Callable, Iterable, Mapping
-from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from prm_judge._cases import fields
-from prm_judge._sheets import with_ids, with_marks
-from prm_judge._tables import Columns, Rows, named_rows, plain_rows, read_table
+import attrs
+
+from prm_judge._cases import fields, trials
+from prm_judge._cases.ranges import RANGE_FIELDS, Ranges, about_shared_videos
+from prm_judge._codes import BLANK, parse_codes
+from prm_judge._headers import Columns, folded
+from prm_judge._sheets import (
+    POLICY_NAMES,
+    USUAL_NAMES,
+    Row,
+    asking_for_outcome,
+    header_of,
+    its_columns,
+    with_marks,
+)
+from prm_judge._tables import named_rows, plain_rows, read_table
+from prm_judge.digests import file_version
 from prm_judge.files import to_json
-from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks, parse_marks
+from prm_judge.marks import GRADES, MARK_FIELDS, NO_MARKS, Marks, parse_marks
 from prm_judge.plugin import LoadedCases
 from prm_judge.schema import Clip, EvalCase, Notice, view_name
 from prm_judge.supplied import Supplied
-from prm_judge.text import listed
+from prm_judge.text import count, listed
 
 T = TypeVar("T")
 
 _VIEWS = ("video", "wrist_video", "left_wrist_video", "right_wrist_video")
 _RECORDINGS = (*_VIEWS, "videos", "progress", "progress_path")
-_GRADES = ("label", "stage", "stage_times", "credit")
+_OUTCOMES = ("label", *GRADES)
 _TASKS = ("instruction", "task_prompt", "task")
 _FIELDS = {
     *_VIEWS,
@@ -46,36 +59,61 @@ _LOOKALIKES = {
 }
 
 
+@attrs.frozen
+class _Table:
+    rows: list[Row]
+    numbers: list[int]
+    columns: Columns
+    problems: list[str]
+
+    @classmethod
+    def read(cls, source: Path | Iterable[Mapping[Any, Any]], chosen: Iterable[str]) -> "_Table":
+        columns = Columns(_FIELDS, _SYNONYMS, chosen, (*USUAL_NAMES, *RANGE_FIELDS))
+        problems: list[str] = []
+        if isinstance(source, Path):
+            rows = list(read_table(source, columns, problems.append))
+        else:
+            rows = list(named_rows(plain_rows(source), columns, "row", problems.append))
+        return cls([row for _, row in rows], [number for number, _ in rows], columns, problems)
+
+
+# `judge_for` leaves each file's rows here for `load_manifest`, with what they were read from.
+_read_ahead: dict[Path, tuple[object, _Table]] = {}
+
+
 def load_manifest(
-    path: Path, columns: Iterable[str] = (), supplied: Supplied | None = None
+    path: Path,
+    columns: tuple[str, ...] = (),
+    codes: Iterable[str] = (),
+    supplied: Supplied | None = None,
 ) -> LoadedCases:
-    loaded = LoadedCases([])
-    rows = read_table(path, Columns(_FIELDS, _SYNONYMS, columns), loaded.problems.append)
-    return _filled(loaded, rows, str(path), path.absolute().parent, supplied)
+    version, table = _read_ahead.pop(path.absolute(), (None, None))
+    if table is None or version != (file_version(path), columns):
+        table = _Table.read(path, columns)
+    return _loaded(table, str(path), path.absolute().parent, codes, supplied)
 
 
 def load_records(
-    records: Iterable[Mapping[Any, Any]], columns: Iterable[str], supplied: Supplied
+    records: Iterable[Mapping[Any, Any]],
+    columns: Iterable[str],
+    codes: Iterable[str],
+    supplied: Supplied,
 ) -> LoadedCases:
     """Paths are relative to the working directory."""
-    loaded, names = LoadedCases([]), Columns(_FIELDS, _SYNONYMS, columns)
-    rows = named_rows(plain_rows(records), names, "row", loaded.problems.append)
-    return _filled(loaded, rows, "row", Path.cwd(), supplied)
+    return _loaded(_Table.read(records, columns), "row", Path.cwd(), codes, supplied)
 
 
-def judge_for(source: Path | Iterable[Mapping[Any, Any]], columns: Iterable[str]) -> str | None:
-    """The only judge that suits a table without videos."""
-    names, problems = Columns(_FIELDS, _SYNONYMS, columns), list[str]()
+def judge_for(source: Path | Iterable[Mapping[Any, Any]], columns: tuple[str, ...]) -> str | None:
+    """The only judge that suits a table without videos. One with no rows yet goes by its header."""
+    version = file_version(source) if isinstance(source, Path) else None
+    table = _Table.read(source, columns)
     if isinstance(source, Path):
-        rows = read_table(source, names, problems.append)
-    else:
-        rows = named_rows(plain_rows(source), names, "row", problems.append)
-    judge = None
-    for _, row in rows:
-        if _has(row, (*_VIEWS, "videos")):
-            return None
-        judge = "recorded" if _has(row, _RECORDINGS) else judge or "none"
-    return judge
+        _read_ahead[source.absolute()] = (version, columns), table
+    header = {name: True for names in table.columns.seen.values() for name in names}
+    rows = table.rows or [header]
+    if not header or any(_has(row, (*_VIEWS, "videos")) for row in rows):
+        return None
+    return "recorded" if any(_has(row, _RECORDINGS) for row in rows) else "none"
 
 
 def supply(case: EvalCase, supplied: Supplied) -> None:
@@ -85,23 +123,42 @@ def supply(case: EvalCase, supplied: Supplied) -> None:
     case.reference_videos = supplied.references(case.task_name, case.task) or case.reference_videos
 
 
-def _filled(
-    loaded: LoadedCases, rows: Rows, source: str, folder: Path, supplied: Supplied | None
+def _loaded(
+    table: _Table, source: str, folder: Path, codes: Iterable[str], supplied: Supplied | None
 ) -> LoadedCases:
+    loaded, whole = LoadedCases([], problems=table.problems), _Whole(table, parse_codes(codes))
+    loaded.description, loaded.has_generic_ids = whole.description, whole.has_generic_ids
+    if whole.refusal:
+        loaded.problems.append(f"{'The table' if source == 'row' else source} {whole.refusal}")
+        return loaded
+    if unclear := whole.decoded.open:
+        column = table.columns.written(whole.taken.get("label", "label"))
+        place = f"{source}:{table.numbers[unclear[0]]}"
+        loaded.problems.append(f"{place}: {column}: {whole.decoded.question}")
     near_misses: dict[str, list[EvalCase]] = {}
-    numbered = list(rows)
-    _read_as_a_whole([row for _, row in numbered], loaded)
-    for number, row in numbered:
+    faults: dict[str, list[str]] = {}
+    asked, skipped = set(unclear), set(whole.decoded.skipped)
+    for position, (number, row) in enumerate(zip(table.numbers, table.rows, strict=True)):
+        if position in skipped and not _has(row, (*_RECORDINGS, *GRADES)):
+            continue
+        # A row that is asked about is still checked for its other problems.
+        row = row | {"label": "failure"} if position in asked else row
         line = _Line(row, folder, f"{source}:{number}", supplied)
-        case = line.case()
+        case = line.case(whole.ranges)
         if supplied:
             supply(case, supplied)
-        loaded.problems += line.problems
-        if not line.problems:
+        for problem in line.problems:
+            faults.setdefault(problem, []).append(line.origin)
+        if not line.problems and position not in asked:
             loaded.cases.append(case)
             for key in line.unknown:
-                if (meant := _near_miss(key)) and not line.has(meant):
+                if (meant := _near_miss(key)) and not line.has(meant) and key not in whole.used:
                     near_misses.setdefault(key, []).append(case)
+    for problem, (first, *others) in faults.items():
+        more = f" So too in {count(len(others), 'more row')}." if others else ""
+        if "is missing" in problem and len(others) + 1 == len(table.rows):
+            more += f" {its_columns(table.columns)}"
+        loaded.problems.append(f"{first}: {problem}{more}")
     for key, cases in near_misses.items():
         message = (
             f"{cases[0].origin}: {key} is not a manifest field, so it is kept as metadata "
@@ -112,26 +169,79 @@ def _filled(
     return loaded
 
 
-def _read_as_a_whole(rows: list[dict[str, Any]], loaded: LoadedCases) -> None:
-    """A table of outcomes may leave out what only a judge needs."""
-    recorded = sum(_has(row, _RECORDINGS) for row in rows)
-    taken = with_marks(rows, has_only_outcomes=(is_sheet := 2 * recorded < len(rows)))
-    if not any(_has(row, _GRADES) for row in rows):
-        return
-    if not any(_has(row, ("case_id", "id")) for row in rows):
-        taken |= with_ids(rows)
-        loaded.has_generic_ids = True
-    others = [key for key in dict.fromkeys(chain.from_iterable(rows)) if key not in _FIELDS]
-    is_about_tasks = recorded or any(_has(row, _TASKS) for row in rows)
-    if not is_about_tasks and not any(_near_miss(key) in _TASKS for key in others):
-        for row in rows:
-            row["task"] = row.get("task_name") or row.get("task_id") or "default"
-    said = []
-    if taken:
-        said.append(f"Read {listed([f'{column} as {f}' for f, column in taken.items()], 9)}.")
-    if is_sheet and (unused := [key for key in others if key not in taken.values()]):
-        said.append(f"No part of any outcome, unless --columns says so: {listed(unused, 9)}.")
-    loaded.description = " ".join(said)
+class _Whole:
+    """What takes all of a table's rows to tell. It fills in what a sheet may leave out."""
+
+    def __init__(self, table: _Table, codes: Mapping[str, str]) -> None:
+        self._rows, self._columns = rows, columns = table.rows, table.columns
+        self._names = [name for name in header_of(rows).values() if name not in _FIELDS]
+        recorded = sum(_has(row, _RECORDINGS) for row in rows)
+        is_sheet = 2 * recorded < len(rows)
+        self.taken, self.decoded = with_marks(
+            rows, codes, has_only_outcomes=is_sheet, without=columns.declined
+        )
+        filmed = [row for row in rows if _has(row, ("video", "videos"))]
+        self.ranges = Ranges(filmed, columns)
+        self.refusal, self.has_generic_ids = self.ranges.question, False
+        is_coded = self.decoded.open or self.decoded.skipped
+        has_outcomes = is_coded or any(_has(row, _OUTCOMES) for row in rows)
+        if rows and not (recorded or has_outcomes):
+            asking = asking_for_outcome(rows, columns, self._unused)
+            self.refusal = f"has no outcome and no video. {asking} Videos take video=COLUMN."
+        if has_outcomes and not recorded:
+            self._name_policies_and_tasks()
+        said = [self._number(), self.decoded.said, self.ranges.account, self._shared(filmed)]
+        if self.taken:
+            read = [f"{columns.written(name)} as {field}" for field, name in self.taken.items()]
+            said.insert(0, f"Read {listed(read, 9)}.")
+        if is_sheet and (unused := self._unused):
+            said.append(f"No part of any outcome, unless --columns says so: {listed(unused, 9)}.")
+        self.description = " ".join(filter(None, said))
+        self.used = {*self.taken.values(), *self.ranges.names}
+
+    @property
+    def _unused(self) -> list[str]:
+        used = {*self.taken.values(), *self.ranges.names}
+        return [name for name in self._names if name not in used]
+
+    def _name_policies_and_tasks(self) -> None:
+        rows, header, declined = self._rows, header_of(self._rows), self._columns.declined
+        column = next((header[name] for name in POLICY_NAMES if name in header), None)
+        is_named = "model" in declined or any(_has(row, ("model", "policy")) for row in rows)
+        if column and not is_named:
+            self.taken["model"] = column
+            for row in rows:
+                row["model"] = row.get(column)
+        is_asked = "task" not in declined and any(_near_miss(n) in _TASKS for n in self._names)
+        if not is_asked and not any(_has(row, _TASKS) for row in rows):
+            for row in rows:
+                row["task"] = row.get("task_name") or row.get("task_id") or "default"
+
+    def _number(self) -> str:
+        """Give each row its id and its trial."""
+        rows = self._rows
+        ids = next((key for key in ("case_id", "id") if any(_has(r, (key,)) for r in rows)), None)
+        if ids is None:
+            self.taken |= trials.with_ids(rows, has_trials="trial" not in self._columns.declined)
+            self.has_generic_ids = True
+        others = self._unused
+        if ids:
+            # Where a table names its rollouts, its other columns may be conditions of one start.
+            others = [*filter(trials.is_session, others)]
+            trials.with_sessions(rows, ids, others)
+        if "seed" in folded(self._columns.written(self.taken.get("trial", "trial"))):
+            return ""  # a seed is the same start in any session
+        sessions = trials.with_sessions(rows, "trial", others)
+        return trials.account_of_trials(rows, sessions) if sessions or not ids else ""
+
+    def _shared(self, filmed: list[Row]) -> str:
+        # A row with a curve of its own is a rollout of its own.
+        apart = (*self.ranges.names, "progress", "progress_path")
+        rows = [row for row in filmed if not _has(row, apart) and _has(row, ("video",))]
+        said, question = about_shared_videos(rows, self._unused)
+        if question and "start" not in self._columns.declined:
+            self.refusal = self.refusal or f"has no ranges, yet {question}"
+        return said
 
 
 def _has(row: Mapping[str, Any], names: Iterable[str]) -> bool:
@@ -151,6 +261,8 @@ def manifest_line(case: EvalCase) -> dict[str, Any]:
 @functools.lru_cache(maxsize=1024)
 def _near_miss(key: str) -> str | None:
     word = key.strip().lower().replace(" ", "_")
+    if word.startswith("original_"):  # --columns has put it aside
+        return None
     close = difflib.get_close_matches(word, _FIELDS, n=1, cutoff=0.8)
     return _LOOKALIKES.get(word) or next(iter(close), None)
 
@@ -160,7 +272,7 @@ class _Line:
         self, row: dict[str, Any], folder: Path, origin: str, supplied: Supplied | None
     ) -> None:
         self.folder, self.origin, self.supplied = folder, origin, supplied
-        self.is_sheet = row.keys().isdisjoint(_RECORDINGS) and not row.keys().isdisjoint(_GRADES)
+        self.is_sheet = row.keys().isdisjoint(_RECORDINGS) and not row.keys().isdisjoint(_OUTCOMES)
         self.problems: list[str] = []
         self.known: dict[str, Any] = {}
         self.unknown: dict[str, Any] = {}
@@ -171,10 +283,10 @@ class _Line:
                 self.known[name] = value
 
     def has(self, field: str) -> bool:
-        alike = {"model": ("policy",), "case_id": ("id",), "label": _GRADES}.get(field, ())
+        alike = {"model": ("policy",), "case_id": ("id",), "label": _OUTCOMES}.get(field, ())
         return not self.known.keys().isdisjoint((field, *alike))
 
-    def case(self) -> EvalCase:
+    def case(self, ranges: Ranges) -> EvalCase:
         metadata = self.unknown | (self._get(fields.mapping, "metadata") or {})
         task, task_name = self._task(metadata)
         views, remote = self._views()
@@ -203,6 +315,10 @@ class _Line:
             origin=self.origin,
         )
         try:
+            ranges.cut(case, self.unknown | self.known)
+        except ValueError as error:
+            self.problems.append(str(error))
+        try:
             to_json([[case.as_dict()]])
         except TypeError as error:
             self._problem(
@@ -215,7 +331,7 @@ class _Line:
         try:
             return parse_marks(self.known | {"outcome_source": self.unknown.get("outcome_source")})
         except ValueError as error:
-            self.problems.append(f"{self.origin}: {error}")
+            self.problems.append(str(error))
             return None, NO_MARKS
 
     def _task(self, metadata: dict[str, Any]) -> tuple[str, str]:
@@ -239,7 +355,11 @@ class _Line:
         is_label_alone = self.has("label") and "video" not in map(_near_miss, self.unknown)
         needs_none = is_label_alone or {"progress", "progress_path"} & set(self.known)
         if not given and not self.has("label") and self.is_sheet:
-            self._problem("label", "is missing. Give the outcome or the stage, which may be none.")
+            self._problem(
+                "label",
+                "is missing. Give the outcome or the stage, which may be none. Or add --codes "
+                f"skip={BLANK} to leave such rows out, or --codes failure={BLANK}.",
+            )
         elif "video" not in given and (given or not needs_none):
             remedy = "Give the main view, a recorded progress curve or a label."
             if not given and not self.has("label") and self.unknown:
@@ -297,4 +417,4 @@ class _Line:
         return fields.clips(value, self.folder)
 
     def _problem(self, field: str, message: str) -> None:
-        self.problems.append(f"{self.origin}: {field}: {message}")
+        self.problems.append(f"{field}: {message}")

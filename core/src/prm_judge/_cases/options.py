@@ -5,7 +5,8 @@ from typing import Any
 import attrs
 
 from prm_judge._base.options import operational
-from prm_judge._tables import columns_option
+from prm_judge._codes import codes_option
+from prm_judge._headers import columns_option
 from prm_judge.supplied import SuppliedOptions
 
 
@@ -21,6 +22,7 @@ class CaseOptions(SuppliedOptions):
         metavar="SOURCE",
     )
     columns: tuple[str, ...] = columns_option()
+    codes: tuple[str, ...] = codes_option()
     join_tasks: tuple[str, ...] = operational(
         (), "Count all tasks, or those that have the word, as one.", metavar="NAME[=WORD]"
     )

@@ -14,7 +14,7 @@ import attrs
 
 from prm_judge._base.errors import PrmJudgeError, refuse_problems
 from prm_judge._base.options import Settings, flag_of
-from prm_judge._cases import manifest
+from prm_judge._cases import manifest, trials
 from prm_judge._cases.accounts import Accounts
 from prm_judge._cases.in_memory import InMemory
 from prm_judge._cases.options import CaseOptions
@@ -36,18 +36,20 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
     )
     shared_folder = functools.cache(lambda: _shared_folder(options.manifest))
     repeats = _repeating(options.manifest, registry)
+    sheets: list[LoadedCases] = []
     for source in options.manifest:
         if source in repeats:
             log.info("%s: passed over, as it was made from other sources of this call.", source)
             continue
         model, path = split_source(source)
         if isinstance(given := settings.given.get("manifest"), InMemory):
-            loaded = manifest.load_records(given.rows, options.columns, supplied())
+            loaded = manifest.load_records(given.rows, options.columns, options.codes, supplied())
             loaded.cases += given.cases
             for case in given.cases if supplied() else ():
                 manifest.supply(case, supplied())
         elif (loader := _loader_for(path, registry)).name == "manifest":
-            loaded = manifest.load_manifest(path, options.columns, supplied())
+            loaded = manifest.load_manifest(path, options.columns, options.codes, supplied())
+            sheets += [loaded] if loaded.has_generic_ids else []
         else:
             loaded = loader.load(path, settings.build(loader.options))
         for check in registry.all(CaseCheck):
@@ -66,6 +68,8 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
         combined.warnings += loaded.warnings
         combined.problems += loaded.problems
     accounts.close()
+    if len(sheets) > 1 and trials.count_apart([sheet.cases for sheet in sheets]):
+        log.info("Trials are counted within each sheet.")
     combined.cases = _without_duplicates(combined.cases, combined.problems)
     for check in registry.all(CaseCheck):
         if check.warn:

@@ -1,0 +1,421 @@
+"""Sheets as labs keep them: their own codes, sessions, encodings and ranges, and their limits."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import prm_judge
+from prm_judge import PrmJudgeError
+from prm_judge.frames import read_frames
+from prm_judge.marks import other_outcome
+from tests.stats.runs import QUIET, policy
+from tests.support import encode_video, frame_number, numbered_frames, prmjudge, read_json
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, name="s.csv", encoding="utf-8", **options):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return prm_judge.load_cases(tmp_path / name, **options)
+
+    return load
+
+
+@pytest.fixture
+def refusal(load):
+    def refusal(text, **options):
+        with pytest.raises(PrmJudgeError) as caught:
+            load(text, **options)
+        assert "\n" not in str(caught.value)
+        return str(caught.value)
+
+    return refusal
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    """A run of five curves, with these cells in a file of labels."""
+
+    def labelled(*cells, column="success", **options):
+        rows = [f"a-stack-{n},{cell}" for n, cell in enumerate(cells)]
+        (tmp_path / "l.csv").write_text("\n".join([f"case_id,{column}", *rows]))
+        options |= {"labels": tmp_path / "l.csv", "run_root": tmp_path / "run", "plugins": QUIET}
+        return prm_judge.run(policy("a", [0.5] * 5), **options)
+
+    return labelled
+
+
+def marks(cases):
+    """`+` for a success, and `-` with the reason for a failure."""
+    signs = {"success": "+", "failure": "-", None: "none"}
+    return " ".join(signs[case.label] + case.marks.reason for case in cases)
+
+
+def offered(message):
+    """Each set of flags that a refusal offers, as keywords."""
+    found = re.findall(r"--(codes|columns)((?: (?:'[^']+'|\w+=[^\s]*[^\s,.]))+)", message)
+    return [{flag: shlex.split(words)} for flag, words in found if "COLUMN" not in words]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "success\nsuccess\nfailure\nsuccess\n",
+        "result\n1\n0\n1\n",
+        "Success (1/0),Operator\n1,Kim\n0,Kim\n1,Kim\n",
+        "Split,Result\nID,success\nOOD,failure\nID,success\n",
+        "Trials in March\nOperator:,Kim\nSplit,Outcome\nOOD,1\nID,0\nOOD,1\n",
+        "Versuch;Erfolg\n1;WAHR\n2;FALSCH\n3;WAHR\n",
+        "essai;success\n1;VRAI\n2;FAUX\n3;VRAI\n",
+        "n\tsuccess\n1\tVERDADERO\n2\tFALSO\n3\tVERDADERO\n",
+        "success\nИСТИНА\nЛОЖЬ\nИСТИНА\n",
+    ],
+)
+def test_a_column_of_outcomes_is_enough(load, text):
+    cases = load(text)
+    assert marks(cases) == "+ - +"
+    assert len({case.key for case in cases}) == 3 and len({case.task for case in cases}) == 1
+
+
+@pytest.mark.parametrize(
+    "task", ["é", "café à côté", "Würfel größer – 5°", "it’s 5 µm ±½", "año €"]
+)
+@pytest.mark.parametrize(("name", "encoding"), [("s.csv", "cp1252"), ("s.txt", "utf-16")])
+def test_excels_encodings(load, task, name, encoding):
+    gap = "\t" if name == "s.txt" else ";"
+    [case] = load(f"task{gap}success\r\n{task}{gap}WAHR\r\n", name, encoding)
+    assert (case.task, case.label) == (task, "success")
+
+
+def test_json_lines_may_still_be_called_txt(load):
+    assert marks(load('# mine\n{"task": "a, b", "label": 1}\n', "s.txt")) == "+"
+
+
+def test_a_long_curve_in_a_cell(load):
+    curve = np.linspace(0, 1, 7000).tolist()
+    assert load(f'task,progress\nlift,"{json.dumps(curve)}"\n')[0].progress == curve
+
+
+def test_one_column_serves_two_fields(load):
+    text = "Nr,What,OK\n7,lift,1\n"
+    [case] = load(text, columns=["case_id=Nr", "trial=Nr", "task=What", "model=What", "label=OK"])
+    assert (case.case_id, case.trial, case.task, case.model) == ("7", 7, "lift", "lift")
+    [case] = load("trial,result\n7,1\n", columns="case_id=trial")
+    assert (case.case_id, case.trial) == ("7", 7)
+
+
+def test_a_sheet_without_a_known_outcome_is_refused_once_with_flags_that_work(load, refusal):
+    text = "Split,Worked?,Robot\nID,yes,r1\n" + "OOD,no,r1\n" * 2
+    message = refusal(text)
+    assert "Its columns are Split, Worked? and Robot." in message
+    assert marks(load(text, **offered(message)[0])) == "+ - -"
+
+
+@pytest.mark.parametrize("column", ["session", "Day", "condition"])
+def test_trials_that_start_again_are_no_repeats(tmp_path, column):
+    """Averaged as repeats, a's first two trials would weigh a third, and it would have 75%."""
+    sessions = {1: [1] * 6, 2: [0] * 3}
+    rows = [
+        f"{session},{model},{trial},{won if model == 'a' else 0}"
+        for session, own in sessions.items()
+        for model in "ab"
+        for trial, won in enumerate(own, 1)
+    ]
+    (tmp_path / "s.csv").write_text("\n".join([f"{column},policy,trial,result", *rows]))
+    run = prm_judge.run(tmp_path / "s.csv", run_root=tmp_path / "r", plugins=QUIET)
+    assert run.verdicts[0].policies[0].success == pytest.approx(6 / 9)
+    trials = [[r.case.trial for r in run.results if r.case.model == model] for model in "ab"]
+    assert trials[0] == trials[1] and len(set(trials[0])) == 9
+    (tmp_path / "l.csv").write_text(f"{column},policy,trial,result\n2,b,1,1\n")
+    run = prm_judge.report(run.root, labels=tmp_path / "l.csv", plugins=QUIET)
+    assert [r.case.trial for r in run.results if r.case.model == "b" and r.success] == ["2/1"]
+
+
+def test_which_trials_are_the_same_start(load, tmp_path):
+    def trials(header, rows, **options):
+        return [case.trial for case in load("\n".join([header, *rows.split()]), **options)]
+
+    rows = "1,1,1 1,2,0 2,1,1 2,2,0"
+    assert trials("repeat,trial,result", rows) == trials("session,seed,result", rows) == [1, 2] * 2
+    assert trials("repeat,trial,result", rows, columns="trial=none") == [None] * 4
+    apart = ["1/1", "1/2", "2/1", "2/2"]
+    assert trials("session,trial,result", "1,1,1 ,2,0 2,1,1 ,2,0") == apart
+    assert trials("session,policy,trial,result", "1,a,1,1 1,a,2,0 2,b,1,1 2,b,2,0") == apart
+    assert [case.case_id for case in load("session,id,result\n" + rows.replace(" ", "\n"))] == apart
+    for day in "xy":
+        (tmp_path / f"{day}.csv").write_text("trial,result\n1,1\n2,0\n")
+    files = [tmp_path / "x.csv", tmp_path / "y.csv"]
+    assert [case.trial for case in prm_judge.load_cases(files)] == apart
+    policies = [f"{file.stem}={file}" for file in files]
+    assert [case.trial for case in prm_judge.load_cases(policies)] == [1, 2] * 2
+
+
+@pytest.mark.parametrize(
+    ("meaning", "words"),
+    {
+        "failure": "suboptimal partial timeout partial_success NearSuccess not_done dropped",
+        "unknown": "? tbd N/A - not_run unlabeled",
+        "unclear": "sucess succes ture OK done S 2 success? success_with_help 成功",
+    }.items(),
+)
+def test_what_an_odd_word_means(meaning, words):
+    assert {word: other_outcome(word) for word in words.split()} == dict.fromkeys(
+        words.split(), meaning
+    )
+
+
+def test_other_outcomes_are_failures_and_are_named(tmp_path):
+    cells = ["success"] * 3 + ["suboptimal", "Suboptimal", "failure"]
+    (tmp_path / "s.csv").write_text("\n".join(["method,result", *(f"pi0,{c}" for c in cells)]))
+    done = prmjudge("run", "s.csv", "--run-root", "r", cwd=tmp_path)
+    assert done.stderr.splitlines()[:2] == [
+        "s.csv: 6 rollouts of 1 policy (pi0) in 1 task; all labelled, with 3 successes; no videos.",
+        "  Read result as label and method as model. Counted as failures: 'suboptimal' (2).",
+    ]
+    assert (
+        read_json(tmp_path / "r/run_summary.json")["verdicts"][0]["policies"][0]["success"] == 0.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "readings"),
+    {
+        "S A G S": ["+ -A -G +", "-S -A -G -S"],
+        "success sucess timeout": ["+ + -timeout", "+ -sucess -timeout"],
+        "success ? failure": ["+ -", "+ -? -"],
+        "0 1 2": ["-0 -1 +", "- + -2"],
+        "reached failure tbd": ["+ -", "-reached -"],
+    }.items(),
+)
+@pytest.mark.parametrize("column", ["label", "result"])
+def test_unclear_codes_are_asked_about_once(load, refusal, column, cells, readings):
+    text = "\n".join([f"policy,{column}", *(f"a,{cell}" for cell in cells.split())])
+    assert [marks(load(text, **flags)) for flags in offered(refusal(text))] == readings
+
+
+def test_codes_hide_no_slip_and_no_unknown(load, refusal):
+    assert marks(load("result\nG\nY\nR\n", codes="success=g")) == "+ -Y -R"
+    assert "'?' (1)" in refusal("result\nS\nA\n?\n", codes="success=S")
+    assert "'perfct' (1)" in refusal("result\nperfect\nperfct\nbad\n", codes="success=perfect")
+    assert "'S' (1)" in refusal("result\nS\nA\n", codes="success=Z")
+    text = "trial,result\n1,1\n2,\n3,\n"
+    assert [marks(load(text, **flags)) for flags in offered(refusal(text))] == ["+", "+ - -"]
+
+
+def test_fractions_among_outcomes_are_credit(labelled, load):
+    cells = ["1", "0", "0.5", "1", "0.25"]
+    [one] = labelled(*cells).verdicts[0].policies
+    assert (one.success, one.credit) == pytest.approx((0.4, 0.55))
+    rows = [f"lift,{n}.mp4,{cell}" for n, cell in enumerate(cells)]
+    cases = load("\n".join(["task,video,success", *rows]))
+    assert marks(cases) == "+ - - + -" and cases[2].marks.credit == 0.5
+
+
+def test_codes_in_a_file_of_labels_stay_with_the_run(labelled, tmp_path):
+    with pytest.raises(PrmJudgeError, match=r"l\.csv:2: result: .* --codes success=S\."):
+        labelled(*"SAGSA", column="result")
+    root = labelled(*"SAGSA", column="result", codes="success=S").root
+    (tmp_path / "l.csv").unlink()
+    (root / "labels.csv").write_text("case_id,result\na-stack-4,S\n")
+    for run in (prm_judge.report(root, plugins=QUIET), prm_judge.open_run(root)):
+        assert [r.success for r in run.results] == [True, False, False, True, True]
+        assert [r.outcome.reason for r in run.results[:3]] == [None, "A", "G"]
+
+
+def test_a_file_of_labels_counts_other_outcomes_and_asks_about_the_rest(labelled):
+    run = labelled("success", "partial", "failure", "success", "timeout")
+    assert run.verdicts[0].policies[0].success == 0.4
+    for cell in ("sucess", "n/a"):
+        with pytest.raises(PrmJudgeError, match=f"'{cell}' .*--codes"):
+            labelled("success", cell, "failure")
+    with pytest.raises(PrmJudgeError, match=r"columns are case_id and Grade\..* label=Grade"):
+        labelled("S", "A", column="Grade")
+
+
+def test_many_sources_are_summed_up(tmp_path, caplog):
+    for n in range(30):
+        (tmp_path / f"{n}.csv").write_text(f"policy,result\np{n},1\np{n},0\n")
+    with caplog.at_level("INFO", "prm_judge"):
+        prm_judge.load_cases([tmp_path / f"{n}.csv" for n in range(30)])
+    assert len(caplog.messages) == 7
+    assert caplog.messages[-1].startswith("27 more sources, read alike: 54 rollouts of 27 policies")
+
+
+@pytest.fixture(scope="module")
+def videos(tmp_path_factory):
+    """Two views of 70 seconds, at 2 and at 4 frames a second."""
+    folder = tmp_path_factory.mktemp("ranges")
+    return [encode_video(folder / f"{n}.mp4", numbered_frames(range(70 * n)), n) for n in (2, 4)]
+
+
+def ranged(videos, header, *rows):
+    lines = [f"lift,{videos[0]},{n % 2},{row}" for n, row in enumerate(rows)]
+    return "\n".join([f"task,video,success,{header}", *lines])
+
+
+def spans(cases, view="video"):
+    return [(case.clip(view).start_frame, case.clip(view).end_frame) for case in cases]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        ("start,end", "0,5", "5,65.5"),
+        ("Start time (s),End time (s)", "0:00,0:05", "0:05,1:05.5"),
+        ("t_start,t_stop", "00:00:00,00:00:05", "5 s,65.5 s"),
+        ("start_ms,end_ms", "0,5000", "5000,65500"),
+        ("start_frame,end_frame", "0,10", "10,131"),
+        ("Frame start,Frame end", "0,", "10,131"),
+        ("first_frame,last_frame", "0,9", "10,130"),
+    ],
+)
+def test_ranges(load, videos, table):
+    cases = load(ranged(videos, *table), split="none")
+    assert spans(cases) == [(0, 10), (10, 131)]
+    assert frame_number(read_frames(cases[1].clip(), [0])[0]) == 10
+
+
+def test_seconds_go_by_each_views_own_clock(load, videos):
+    cases = load(ranged(videos, "wrist_video,start,end", f"{videos[1]},5,70.4"), split="none")
+    assert (spans(cases), spans(cases, "wrist_video")) == ([(10, 140)], [(20, 280)])
+
+
+@pytest.mark.parametrize(
+    ("table", "said"),
+    [
+        (("start,end", "5,2"), ":2: start and end: the end is not after the start"),
+        (("start,end", "60,75"), "past the 70.0 s of"),
+        (("start_frame,end_frame", "100,141"), "past the 140 frames of"),
+        (("start,end", "0,1", "1,2", "2,x"), ":4: end: 'x' is not seconds"),
+        (("operator", "Kim", "Kim"), "2 rows share a whole video"),
+    ],
+)
+def test_a_wrong_range_is_named(refusal, videos, table, said):
+    assert said in refusal(ranged(videos, *table), split="none")
+
+
+@pytest.mark.parametrize(
+    ("table", "readings"),
+    [
+        (("start,end,start_frame,end_frame", "1,2,7,9"), [[(7, 9)], [(2, 4)]]),
+        (("a,b", "0,5", "5,9"), [[(0, 10), (10, 18)], [(0, 5), (5, 9)]]),
+        (("start", "3"), [[(6, 140)], [(0, None)]]),
+    ],
+)
+def test_an_unsure_range_is_asked_about(load, refusal, videos, table, readings):
+    text = ranged(videos, *table)
+    flags = offered(refusal(text, split="none"))[:2]
+    assert [spans(load(text, split="none", **own)) for own in flags] == readings
+
+
+@pytest.mark.parametrize(
+    "row", ["2026-03-01 14:05,2026-03-01 14:06", "14:05,14:06", "1772373900,1772373960", "left,bin"]
+)
+def test_dates_and_places_are_no_ranges(load, videos, row):
+    assert spans(load(ranged(videos, "start,end", row), split="none")) == [(0, None)]
+    assert load("start,end,result\n9,2,1\n")[0].metadata == {"start": 9, "end": 2, "result": 1}
+
+
+_CAPPED = """
+import resource, sys, time
+import prm_judge, pyarrow.parquet
+prm_judge.load_cases([{"label": 1}])
+def spent():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+before = spent()
+try:
+    print(len(prm_judge.load_cases(sys.argv[1])), "cases")
+except prm_judge.PrmJudgeError as error:
+    print(error)
+print(spent() - before)
+"""
+
+
+def capped(path):
+    """What comes of the file within 1 GiB and two seconds of CPU time."""
+    env = os.environ | {"OMP_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+    done = subprocess.run(
+        [sys.executable, "-c", _CAPPED, path], capture_output=True, text=True, env=env
+    )
+    assert done.returncode == 0, done.stderr
+    said, seconds = done.stdout.splitlines()
+    assert float(seconds) < 2
+    return said
+
+
+def workbook(path, *strays):
+    book = openpyxl.Workbook()
+    for row in (["policy", "success"], ["a", 1], ["a", 0]):
+        book.active.append(row)
+    for cell in strays:
+        book.active[cell] = 1
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("cell", ["CQ1048576", "XFD1048576", "B1048576", "B5000", "XFD2"])
+def test_a_stray_cell_is_passed_over(tmp_path, cell):
+    assert capped(workbook(tmp_path / "s.xlsx", cell)) == "2 cases"
+
+
+def _many_strays(path):
+    workbook(path, *(f"XFD{1048576 - n}" for n in range(50)))
+
+
+def _long_list(path):
+    values = pa.ListArray.from_arrays([0, 10**8], np.zeros(10**8, np.int8))
+    pq.write_table(pa.table({"label": [1], "progress": values}), path)
+
+
+def _equal_rows(path):
+    pq.write_table(pa.table({"label": np.ones(20_000_000, bool)}), path)
+
+
+def _repeated_text(path):
+    notes = pa.DictionaryArray.from_arrays(np.zeros(10**5, np.int8), ["x" * 2**20])
+    pq.write_table(pa.table({"notes": notes}), path, store_schema=False)
+
+
+def _repeated_cells(path):
+    cell = '<table:table-cell office:value-type="float" office:value="1" '
+    cell += 'table:number-columns-repeated="90"/>'
+    row = f'<table:table-row table:number-rows-repeated="1000000">{cell}</table:table-row>'
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{row}</table:table>')
+
+
+HUGE = {
+    "strays.xlsx": _many_strays,
+    "cells.ods": _repeated_cells,
+    "list.parquet": _long_list,
+    "rows.parquet": _equal_rows,
+    "text.parquet": _repeated_text,
+    "rows.csv": lambda path: path.write_text("label\n" + "1\n" * 20_000_000),
+    "columns.csv": lambda path: path.write_text("label,task\n1" + "," * 20_000_000),
+    "wide.csv": lambda path: path.write_text(
+        "label,task," + ",".join(f"c{n}" for n in range(9000)) + "\n1" * 500_000
+    ),
+    "rows.jsonl": lambda path: path.write_text("{}\n" * 20_000_000),
+    "rows.json": lambda path: path.write_text("[" + "{}," * 15_000_000 + "{}]"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", HUGE)
+def test_a_table_past_a_limit_is_refused_at_once(tmp_path, name):
+    HUGE[name](tmp_path / name)
+    assert re.search(r"is over a \w+'s limit of \d", capped(tmp_path / name))
