@@ -14,13 +14,15 @@ import orjson
 from tqdm import tqdm
 
 from prm_judge._base import temporaries
-from prm_judge._base.errors import PrmJudgeError
+from prm_judge._base.errors import CaseError, PrmJudgeError
+from prm_judge._base.libraries import library
 
 T = TypeVar("T")
 R = TypeVar("R")
 _FILE_THREADS = 8
 _MAX_LINE_CHARACTERS = 32 * 2**20
 _MAX_JSON_BYTES = 256 * 2**20
+_MAX_PARQUET_VALUES, _MAX_PARQUET_BYTES, _MAX_PARQUET_COLUMNS = 20_000_000, 256 * 2**20, 2**14
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -101,6 +103,50 @@ def read_json(path: Path) -> Any:
         raise PrmJudgeError(f"Can't read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
         raise PrmJudgeError(f"{path} is not UTF-8 JSON: {error}. Correct it.") from None
+
+
+def read_parquet(
+    path: Path, keep: Callable[[str], object] = bool, *, most_rows: int = 2**20
+) -> Any:
+    """The columns whose names `keep` accepts, as an Arrow table, if they are of a sane size."""
+    parquet, arrow = library("pyarrow.parquet", path), library("pyarrow", path)
+    try:
+        with parquet.ParquetFile(path) as file:
+            names = [name for name in file.schema_arrow.names if keep(name)]
+            chunks = parquet_chunks(path, file.metadata, names, most_rows=most_rows)
+            sizes = [chunk.total_uncompressed_size for chunk in chunks]
+            _check_size(path, sum(sizes), _MAX_PARQUET_BYTES, "bytes")
+            if not any("BYTE_ARRAY" in chunk.physical_type for chunk in chunks):
+                return file.read(names, use_threads=False)
+            # One long text is stored once, however many rows repeat it. So the size is taken from
+            # batches that are sure to fit.
+            rows, size, batches = max(_MAX_PARQUET_BYTES // 4 // max(1, *sizes), 1), 0, []
+            for batch in file.iter_batches(min(rows, 2**14), columns=names, use_threads=False):
+                _check_size(path, size := size + batch.nbytes, _MAX_PARQUET_BYTES, "bytes")
+                batches.append(batch)
+            return arrow.Table.from_batches(batches) if batches else file.read(names)
+    except arrow.ArrowException as error:
+        raise CaseError(f"{path} is not readable Parquet: {error} Save it again.") from None
+
+
+def parquet_chunks(path: Path, metadata: Any, names: Sequence[str], *, most_rows: int) -> list[Any]:
+    """What a file says of the parts of these columns. A kilobyte can claim a billion values."""
+    _check_size(path, metadata.num_rows, most_rows, "rows")
+    _check_size(path, metadata.num_columns, _MAX_PARQUET_COLUMNS, "columns")
+    schema, starts = metadata.schema, tuple(f"{name}." for name in names)
+    own = [n for n in range(len(schema)) if f"{schema.column(n).path}.".startswith(starts)]
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = [group.column(n) for group in groups for n in own]
+    _check_size(path, sum(chunk.num_values for chunk in chunks), _MAX_PARQUET_VALUES, "values")
+    return chunks
+
+
+def _check_size(path: Path, size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise CaseError(
+            f"{path} is over the limit of {limit:,} {unit}. Split it, or save it again if it is "
+            "damaged."
+        )
 
 
 def to_json(value: object, *, indent: bool = False) -> bytes:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 import math
 import zipfile
 import zlib
@@ -14,8 +15,11 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from prm_judge._base.errors import CaseError
+from prm_judge.frames._formats import check_claim
 
 _CHANNELS = (1, 3, 4)
+_MOST_HEADER_BYTES = 2**14
+_MOST_BYTES_AT_ONCE = 2**29
 
 
 class StoredArray:
@@ -29,11 +33,13 @@ class StoredArray:
             raise CaseError(f"{name} holds {dtype} values. Save the frames as uint8.")
         if len(shape) != 4 or not {shape[1], shape[3]} & set(_CHANNELS):
             raise CaseError(f"{name} has shape {shape}. Save T x H x W x C or T x C x H x W.")
-        if 0 in shape:
+        if min(shape) <= 0:
             raise CaseError(f"{name} has no frames. Record it again.")
         self.count = shape[0]
         self.channel_axis = 2 if shape[3] in _CHANNELS else 0
-        self.pixels = math.prod(shape[1:]) // shape[1 + self.channel_axis]
+        height, width = shape[1:3] if self.channel_axis else shape[2:]
+        check_claim(name, self.count, width, height)
+        self.pixels = width * height
 
     def read(self, indices: Sequence[int]) -> list[NDArray[np.uint8]]:
         return [self._as_rgb(frame) for frame in self.stored_frames(indices)]
@@ -64,11 +70,18 @@ class ArrayFile(StoredArray):
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as file:
-            version_1 = npy.read_magic(file) == (1, 0)
+            start = io.BytesIO(file.read(_MOST_HEADER_BYTES))
+            version_1 = npy.read_magic(start) == (1, 0)
             read_header = npy.read_array_header_1_0 if version_1 else npy.read_array_header_2_0
-            shape, self.is_fortran, dtype = read_header(file)
-            self.offset = file.tell()
+            shape, self.is_fortran, dtype = read_header(start)
+            self.offset = start.tell()
         super().__init__(path, shape, dtype)
+        at_once = math.prod(shape if self.is_fortran else shape[1:]) * dtype.itemsize
+        if at_once > _MOST_BYTES_AT_ONCE:
+            raise CaseError(
+                f"{path} needs {at_once >> 20:,} MiB for one frame, over the limit of 512. Save it "
+                "as uint8 in C order, as np.ascontiguousarray gives it."
+            )
 
     def stored_frames(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
         size = math.prod(self.shape[1:]) * self.dtype.itemsize

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from prm_judge._base.errors import CaseError
 from prm_judge.frames._arrays import StoredArray
+from prm_judge.frames._formats import check_claim
 from prm_judge.frames._images import decode_image
 
 # A judge reads a clip with no registry at hand, so each registry leaves its containers here.
@@ -44,6 +45,7 @@ class EncodedImages:
         self.path, self.key, self.count = path, key, count
         if not count:
             raise CaseError(f"{path} has no frames at {key}. Correct the key.")
+        check_claim(f"{path} ({key})", count)
 
     @functools.cached_property
     def pixels(self) -> int:

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from PIL import Image, ImageOps
 
 from prm_judge._base.errors import CaseError
 from prm_judge.digests import file_digest, value_digest
-from prm_judge.frames._formats import IMAGE_SUFFIXES
+from prm_judge.frames._formats import IMAGE_SUFFIXES, check_claim
+
+# Our own limit is lower, and its message says what to do.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
@@ -27,6 +31,7 @@ def decode_image(data: bytes, name: str) -> NDArray[np.uint8]:
 def _upright(file: str | os.PathLike[str] | io.BytesIO, name: object) -> NDArray[np.uint8]:
     try:
         with Image.open(file) as image:
+            check_claim(name, 1, *image.size)
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # Pillow would clip these to white
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))

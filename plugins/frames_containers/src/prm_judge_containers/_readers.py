@@ -9,27 +9,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prm_judge import CaseError
+from prm_judge.files import parquet_chunks
 from prm_judge.frames import EncodedImages, StoredArray
 from prm_judge.plugin import library
 from prm_judge_containers import tfrecord
-from prm_judge_containers.hdf5 import hdf5_file
+from prm_judge_containers.hdf5 import check_dataset, hdf5_file
 
-_ROWS_AT_ONCE = 16
+_ROWS_AT_ONCE, _MOST_ROWS = 16, 10**6
 
 
 def open_hdf5(path: Path, key: str) -> StoredArray | EncodedImages:
+    """The key names a dataset, or is `A+B`: the frames of A, and then the last of B."""
     with hdf5_file(path) as file:
-        if not getattr(stored := file.get(key), "shape", None):
+        parts = _parts(file, key)
+        if not all(getattr(stored, "shape", None) for stored in parts):
             raise CaseError(f"{path} has no frames at {key}. Correct the key.")
-        if len(stored.shape) > 2:
-            return _Hdf5Array(path, key, stored.shape, stored.dtype)
-        return _Hdf5Images(path, key, len(stored))
+        first, last = parts[0], parts[-1]
+        count = first.shape[0] + len(parts) - 1
+        found: StoredArray | EncodedImages
+        if len(first.shape) > 2:
+            if not last.shape[0] or last.shape[1:] != first.shape[1:]:
+                raise CaseError(f"{path} has frames of two sizes at {key}. Correct the key.")
+            found = _Hdf5Array(path, key, (count, *first.shape[1:]), first.dtype)
+        else:
+            found = _Hdf5Images(path, key, count)
+        for stored in parts:
+            check_dataset(stored)
+        return found
+
+
+def _parts(file: Any, key: str) -> list[Any]:
+    names = [key] if "+" not in key or key in file else key.split("+", 1)
+    return [file.get(name) for name in names]
 
 
 def _hdf5_rows(path: Path, key: str, indices: Iterable[int]) -> Iterator[Any]:
     with hdf5_file(path) as file:
-        stored = file[key]
-        yield from (stored[index] for index in indices)
+        first, *rest = _parts(file, key)
+        count = len(first)
+        yield from (first[index] if index < count else rest[0][-1] for index in indices)
 
 
 class _Hdf5Array(StoredArray):
@@ -73,6 +91,12 @@ class ParquetImages(EncodedImages):
         with self._file() as file:
             # Kept, since parsing it again for each episode would take quadratic time.
             self._layout = layout = file.metadata
+            for chunk in parquet_chunks(path, layout, [key], most_rows=_MOST_ROWS):
+                # Pictures are compressed already, so they don't unpack to so much.
+                if chunk.total_uncompressed_size > 2**24 + 1000 * chunk.total_compressed_size:
+                    raise CaseError(
+                        f"{path} ({key}) unpacks to over the limit of 1,000 to 1. Save it again."
+                    )
             sizes = [layout.row_group(i).num_rows for i in range(layout.num_row_groups)]
             self._starts = np.cumsum([0, *sizes])
             super().__init__(path, key, layout.num_rows if key in file.schema_arrow.names else 0)
