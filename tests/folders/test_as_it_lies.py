@@ -262,13 +262,12 @@ def test_where_template_and_disk_disagree_the_disk_decides(dataset, tmp_path):
         (c.clip().path.name, c.clip().start_frame, c.label) for c in whole
     ]
     shutil.copytree(dataset / "video", dataset / "video_old")
-    with pytest.raises(PrmJudgeError, match="none of its episodes' videos"):
-        prm_judge.load_cases(dataset)
+    assert not any(case.videos for case in prm_judge.load_cases(dataset))
     template = "videos/chunk-{chunk_index:03d}/{video_key}/episode_{episode_index:06d}.mp4"
     assert prm_judge.load_cases(lerobot_v2(tmp_path / "v2", [slide()], video_path=template))
 
 
-def write_scores(dataset, signals, episodes=range(6)):
+def write_scores(dataset, signals, episodes=range(6), **origin):
     table = parquet.read_table(
         dataset / DATA_FILE, columns=["index", "episode_index", "frame_index"]
     )
@@ -278,6 +277,7 @@ def write_scores(dataset, signals, episodes=range(6)):
         table = table.append_column(name, [np.where(values == 0.5, np.nan, values)])
     (dataset / "scores").mkdir(exist_ok=True)
     info = {b"lerobot.scores.info": json.dumps({"signals": signals})}
+    info[b"lerobot.scores.dataset"] = json.dumps(origin)
     parquet.write_table(table.replace_schema_metadata(info), dataset / "scores/sarm.parquet")
 
 

@@ -1,5 +1,7 @@
 """Episodes whose frames lie inside HDF5, TFRecord and Parquet files, and on the Hub."""
 
+import contextlib
+import functools
 import hashlib
 import json
 import shutil
@@ -43,6 +45,7 @@ def libero(path, demos=(0, 2, 10)):
     with h5py.File(path, "w") as file:
         data = file.create_group("data")
         data.attrs["problem_info"] = json.dumps({"language_instruction": TASK})
+        data.attrs["macros_image_convention"] = "opengl"
         data.attrs["env_args"] = json.dumps({"env_kwargs": {"control_freq": 20}})
         for n in demos:
             demo = data.create_group(f"demo_{n}")
@@ -55,16 +58,14 @@ def libero(path, demos=(0, 2, 10)):
     return path
 
 
-def test_each_demo_is_a_rollout_and_can_be_flipped(tmp_path, to_report, check):
-    file = libero(tmp_path / "bowl_demo.hdf5")
-    assert "--camera-transform flip" in warning(check(file), "upside_down").message
-    run = to_report(file, camera_transform="flip")
+def test_each_demo_is_an_upright_rollout(tmp_path, to_report):
+    run = to_report(libero(tmp_path / "bowl_demo.hdf5"))
     assert seen(run) == [{"video": numbers(n), "wrist_video": numbers(n, 500)} for n in (0, 2, 10)]
     assert facts(cases_of(run), "model", "task_name", "trial", "label") == [
         ("bowl_demo", TASK, n, "success" if n == 2 else "failure") for n in (0, 2, 10)
     ]
     assert run.results[0].trace.timestamps[-1] == 9 / 20
-    assert not {"upside_down", "same_recording"} & warning_codes(run)
+    assert "same_recording" not in warning_codes(run)
 
 
 def test_episodes_of_one_file_and_transforms_never_share_a_cached_score(tmp_path):
@@ -92,7 +93,7 @@ def test_the_frames_reach_a_judge_of_paths_the_explorer_and_the_labelling_page(t
             return super().predict(case, output_dir)
 
     file = libero(tmp_path / "a.hdf5", demos=(0, 2))
-    run = prm_judge.run(file, prm=OfPaths(), run_root=tmp_path / "run", camera_transform="flip")
+    run = prm_judge.run(file, prm=OfPaths(), run_root=tmp_path / "run")
     assert [views["video"] for views in seen(run)] == [numbers(0), numbers(2)]
     copies = (run.root / "visualizations/media").iterdir()
     assert {frame_number(frames.read_frames(copy, [0])[0]) for copy in copies} == {1, 41, 501, 541}
@@ -204,13 +205,14 @@ def test_pictures_inside_the_parquet(tmp_path, to_report, group_size):
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Serves the test dataset as `lab/eval_act`."""
+    """Serves its server's `root` as `lab/eval_act`."""
 
     commit = "c" * 40
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
-        files = {str(f.relative_to(ROOT)): f.read_bytes() for f in ROOT.rglob("*") if f.is_file()}
+        root = self.server.root
+        files = {str(f.relative_to(root)): f.read_bytes() for f in root.rglob("*") if f.is_file()}
         status, body = 200, b""
         if "/lab/eval_act" not in path:
             status = 404
@@ -250,9 +252,11 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
-def test_a_hub_dataset_brings_only_the_cameras_in_use(tmp_path):
+@contextlib.contextmanager
+def on_the_hub(root, tmp_path):
+    """Gives a dry run, whose cases go to `r`, and the names of the files that it fetches."""
     with LoopbackServer(Hub) as hub:
-        hub.fetched = set()
+        hub.root, hub.fetched = root, set()
         env = {
             "HF_ENDPOINT": hub.origin,
             "HF_HOME": str(tmp_path / "hf"),
@@ -262,19 +266,16 @@ def test_a_hub_dataset_brings_only_the_cameras_in_use(tmp_path):
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }
-        flags = [
-            "--prm",
-            "recorded",
-            "--dry-run",
-            "--camera",
-            "wrist=none",
-            "--run-root",
-            tmp_path / "r",
-        ]
-        prmjudge("run", "hf://datasets/lab/eval_act", *flags, env=env)
-        missing = prmjudge("run", "hf:lab/other", *flags, env=env, status=2)
+        flags = ["--prm", "recorded", "--dry-run", "--run-root", tmp_path / "r"]
+        yield functools.partial(prmjudge, "run", *flags, "--manifest", env=env), hub.fetched
+
+
+def test_a_hub_dataset_brings_only_the_cameras_in_use(tmp_path):
+    with on_the_hub(ROOT, tmp_path) as (dry_run, fetched):
+        dry_run("hf://datasets/lab/eval_act", "--camera", "wrist=none")
+        missing = dry_run("hf:lab/other", status=2)
     cases = read_jsonl(tmp_path / "r/cases.jsonl")
     assert [(case["model"], "label" in case) for case in cases] == [("eval_act", True)] * 6
-    assert any("front" in name for name in hub.fetched)
-    assert not any("wrist" in name for name in hub.fetched)
+    assert any("front" in name for name in fetched)
+    assert not any("wrist" in name for name in fetched)
     assert "Can't fetch the dataset lab/other" in missing.stderr

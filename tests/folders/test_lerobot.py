@@ -208,8 +208,11 @@ def test_a_folder_of_datasets_is_a_policy_for_each(dataset):
         (lambda d: edit_info(d, lambda i: i.pop("fps")), "info.json has no 'fps'"),
         (lambda d: edit_info(d, lambda i: i.update(features=[])), "info.json is not as"),
         (lambda d: (d / "meta/info.json").write_text("{"), "info.json is not UTF-8 JSON"),
-        (lambda d: (d / EPISODES_FILE).write_bytes(b"PAR1"), "file-000.parquet is not as"),
-        (lambda d: shutil.rmtree(d / "videos"), "none of its episodes' videos"),
+        (lambda d: (d / EPISODES_FILE).write_bytes(b"PAR1"), "file-000.parquet is not readable"),
+        (
+            lambda d: [shutil.rmtree(d / part) for part in ("videos", "data")],
+            "none of its episodes' videos",
+        ),
         (lambda d: shutil.rmtree(d / "meta/episodes"), "lists no episode"),
     ],
 )

@@ -1,5 +1,6 @@
 """DROID's raw episodes: a video for each camera's serial number, and a JSON file of facts."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,13 @@ _CAMERAS = {
     "ext2_cam_serial": "exterior_2",
     "wrist_cam_serial": "wrist",
 }
+# `current_task` is what the operator was shown, which often leaves the choice of task to them.
+_LEAVES_A_CHOICE = re.compile(
+    r"\b(any(thing|where)?|some(thing|where)|whatever|suggested|or|you|your|ex:|e\.g\.)(?!\w)"
+    r"|\b(move|open|close|turn|hang|fold|use|an?) (\w+ )?objects?\b",
+    re.IGNORECASE,
+)
+_DOUBT = "the judge is given DROID's prompts for the operator, which don't say what was done."
 
 
 def read(tree: Tree) -> Found:
@@ -22,6 +30,10 @@ def read(tree: Tree) -> Found:
     for video in tree.videos:
         if [part.lower() for part in video.parts[-3:-1]] == ["recordings", "mp4"]:
             episodes[video.parents[2]].append(video)
+    # An episode whose videos were not downloaded still has its outcome.
+    for file in sorted(tree.root.rglob("metadata*.json")) if episodes else ():
+        if file.parent not in episodes and _rig(_facts(file.parent)):
+            episodes[file.parent] = []
     found = Found("DROID's raw episodes")
     facts = {folder: _facts(folder) for folder in episodes}
     # A serial number names one camera, so an episode without its file borrows the others'.
@@ -33,6 +45,7 @@ def read(tree: Tree) -> Found:
         rollout = Rollout(
             name=tree.name_of(folder) if tree.root in folder.parents else folder.name,
             cameras={name: Clip(video) for name, video in cameras},
+            listed_in=None if videos else folder,
             benchmark="droid",
             outcomes={
                 f"folder {part}": outcome_in(part)
@@ -42,8 +55,11 @@ def read(tree: Tree) -> Found:
         )
         take_facts(rollout, facts[folder], "metadata")
         rollout.task = rollout.instruction
-        found.rollouts.append(rollout)
-        if not any(video.stem in names for video in videos):
+        is_prompt = rollout.instruction == str(facts[folder].get("current_task")).strip()
+        if is_prompt and _LEAVES_A_CHOICE.search(rollout.instruction):
+            rollout.doubt = ("odd_instruction", _DOUBT)
+        found.rollouts += [rollout] if videos or rollout.outcomes else []
+        if videos and not any(video.stem in names for video in videos):
             unknown.append(rollout)
     if unknown:
         message = (

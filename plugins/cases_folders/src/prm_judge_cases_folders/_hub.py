@@ -23,11 +23,11 @@ def fetch(source: str, options: FolderOptions) -> tuple[str, Path]:
             "folder."
         )
     dataset, choices = Dataset(root), camera_choices(options.camera)
-    check_choices(dataset.cameras, choices)
-    cameras = set(choose_views(dataset.cameras, choices).values())
-    patterns = [f"*/{glob.escape(camera)}/*" for camera in cameras]
-    if dataset.outcome_column or cameras & dataset.pictured:
-        patterns.append("data/*")
+    patterns = ["data/*"]  # the tasks and the outcomes are there
+    if dataset.cameras:
+        check_choices(dataset.cameras, choices)
+        cameras = choose_views(dataset.cameras, choices).values()
+        patterns += [f"*/{glob.escape(camera)}/*" for camera in cameras]
     if options.scores:
         patterns.append(f"scores/{glob.escape(options.scores.partition(':')[0])}.parquet")
     # The folder is named by its commit, so that a push between the two steps can't mix versions.

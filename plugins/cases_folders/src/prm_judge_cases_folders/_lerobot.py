@@ -11,8 +11,9 @@ from prm_judge import PrmJudgeError
 from prm_judge.files import read_json, read_jsonl
 from prm_judge.schema import Clip
 from prm_judge_cases_folders._cameras import is_picture
-from prm_judge_cases_folders._labels import OUTCOME_KEYS
-from prm_judge_cases_folders._lerobot_files import DATA, Files, Frames, frames_by_episode, table
+from prm_judge_cases_folders._columns import take_columns, take_rewards
+from prm_judge_cases_folders._labels import outcome_key
+from prm_judge_cases_folders._lerobot_files import DATA, Files, Frames, frames_by_episode, rows_of
 from prm_judge_cases_folders._rollouts import (
     Caveat,
     Found,
@@ -32,6 +33,10 @@ class _Episode:
     rollout: Rollout
     span: int | None
     """The frames between its timestamps, where it has any."""
+    row: dict[str, Any]
+    """What meta/ says of it."""
+    steps: dict[str, Any]
+    """What data/ says of its frames."""
 
 
 def read(tree: Tree, scores: str | None = None) -> Found:
@@ -57,18 +62,22 @@ def read_dataset(root: Path, scores: str | None = None) -> Found:
     dataset = Dataset(root)
     episodes = sorted(dataset.episodes(), key=lambda episode: episode.index)
     number_trials([episode.rollout for episode in episodes])
-    rollouts = [episode.rollout for episode in episodes if episode.rollout.cameras]
+    take_columns(steps := {episode.rollout: episode.steps for episode in episodes})
+    take_columns({episode.rollout: episode.row for episode in episodes}, "{} in meta/")
+    take_rewards(steps)
+    rollouts = [rollout for rollout in steps if rollout.cameras or rollout.outcomes]
     if not rollouts:
-        cause = "lists no episode" if not episodes else "has none of its episodes' videos"
+        lack = "none of its episodes' videos" if dataset.cameras else "no camera"
+        cause = f"has {lack}, and no outcome" if episodes else "lists no episode"
         remedy = dataset.problems[0] if dataset.problems else "Download or copy it whole."
         raise PrmJudgeError(f"The LeRobot dataset {root} {cause}. {remedy}")
     found = Found(f"a LeRobot {dataset.version} dataset", rollouts)
     found.caveats += dataset.miscounts({episode.index for episode in episodes})
     found.caveats += damage(dataset.problems)
-    if missing := [e.rollout.name for e in episodes if not e.rollout.cameras]:
+    if missing := [r.name for r in steps if not r.cameras and not r.outcomes]:
         message = (
-            f"only {len(rollouts)} of the {len(episodes)} episodes of {root.name} have videos, so "
-            f"the results cover only those. Download or copy those of {some(missing)}."
+            f"only {len(rollouts)} of the {len(episodes)} episodes of {root.name} have a video or "
+            f"an outcome, so the results cover only those. Download or copy {some(missing)}."
         )
         found.caveats.append(Caveat("partial_videos", message))
     if uneven := [e.rollout for e in episodes if e.span not in (None, e.rollout.stated_frames)]:
@@ -77,16 +86,15 @@ def read_dataset(root: Path, scores: str | None = None) -> Found:
             "shorter decides, so that no other episode's frames are judged."
         )
         found.caveats.append(Caveat("length_mismatch", message, uneven))
-    if dataset.outcome_column and (unlabelled := [r for r in rollouts if not r.outcomes]):
-        message = (
-            f"data/ holds no {dataset.outcome_column} for {some([r.name for r in unlabelled])}, "
-            "so they have no label."
-        )
+    unlabelled = [rollout for rollout in rollouts if not rollout.outcomes]
+    if unlabelled and (dataset.states_outcomes or len(unlabelled) < len(rollouts)):
+        message = f"no outcome is saved for {some([r.name for r in unlabelled])}, so no label."
         found.caveats.append(Caveat("missing_labels", message, unlabelled))
     if scores:
         from prm_judge_cases_folders._lerobot_scores import add_curves
 
-        add_curves(found, root, scores, {e.index: e.rollout for e in episodes}, dataset.fps)
+        starts = {e.index: (e.rollout, e.row.get("dataset_from_index")) for e in episodes}
+        add_curves(found, root, scores, starts, dataset.fps)
     for rollout in uneven:
         rollout.stated_frames = None  # said once is enough
     return found
@@ -109,10 +117,8 @@ class Dataset:
             self.cameras = [key for key, feature in features.items() if _is_camera(feature)]
             self.cameras = [key for key in self.cameras if is_picture(key)] or self.cameras
             self.pictured = {key for key in self.cameras if features[key]["dtype"] == "image"}
-            self.outcome_column = next((key for key in OUTCOME_KEYS[:-1] if key in features), "")
+            self.states_outcomes = outcome_key(features) is not None
             self._files = Files(root, self._info, self.cameras, 1 if self._is_v2 else 2)
-        if not self.cameras:
-            raise PrmJudgeError(f"The LeRobot dataset {root} has no camera, so nothing to judge.")
         self._tables: dict[Path, dict[int, Frames]] = {}
 
     def episodes(self) -> Iterator[_Episode]:
@@ -149,7 +155,7 @@ class Dataset:
                 yield Path(f"{file}:{number}"), row
         for file in [] if self._is_v2 else sorted(self._root.glob("meta/episodes/*/[!.]*.parquet")):
             with noted(self.problems), reading(file):
-                yield from ((file, row) for row in table(file).to_pylist())
+                yield from ((file, row) for row in rows_of(file))
 
     def _episode(self, index: int, row: dict[str, Any]) -> _Episode:
         def file_of(camera: str) -> Path | None:
@@ -180,22 +186,21 @@ class Dataset:
                 end = None if span is None else start + min(length, span)
                 cameras[key] = Clip(video, start, end)
         task = self._instruction(row, frames)
-        outcomes = frames.values.get(self.outcome_column) if frames else None
         rollout = Rollout(
             name=f"episode_{index:06d}",
             cameras=cameras,
             benchmark="lerobot",
             task=task,
             instruction=task,
-            outcomes={self.outcome_column: any(outcomes)} if outcomes else {},
+            listed_in=None if cameras else self._root,
             stated_frames=length or None,
         )
-        return _Episode(index, rollout, span)
+        return _Episode(index, rollout, span, row, frames.values if frames else {})
 
     def _instruction(self, row: dict[str, Any], frames: Frames | None) -> str:
         """The frames decide: the episode's own list is in no order, and stale after an edit."""
         tasks = row.get("tasks") or []
-        indices = frames.values.get("task_index") if frames else None
+        indices = dict.fromkeys(frames.values.get("task_index", ()) if frames else ())
         if indices and all(index in self._task_texts for index in indices):
             tasks = [self._task_texts[index] for index in indices]
         return ", then ".join(
@@ -206,7 +211,7 @@ class Dataset:
         if file not in self._tables:
             self._tables[file] = {}
             with noted(self.problems):
-                self._tables[file] = frames_by_episode(file, ("task_index", self.outcome_column))
+                self._tables[file] = frames_by_episode(file)
         return self._tables[file]
 
     @functools.cached_property
@@ -214,7 +219,7 @@ class Dataset:
         file = self._root / "meta" / ("tasks.jsonl" if self._is_v2 else "tasks.parquet")
         with noted(self.problems), reading(file):
             if file.exists():
-                rows = [r for _, r in read_jsonl(file)] if self._is_v2 else table(file).to_pylist()
+                rows = [r for _, r in read_jsonl(file)] if self._is_v2 else rows_of(file)
                 return {
                     int(row["task_index"]): str(row.get("task", row.get("__index_level_0__")) or "")
                     for row in rows

@@ -13,11 +13,11 @@ from prm_judge.marks import parse_label
 from prm_judge.schema import Clip
 from prm_judge.supplied import read_instructions, task_key
 from prm_judge_cases_folders._lerobot import read_dataset
-from prm_judge_cases_folders._rollouts import ONLY_CAMERA, Caveat, Found, Rollout, reading
+from prm_judge_cases_folders._rollouts import ONLY_CAMERA, Found, Rollout, damage, noted, reading
 from prm_judge_cases_folders._tree import Tree
 
 _INFO = "eval_info.json"
-_DEFAULT_FPS = 80
+_WRONG_TAG, _LIBERO_FPS = 80, 20.0
 
 
 @attrs.frozen
@@ -28,43 +28,48 @@ class _Task:
     seeds: list[int | None]
 
 
-def read(tree: Tree, *, trusts_clock: bool) -> Found:
+def read(tree: Tree) -> Found:
     found = Found("a lerobot-eval output")
     for root in tree.evaluations:
         with reading(root / _INFO):
             tasks = list(_tasks(read_json(root / _INFO)))
         descriptions = root / "task_descriptions.json"
         instructions = read_instructions(descriptions) if descriptions.exists() else {}
-        rollouts = []
         for task in tasks:
-            for rollout in _videos(root, task) or _recordings(root, task, tree, found):
+            filmed = _videos(root, task) or _recordings(root, task, tree, found)
+            told = next((rollout.instruction for rollout in filmed.values()), "")
+            # Only the first ten of a task are filmed, and a last batch may run more than count.
+            for number, label in enumerate(task.labels):
+                rollout = filmed.get(number) or Rollout(
+                    name="", cameras={}, benchmark="", instruction=told, listed_in=root / _INFO
+                )
+                rollout.name, rollout.trial = f"eval_episode_{number}", _trial(task, number)
+                rollout.benchmark, rollout.task = task.benchmark, task.name
                 rollout.policy = tree.name_of(root)
                 rollout.instruction = instructions.get(task_key(task.name), rollout.instruction)
-                rollouts.append(rollout)
-        found.rollouts += rollouts
-        labels = [label for task in tasks for label in task.labels]
-        if len(rollouts) < len(labels):
-            message = (
-                f"only {len(rollouts)} of the {len(labels)} episodes of {root.name} have videos, "
-                f"so the results cover only those. By {_INFO}, {labels.count('success')} of all "
-                f"{len(labels)} succeeded."
-            )
-            found.caveats.append(Caveat("partial_videos", message))
-    if trusts_clock and found.rollouts and _has_default_clock(found.rollouts[0].path):
-        message = (
-            f"lerobot-eval tags these videos as {_DEFAULT_FPS} fps whatever the control rate, so "
-            "times are too short and a judge that samples by time sees few frames. Give the "
-            "steps per second as --rollout-fps."
-        )
-        found.caveats.append(Caveat("video_clock", message))
+                rollout.outcomes = rollout.outcomes or {_INFO: label}
+                found.rollouts += [rollout] if rollout.cameras or label else []
+            if task.benchmark.lower().startswith("libero"):
+                _correct_libero(list(filmed.values()))
     return found
 
 
-def _has_default_clock(video: Path) -> bool:
+def _correct_libero(rollouts: list[Rollout]) -> None:
+    """Before 0.7, LeRobot tagged LIBERO as 80 fps, and recorded its datasets as rendered."""
+    if next(filter(None, (_tag(c) for r in rollouts for c in r.cameras.values())), 0) != _WRONG_TAG:
+        return
+    for rollout in rollouts:
+        # It did turn the videos, and by half a turn, so the recordings are made to match them.
+        turn = None if ONLY_CAMERA in rollout.cameras else "rotate180"
+        for name, clip in rollout.cameras.items():
+            rollout.cameras[name] = attrs.evolve(clip, fps=_LIBERO_FPS, transform=turn)
+
+
+def _tag(clip: Clip) -> int:
     try:
-        return round(frames.probe(video).fps or 0) == _DEFAULT_FPS
+        return round(frames.probe(clip).fps or 0)
     except CaseError:  # its own case will report it
-        return False
+        return 0
 
 
 def _tasks(info: dict[str, Any]) -> Iterator[_Task]:
@@ -88,39 +93,30 @@ def _trial(task: _Task, number: int) -> int:
     return number if seed is None else seed
 
 
-def _videos(root: Path, task: _Task) -> list[Rollout]:
+def _videos(root: Path, task: _Task) -> dict[int, Rollout]:
     # The stored video paths start where the evaluation ran, so they are not used.
-    videos = (
-        root / "videos" / task.name / f"eval_episode_{n}.mp4" for n in range(len(task.labels))
-    )
-    return [
-        Rollout(
-            name=video.stem,
-            cameras={ONLY_CAMERA: Clip(video)},
-            benchmark=task.benchmark,
-            task=task.name,
-            trial=_trial(task, number),
-            outcomes={_INFO: task.labels[number]},
-        )
-        for number, video in enumerate(videos)
-        if video.exists()
-    ]
+    folder = root / "videos" / task.name
+    return {
+        number: Rollout(name="", cameras={ONLY_CAMERA: Clip(video)}, benchmark="")
+        for number in range(len(task.labels))
+        if (video := folder / f"eval_episode_{number}.mp4").exists()
+    }
 
 
-def _recordings(root: Path, task: _Task, tree: Tree, found: Found) -> list[Rollout]:
+def _recordings(root: Path, task: _Task, tree: Tree, found: Found) -> dict[int, Rollout]:
     folder = root / "recordings" / task.name
     datasets = [dataset for dataset in tree.datasets if folder in (dataset, dataset.parent)]
-    rollouts = []
+    rollouts, problems = {}, list[str]()
     for dataset in datasets:
-        recorded = read_dataset(dataset)
-        found.caveats += recorded.caveats
-        batched = re.fullmatch(r"env_(\d+)", dataset.name)
-        for rollout in recorded.rollouts:
-            # Each batch runs one episode in every environment.
-            batch = int(rollout.name.rpartition("_")[2])
-            number = batch * len(datasets) + (int(batched[1]) if batched else 0)
-            rollout.name, rollout.trial = f"eval_episode_{number}", _trial(task, number)
-            rollout.metadata["episode_index"] = batch
-            rollout.benchmark, rollout.task = task.benchmark, task.name
-            rollouts.append(rollout)
+        with noted(problems):
+            recorded = read_dataset(dataset)
+            # What a recording lacks, eval_info.json makes up for.
+            made_up = ("missing_labels", "partial_videos")
+            found.caveats += [caveat for caveat in recorded.caveats if caveat.code not in made_up]
+            batched = re.fullmatch(r"env_(\d+)", dataset.name)
+            for rollout in recorded.rollouts:
+                # Each batch runs one episode in every environment.
+                batch = rollout.metadata["episode_index"] = int(rollout.name.rpartition("_")[2])
+                rollouts[batch * len(datasets) + (int(batched[1]) if batched else 0)] = rollout
+    found.caveats += damage(problems)
     return rollouts

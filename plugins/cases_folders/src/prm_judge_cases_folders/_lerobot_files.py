@@ -9,8 +9,12 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
+from prm_judge import PrmJudgeError
+from prm_judge.files import read_parquet
 from prm_judge_cases_folders._cameras import short_name
+from prm_judge_cases_folders._columns import role_of
 from prm_judge_cases_folders._rollouts import reading
 from prm_judge_cases_folders._tree import VIDEO_SUFFIXES
 
@@ -18,6 +22,8 @@ DATA = ""
 """In place of a camera: the tables of frames."""
 Place = tuple[int, ...]
 """An episode's number (v2), or a chunk's and a file's (v3)."""
+MOST_FRAMES, _MOST_EPISODES = 10**7, 250_000
+"""In one file. LeRobot starts another after 100 MB."""
 
 
 class Files:
@@ -68,31 +74,46 @@ class Frames:
     """What a table of frames says of one episode."""
 
     rows: range
-    values: dict[str, list[Any]]
-    """Each column's distinct values, in the order that they appear."""
+    values: dict[str, NDArray[Any]]
+    """Each column's values in order, with a value that lasts given once."""
 
 
-def table(file: Path, only: tuple[str, ...] = ()) -> Any:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(file) as source:
-        names = [name for name in source.schema_arrow.names if not name.startswith("stats/")]
-        return source.read([n for n in names if not only or n in only], use_threads=False)
+def rows_of(file: Path) -> list[dict[str, Any]]:
+    table = read_parquet(file, lambda name: not name.startswith("stats/"), most_rows=_MOST_EPISODES)
+    return list(table.to_pylist())
 
 
-def frames_by_episode(file: Path, columns: tuple[str, ...]) -> dict[int, Frames]:
+def frames_by_episode(file: Path) -> dict[int, Frames]:
     with reading(file):
-        content = table(file, ("episode_index", *columns))
-        # A column of shape (1,) is stored as scalars by some writers and as lists by others.
-        cells = {name: np.ravel(content[name].to_pylist()) for name in content.column_names}
+        content = read_parquet(file, _is_telling, most_rows=MOST_FRAMES)
+        cells = {name: _scalars(content[name]) for name in content.column_names}
         owners = cells.pop("episode_index")
-        indices, starts, sizes = np.unique(owners, return_index=True, return_counts=True)
-        episodes = {
-            int(index): Frames(range(start, start + size), defaultdict(list))
-            for index, start, size in zip(indices, starts, sizes, strict=True)
+        order = np.argsort(owners, kind="stable")
+        indices, starts = np.unique(owners[order], return_index=True)
+        if len(indices) > _MOST_EPISODES:
+            raise PrmJudgeError(f"{file} is over the limit of {_MOST_EPISODES:,} episodes.")
+        return {
+            int(index): Frames(
+                range(rows[0], rows[0] + len(rows)),
+                {name: _changes(column[rows]) for name, column in cells.items()},
+            )
+            for index, rows in zip(indices, np.split(order, starts[1:]), strict=False)
         }
-        for name, column in cells.items():
-            for index, value in dict.fromkeys(zip(owners.tolist(), column.tolist(), strict=True)):
-                if value is not None and value == value:  # NaN is not an outcome
-                    episodes[index].values[name].append(value)
-    return episodes
+
+
+def _is_telling(name: str) -> bool:
+    # A label on every frame is a class, such as a subtask's.
+    return name in ("episode_index", "task_index") or (name != "label" and bool(role_of(name)))
+
+
+def _scalars(column: Any) -> NDArray[Any]:
+    """A column of shape (1,) is stored as scalars by some writers and as lists by others."""
+    if column.type.num_fields:
+        from pyarrow import compute
+
+        column = compute.list_element(column, 0)
+    return np.asarray(column.to_numpy())
+
+
+def _changes(values: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])

@@ -9,8 +9,8 @@ from typing import Any
 from prm_judge import PrmJudgeError
 from prm_judge.files import read_json
 from prm_judge.schema import Clip
-from prm_judge.supplied import INSTRUCTION_KEYS
-from prm_judge_cases_folders._labels import OUTCOME_KEYS, take_facts
+from prm_judge.supplied import INSTRUCTION_KEYS, instruction_in
+from prm_judge_cases_folders._columns import role_of, take_columns
 from prm_judge_cases_folders._rollouts import (
     Caveat,
     Found,
@@ -25,12 +25,14 @@ from prm_judge_cases_folders._tree import Tree
 from prm_judge_containers import tfrecord
 
 _SHARD = re.compile(r"(?P<dataset>.*?)(?:-(?P<split>\w+))?\.tfrecords?(?:-(?P<shard>\d+))?.*")
+_LONGEST_TEXT = 10_000
 
 
 def read(tree: Tree) -> Found:
     found = Found("an RLDS dataset")
     problems: list[str] = []
     records: dict[Path, Counter[str]] = {}
+    datasets: dict[Path, dict[Rollout, dict[str, Any]]] = {}
     for path in tree.record_files:
         name = _SHARD.fullmatch(path.name)
         assert name is not None
@@ -41,11 +43,14 @@ def read(tree: Tree) -> Found:
             records.setdefault(path.parent, Counter())[name["split"]] += len(listed.spans)
             for number in range(len(listed.spans)):
                 with noted(problems), tfrecord.example(path, number) as example:
-                    rollout = _episode(example, path, number)
+                    rollout, columns = _episode(example, path, number)
                     rollout.name = f"episode_{int(name['shard'] or 0)}_{number}"
                     rollout.benchmark = "_".join(filter(None, name.group("dataset", "split")))
                     rollout.run = tree.name_of(path.parent)
-                    found.rollouts += [rollout] if rollout.cameras else []
+                    datasets.setdefault(path.parent, {})[rollout] = columns
+    for episodes in datasets.values():
+        take_columns(episodes)
+        found.rollouts += [rollout for rollout in episodes if rollout.cameras or rollout.outcomes]
     if problems and not found.rollouts:
         raise PrmJudgeError(problems[0])
     number_trials(found.rollouts)
@@ -61,20 +66,22 @@ def read(tree: Tree) -> Found:
     return found
 
 
-def _episode(example: tfrecord.Example, path: Path, number: int) -> Rollout:
+def _episode(example: tfrecord.Example, path: Path, number: int) -> tuple[Rollout, dict[str, Any]]:
+    """With its columns."""
     rollout = Rollout(name="", cameras={}, benchmark="")
-    facts: dict[str, Any] = {}
-    fillers = set()
+    facts, columns, fillers = {}, dict[str, Any](), set()
     for feature in sorted(example.features):
         name = feature.removeprefix("steps/").removeprefix("observation/").replace("/", "_")
-        word = feature.rpartition("/")[2].lower()
-        if word in OUTCOME_KEYS and (numbers := example.numbers(feature)):
-            facts[word] = max(numbers) > 0
+        word, is_of_steps = feature.rpartition("/")[2].lower(), feature.startswith("steps/")
+        # Converters fill in rewards, also for failures, so here they are no outcome.
+        is_telling = role_of(word) in ("outcome", "help")
+        if is_telling and (numbers := example.numbers(feature)):
+            columns.setdefault(word, numbers)
         elif word in INSTRUCTION_KEYS:
-            texts = (example.read(span) for span in example.blobs(feature))
-            if text := next(filter(bytes.strip, texts), b""):
-                facts[word] = text.decode(errors="replace")
-        elif feature.startswith("steps/") and _holds_pictures(example, feature):
+            facts[word] = _text(example, feature)
+        elif is_telling or not is_of_steps:
+            columns.setdefault(word, _text(example, feature) or None)
+        elif _holds_pictures(example, feature):
             rollout.cameras[name] = Clip(path, key=f"{number}/{feature}")
             pictures = list(example.blobs(feature))
             if len({*map(len, pictures)}) == 1 == len({*map(example.read, pictures)}):
@@ -84,9 +91,14 @@ def _episode(example: tfrecord.Example, path: Path, number: int) -> Rollout:
     rollout.cameras = {
         n: c for n, c in rollout.cameras.items() if n not in fillers
     } or rollout.cameras
-    take_facts(rollout, facts, "the record")
-    rollout.task = rollout.instruction
-    return rollout
+    rollout.task = rollout.instruction = instruction_in({k: v for k, v in facts.items() if v})
+    rollout.listed_in = None if rollout.cameras else path
+    return rollout, columns
+
+
+def _text(example: tfrecord.Example, feature: str) -> str:
+    texts = (example.read(span[:_LONGEST_TEXT]) for span in example.blobs(feature))
+    return next(filter(bytes.strip, texts), b"").decode(errors="replace")
 
 
 def _holds_pictures(example: tfrecord.Example, feature: str) -> bool:
