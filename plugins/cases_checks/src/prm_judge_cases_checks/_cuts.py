@@ -12,7 +12,7 @@ from prm_judge_cases_checks._faults import SMALLEST_CUT, changed_share, distance
 
 _SHORTEST_TRIAL = 8
 _FRAMES_AT_ONCE = 3000
-_NEARBY = 8
+_NEARBY, _SUDDEN = 8, 1.5
 
 
 class _Jump(NamedTuple):
@@ -47,7 +47,7 @@ def cuts_among(pictures: list[Frame]) -> list[int]:
             if all(abs(jump.frame - edge) >= _SHORTEST_TRIAL for edge in (0, len(pictures), *cuts)):
                 cuts[jump.frame] = jump.size
 
-    accept([jump for jump in jumps if jump.suddenness > 1.5], 3)
+    accept([jump for jump in jumps if jump.suddenness > _SUDDEN], 3)
     # Plain cuts show how large the others are and how trials start, so those need less proof.
     if len(cuts) > 1:
         usual = statistics.median(cuts.values())
@@ -68,13 +68,16 @@ def _jumps(pictures: list[Frame]) -> Iterator[_Jump]:
     # Some recorders hold each picture for many frames, so that every move would be a jump.
     moves = {frame: size for frame, size in steps if size >= SMALLEST_CUT}
     sizes = list(moves.values())
+
+    def over_others(place: int, reach: int) -> float:
+        others = sizes[max(0, place - reach) : place] + sizes[place + 1 : place + 1 + reach]
+        return sizes[place] / max(others, default=SMALLEST_CUT)
+
+    suddenness = [over_others(place, 1) for place in range(len(sizes))]
+    # Where the picture always moves in jerks, only one far beyond those around it means anything.
+    is_jerky = sum(ratio > _SUDDEN for ratio in suddenness) > len(sizes) / 4
     for place, (frame, size) in enumerate(moves.items()):
-        adjacent, nearby = (
-            max(
-                [SMALLEST_CUT, *sizes[max(0, place - n) : place], *sizes[place + 1 : place + 1 + n]]
-            )
-            for n in (1, _NEARBY)
-        )
-        if size > adjacent:
-            is_new = size > 4 * nearby and changed_share(*pictures[frame - 1 : frame + 1]) > 0.25
-            yield _Jump(frame, size, size / adjacent, is_new)
+        is_far_beyond = over_others(place, _NEARBY) > 4
+        if is_far_beyond or (suddenness[place] > 1 and not is_jerky):
+            is_new = is_far_beyond and changed_share(*pictures[frame - 1 : frame + 1]) > 0.25
+            yield _Jump(frame, size, suddenness[place], is_new)

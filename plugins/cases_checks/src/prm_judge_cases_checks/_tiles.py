@@ -11,7 +11,8 @@ from prm_judge.frames import Frame, iter_frames, keyframes, probe
 from prm_judge.schema import Clip
 
 _LOOKS, _WITHIN_FRAMES, _LONGEST_SIDE = 4, 750, 900
-_SMALLEST_TILE, _MOST_ACROSS = 64, 16
+# In pixels: robomimic's pictures, which are the smallest in common use.
+_SMALLEST_TILE, _MOST_ACROSS = 84, 16
 # Of a tile's side: borders and margins move a seam this far from its even place.
 _SLACK = 0.05
 _SEAM, _REPEAT = 0.6, 0.2
