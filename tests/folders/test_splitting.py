@@ -181,8 +181,8 @@ def test_a_video_past_a_limit_is_refused(tmp_path):
     (tmp_path / "long.mp4").write_bytes(small[:at] + (10**9).to_bytes(4, "big") + small[at + 4 :])
     with pytest.raises(CaseError, match="over 2,000,000 frames"):
         frames.probe(tmp_path / "long.mp4")
-    huge = encode_video(
-        tmp_path / "huge.mp4", np.zeros((1, 6400, 6400, 3), np.uint8), codec=QUICKLY
+    (tmp_path / "huge.y4m").write_bytes(
+        b"YUV4MPEG2 W9000 H9000 F1:1 Cmono\nFRAME\n" + bytes(9000**2)
     )
-    with pytest.raises(CaseError, match="6400x6400, and the limit"):
-        frames.probe(huge)
+    with pytest.raises(CaseError, match="9,000 x 9,000 pixels, over the limit"):
+        frames.probe(tmp_path / "huge.y4m")

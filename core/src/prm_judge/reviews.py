@@ -377,13 +377,16 @@ def video_digest(case: EvalCase) -> str | None:
     """Tells the case's main view from another recording. None if it has none that can be read."""
     if "video" not in case.videos or (digest := footage_digest(clip := case.clip())) is None:
         return None
-    if not (left_out := case.metadata.get("frames_left_out")) or clip.end_frame is None:
-        return digest
-    # A label may have been given before blank frames were left out, so both forms are named.
-    start, end = clip.start_frame - left_out["first"], clip.end_frame + left_out["last"]
-    forms = [attrs.evolve(clip, start_frame=start, end_frame=end)]
-    if probe(whole := attrs.evolve(clip, start_frame=0, end_frame=None)).frame_count == end - start:
-        forms.append(whole)
+    # A label may have been given before blank frames were left out or the view was cropped, so
+    # each form is named.
+    forms = []
+    if (left_out := case.metadata.get("frames_left_out")) and clip.end_frame is not None:
+        start, end = clip.start_frame - left_out["first"], clip.end_frame + left_out["last"]
+        forms.append(attrs.evolve(clip, start_frame=start, end_frame=end))
+        whole = attrs.evolve(clip, start_frame=0, end_frame=None)
+        forms += [whole] if probe(whole).frame_count == end - start else []
+    if clip.crops and "part_of" not in case.metadata:
+        forms += [attrs.evolve(form, transform=None) for form in (clip, *forms)]
     return "+".join([digest, *filter(None, map(footage_digest, forms))])
 
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 
-MOST_PIXELS = 40_000_000
-"""Of a frame. 8K has 33 million."""
+from prm_judge.frames._formats import _LONGEST_SIDE
 
 
 def command(*arguments: str) -> list[str]:
@@ -15,7 +14,7 @@ def command(*arguments: str) -> list[str]:
 
 def video_input(path: Path) -> list[str]:
     # `file:` keeps a colon or a leading dash in the name from meaning anything.
-    return ["-max_pixels", str(MOST_PIXELS), "-i", f"file:{path}", "-map", "0:V:0"]
+    return ["-max_pixels", str(_LONGEST_SIDE**2), "-i", f"file:{path}", "-map", "0:V:0"]
 
 
 def complaint(stderr: bytes) -> str:

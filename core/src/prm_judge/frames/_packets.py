@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from prm_judge._base.errors import CaseError
 from prm_judge.frames import _ffmpeg
-from prm_judge.frames._formats import mp4_boxes
+from prm_judge.frames._formats import check_claim, mp4_boxes
 
 _KEYFRAME, _DISCARD = 0x1, 0x4
 _NO_TIMESTAMP = -(2**63)
-_MOST_PACKETS, _INDEX_BYTES = 2_000_000, 64 * 2**20
+# More than other readers take, since one file of a dataset holds many episodes.
+_MOST_PACKETS = 2_000_000
+_INDEX_BYTES = 64 * 2**20
 _PACKET = re.compile(r"^0, *(-?\d+), *(-?\d+), *(-?\d+), *\d+, 0x(\w+)(?:, F=0x(\w+))?", re.M)
 
 
@@ -83,12 +85,8 @@ def _check_limits(path: Path, done: "subprocess.CompletedProcess[bytes]") -> Non
     sizes = re.findall(
         rb"(?:Picture size|#dimensions 0:) (\d+)x(\d+)", done.stderr + done.stdout[:4096]
     )
-    for width, height in ((int(width), int(height)) for width, height in sizes):
-        if width * height > _ffmpeg.MOST_PIXELS:
-            raise CaseError(
-                f"{path} has frames of {width}x{height}, and the limit is "
-                f"{_ffmpeg.MOST_PIXELS:,} pixels. Export it smaller."
-            )
+    for width, height in sizes:
+        check_claim(path, width=int(width), height=int(height))
     _check_length(path, done.stdout.count(b"\n0,"))
 
 
