@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from prm_judge._base.errors import PrmJudgeError
-from prm_judge._base.libraries import library
 from prm_judge._headers import Columns, find_header
-from prm_judge.files import read_jsonl
+from prm_judge.files import read_jsonl, read_parquet
 from prm_judge.text import listed
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
@@ -170,26 +169,8 @@ def _array_rows(path: Path, report: OnProblem) -> Rows:
 
 
 def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:
-    parquet, arrow = library("pyarrow.parquet", path), library("pyarrow", path)
-    try:
-        with parquet.ParquetFile(path) as file:
-            about, size = file.metadata, 0
-            _check(path, about.num_rows, _MAX_ROWS, "rows")
-            _check(path, about.num_columns, _MAX_COLUMNS, "columns")
-            groups = map(about.row_group, range(about.num_row_groups))
-            chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
-            _check(path, sum(chunk.num_values for chunk in chunks), _MAX_VALUES, "values")
-            sizes = [chunk.total_uncompressed_size for chunk in chunks]
-            _check(path, sum(sizes), _MAX_BYTES, "bytes")
-            # One long text is stored once, however many rows repeat it. So the size is taken from
-            # batches that are sure to fit, before any row becomes Python's.
-            rows = min(max(_MAX_BYTES // 4 // max([1, *sizes]), 1), 1024)
-            for batch in file.iter_batches(rows):
-                _check(path, size := size + batch.nbytes, _MAX_BYTES, "bytes")
-            for batch in file.iter_batches(1024):
-                yield from batch.to_pylist()
-    except arrow.ArrowException as error:
-        raise PrmJudgeError(f"{path} is not readable Parquet: {error} Save it again.") from None
+    for batch in read_parquet(path, most_rows=_MAX_ROWS).to_batches(1024):
+        yield from batch.to_pylist()
 
 
 def _workbook_rows(path: Path, columns: Columns, report: OnProblem) -> Rows:

@@ -143,10 +143,8 @@ def parquet_chunks(path: Path, metadata: Any, names: Sequence[str], *, most_rows
 
 def _check_size(path: Path, size: int, limit: int, unit: str) -> None:
     if size > limit:
-        raise CaseError(
-            f"{path} is over the limit of {limit:,} {unit}. Split it, or save it again if it is "
-            "damaged."
-        )
+        shown = f"{limit // 2**20:,} MiB" if unit == "bytes" else f"{limit:,} {unit}"
+        raise CaseError(f"{path} is over a table's limit of {shown}. Split it, or save it again.")
 
 
 def to_json(value: object, *, indent: bool = False) -> bytes:
