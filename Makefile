@@ -30,7 +30,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lowest:
+lowest: .venv/.dev
 	PYTHON=$(PYTHON) .ci/lowest
 
 gpu-check: .venv/.dev

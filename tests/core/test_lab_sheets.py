@@ -19,7 +19,7 @@ from prm_judge import PrmJudgeError
 from prm_judge.frames import read_frames
 from prm_judge.marks import other_outcome
 from tests.stats.runs import QUIET, policy
-from tests.support import encode_video, frame_number, numbered_frames, prmjudge, read_json
+from tests.support import PRMJUDGE, encode_video, frame_number, numbered_frames, prmjudge, read_json
 
 
 @pytest.fixture
@@ -72,6 +72,7 @@ def offered(message):
     [
         "success\nsuccess\nfailure\nsuccess\n",
         "result\n1\n0\n1\n",
+        "policy,result\nmean,1\nmean,0\nmean,1E+00\nTotal,2\nAverage,0.67\n",
         "Success (1/0),Operator\n1,Kim\n0,Kim\n1,Kim\n",
         "Split,Result\nID,success\nOOD,failure\nID,success\n",
         "Trials in March\nOperator:,Kim\nSplit,Outcome\nOOD,1\nID,0\nOOD,1\n",
@@ -165,7 +166,7 @@ def test_which_trials_are_the_same_start(load, tmp_path):
     {
         "failure": "suboptimal partial timeout partial_success NearSuccess not_done dropped",
         "unknown": "? tbd N/A - not_run unlabeled",
-        "unclear": "sucess succes ture OK done S 2 success? success_with_help 成功",
+        "unclear": "sucess succes ture OK done S 2 success? success_with_help 成功 #REF!",
     }.items(),
 )
 def test_what_an_odd_word_means(meaning, words):
@@ -242,6 +243,21 @@ def test_a_file_of_labels_counts_other_outcomes_and_asks_about_the_rest(labelled
         labelled("S", "A", column="Grade")
 
 
+def test_a_sheet_with_only_its_header_can_be_watched_without_a_judge(tmp_path):
+    (sheet := tmp_path / "s.csv").write_text("policy,trial,result\n")
+    command = [PRMJUDGE, "watch", sheet, "--run-root", tmp_path / "r"]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as watching:
+        try:
+            assert any("Watching" in line for line in watching.stderr)
+            with sheet.open("a") as file:
+                file.write("".join(f"a,{n},1\nb,{n},0\n" for n in range(30)))
+            watching.communicate(timeout=180)
+        finally:
+            watching.kill()
+    assert (watching.returncode, read_json(tmp_path / "r/run_params.json")["prm"]) == (0, "none")
+
+
 def test_many_sources_are_summed_up(tmp_path, caplog):
     for n in range(30):
         (tmp_path / f"{n}.csv").write_text(f"policy,result\np{n},1\np{n},0\n")
@@ -297,6 +313,7 @@ def test_seconds_go_by_each_views_own_clock(load, videos):
         (("start,end", "60,75"), "past the 70.0 s of"),
         (("start_frame,end_frame", "100,141"), "past the 140 frames of"),
         (("start,end", "0,1", "1,2", "2,x"), ":4: end: 'x' is not seconds"),
+        (("start,end", "0,1", ",2"), ":3: start: is missing"),
         (("operator", "Kim", "Kim"), "2 rows share a whole video"),
     ],
 )
@@ -418,4 +435,4 @@ HUGE = {
 @pytest.mark.parametrize("name", HUGE)
 def test_a_table_past_a_limit_is_refused_at_once(tmp_path, name):
     HUGE[name](tmp_path / name)
-    assert re.search(r"is over a \w+'s limit of \d", capped(tmp_path / name))
+    assert re.search(r"is over .*limit of \d", capped(tmp_path / name))

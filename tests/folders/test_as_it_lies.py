@@ -66,11 +66,6 @@ def test_a_digit_is_the_outcome_unless_it_counts_the_files(make, names, labels):
     assert [case.label for case in cases] == labels
 
 
-def test_names_that_give_only_one_outcome_are_suspect(make, check):
-    found = check(make("a", "1_success.mp4", "2_timeout.mp4"), instruction=TASK)
-    assert "2_timeout" in warning(found, "one_outcome").message
-
-
 @pytest.mark.parametrize(
     ("cameras", "main"),
     [

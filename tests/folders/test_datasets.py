@@ -116,12 +116,12 @@ def test_lerobot_evals_outcomes_without_a_video_count(make, tmp_path):
     run = prm_judge.run(sources, prm=FrameJudge(), instruction=TASK, run_root=tmp_path / "run")
     assert (len(run.results), len(run.failed)) == (100, 0)
     assert sum(bool(len(result.curve)) for result in run.results) == 20
-    assert "A leads B by 46 points" in prmjudge("report", run.root).stdout
+    assert "A leads B in success by 46 points" in prmjudge("report", "--run-root", run.root).stdout
 
 
 def test_outcomes_alone_need_no_instruction(make, tmp_path):
     root = make("job", files={"eval_info.json": eval_info([True, False, True, True])})
-    assert "75%" in prmjudge("run", root, "--run-root", tmp_path / "run").stdout
+    assert "75%" in prmjudge("run", root, "--prm", "none", "--run-root", tmp_path / "run").stdout
 
 
 @pytest.mark.parametrize("write", FORMATS)
@@ -130,11 +130,14 @@ def test_an_episode_with_an_outcome_needs_no_camera(tmp_path, write):
     assert facts(prm_judge.load_cases(source), "label", "videos") == [(S, {}), (F, {})]
 
 
-@pytest.mark.parametrize("lost", ["videos", f"videos/{FRONT}/chunk-000/file-000.mp4"])
-def test_a_lost_video_keeps_its_outcome(dataset, lost):
-    (shutil.rmtree if lost == "videos" else type(dataset).unlink)(dataset / lost)
+def test_a_lost_video_keeps_its_outcome(dataset):
+    lost = {f"videos/{FRONT}/file_index": 9}
+    rewrite(dataset / EPISODES_FILE, lambda rows: [rows[0] | lost, *rows[1:]])
     cases = prm_judge.load_cases(dataset)
-    assert [case.label for case in cases] == labels(ROOT) and not cases[0].videos
+    assert [case.label for case in cases] == labels(ROOT)
+    assert [len(case.videos) for case in cases] == [0, 2, 2, 2, 2, 2]
+    shutil.rmtree(dataset / "videos")
+    assert labels(dataset) == labels(ROOT)
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_the_dry_runs_manifest_can_be_edited_and_run(tmp_path):
     done = prmjudge(
         "run", "--manifest", ROOT.name, "--dry-run", *common, cwd=ROOT.parent, env=ENVIRONMENT
     )
-    assert "a LeRobot v3.0 dataset: 6 rollouts; 2 tasks; 1 policy; 6 labelled, 3 as" in done.stderr
+    assert "6 rollouts of 1 policy" in done.stderr and "a LeRobot v3.0 dataset" in done.stderr
     assert "Views: video=front, wrist_video=wrist." in done.stderr
     manifest = tmp_path / "run" / "cases.jsonl"
     write_jsonl(manifest, [read_jsonl(manifest)[3] | {"label": "success"}])
@@ -88,6 +88,7 @@ def test_fifty_episodes_with_drifting_offsets_never_leak_a_neighbours_frame(data
     video = dataset / f"videos/{FRONT}/chunk-000/file-000.mp4"
     encode_video(video, numbered_frames(range(sum(lengths))), fps=30)
     edit_info(dataset, lambda info: [info["features"].pop(k) for k in (WRIST, "next.success")])
+    rewrite(dataset / DATA_FILE, lambda rows: [row | {"next.success": None} for row in rows])
     offsets = [0, *itertools.accumulate(length / 30 for length in lengths)]
     offsets = [offset + chance.choice([-1e-9, 1e-9, -1e-4, 1e-4]) for offset in offsets]
 

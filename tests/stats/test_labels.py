@@ -58,7 +58,7 @@ def test_a_file_as_people_type_it(tmp_path):
         ('{"case_id": "y", "label": "success"}', "no case with case_id 'y'"),
         ('{"case_id": "x", "label": "success"}', "2 cases have the case_id 'x'. Add model."),
         ('{"case_id": "x", "model": "a"}', "no label"),
-        ('{"case_id": "x", "model": "a", "label": "maybe"}', "not an outcome"),
+        ('{"case_id": "x", "model": "a", "label": "maybe"}', "as success or failure"),
         ('{"case_id": "x", "model": "a", "label": 1, "drawn": "lot"}', "drawn is 'lot'"),
     ],
 )

@@ -45,6 +45,21 @@ _SAYS_SUCCESS = re.compile(
     r"(task|trial|episode|overall|final)?(success(ful)?|outcome|result).{0,5}"
 )
 _MOST_CODES = 12
+_TOTALS = {"total", "totals", "sum", "mean", "average", "avg", "successrate", "gesamt", "summe"}
+
+
+def without_totals(rows: Sequence[tuple[int, Row]]) -> list[tuple[int, Row]]:
+    """A closing row such as `Total,,0.6` is no rollout. Those of a policy called `mean` are."""
+
+    def name_at(place: int) -> str:
+        return folded(next((cell for cell in rows[place][1].values() if cell is not None), ""))
+
+    end = len(rows)
+    while end > 1 and (name := name_at(end - 1)) in _TOTALS:
+        if any(name_at(place) == name for place in range(end - 1)):
+            break
+        end -= 1
+    return list(rows[:end])
 
 
 def with_marks(

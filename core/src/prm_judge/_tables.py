@@ -193,7 +193,7 @@ def _workbook_rows(path: Path, columns: Columns, report: OnProblem) -> Rows:
     best = [name for name in sheets if known[name] == max(known.values())]
     if len(best) > 1 and known[best[0]]:
         raise PrmJudgeError(f"{path} has such a table on the sheets {listed(best)}. Keep one.")
-    rows = max((sheets[name] for name in best), key=len, default=[])
+    rows: list[Any] = max((sheets[name] for name in best), key=len, default=[])
     return _below_header(path, iter(rows), len(rows), columns, report, lambda cell: cell)
 
 

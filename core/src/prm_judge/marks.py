@@ -108,7 +108,8 @@ def other_outcome(word: str) -> Literal["failure", "unknown", "unclear"]:
         return "unclear"
     if not _DIMINISHERS.isdisjoint(parts[:1]) or not _FAILURE_WORDS.isdisjoint(parts[:1]):
         return "failure"
-    is_word = len("".join(parts)) > 2 and "".join(parts).isascii()
+    # With a digit or a #, it may be a score or a formula's error.
+    is_word = len("".join(parts)) > 2 and text.isascii() and not re.search(r"[\d#]|^.?inf$", text)
     return "failure" if is_word and not any(map(_may_mean_success, parts)) else "unclear"
 
 
@@ -181,7 +182,7 @@ def _word_or_credit(label: object) -> tuple[str | None, float | None]:
     try:
         return parse_label(label), None
     except ValueError as error:
-        if not re.fullmatch(r"[-+\d.,%/ e]*\d[\d.,%/ ]*", str(label)):
+        if not re.fullmatch(r"[-+\d.,%/ eE]*\d[\d.,%/ ]*", str(label)):
             raise ValueError(f"label: {error}") from None
     try:
         return None, parse_credit(label)

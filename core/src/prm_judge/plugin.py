@@ -15,6 +15,9 @@ from prm_judge._base.libraries import library as library
 from prm_judge._base.options import NoOptions
 from prm_judge._base.options import option as option
 from prm_judge._base.options import pairs as pairs
+from prm_judge._codes import codes_option as codes_option
+from prm_judge._codes import decode as decode
+from prm_judge._codes import parse_codes as parse_codes
 from prm_judge._headers import Columns as Columns
 from prm_judge._headers import columns_option as columns_option
 from prm_judge._tables import read_table as read_table

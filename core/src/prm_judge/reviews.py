@@ -25,6 +25,7 @@ from prm_judge._sheets import (
     header_of,
     its_columns,
     with_marks,
+    without_totals,
 )
 from prm_judge._tables import read_table, tables_named
 from prm_judge.files import append_jsonl
@@ -229,6 +230,7 @@ def _as_a_sheet(
     on_problem: OnProblem | None,
 ) -> list[tuple[int, dict[str, Any]]]:
     """The rows that can be read, with a lab's columns and codes in plain words."""
+    rows = without_totals(rows) if path.name != LABELS else rows
     lines = [line for _, line in rows]
     taken, decoded = with_marks(
         lines,

@@ -21,6 +21,7 @@ from prm_judge._sheets import (
     header_of,
     its_columns,
     with_marks,
+    without_totals,
 )
 from prm_judge._tables import named_rows, plain_rows, read_table
 from prm_judge.digests import file_version
@@ -71,7 +72,7 @@ class _Table:
         columns = Columns(_FIELDS, _SYNONYMS, chosen, (*USUAL_NAMES, *RANGE_FIELDS))
         problems: list[str] = []
         if isinstance(source, Path):
-            rows = list(read_table(source, columns, problems.append))
+            rows = without_totals(list(read_table(source, columns, problems.append)))
         else:
             rows = list(named_rows(plain_rows(source), columns, "row", problems.append))
         return cls([row for _, row in rows], [number for number, _ in rows], columns, problems)

@@ -56,6 +56,7 @@ class Ranges:
         self._rows, self._columns = rows, columns
         self._edges: dict[tuple[str, bool], _Edge] = {}
         self._next_starts: dict[tuple[str, float], float] = {}
+        self._divided: set[str] = set()
         self.question = ""
         edges = filter(None, map(self._edge, header_of(rows).values()))
         for side, edge in sorted(edges, key=lambda one: one[1].column not in RANGE_FIELDS):
@@ -77,6 +78,8 @@ class Ranges:
     def cut(self, case: EvalCase, row: Row) -> None:
         """Narrow each of the case's views. Raises `ValueError`, which starts with the column."""
         given = {key: e for key, e in self._edges.items() if row.get(e.column) not in (None, "")}
+        if _video_of(row) in self._divided and all(side != "start" for side, _ in given):
+            raise ValueError("start: is missing, though other rows have parts of this video.")
         if not given:
             return
         in_frames, names = next(iter(given))[1], listed([e.column for e in given.values()])
@@ -134,6 +137,7 @@ class Ranges:
             for video, rows in by_video.items():
                 cells = (row.get(edge.column) for row in rows)
                 starts = sorted({edge.of(cell) for cell in cells if _fits(edge, cell)})
+                self._divided |= {video} if starts else set()
                 self._next_starts |= {(video, a): b for a, b in itertools.pairwise(starts)}
 
     def _are_times_of_day(self) -> bool:

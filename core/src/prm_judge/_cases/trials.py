@@ -70,7 +70,8 @@ def with_sessions(rows: Sequence[Row], field: str, others: Sequence[str]) -> lis
         starts = {(str(r[field]), *(values[c][id(r)] for c in chosen)) for r in numbered}
         chosen = chosen if len(starts) > len({start[0] for start in starts}) else []
     for row in numbered if chosen else ():
-        row[field] = "/".join([*(values[column][id(row)] for column in chosen), str(row[field])])
+        number = str(row[field]).removesuffix(".0")
+        row[field] = "/".join([*(values[column][id(row)] for column in chosen), number])
     return chosen
 
 

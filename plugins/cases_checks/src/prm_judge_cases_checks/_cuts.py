@@ -49,7 +49,7 @@ def cuts_among(pictures: list[Frame]) -> list[int]:
 
     accept([jump for jump in jumps if jump.suddenness > _SUDDEN], 3)
     # Plain cuts show how large the others are and how trials start, so those need less proof.
-    if len(cuts) > 1:
+    if cuts:
         usual = statistics.median(cuts.values())
         jumps = [jump for jump in jumps if jump.size > usual / 2]
         compared: set[int] = set()

@@ -5,10 +5,13 @@ from pathlib import Path
 from prm_judge.frames import HDF5_SUFFIXES
 from prm_judge.plugin import CaseLoader, LoadedCases, hookimpl
 from prm_judge_cases_folders._options import FolderOptions
+from prm_judge_cases_folders._tree import VIDEO_SUFFIXES
 
 
 def _accepts(path: Path) -> bool:
-    is_episodes = path.suffix.lower() in HDF5_SUFFIXES or ".tfrecord" in path.name
+    is_episodes = (
+        path.suffix.lower() in (*HDF5_SUFFIXES, *VIDEO_SUFFIXES) or ".tfrecord" in path.name
+    )
     return is_episodes or str(path).startswith("hf:") or path.is_dir()
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge.plugin import LoadedCases
+from prm_judge.plugin import LoadedCases, parse_codes
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.supplied import Supplied, task_key
-from prm_judge.text import count
+from prm_judge.text import count, listed
 from prm_judge_cases_folders._cameras import (
     check_choices,
     choose_views,
@@ -19,7 +19,7 @@ from prm_judge_cases_folders._cameras import (
     transform_of,
 )
 from prm_judge_cases_folders._hub import fetch
-from prm_judge_cases_folders._labels import settle
+from prm_judge_cases_folders._labels import decode_outcomes, settle
 from prm_judge_cases_folders._layouts import name_policies, read_folder
 from prm_judge_cases_folders._options import FolderOptions, camera_choices, camera_transforms
 from prm_judge_cases_folders._pattern import read_by_pattern
@@ -48,6 +48,10 @@ class _Source:
             name_policies(self._found, folder, options)
         if options.scores and not any(rollout.progress for rollout in self._found.rollouts):
             raise PrmJudgeError(f"--scores is for LeRobot datasets, and {folder} is none.")
+        try:
+            self._decoded = decode_outcomes(self._found.rollouts, parse_codes(options.codes))
+        except PrmJudgeError as error:
+            raise PrmJudgeError(f"{folder}: {error}") from None
         self._caveats = self._found.caveats
         self._problems: list[str] = []
 
@@ -67,7 +71,7 @@ class _Source:
             for caveat in self._caveats
         ]
         views = {rollout: views[rollout] for rollout in cases}
-        description = _describe(self._found.layout, list(cases.values()), views)
+        description = self._description(views)
         return LoadedCases(list(cases.values()), description, warnings, self._problems)
 
     def _without_duplicates(self, rollouts: list[Rollout]) -> list[Rollout]:
@@ -101,6 +105,8 @@ class _Source:
                 chosen = choose_views(list(rollout.cameras), choices)
             if chosen["video"] == expected["video"] or not is_wrist(chosen["video"]):
                 views[rollout] = chosen
+            elif rollout.outcomes:  # it counts by its label
+                views[rollout] = {}
         if incomplete:
             message = (
                 f"a camera is missing from {some([rollout.name for rollout in incomplete])}, so "
@@ -156,7 +162,7 @@ class _Source:
 
     def _check_instructions(self, cases: dict[Rollout, EvalCase]) -> None:
         # In a dataset that names its tasks by their instructions, some episodes may have none.
-        nameless = [r for r, case in cases.items() if not case.task and not r.task]
+        nameless = [r for r, case in cases.items() if case.videos and not (case.task or r.task)]
         if nameless and any(r.instruction and r.instruction == r.task for r in cases):
             message = (
                 f"left out {some([rollout.name for rollout in nameless])}, which have no "
@@ -165,7 +171,7 @@ class _Source:
             self._caveats.append(Caveat("no_instruction", message))
             for rollout in nameless:
                 del cases[rollout]
-        if missing := _tasks([rollout for rollout, case in cases.items() if not case.task]):
+        if missing := _tasks([r for r, case in cases.items() if case.videos and not case.task]):
             which = f" for {some(missing)}" if any(missing) else ""
             remedy = f", {_INSTRUCTION_FLAGS}" if any(missing) else ""
             self._problems.append(
@@ -205,10 +211,11 @@ class _Source:
         if len(labels) == 2 and None in labels:
             unlabelled = [r for r, case in cases.items() if not case.label and not r.outcomes]
             if unlabelled and not any(c.code == "missing_labels" for c in self._caveats):
+                other = "failure" if "success" in labels else "success"
                 message = (
                     f"every label is {max(labels, key=bool)}, while "
                     f"{some([rollout.name for rollout in unlabelled])} have none. If only one "
-                    "outcome is ever marked, the labels' rate is wrong: give all with --labels."
+                    f"outcome is ever marked, give --codes {other}=blank. If not, label the rest."
                 )
                 self._caveats.append(Caveat("one_outcome", message, unlabelled))
 
@@ -220,28 +227,31 @@ class _Source:
                 message = f"--camera-transform names {name}, which is none of {known}."
                 self._caveats.append(Caveat("unknown_camera", message))
 
+    def _description(self, views: dict[Rollout, dict[str, str]]) -> str:
+        found = self._found
+        mappings = dict.fromkeys(
+            ", ".join(f"{view}={short_name(camera)}" for view, camera in chosen.items() if camera)
+            for chosen in views.values()
+        )
+        cameras = dict.fromkeys(camera for rollout in views for camera in rollout.cameras)
+        used = {camera for chosen in views.values() for camera in chosen.values()}
+        sources = dict.fromkeys(source for rollout in views for source in rollout.outcomes)
+        sentences = [f"Read as {found.layout}."]
+        if any(mappings):
+            sentences.append(f"Views: {' or '.join([*filter(None, mappings)][:3])}.")
+        if unused := [short_name(camera) for camera in cameras if camera and camera not in used]:
+            sentences.append(f"Cameras not used: {some(unused)}; see --camera.")
+        sentences.append(f"Outcomes: from {listed([*sources])}." if sources else "No outcomes.")
+        sentences.append(self._decoded)
+        if found.passed_over:
+            sentences.append(f"Passed over: {listed(found.passed_over)}.")
+        tasks = _tasks(list(views))
+        if len({r.policy for r in views}) == 1 and not any(
+            map(self._supplied.task_instruction, tasks)
+        ):
+            sentences.append(found.hint)
+        return " ".join(filter(None, sentences))
+
 
 def _tasks(rollouts: list[Rollout]) -> list[str]:
     return list(dict.fromkeys(rollout.task for rollout in rollouts))
-
-
-def _describe(layout: str, cases: list[EvalCase], views: dict[Rollout, dict[str, str]]) -> str:
-    labels = [case.label for case in cases if case.label]
-    counts = [
-        count(len(cases), "rollout"),
-        count(len({case.task_name for case in cases}), "task"),
-        count(len({case.model for case in cases}), "policy", "policies"),
-        f"{len(labels)} labelled, {labels.count('success')} as success" if labels else "no labels",
-    ]
-    mappings = dict.fromkeys(
-        ", ".join(f"{view}={short_name(camera)}" for view, camera in chosen.items() if camera)
-        for chosen in views.values()
-    )
-    cameras = dict.fromkeys(camera for rollout in views for camera in rollout.cameras)
-    used = {camera for chosen in views.values() for camera in chosen.values()}
-    sentences = [f"{layout}: {'; '.join(counts)}."]
-    if any(mappings):
-        sentences.append(f"Views: {' or '.join(filter(None, mappings))}.")
-    if unused := [short_name(camera) for camera in cameras if camera and camera not in used]:
-        sentences.append(f"Cameras not used: {some(unused)}; see --camera.")
-    return " ".join(sentences)

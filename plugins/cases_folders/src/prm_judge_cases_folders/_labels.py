@@ -2,11 +2,14 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from prm_judge.files import read_json
-from prm_judge.marks import MARK_FIELDS, parse_label, parse_marks
+import attrs
+
+from prm_judge import PrmJudgeError
+from prm_judge.marks import MARK_FIELDS, is_label, parse_label, parse_marks
+from prm_judge.plugin import decode
 from prm_judge.supplied import instruction_in
 from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
@@ -16,7 +19,6 @@ _OF_THE_WHOLE = {
     *("is", "was", "has", "next", "final", "overall", "binary", "label", "flag", "infos", "per"),
     *("once", "at", "end", "list", "human"),
 }
-_WORDS = ("success", "failure")
 OUTCOME = re.compile(
     r"(?<![a-z])(?:is[-_])?(?P<negated>(?:not?|non|un)[-_ ]?)?(?P<partial>partial(?:ly)?[-_ ]?)?"
     r"(?:(?P<success>succ(?:ess(?:ful|es)?|eeded)?)|fail(?:ed|ures?)?)"
@@ -24,8 +26,6 @@ OUTCOME = re.compile(
     re.IGNORECASE,
 )
 """An outcome in the name of a file or a folder."""
-# In ep3_success_0, the 0 may be a count or the outcome.
-_COUNT_OR_OUTCOME = re.compile(r"\d.*success[-_ ][01](?!\d)", re.IGNORECASE)
 
 
 def words_of(name: str) -> list[str]:
@@ -35,7 +35,11 @@ def words_of(name: str) -> list[str]:
 
 def outcome_key(names: Iterable[str]) -> str | None:
     """The plainest name of an episode's success. `grasp_success` and `success_rate` are none."""
-    return min(filter(_names_success, names), key=lambda name: len(words_of(name)), default=None)
+    return min(outcome_keys(names), key=lambda name: len(words_of(name)), default=None)
+
+
+def outcome_keys(names: Iterable[str]) -> list[str]:
+    return list(filter(_names_success, names))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -50,57 +54,42 @@ def outcome_in_path(text: str) -> str | None:
     return outcome_in(folders[-1]) if folders else None
 
 
-def outcome_in(name: str, *, numbers_count: bool = False) -> str:
-    """`success` or `failure` or, where the name is unclear, the name itself.
-
-    `numbers_count` says that `success0` is the first success, and no failure.
-    """
+def outcome_in(name: str) -> str:
+    """`success`, `failure`, a credit, words such as `partial_success`, or else the unclear name."""
     [match, *others] = OUTCOME.finditer(name)
     value = (match["value"] or "true").lower()
-    if numbers_count and value.isdecimal() and "=" not in match[0]:
-        value = "true"
-    is_clear = value in ("true", "yes", "1", "1.0", "false", "no", "0", "0.0")
-    if others or match["partial"] or not is_clear or _COUNT_OR_OUTCOME.search(name):
+    if others or (match["value"] and match["partial"]):
         return name
-    is_denied = bool(match["negated"]) != (value in ("false", "no", "0", "0.0"))
+    if match["partial"] or re.fullmatch(r"0\.\d*[1-9]\d*", value):
+        return match["value"] or match[0]
+    if not is_label(value):
+        return name
+    is_denied = bool(match["negated"]) != (parse_label(value) == "failure")
     return "success" if bool(match["success"]) != is_denied else "failure"
 
 
-def numbers_count(names: list[str]) -> bool:
-    """Whether the numbers that follow outcomes, as in `success2` or `fail0`, count the files."""
-    glued = (m for name in names for m in OUTCOME.finditer(name) if re.search(r"[a-z]\d+$", m[0]))
-    return any(int(match["value"]) > 1 or not match["success"] for match in glued)
-
-
-def read_sidecar(rollout: Rollout) -> None:
-    """Take the outcome and the instruction from a JSON file of the video's own name."""
-    paths = [clip.path for clip in rollout.cameras.values() if clip.is_whole]
-    candidates = [path.with_suffix(".json") for path in paths if path.suffix]
-    candidates += [path.parent / f"{rollout.name.rpartition('/')[2]}.json" for path in paths[:1]]
-    file = next((file for file in candidates if file.is_file()), None)
-    if file is not None and isinstance(content := read_json(file), dict):
-        take_facts(rollout, content, file.name)
-
-
-def take_facts(rollout: Rollout, facts: dict[str, Any], source: str) -> None:
+def take_facts(
+    rollout: Rollout, facts: dict[str, Any], source: str, key: str | None = None
+) -> None:
+    """`key` is that of the outcome, where the caller knows it."""
     fields = fold_keys(facts)
-    if (key := next((key for key in OUTCOME_KEYS if key in fields), None)) is not None:
+    key = key or outcome_key(fields) or "label"
+    if key in fields and not isinstance(fields[key], list | dict):
         rollout.outcomes[source] = fields[key]
     _take_marks(rollout, fields, key, source)
     if instruction := instruction_in(fields):
         rollout.instruction, rollout.doubt = instruction, None
 
 
-def _take_marks(rollout: Rollout, fields: dict[str, Any], key: str | None, source: str) -> None:
+def _take_marks(rollout: Rollout, fields: dict[str, Any], key: str, source: str) -> None:
     given = {name: fields[name] for name in MARK_FIELDS if name in fields}
     if isinstance(steps := given.get("interventions"), list):
         given["interventions"] = len(steps)
     # Another program's structures under these names are no marks.
     given = {n: v for n, v in given.items() if n == "stage_times" or not isinstance(v, list | dict)}
-    label = fields.get(key or "")
-    is_credit = key == "label" and isinstance(label, float) and 0 < label < 1
-    if given or is_credit:
-        is_clear = is_credit or _claim(label) in _WORDS
+    label = fields.get(key)
+    if given:
+        is_clear = is_label(label) or _is_credit(label)
         try:
             word, rollout.marks = parse_marks(given | {"label": label if is_clear else None})
         except ValueError as error:
@@ -108,6 +97,42 @@ def _take_marks(rollout: Rollout, fields: dict[str, Any], key: str | None, sourc
             return
         if word:
             rollout.outcomes[source] = word
+
+
+def decode_outcomes(rollouts: Sequence[Rollout], codes: Mapping[str, str]) -> str:
+    """Put credits and odd words, such as `timeout`, into plain outcomes, and say what was counted
+    as what. Raises `PrmJudgeError` where the user must say."""
+    claims = [
+        (rollout, source, {"label": value})
+        for rollout in rollouts
+        for source, value in (rollout.outcomes or {"--codes": None}).items()
+        if not _is_garbled(value)
+    ]
+    decoded = decode([row for *_, row in claims], codes)
+    if decoded.question:
+        raise PrmJudgeError(f"In {claims[decoded.open[0]][1]}, {decoded.question}")
+    has_credit = any(_is_credit(row["label"]) for *_, row in claims)
+    for rollout, source, row in claims:
+        label, marks = row["label"], rollout.marks
+        if _is_credit(label) or (has_credit and str(label) in ("0", "0.0")):
+            label, marks = "failure", attrs.evolve(marks, credit=float(label))
+        if "reason" in row and not marks.reason:
+            marks = attrs.evolve(marks, reason=row["reason"].replace("_", " "))
+        if source in rollout.outcomes or label:
+            rollout.outcomes[source], rollout.marks = label, marks
+    return decoded.said
+
+
+def _is_credit(value: object) -> bool:
+    return bool(re.fullmatch(r"0?\.\d*[1-9]\d*", str(value)))
+
+
+def _is_garbled(value: object) -> bool:
+    """A name such as fail_then_success, which no code can settle."""
+    if not isinstance(value, str) or is_label(value):
+        return False
+    words = len(OUTCOME.findall(value))
+    return words > 1 or (words == 1 and bool(re.search(r"\d", value)))
 
 
 def settle(rollout: Rollout) -> tuple[str | None, str]:

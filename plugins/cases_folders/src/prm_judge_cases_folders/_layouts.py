@@ -21,9 +21,10 @@ from prm_judge_cases_folders import (
     _rlds,
 )
 from prm_judge_cases_folders._cameras import is_picture, short_name
-from prm_judge_cases_folders._labels import read_sidecar
+from prm_judge_cases_folders._labels import OUTCOME
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
-from prm_judge_cases_folders._rollouts import Caveat, Found, noted
+from prm_judge_cases_folders._rollouts import Caveat, Found
+from prm_judge_cases_folders._side_files import read_side_files
 from prm_judge_cases_folders._tree import Tree, is_source, scan
 
 # Folder names that say nothing of the policy.
@@ -31,8 +32,16 @@ _GENERIC_NAME = re.compile(r"videos|rollouts|results|eval|outputs|data|libero|\d
 
 
 def read_folder(folder: Path, options: FolderOptions) -> Found:
-    tree = scan(folder)
+    found = read_tree(tree := scan(folder), options)
+    read_side_files(found, tree, options)
+    return found
+
+
+def read_tree(tree: Tree, options: FolderOptions) -> Found:
+    """Without the files beside the videos."""
+    videos, tree.videos = tree.videos, _plain.without_copies(tree.videos)
     found = _recognise(tree, options)
+    found.passed_over += map(tree.name_of, sorted({*videos} - {*tree.videos}))
     used = {clip.path for rollout in found.rollouts for clip in rollout.cameras.values()}
     if ignored := [video for video in tree.videos if video not in used]:
         message = (
@@ -41,21 +50,15 @@ def read_folder(folder: Path, options: FolderOptions) -> Found:
         )
         found.caveats.append(Caveat("ignored_videos", message))
     chosen = {camera for _, camera in camera_choices(options.camera)}
-    problems: list[str] = []
     for rollout in found.rollouts:
         rollout.cameras = {
             name: clip
             for name, clip in rollout.cameras.items()
             if is_picture(name) or short_name(name).lower() in chosen
         }
-        with noted(problems):
-            read_sidecar(rollout)
-    if problems:
-        message = f"{count(len(problems), 'JSON file')} beside the videos can't be used. "
-        found.caveats.append(Caveat("damaged_files", message + problems[0]))
     found.rollouts = [rollout for rollout in found.rollouts if rollout.cameras or rollout.listed_in]
     if not found.rollouts:
-        raise PrmJudgeError(f"{folder} has only depth maps or masks. Name one with --camera.")
+        raise PrmJudgeError(f"{tree.root} has only depth maps or masks. Name one with --camera.")
     _tell_runs_apart(found)
     return found
 
@@ -81,6 +84,13 @@ def _distinct_name(root: Path, others: list[Path]) -> str:
         parts = (path.with_suffix("") if path.is_file() else path).parts[1:]
         return [part for part in parts if not _GENERIC_NAME.fullmatch(part)]
 
+    def unsorted(path: Path) -> Path:
+        name = OUTCOME.sub("", path.stem if path.is_file() else path.name)
+        return path.parent / name.strip("-_. ")
+
+    # Sources such as trials.hdf5 and trials_failed.hdf5 are one policy's.
+    if any(unsorted(other) == unsorted(root) for other in others):
+        root, others = unsorted(root), [o for o in map(unsorted, others) if o != unsorted(root)]
     for parts_of in (telling, lambda path: list(path.parts[1:])):
         mine = parts_of(root)
         for depth in range(1, len(mine) + 1):
@@ -90,9 +100,8 @@ def _distinct_name(root: Path, others: list[Path]) -> str:
 
 
 def _recognise(tree: Tree, options: FolderOptions) -> Found:
-    cameras = [camera for _, camera in camera_choices(options.camera)]
     readers: dict[str, Callable[[Tree], Found]] = {
-        "lerobot-eval": functools.partial(_lerobot_eval.read, trusts_clock=not options.rollout_fps),
+        "lerobot-eval": _lerobot_eval.read,
         "lerobot": functools.partial(_lerobot.read, scores=options.scores),
         "openvla": _libero.read_openvla,
         "openpi": _libero.read_openpi,
@@ -102,8 +111,8 @@ def _recognise(tree: Tree, options: FolderOptions) -> Found:
         "prm-1.0": _benchmarks.read_version_1_0,
         "droid": _droid.read,
         "rlds": _rlds.read,
-        "hdf5": functools.partial(_hdf5.read, is_forced=options.layout == "hdf5"),
-        "plain": functools.partial(_plain.read, named_cameras=cameras),
+        "hdf5": functools.partial(_hdf5.read, options=options),
+        "plain": functools.partial(_plain.read, options=options),
     }
     if options.layout in ("auto", "lerobot") and not tree.datasets:
         _refuse_part_of_a_dataset(tree.root)

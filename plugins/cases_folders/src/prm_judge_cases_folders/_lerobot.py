@@ -19,6 +19,7 @@ from prm_judge_cases_folders._rollouts import (
     Found,
     Rollout,
     damage,
+    fold_keys,
     noted,
     number_trials,
     reading,
@@ -151,8 +152,9 @@ class Dataset:
     def _listed(self) -> Iterator[tuple[Path, dict[str, Any]]]:
         if self._is_v2:
             file = self._root / "meta" / "episodes.jsonl"
-            for number, row in read_jsonl(file, on_problem=self.problems.append):
-                yield Path(f"{file}:{number}"), row
+            for number, row in read_jsonl(file, fold_keys=False, on_problem=self.problems.append):
+                # The names as written too, since their case parts the words of `isSuccess`.
+                yield Path(f"{file}:{number}"), row | fold_keys(row)
         for file in [] if self._is_v2 else sorted(self._root.glob("meta/episodes/*/[!.]*.parquet")):
             with noted(self.problems), reading(file):
                 yield from ((file, row) for row in rows_of(file))

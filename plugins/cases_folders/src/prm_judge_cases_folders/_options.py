@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import attrs
 
-from prm_judge.plugin import option, pairs
+from prm_judge.plugin import codes_option, columns_option, option, pairs
 from prm_judge.schema import Clip, view_name
 from prm_judge.supplied import SuppliedOptions
 
@@ -84,6 +84,8 @@ class FolderOptions(SuppliedOptions):
         metavar="[CAMERA=]HOW",
         validator=camera_transforms,
     )
+    join_views: bool = _option(True, "Take files that are named alike as views of one rollout.")
+    side_files: bool = _option(True, "Take outcomes from the files beside the videos.")
     scores: str | None = _option(
         None,
         "Take the curves for --prm recorded from a LeRobot dataset's scores/NAME.parquet.",
@@ -97,5 +99,7 @@ class FolderOptions(SuppliedOptions):
     benchmark_name: str | None = _option(
         None, "The benchmark of a folder's rollouts. Default: from the layout.", metavar="NAME"
     )
+    columns: tuple[str, ...] = columns_option()
+    codes: tuple[str, ...] = codes_option()
     # The core's own flag, read here to give folders of one name different policy names.
     manifest: tuple[str, ...] = _option((), "", shared=True)

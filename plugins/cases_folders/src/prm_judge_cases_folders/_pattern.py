@@ -4,13 +4,17 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import attrs
+
 from prm_judge import PrmJudgeError
 from prm_judge.supplied import absolute
 from prm_judge.text import count
-from prm_judge_cases_folders._layouts import read_folder
+from prm_judge_cases_folders._labels import OUTCOME
+from prm_judge_cases_folders._layouts import read_tree
 from prm_judge_cases_folders._options import FolderOptions, pattern_parts
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted, some
-from prm_judge_cases_folders._tree import VIDEO_SUFFIXES, is_source, natural_order
+from prm_judge_cases_folders._side_files import read_side_files
+from prm_judge_cases_folders._tree import VIDEO_SUFFIXES, is_source, natural_order, scan
 
 _Fields = dict[str, str]
 
@@ -25,7 +29,9 @@ def read_by_pattern(folder: Path, options: FolderOptions) -> Found:
     found, problems = Found(""), list[str]()
     for source, own in sources.items():
         with noted(problems):
-            below = read_folder(source, options)
+            tree = attrs.evolve(scan(source), is_matched_by_file=source not in own)
+            below = read_tree(tree, options)
+            found.passed_over += below.passed_over
             found.layout = below.layout
             found.caveats += below.caveats
             for rollout in below.rollouts:
@@ -41,6 +47,7 @@ def read_by_pattern(folder: Path, options: FolderOptions) -> Found:
     if problems:
         message = f"left out {count(len(problems), 'folder')}. {problems[0]}"
         found.caveats.append(Caveat("damaged_files", message))
+    read_side_files(found, scan(root), options)
     return found
 
 
@@ -67,6 +74,10 @@ def _matches(root: Path, parts: list[re.Pattern[str]]) -> tuple[dict[Path, _Fiel
 
 
 def _described(rollout: Rollout, fields: _Fields) -> Rollout:
+    if said := rollout.outcomes.get("file names"):
+        # The outcome is no part of a trial or a task.
+        word = re.compile(rf"[-_. ]*(?:{OUTCOME.pattern}|{re.escape(said)})", re.IGNORECASE)
+        fields = {name: word.sub("", v).strip("-_. ") or v for name, v in fields.items()}
     values = {name: int(v) if re.fullmatch("[0-9]{1,18}", v) else v for name, v in fields.items()}
     rollout.policy = fields.get("model", rollout.policy)
     rollout.task = fields.get("task", rollout.task)

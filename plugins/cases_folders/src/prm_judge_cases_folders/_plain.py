@@ -1,80 +1,163 @@
-"""Any folder of videos, frame folders or arrays. Its subfolders are tasks."""
+"""Any folder of videos, frame folders or arrays. Its names give the tasks and the trials."""
 
 import re
-from collections import Counter
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from prm_judge.grouping import grouped
+from prm_judge.plugin import parse_codes
 from prm_judge.schema import Clip
-from prm_judge_cases_folders._cameras import CAMERA_NAME, is_picture
-from prm_judge_cases_folders._labels import OUTCOME, numbers_count, outcome_in
-from prm_judge_cases_folders._rollouts import ONLY_CAMERA, Found, Rollout
-from prm_judge_cases_folders._tree import Tree
+from prm_judge_cases_folders._labels import OUTCOME
+from prm_judge_cases_folders._names import CONTAINERS, COUNTER, SEPARATORS, Name, read_names
+from prm_judge_cases_folders._options import FolderOptions, camera_choices
+from prm_judge_cases_folders._rollouts import Found, Rollout
+from prm_judge_cases_folders._tree import VIDEO_SUFFIXES, Tree
+from prm_judge_cases_folders._views import rollouts_among
 
-_CONTAINERS = ("videos", "video", "images", "frames", "rgb")
+PLAIN = "a plain folder"
+_NUMBERED_TASK = re.compile(r"(?<![a-z])task[-_ =]?(?:id[-_ =]?)?\d+", re.I)
+_PREVIEWS = re.compile("gif|preview|thumb", re.I)
+_BEFORE_COUNTER = re.compile(rf"(.*?)(?<![a-z])(?:{COUNTER})[-_ =]?\d", re.I)
+_BEFORE_NUMBER = re.compile(r"(.*?)\d+\D*$")
 
 
-def read(tree: Tree, named_cameras: Sequence[str] = ()) -> Found:
+def read(tree: Tree, options: FolderOptions) -> Found:
     # Arrays and pictures beside videos are usually actions and plots.
-    kind, sources = next(
-        ((kind, paths) for kind, paths in _kinds(tree) if paths), ("videos", tree.videos)
-    )
-    camera = "|".join([CAMERA_NAME, *map(re.escape, named_cameras)])
-    whole, suffix = re.compile(camera, re.I), re.compile(rf"(.+?)[-_. ]({camera})", re.I)
-    names = {path: _names(path, tree, has_suffix=kind != "frame folders") for path in sources}
-    endings = {p: m for p, parts in names.items() if (m := suffix.fullmatch(parts[-1]))}
-    # A last word like `top` is a camera only in a folder that clearly has several.
-    has_endings = any(_is_clearly_a_camera(m[2], named_cameras) for m in endings.values())
-    if numbered := {m[1] for m in endings.values() if re.search(r"\d", m[1])}:
-        has_endings |= len(endings) >= 2 * len(numbered)
-    counted = numbers_count([parts[-1] for parts in names.values()])
-    rollouts: dict[tuple[object, ...], Rollout] = {}
-    for path, parts in names.items():
-        view = next((part for part in reversed(parts) if whole.fullmatch(part)), ONLY_CAMERA)
-        if view:
-            parts = [part for part in parts if part != view]
-        elif has_endings and (match := endings.get(path)):
-            parts, view = [*parts[:-1], match[1].strip()], match[2]
-        rollout = rollouts.get(tuple(parts))
-        if rollout is None or view in rollout.cameras:  # such as a.mp4 beside a.avi
-            key = tuple(parts) if rollout is None else (path,)
-            rollout = rollouts[key] = named_rollout(parts, tree, counted)
-        rollout.cameras[view] = Clip(path)
-    trials = Counter((rollout.task, rollout.trial) for rollout in rollouts.values())
-    for rollout in rollouts.values():
-        if trials[rollout.task, rollout.trial] > 1:
-            rollout.trial = None
-    return Found(f"a plain folder of {kind}", list(rollouts.values()))
+    kinds = {"videos": tree.videos, "frame folders": tree.frame_folders, "arrays": tree.arrays}
+    kind, paths = next(((kind, own) for kind, own in kinds.items() if own), ("videos", []))
+    parts = [parts_of(path, tree, has_suffix=kind != "frame folders") for path in paths]
+    files = dict(zip(read_names(parts, parse_codes(options.codes)), paths, strict=True))
+    cameras = [camera for _, camera in camera_choices(options.camera)]
+    groups = [[name] for name in files]
+    if options.join_views:
+        groups = rollouts_among(files, cameras, compares=not tree.is_matched_by_file)
+    rollouts: dict[Name, Rollout] = {}
+    for group in groups:
+        rollout = None
+        for name in sorted(group, key=lambda name: not name.outcomes):
+            if rollout is None or name.view in rollout.cameras:
+                rollout = rollouts[name] = Rollout(name="", cameras={}, benchmark="rollouts")
+            rollout.cameras[name.view] = Clip(files[name])
+    identify(rollouts, tree)
+    hint = _as_policies(rollouts)
+    return Found(f"{PLAIN} of {kind}", list(rollouts.values()), hint=hint)
 
 
-def _is_clearly_a_camera(word: str, named_cameras: Sequence[str]) -> bool:
-    is_named = word.lower() in named_cameras or re.search("observation|cam", word, re.I)
-    return bool(is_named) or "wrist" in word.lower() or not is_picture(word)
+def _as_policies(rollouts: dict[Name, Rollout]) -> str:
+    """Nothing in a name tells a policy from a task."""
+    tasks = {rollout.task: name for name, rollout in rollouts.items()}
+    if len(tasks) < 2 or not all(tasks):
+        return ""
+    task, name = next(iter(tasks.items()))
+    if (first := task.partition("/")[0]) in name.bare[:-1]:
+        above = "".join(f"{part}/" for part in name.written[: name.bare.index(first)])
+        what, pattern = "Subfolders", f"{above}{{model}}"
+    elif not _NUMBERED_TASK.fullmatch(task) and name.written[-1].startswith(task):
+        what, pattern = (
+            "The names' first words",
+            f"{{model}}{name.written[-1][len(task) :][:3]}{{trial}}",
+        )
+        pattern = re.sub(r"\d+\D*(?=\{trial)", "", pattern)
+    else:
+        return ""
+    return f"{what} are read as tasks. If they are policies, add --path-pattern {shlex.quote(pattern)}."
 
 
-def _kinds(tree: Tree) -> list[tuple[str, list[Path]]]:
-    return [("videos", tree.videos), ("frame folders", tree.frame_folders), ("arrays", tree.arrays)]
-
-
-def _names(path: Path, tree: Tree, *, has_suffix: bool) -> list[str]:
+def parts_of(path: Path, tree: Tree, *, has_suffix: bool = True) -> list[str]:
+    """The source's own name counts where it is an outcome, as in `run success failure`."""
     parts = path.relative_to(tree.root).parts or (tree.root.name,)
-    names = [*parts[:-1], path.stem if has_suffix else parts[-1]]
+    own = [tree.root.name] if OUTCOME.fullmatch(tree.root.name) and path != tree.root else []
+    names = [*own, *parts[:-1], path.stem if has_suffix else parts[-1]]
     return [name.strip() or "_" for name in names]
 
 
-def named_rollout(parts: list[str], tree: Tree, counted: bool) -> Rollout:
-    *folders, name = [p for p in parts if p.lower() not in _CONTAINERS] or parts or [tree.root.name]
-    sorted_into = [folder for folder in folders if OUTCOME.fullmatch(folder)]
-    outcomes = {f"folder {folder}": outcome_in(folder) for folder in sorted_into}
-    if OUTCOME.search(name):
-        outcomes["file name"] = outcome_in(name, numbers_count=counted)
-    rest = OUTCOME.sub(r"\g<value>" if counted else "", name).strip("-_. ")
-    numbers = re.findall(r"\d+", rest)
-    return Rollout(
-        name="/".join([*sorted_into, name]),
-        cameras={},
-        benchmark="rollouts",
-        task="/".join(folder for folder in folders if folder not in sorted_into),
-        trial=int(numbers[0]) if len(numbers) == 1 and len(numbers[0]) < 19 else rest or None,
-        outcomes=outcomes,
+def without_copies(videos: list[Path]) -> list[Path]:
+    """Of a video in several formats, the best. A folder of GIFs may hold copies too."""
+    best: dict[Path, Path] = {}
+    for video in sorted(videos, key=lambda path: VIDEO_SUFFIXES.index(path.suffix.lower())):
+        best.setdefault(video.with_suffix(""), video)
+    gifs, others = (
+        [path for path in best.values() if (path.suffix.lower() == ".gif") == is_gif]
+        for is_gif in (True, False)
     )
+    stems, kept = {path.stem for path in others}, set(others)
+    kept |= {gif for gif in gifs if gif.stem not in stems or not _PREVIEWS.search(gif.parent.name)}
+    return [video for video in videos if video in kept]
+
+
+def identify(rollouts: dict[Name, Rollout], tree: Tree) -> None:
+    """Give each its name, its task, its trial and the outcomes that its path says."""
+    places = {name: _telling_parts(name) for name in rollouts}
+    folders = _task_folders(places)
+    stems = {
+        name: "/".join(name.bare[n] for n in places[name][len(own) :])
+        for name, own in folders.items()
+    }
+    leads = {} if tree.is_matched_by_file else _tasks_in(stems)
+    for name, rollout in rollouts.items():
+        own = [
+            part
+            for n, part in enumerate(name.written)
+            if part != name.bare[n] or n in places[name][len(folders[name]) :]
+        ]
+        rest = stems[name].replace(lead := leads.get(name, ""), "", 1).strip(SEPARATORS)
+        numbers = re.findall(r"\d+", rest)
+        rollout.name = "/".join(own) or next(filter(None, name.written), tree.root.name)
+        rollout.task = "/".join(filter(None, [*folders[name], lead]))
+        rollout.trial = (
+            int(numbers[0]) if len(numbers) == 1 and len(numbers[0]) < 19 else rest or None
+        )
+        rollout.outcomes = name.outcomes | rollout.outcomes
+    for task in grouped(rollouts.values(), lambda rollout: rollout.task).values():
+        # A number that starts again, as for each outcome, is no trial.
+        if len({rollout.trial for rollout in task}) < len(task):
+            for rollout in task:
+                rollout.trial = None
+
+
+def _telling_parts(name: Name) -> list[int]:
+    return [n for n, part in enumerate(name.bare) if part and part.lower() not in CONTAINERS]
+
+
+def _task_folders(places: dict[Name, list[int]]) -> dict[Name, list[str]]:
+    """Not those that number an episode, nor those that sort one outcome by its causes."""
+    # Only an outcome may be left of a file's name, as in lift/success.mp4.
+    above = {
+        name: own if name.written[-1] and not name.bare[-1] else own[:-1]
+        for name, own in places.items()
+    }
+    folders = {name: [name.bare[n] for n in own] for name, own in above.items()}
+    sharing = grouped(folders, lambda name: tuple(folders[name]))
+    if all(len(own) == 1 and _is_an_episode(path, own[0]) for path, own in sharing.items()):
+        return {name: own[:-1] for name, own in folders.items()}
+    if all(len({tuple(name.outcomes.values()) for name in own}) == 1 for own in sharing.values()):
+        for name, own in above.items():
+            sorted_at = (n for n, part in enumerate(name.written[:-1]) if part and not name.bare[n])
+            first = next(sorted_at, len(name.bare))
+            folders[name] = [name.bare[n] for n in own if n < first]
+    return folders
+
+
+def _is_an_episode(folders: Sequence[str], name: Name) -> bool:
+    is_numbered = folders and re.search(r"\d", _NUMBERED_TASK.sub("", folders[-1]))
+    return bool(is_numbered) and not re.search(r"\d", name.bare[-1])
+
+
+def _tasks_in(stems: dict[Name, str]) -> dict[Name, str]:
+    """A task's number, or else words before the episode's number that vary and recur."""
+    numbered = {
+        name: match for name, stem in stems.items() if (match := _NUMBERED_TASK.search(stem))
+    }
+    if numbered and all(re.search(r"\d", m.string.replace(m[0], "")) for m in numbered.values()):
+        return {name: match[0] for name, match in numbered.items()}
+    leads = {}
+    for name, stem in stems.items():
+        # Without an outcome or a word such as `ep`, good_1 and bad_1 may be outcomes.
+        match = _BEFORE_COUNTER.match(stem) or (name.outcomes and _BEFORE_NUMBER.match(stem))
+        if not match or not (lead := re.sub(r"^[\d\W_]+|[\W_]+$", "", match[1])):
+            return {}
+        leads[name] = lead
+    by_folder = grouped(leads, lambda name: tuple(name.bare[:-1])).values()
+    vary = any(len({leads[name] for name in own}) > 1 for own in by_folder)
+    return leads if vary and 2 * len(set(leads.values())) <= len(leads) else {}

@@ -68,6 +68,10 @@ class Found:
     """In words."""
     rollouts: list[Rollout] = attrs.Factory(list)
     caveats: list[Caveat] = attrs.Factory(list)
+    passed_over: list[str] = attrs.Factory(list)
+    """Files that play no part."""
+    hint: str = ""
+    """At another reading."""
 
 
 def number_trials(rollouts: list[Rollout]) -> None:

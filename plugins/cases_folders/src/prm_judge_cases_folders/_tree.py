@@ -11,6 +11,7 @@ from prm_judge.frames import HDF5_SUFFIXES, IMAGE_SUFFIXES
 from prm_judge.supplied import absolute
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
+_SIDE_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
 _MAX_DEPTH = 32
 
 
@@ -28,6 +29,10 @@ class Tree:
     """LeRobot datasets, whose own files are not listed."""
     evaluations: list[Path] = attrs.Factory(list)
     """Folders with an `eval_info.json`."""
+    side_files: list[Path] = attrs.Factory(list)
+    """Those that may hold outcomes."""
+    is_matched_by_file: bool = False
+    """`--path-pattern` says what the files' names mean."""
 
     def name_of(self, folder: Path) -> str:
         """Empty for the root."""
@@ -47,7 +52,8 @@ def scan(folder: Path) -> Tree:
     try:
         if tree.root.is_file():
             tree.root = tree.root.parent
-            _add_files(tree.root, [folder.name], tree)
+            sidecar = folder.with_suffix(".json")
+            _add_files(tree.root, [f.name for f in (folder, sidecar) if f.is_file()], tree)
         else:
             _visit(tree.root, tree, ())
     except OSError as error:
@@ -85,6 +91,7 @@ def _visit(folder: Path, tree: Tree, above: tuple[str, ...]) -> None:
 def _add_files(folder: Path, names: list[str], tree: Tree) -> None:
     tree.videos += _with_suffix(folder, names, VIDEO_SUFFIXES)
     tree.arrays += _with_suffix(folder, names, (".npy", ".npz"))
+    tree.side_files += _with_suffix(folder, names, _SIDE_SUFFIXES)
     tree.hdf5_files += _with_suffix(folder, names, HDF5_SUFFIXES)
     tree.record_files += [folder / name for name in sorted(names) if ".tfrecord" in name]
 

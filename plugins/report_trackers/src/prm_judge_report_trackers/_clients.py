@@ -51,7 +51,7 @@ def _wandb(content: Content, step: int, folder: Path) -> None:
             wandb.init(
                 project=os.environ.get("WANDB_PROJECT") or _PROJECT,
                 name=os.environ.get("WANDB_NAME") or content.name,
-                dir=os.environ.get("WANDB_DIR") or folder,
+                dir=os.environ.get("WANDB_DIR") or str(folder),
                 job_type="eval",
                 # By default it uploads the command line, the terminal's output and the paths.
                 settings=wandb.Settings(

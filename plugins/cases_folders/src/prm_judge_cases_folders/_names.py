@@ -1,0 +1,156 @@
+"""The outcomes in the names of a folder's files, found by comparing the names with each other."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import attrs
+
+from prm_judge.grouping import grouped
+from prm_judge_cases_folders._cameras import CAMERA_NAME
+from prm_judge_cases_folders._labels import OUTCOME, outcome_in
+
+SEPARATORS = "-_. "
+CONTAINERS = ("videos", "video", "images", "frames", "rgb")
+EPISODE = r"ep|eps|episode|trial|demo|rollout|take|traj|trajectory|attempt"
+COUNTER = rf"{EPISODE}|seed|run|session|env|worker|batch|step|iter|epoch|ckpt|checkpoint|idx|id"
+NUMBERED_EPISODE = re.compile(rf"(?<![a-z])(?:{EPISODE})[-_ =]?\d", re.I)
+_NO_OUTCOME = re.compile(rf"{COUNTER}|{'|'.join(CONTAINERS)}|eval|{CAMERA_NAME}", re.I)
+_NUMBER_AFTER = re.compile(r"[-_ ](\d+(?:\.\d+)?)(?![a-z\d])", re.I)
+_MOST_PLACES = 8
+
+
+@attrs.define(eq=False)
+class Name:
+    """A path below the source, without its suffix."""
+
+    written: list[str]
+    bare: list[str]
+    """The same parts without their outcomes."""
+    outcomes: dict[str, str] = attrs.Factory(dict)
+    view: str = ""
+
+
+@attrs.frozen
+class _Mark:
+    says: str
+    before: str
+    after: str
+
+    @property
+    def bare(self) -> str:
+        return (self.before.rstrip(SEPARATORS) + self.after).strip(SEPARATORS)
+
+
+def read_names(paths: Sequence[list[str]], codes: Collection[str]) -> list[Name]:
+    """`codes` are the user's own words for outcomes."""
+    names = [Name(list(parts), list(parts)) for parts in paths]
+    levels = {-1: names} | {
+        depth: [name for name in names if depth < len(name.written) - 1]
+        for depth in range(max(map(len, paths), default=0) - 1)
+    }
+    marks = {
+        depth: _marks({name.written[depth] for name in own}, codes, are_files=depth < 0)
+        for depth, own in levels.items()
+    }
+    for depth, own in levels.items():
+        _apply(marks[depth], own, depth)
+    for depth, own in levels.items():
+        unmarked = [name for name in own if not name.outcomes]
+        others = sorted({name.written[depth] for name in unmarked})
+        _apply(_in_their_place(others, marks[depth], are_files=depth < 0), unmarked, depth)
+    return names
+
+
+def _apply(marks: dict[str, _Mark], names: list[Name], depth: int) -> None:
+    for name in names if marks else ():
+        if mark := marks.get(name.written[depth]):
+            name.outcomes["file names" if depth < 0 else "folder names"] = mark.says
+            name.bare[depth] = mark.bare
+
+
+def _marks(texts: set[str], codes: Collection[str], *, are_files: bool) -> dict[str, _Mark]:
+    """Of one level's names, those that have a known word for an outcome."""
+    matches = {text: match for text in sorted(texts) if (match := OUTCOME.search(text))}
+    marks = _with_numbers(matches)
+    if codes:
+        words = "|".join(re.escape(code).replace(r"\ ", "[-_ ]") for code in codes)
+        coded = re.compile(rf"(?<![^\W\d_])(?!\d)(?:{words})(?![^\W\d_])", re.I)
+        for text in sorted(texts - marks.keys()):
+            if match := coded.search(text):
+                marks[text] = _Mark(match[0], text[: match.start()], text[match.end() :])
+    if are_files:
+        return marks
+    # A folder such as failure_recovery is a task, unless a sibling differs only in the outcome.
+    kinds = grouped(texts, lambda text: _shape(marks[text].bare if text in marks else text))
+    is_sorted = any(not m.bare or NUMBERED_EPISODE.search(m.bare) for m in marks.values()) or any(
+        len({text in marks and marks[text].says for text in own}) > 1 for own in kinds.values()
+    )
+    return marks if is_sorted else {}
+
+
+def _with_numbers(matches: dict[str, re.Match[str]]) -> dict[str, _Mark]:
+    """In `success0` and `ep3_success_0`, the number is the outcome unless it counts the files."""
+    glued = {t: m["value"] for t, m in matches.items() if re.search(r"[a-z]\d+$", m[0], re.I)}
+    apart = {
+        text: number
+        for text, match in matches.items()
+        if not match["value"] and (number := _NUMBER_AFTER.match(text, match.end()))
+    }
+    numbers = glued | {text: number[1] for text, number in apart.items()}
+    counts = any(float(n) > 1 or not matches[text]["success"] for text, n in numbers.items())
+    rests = [text[: matches[text].start()] + text[n.end() :] for text, n in apart.items()]
+    are_values = len(set(rests)) == len(rests) and {n[1] for n in apart.values()} != {"0"}
+    marks = {}
+    for text, match in matches.items():
+        says, end = outcome_in(text), match.end()
+        if counts and text in glued:
+            end = match.start("value")
+            says = outcome_in(text[:end])
+        elif not counts and text in apart and re.search(r"\d", text[: match.start()]):
+            if are_values:
+                says, end = outcome_in(f"{match[0]}={apart[text][1]}"), apart[text].end()
+            elif apart[text][1] != "1":
+                says = text
+        marks[text] = _Mark(says, text[: match.start()], text[end:])
+    return marks
+
+
+def _in_their_place(
+    texts: list[str], marks: dict[str, _Mark], *, are_files: bool
+) -> dict[str, _Mark]:
+    """A word that stands where its siblings have an outcome is one too, as in `take3_timeout`."""
+    places = Counter((_last_word(m.before), _shape(m.after)) for m in marks.values())
+    patterns = [_place(*place) for place, _ in places.most_common(_MOST_PLACES)]
+    found = {}
+    for text in texts:
+        match = next(filter(None, (pattern.search(text) for pattern in patterns)), None)
+        if match and not _NO_OUTCOME.fullmatch(match[1]):
+            found[text] = _Mark(match[1], text[: match.start(1)], text[match.end(1) :])
+    # A word that comes once for each marked episode, whatever its outcome, names a view.
+    episodes = sorted(mark.bare for mark in marks.values())
+    for own in grouped(list(found), lambda text: found[text].says).values():
+        has_both = len({mark.says for mark in marks.values()}) > 1 if len(own) > 1 else False
+        if are_files and has_both and sorted(found[text].bare for text in own) == episodes:
+            found = {text: mark for text, mark in found.items() if text not in set(own)}
+    failures = {mark.bare for mark in marks.values() if mark.says == "failure"}
+    failures -= {mark.bare for mark in marks.values() if mark.says != "failure"}
+    # Beside trials_failed, trials holds the rest.
+    twins = [] if are_files else [text for text in texts if text in failures]
+    return found | {text: _Mark("success", text, "") for text in twins}
+
+
+def _last_word(text: str) -> str:
+    return _shape(re.split(r"[-_. ]|\D(?=\d+$)", text.rstrip(SEPARATORS))[-1])
+
+
+@functools.lru_cache(maxsize=256)
+def _place(before: str, after: str) -> re.Pattern[str]:
+    start, end = (re.escape(text).replace(r"\#", r"\d+") for text in (before, after))
+    word = r"[^\W\d_]+"
+    return re.compile(rf"{start or '^'}[-_. ]*({word}(?:[-_ ]{word}){{0,2}}){end}$", re.I)
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "#", text)

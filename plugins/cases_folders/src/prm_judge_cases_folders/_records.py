@@ -1,0 +1,143 @@
+"""The episodes that a JSON, YAML or CSV file gives outcomes for, however it nests them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import yaml
+
+from prm_judge import PrmJudgeError
+from prm_judge.files import read_json, read_jsonl
+from prm_judge.marks import is_label
+from prm_judge.plugin import Columns, read_table
+from prm_judge.supplied import task_key
+from prm_judge_cases_folders._labels import outcome_key
+from prm_judge_cases_folders._rollouts import reading
+
+_VAGUE_KEYS = ("label", "outcome", "result", "status")
+_MENTION = re.compile(rb"s\0?u\0?c\0?c|label|outcome|result|status|true|false|fail", re.I)
+_HEAD_BYTES, _MOST_YAML_BYTES = 2**16, 2**20
+_MAX_DEPTH, _MOST_NODES = 8, 2_000_000
+
+
+@attrs.frozen(eq=False)
+class Record:
+    file: Path
+    column: str
+    """The one with the outcome."""
+    own: dict[str, Any]
+    above: dict[str, Any]
+    """The plain values of the objects that it lies in."""
+    keys: tuple[str, ...]
+    """Those under which it lies."""
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return self.above | self.own
+
+
+def records_in(file: Path, renamed: Mapping[str, str]) -> list[Record]:
+    """`renamed` gives the field that the user says a column is."""
+    with reading(file):
+        with file.open("rb") as stream:
+            # A log of steps may be long, and says in its first lines what it holds.
+            is_listed = file.suffix.lower() in (".jsonl", ".csv", ".tsv")
+            if is_listed and not renamed and not _MENTION.search(stream.read(_HEAD_BYTES)):
+                return []
+        records = list(_Walk(file, renamed).of(_content(file), {}, ()))
+    # An export's success is partly the judge's.
+    return [] if any("judge_success" in record.own for record in records) else records
+
+
+def _content(file: Path) -> Any:
+    match file.suffix.lower():
+        case ".json":
+            return read_json(file)
+        case ".jsonl":
+            return [row for _, row in read_jsonl(file, fold_keys=False)]
+        case ".yaml" | ".yml":
+            if file.stat().st_size > _MOST_YAML_BYTES:
+                raise PrmJudgeError(f"{file} is over the limit of 1 MiB for YAML.")
+            try:
+                return yaml.safe_load(file.read_bytes())
+            except (yaml.YAMLError, RecursionError) as error:
+                raise ValueError(error) from None
+    usual = ("success", *_VAGUE_KEYS, "episode", "trial", "video", "file", "policy", "task")
+    return [row for _, row in read_table(file, Columns((), {}, usual=usual))]
+
+
+class _Walk:
+    def __init__(self, file: Path, renamed: Mapping[str, str]) -> None:
+        self._file, self._renamed, self._nodes = file, renamed, 0
+
+    def of(
+        self, node: Any, above: dict[str, Any], keys: tuple[str, ...], depth: int = 0
+    ) -> Iterator[Record]:
+        self._nodes += 1
+        if self._nodes > _MOST_NODES:
+            raise PrmJudgeError(f"{self._file} is over the limit of {_MOST_NODES:,} objects.")
+        if depth > _MAX_DEPTH:
+            return
+        if isinstance(node, dict):
+            yield from self._of_object(node, above, keys, depth)
+        elif isinstance(node, list) and node and isinstance(node[0], dict):
+            for item in node:
+                yield from self.of(item, above, keys, depth + 1)
+
+    def _of_object(
+        self, node: dict[Any, Any], above: dict[str, Any], keys: tuple[str, ...], depth: int
+    ) -> Iterator[Record]:
+        written = dict(zip((self._name(key) for key in node), map(str, node), strict=True))
+        fields = {self._name(key): value for key, value in node.items()}
+        plain = {name: v for name, v in fields.items() if not isinstance(v, list | dict)}
+        column = "label" if "label" in self._renamed.values() else outcome_key(fields)
+        column = column or next((key for key in _VAGUE_KEYS if key in plain), "")
+        value = fields.get(column)
+        if isinstance(value, list | dict) and value:
+            for key, row in _rows(fields, value):
+                yield Record(self._file, column, row, above | plain, (*keys, *key))
+            return
+        inner = [
+            record
+            for name, child in fields.items()
+            if name not in plain
+            for record in self.of(child, above | plain, (*keys, written[name]), depth + 1)
+        ]
+        # Beside an episode's own outcome lie those of its steps. Beside a rate lie the episodes.
+        is_own = is_label(value) and not isinstance(value, float)
+        are_episodes = any(re.search("episode|trial|rollout|result", r.keys[-1]) for r in inner)
+        if column in plain and (not inner or (is_own and not are_episodes and column != "status")):
+            yield Record(self._file, column, fields, above, keys)
+        elif inner:
+            yield from inner
+        elif _maps_names_to_outcomes(node):
+            for key, outcome in node.items():
+                yield Record(self._file, "label", {"label": outcome}, above, (*keys, str(key)))
+
+    def _name(self, key: object) -> str:
+        name = task_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)))
+        return self._renamed.get(task_key(str(key)), name)
+
+
+def _rows(
+    fields: dict[str, Any], outcomes: Any
+) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
+    """Of columns that lie side by side, as lists or as objects with the same keys."""
+    columns = {
+        name: cells
+        for name, cells in fields.items()
+        if type(cells) is type(outcomes) and len(cells) == len(outcomes)
+    }
+    if isinstance(outcomes, dict):
+        for key in outcomes:
+            yield (str(key),), {name: cells.get(key) for name, cells in columns.items()}
+    else:
+        for cells in zip(*columns.values(), strict=True):
+            yield (), dict(zip(columns, cells, strict=True))
+
+
+def _maps_names_to_outcomes(node: dict[Any, Any]) -> bool:
+    are_names = all(re.search(r"\d|\.\w+$", str(key)) for key in node)
+    return are_names and len(node) > 1 and 2 * sum(map(is_label, node.values())) > len(node)
