@@ -166,6 +166,36 @@ def test_a_list_of_episodes_that_contradicts_the_frames_gives_no_label(tmp_path,
     assert "label_conflict" in warning_codes(found)
 
 
+@pytest.mark.parametrize(
+    ("folders", "sources", "policy"),
+    [
+        (["eval_act_success", "eval_act_failure"], ["."], "eval_act"),
+        (["eval_act_success", "eval_act_failure"], None, "eval_act"),
+        (["eval_act", "eval_act_failed"], ["."], "eval_act"),
+        (["success", "failure"], ["."], "lab"),
+        (["success", "failure"], None, "lab"),
+        (["act/success", "act/timeout"], ["."], "act"),
+        (["success/act", "failure/act"], ["."], "act"),
+    ],
+)
+def test_datasets_sorted_by_outcome_are_one_policy(tmp_path, folders, sources, policy):
+    for folder, episodes in zip(folders, (3, 1), strict=True):
+        lerobot(tmp_path / "lab" / folder, [{}] * episodes)
+    paths = [tmp_path / "lab" / source for source in sources or folders]
+    cases = prm_judge.load_cases(paths, instruction=TASK)
+    expected = [(policy, label, None) for label in (F, S, S, S)]
+    assert sorted(facts(cases, "model", "label", "trial")) == expected
+
+
+def test_a_dataset_may_be_about_failure(tmp_path):
+    for name in ("failure_recovery", "eval_act"):
+        lerobot(tmp_path / name, [{}])
+    cases = prm_judge.load_cases(tmp_path, instruction=TASK)
+    assert facts(cases, "model", "label", "trial")[-1] == ("failure_recovery", None, 0)
+    lerobot(tmp_path / "eval_act_failure", [{}])
+    assert labels(tmp_path / "failure_recovery") == [None]
+
+
 def test_an_outcome_in_the_path_that_an_rlds_episode_came_from(tmp_path):
     folders = ["a/success", "b/failure", "a/suboptimal"]
     with open(tmp_path / "droid-train.tfrecord", "wb") as file:

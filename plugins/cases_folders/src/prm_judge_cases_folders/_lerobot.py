@@ -1,7 +1,8 @@
 """LeRobot datasets: a file for each episode (v2), or many episodes in one file (v3)."""
 
 import functools
-from collections.abc import Iterator
+import glob
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from prm_judge.files import read_json, read_jsonl
 from prm_judge.schema import Clip
 from prm_judge_cases_folders._cameras import is_picture
 from prm_judge_cases_folders._columns import take_columns, take_rewards
-from prm_judge_cases_folders._labels import outcome_key
+from prm_judge_cases_folders._labels import OUTCOME, outcome_key
 from prm_judge_cases_folders._lerobot_files import DATA, Files, Frames, frames_by_episode, rows_of
+from prm_judge_cases_folders._names import SEPARATORS, Name, read_names
+from prm_judge_cases_folders._plain import parts_of
 from prm_judge_cases_folders._rollouts import (
     Caveat,
     Found,
@@ -40,15 +43,18 @@ class _Episode:
     """What data/ says of its frames."""
 
 
-def read(tree: Tree, scores: str | None = None) -> Found:
-    """Several datasets in one folder are one policy each."""
+def read(tree: Tree, scores: str | None = None, codes: Collection[str] = ()) -> Found:
+    """Several datasets in one folder are one policy each, unless outcomes tell them apart."""
     found = Found("LeRobot datasets")
     problems: list[str] = []
-    for root in tree.datasets:
+    for root, name in zip(tree.datasets, _names(tree, codes), strict=False):
         with noted(problems):
-            dataset = read_dataset(root, scores)
+            dataset = read_dataset(root, scores, name.outcomes)
+            sorting = [a for a, b in zip(name.written, name.bare, strict=True) if a != b]
             for rollout in dataset.rollouts:
-                rollout.policy = tree.name_of(root)
+                rollout.policy = "" if root == tree.root else "/".join(filter(None, name.bare))
+                if name.outcomes:  # the episodes are counted anew for each outcome
+                    rollout.name, rollout.trial = "/".join([*sorting, rollout.name]), None
             found.rollouts += dataset.rollouts
             found.caveats += dataset.caveats
             if len(tree.datasets) == 1:
@@ -59,12 +65,29 @@ def read(tree: Tree, scores: str | None = None) -> Found:
     return found
 
 
-def read_dataset(root: Path, scores: str | None = None) -> Found:
+def _names(tree: Tree, codes: Collection[str]) -> list[Name]:
+    """Those of its datasets, and then of any that they are compared with."""
+    paths = [parts_of(root, tree, has_suffix=False) for root in tree.datasets]
+    if tree.datasets == [tree.root] and (word := OUTCOME.search(own := tree.root.name)):
+        # Only a twin beside it tells eval_act_failure from detect_failure.
+        start, end = own[: word.start()].rstrip(SEPARATORS), own[word.end() :].lstrip(SEPARATORS)
+        twins = f"{glob.escape(start)}*{glob.escape(end)}/meta/info.json"
+        paths += [[file.parts[-3]] for file in tree.root.parent.glob(twins)]
+    # The empty last part stands for the episodes' files.
+    return read_names([[*parts, ""] for parts in paths], codes)
+
+
+def read_dataset(
+    root: Path, scores: str | None = None, outcomes: Mapping[str, str] | None = None
+) -> Found:
+    """`outcomes` are what its folder's name says of every episode."""
     dataset = Dataset(root)
     episodes = sorted(dataset.episodes(), key=lambda episode: episode.index)
     number_trials([episode.rollout for episode in episodes])
     take_columns(steps := {episode.rollout: episode.steps for episode in episodes})
     take_columns({episode.rollout: episode.row for episode in episodes}, "{} in meta/")
+    for rollout in steps:
+        rollout.outcomes.update(outcomes or {})
     take_rewards(steps)
     rollouts = [rollout for rollout in steps if rollout.cameras or rollout.outcomes]
     if not rollouts:
