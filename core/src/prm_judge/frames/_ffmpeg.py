@@ -5,7 +5,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 
-from prm_judge.frames._formats import _LONGEST_SIDE
+from prm_judge.frames._formats import LONGEST_SIDE
 
 
 def command(*arguments: str) -> list[str]:
@@ -14,7 +14,7 @@ def command(*arguments: str) -> list[str]:
 
 def video_input(path: Path) -> list[str]:
     # `file:` keeps a colon or a leading dash in the name from meaning anything.
-    return ["-max_pixels", str(_LONGEST_SIDE**2), "-i", f"file:{path}", "-map", "0:V:0"]
+    return ["-max_pixels", str(LONGEST_SIDE**2), "-i", f"file:{path}", "-map", "0:V:0"]
 
 
 def complaint(stderr: bytes) -> str:

@@ -10,15 +10,15 @@ from prm_judge._base.errors import CaseError
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm")
 HDF5_SUFFIXES = (".hdf5", ".h5", ".hdf")
 # A file of a few bytes can claim any shape. These are nine hours at 30 fps, and twice 8K.
-_MOST_FRAMES, _LONGEST_SIDE = 10**6, 8192
+_MOST_FRAMES, LONGEST_SIDE = 10**6, 8192
 
 
 def check_claim(name: object, count: int = 1, width: int = 1, height: int = 1) -> None:
     """Refuse a shape that no recording has, before anything is made of that size."""
     if count > _MOST_FRAMES:
         excess = f"{count:,} frames, over the limit of {_MOST_FRAMES:,}. Split it"
-    elif width * height > _LONGEST_SIDE**2:
-        limit = f"{_LONGEST_SIDE:,} x {_LONGEST_SIDE:,}"
+    elif width * height > LONGEST_SIDE**2:
+        limit = f"{LONGEST_SIDE:,} x {LONGEST_SIDE:,}"
         excess = f"{width:,} x {height:,} pixels, over the limit of {limit}. Scale it down"
     else:
         return
