@@ -81,6 +81,19 @@ def test_a_change_of_judge_is_no_trend(tmp_path):
     assert len(prm_judge.run(sources, prm="none", **options).results) == 2
 
 
+@pytest.mark.parametrize(("sampled", "source"), [((0,), "judge"), ((0, 1), "corrected")])
+def test_one_nights_sample_does_not_speak_for_another(tmp_path, sampled, source):
+    for night in range(2):
+        labels = [{"label": 0} if night in sampled and n < 15 else {} for n in range(60)]
+        cases = [case("a", n, 1, **label) for n, label in enumerate(labels)]
+        options = {"prm": "recorded", "success_threshold": 0.9, "random_labels": night in sampled}
+        prm_judge.run(cases, run_root=tmp_path / f"night{night}", plugins=NO_FIGURES, **options)
+    run = prm_judge.run(sorted(tmp_path.glob("night*")), output_root=tmp_path, plugins=QUIET)
+    [standing] = run.verdicts[0].policies
+    assert standing.source == source
+    assert (standing.ci_high > 0.8) == (source == "judge")
+
+
 def test_a_task_that_joins_later_is_no_trend(tmp_path):
     rows = [
         {"task": task, "seed": n, "step": step, "success": task == "easy" or n % 2 == 0}

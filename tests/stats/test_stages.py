@@ -101,6 +101,51 @@ def test_a_guessed_time_limit_makes_no_winner_and_passes_no_gate(ran, seconds):
     assert ran(rows, measure="time", time_limit=120).verdicts[0].leader == "steady"
 
 
+def test_one_quick_failure_does_not_show_the_time_limit(ran):
+    rows = timed("quitter", [10, None, None, 10, None] * 6) + timed("steady", [29, 30] * 30)
+    for seconds, leader in ((3, None), (120, "steady")):
+        rows[1]["time_to_success"] = seconds
+        [verdict] = ran(rows, measure="time").verdicts
+        assert verdict.leader == leader
+        assert ("--time-limit" in verdict.next_step.text) == (leader is None)
+
+
+def test_a_plain_failure_takes_no_credit_from_another_task(ran):
+    plain = [{"case_id": n, "model": "a", "task": "door", "label": n < 6} for n in range(10)]
+    run = ran(staged("a", [4, 0] * 5) + plain)
+    assert [figure(run, "a", "credit", t).value for t in ("cup", "door", None)] == [0.5, None, None]
+    assert "furthest stage or the credit of 4 failures" in run.verdicts[0].next_step.text
+    run = ran(staged("a", [4, 0] * 5) + staged("a", [3] * 10, "door") + plain)
+    assert figure(run, "a", "credit", "door").value == (6 + 14 * 0.75) / 20
+
+
+def test_the_median_time_leaves_out_the_judges_times_once_there_are_labels(ran):
+    curve = {"progress": [0, 1, 1], "timestamps": [0, 1, 9], "source_scale": "0_1"}
+    rows = [row | curve for row in timed("a", [8] * 4)]
+    rows += [{"case_id": n, "model": "a", "task": "cup"} | curve for n in range(6)]
+    run = ran(rows, prm="recorded", success_threshold=0.9)
+    assert figure(run, "a", "time").median == 8
+
+
+def test_benchmarks_with_and_without_stages_share_a_chart_of_credit(ran):
+    rows = []
+    for step, light in enumerate(("nominal", "dim")):
+        fields = {"step": step, "light": light}
+        rows += staged("a", [3 - 3 * step] * 20, benchmark="real", **fields)
+        rows += [
+            {"case_id": f"{step}-{n}", "model": "a", "task": "push", "label": n < 10}
+            | {"benchmark": "a_sim", **fields}
+            for n in range(20)
+        ]
+    run = ran(rows, stages=f"cup={RUBRIC}", by="light", over="step")
+    trends, conditions = table(run, "trends"), table(run, "conditions")
+    assert (trends.title, conditions.title) == ("Credit over step", "Credit by light")
+    assert [row["success"] for row in trends.rows] == [0.5, 0.5, 0.75, 0]
+    assert "a on real is best at step 0" in trends.description
+    assert "dim costs a 75 points (" in conditions.description
+    assert ") on real" in conditions.description
+
+
 def test_without_any_time_the_next_step_asks_for_what_is_missing(ran):
     steps = [ran(staged("a", p), measure="time").verdicts[0].next_step for p in ([4, 0, 0], [0])]
     assert steps[0].count == 1 and "--time-limit" in steps[1].text

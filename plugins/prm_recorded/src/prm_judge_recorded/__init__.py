@@ -2,7 +2,14 @@
 
 from prm_judge.plugin import CaseCheck, CaseLoader, Judge, hookimpl
 from prm_judge_recorded._judge import RecordedJudge, RecordedOptions
-from prm_judge_recorded._runs import is_run, load_run, one_judge, settings_of, sources_of
+from prm_judge_recorded._runs import (
+    is_run,
+    load_run,
+    one_judge,
+    one_sample,
+    settings_of,
+    sources_of,
+)
 
 
 @hookimpl
@@ -25,4 +32,4 @@ def prmjudge_load_cases() -> list[CaseLoader]:
 
 @hookimpl
 def prmjudge_case_checks() -> list[CaseCheck]:
-    return [CaseCheck("one judge", screen=one_judge)]
+    return [CaseCheck("one judge", screen=one_judge), CaseCheck("one sample", screen=one_sample)]

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from prm_judge_recorded._judge import RecordedJudge
 
 _PARAMS, _JUDGED_BY, _NOBODY = "run_params.json", "judged_by", "none"
 _DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])(?!\d)")
+_MOST_EXCESS = 0.1
+"""The share of a sample that may lie in runs beyond their share of the rollouts."""
 # Only the outcomes are read, so the run's own figures need not be worked out.
 _UNNEEDED = ("no:metrics_stats", "no:metrics_arena", "no:metrics_default", "no:calibration")
 
@@ -90,6 +93,34 @@ def one_judge(cases: list[EvalCase], judge: BasePRMAdapter, *_: object) -> Loade
             for case in cases
         ]
     )
+
+
+def one_sample(cases: list[EvalCase], *_: object) -> LoadedCases:
+    """Labels drawn at random within runs speak for the whole only if each run has its share."""
+    uneven = set()
+    has_samples = any(map(_is_drawn, cases))
+    for policy, own in grouped(cases if has_samples else (), _policy).items():
+        drawn = Counter(case.metadata.get("run") for case in own if _is_drawn(case))
+        sizes = Counter(case.metadata.get("run") for case in own)
+        excess = (max(0, k / drawn.total() - sizes[run] / len(own)) for run, k in drawn.items())
+        if sum(excess) > _MOST_EXCESS:
+            uneven.add(policy)
+    return LoadedCases(
+        [
+            dataclasses.replace(case, metadata=case.metadata | {"label_drawn": "chosen"})
+            if _is_drawn(case) and _policy(case) in uneven
+            else case
+            for case in cases
+        ]
+    )
+
+
+def _is_drawn(case: EvalCase) -> bool:
+    return bool(case.metadata.get("label_drawn") == "random")
+
+
+def _policy(case: EvalCase) -> tuple[str, str]:
+    return case.benchmark, case.model
 
 
 def _params(path: Path) -> dict[str, Any]:

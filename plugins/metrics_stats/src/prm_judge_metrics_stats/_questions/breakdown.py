@@ -69,8 +69,7 @@ def timeline(benchmark: Benchmark) -> Iterator[Row]:
         timed = [
             (seconds, weight, rollout)
             for rollout, weight in zip(policy.rollouts, weights, strict=True)
-            if weight and (rollout.label or not policy.labelled)
-            if (seconds := rollout.outcome.time_to_success) is not None
+            if weight and (seconds := policy.time_of(rollout)) is not None
         ]
         whole = sum(weight for _, weight, _ in timed)
         steps = _steps([one for one in timed if one[0] <= limit], limit)

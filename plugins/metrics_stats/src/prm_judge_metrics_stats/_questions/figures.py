@@ -15,7 +15,7 @@ from prm_judge_metrics_stats._methods.means import Sample, task_means
 from prm_judge_metrics_stats._methods.moments import Array, Mask, Moments
 from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._questions.gauges import Figure, in_own_unit, within_tasks
-from prm_judge_metrics_stats._questions.policies import Basis, Policy
+from prm_judge_metrics_stats._questions.policies import Basis, Policy, is_too_vague
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
 
@@ -54,16 +54,16 @@ def figure_on(benchmark: Benchmark, policy: Policy, tasks: Mask) -> tuple[Figure
     return found.interval.ends() if has_figure else (None, None, None), found.source
 
 
-def median_time(rollouts: Sequence[CaseResult]) -> float | None:
+def _median_time(policy: Policy, rollouts: Sequence[CaseResult]) -> float | None:
     """Of the successes whose time is known."""
-    times = [t for rollout in rollouts if (t := rollout.outcome.time_to_success) is not None]
+    times = [t for rollout in rollouts if (t := policy.time_of(rollout)) is not None]
     return statistics.median(times) if times else None
 
 
 def task_figures(policy: Policy) -> dict[int, TaskFigure]:
     """All tasks' bounds are taken at once. Only a sample of labels needs the full estimate."""
     design, exact = policy.design, policy.known("outcomes")
-    columns = (np.ones_like(exact), policy.has_label, policy.is_random, policy.is_vague)
+    columns = (np.ones_like(exact), policy.has_label, policy.is_random, policy.is_unfounded)
     values = np.hstack([*columns, policy.outcomes, exact])
     moments = Moments.of(values, design.task, design.tasks)
     counts, sums = (
@@ -81,16 +81,17 @@ def task_figures(policy: Policy) -> dict[int, TaskFigure]:
 
     by_calls, by_labels, figures, sampled = bounds("calls"), bounds("labels"), {}, []
     for task in np.flatnonzero(design.has_task).tolist():
-        rollouts, labelled, drawn, vague = map(int, sums[task][:4])
+        rollouts, labelled, drawn, unfounded = map(int, sums[task][:4])
         guessed, known = counts[task][4:]
+        is_clear = not is_too_vague(unfounded, labelled)
         figure: Figure = (None, None, None)
-        if known and known >= vague:
+        if known and is_clear:
             value = means[task]
             low, high = (ends[task] for ends in (by_labels if labelled else by_calls))
             figure = value, min(low, value), max(high, value)
         source: Source = "labels" if 2 * labelled > guessed else "judge"
         figures[task] = TaskFigure(figure, source, rollouts, labelled, known, sums[task][5])
-        if drawn and labelled < rollouts and known >= vague:
+        if drawn and labelled < rollouts and is_clear:
             sampled.append(task)
     for task, figure, is_sample in _corrected(policy, sampled):
         own = figures[task]
@@ -132,7 +133,7 @@ def _figures(
             labelled=sum(part.labelled for part in parts),
             known=sum(part.known for part in parts),
             successes=None if measure in ("credit", "time") else total,
-            median=median_time(timed),
+            median=_median_time(policy, timed),
         )
 
     yield described(None, overall, source, list(found.values()))

@@ -27,7 +27,7 @@ Figure = tuple[float | None, ...]
 """A value and its ends."""
 REACHED = "reached:"
 _Task = tuple[str, str]
-_NEAR_THE_PEAK = 0.95
+_NEAR_THE_PEAK = _NEAR_THE_LIMIT = 0.95
 
 
 class Reading(NamedTuple):
@@ -227,9 +227,9 @@ def _time_limits(
     rollouts: Sequence[CaseResult], given: float | None
 ) -> tuple[dict[_Task, float], set[_Task]]:
     """Each task's longest rollout or time, or else the longest of the others; and the tasks that
-    have failures, none of which shows how long it took."""
+    have failures, none of which lasted that long and so shows it to be the limit."""
     limits = dict.fromkeys(map(_task, rollouts), given or 0.0)
-    failing, timed = set[_Task](), set[_Task]()
+    longest_failure: dict[_Task, float] = {}
     if given is None:
         is_slow = any(rollout.case.videos and not rollout.is_scored for rollout in rollouts)
         lengths = map_over_files(_length, rollouts, threads=is_slow)
@@ -237,9 +237,15 @@ def _time_limits(
             task = _task(rollout)
             limits[task] = max(limits[task], seconds, *rollout.outcome.stage_times.values())
             if rollout.success is False:
-                (timed if seconds and not rollout.outcome.is_assisted else failing).add(task)
+                lasted = 0 if rollout.outcome.is_assisted else seconds
+                longest_failure[task] = max(longest_failure.get(task, 0), lasted)
     longest = max(limits.values(), default=0)
-    return {task: limit or longest for task, limit in limits.items() if longest}, failing - timed
+    limits = {task: limit or longest for task, limit in limits.items() if longest}
+    return limits, {
+        task
+        for task in limits
+        if longest_failure.get(task, math.inf) < _NEAR_THE_LIMIT * limits[task]
+    }
 
 
 def _length(rollout: CaseResult) -> float:

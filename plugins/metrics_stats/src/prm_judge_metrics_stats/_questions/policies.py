@@ -18,7 +18,16 @@ from prm_judge.schema import EvalCase
 from prm_judge_metrics_stats._methods.corrected import Scores, shared_slope
 from prm_judge_metrics_stats._methods.design import NO_TRIAL, Design, Pairing
 from prm_judge_metrics_stats._methods.means import Sample, mean
-from prm_judge_metrics_stats._methods.moments import ALPHA, ANYTHING, Array, Index, Limits, Mask
+from prm_judge_metrics_stats._methods.moments import (
+    ALPHA,
+    ANYTHING,
+    Array,
+    Index,
+    Limits,
+    Mask,
+    Moments,
+    totals,
+)
 from prm_judge_metrics_stats._methods.padded import Interval
 from prm_judge_metrics_stats._methods.rates import Rate
 from prm_judge_metrics_stats._questions.fields import is_task, value_of
@@ -170,7 +179,7 @@ class Policy:
             self.applies = np.array(list(map(among.gauge.applies, rollouts)))[:, None]
         self.is_vague = self.has_label & self.applies & np.isnan(self.labels)
         """A label that doesn't say enough, as a plain failure does not of credit."""
-        self._guesses, self._is_too_vague = self._guessed_labels()
+        self._guesses, self.is_unfounded = self._guessed_labels()
         self.outcomes = np.where(self.has_label, self._guesses, self.calls)
         self.has_judge = any(rollout.judged for rollout in rollouts)
         self._is_error = np.array([rollout.error is not None for rollout in rollouts])[:, None]
@@ -179,16 +188,29 @@ class Policy:
         self.is_random = np.array(drawn)[:, None] & ~self._is_error & self.applies
         self._rates: dict[tuple[Basis, bytes], Rate] = {}
 
-    def _guessed_labels(self) -> tuple[Array, bool]:
-        """Vague labels are taken to be like the exact ones of the same outcome. That is for the
-        figure alone, and not to be done for most of them; intervals allow for anything."""
+    def _guessed_labels(self) -> tuple[Array, Mask]:
+        """A vague label is taken to be like its task's exact ones of the same outcome, and that
+        is unfounded where they are the fewer. It is for the figure alone; intervals allow for
+        anything."""
         if not self.is_vague.any():
-            return self.labels, False
+            return self.labels, self.is_vague
         success = _column(rollout.outcome.label_success for rollout in self.rollouts)
-        peers = self.labels[np.isin(success, success[self.is_vague]) & ~np.isnan(self.labels)]
-        typical = peers.mean() if len(peers) else np.mean(self._limits, axis=0)
+        alike = np.where(np.isin(success, success[self.is_vague]), self.labels, np.nan)
+        task, tasks = self.design.task, self.design.tasks
+        peers = Moments.of(alike, task, tasks)
+        typical = np.where(peers.count[task] > 0, peers.mean[task], np.mean(self._limits, axis=0))
         guesses = np.where(self.is_vague, np.clip(typical, *self._limits), self.labels)
-        return guesses, self.is_vague.sum() > max(len(peers), _STRAY_SHARE * self.labelled)
+        vague = totals(self.is_vague.astype(float), task, tasks)
+        return guesses, self.is_vague & (vague > peers.count)[task]
+
+    @functools.cached_property
+    def _is_too_vague(self) -> bool:
+        weights = self.design.weights(self.design.has_task)
+        return is_too_vague(weights[self.is_unfounded].sum(), weights[self.has_label].sum())
+
+    def time_of(self, rollout: CaseResult) -> float | None:
+        """A success's. Once there is a label, the judge's unchecked times no longer count."""
+        return rollout.outcome.time_to_success if rollout.label or not self.labelled else None
 
     @property
     def gauge(self) -> Gauge:
@@ -307,9 +329,14 @@ class Policy:
 
 
 def shared_measure(groups: Iterable[Competitors]) -> str:
-    """For one chart of them all."""
-    measures = [group.measure for group in groups]
-    return "progress" if "progress" in measures else next(iter(measures), "success")
+    """For one chart of them all. Where nothing is graded, a rollout's credit is its success."""
+    measures = {group.measure for group in groups}
+    return next((one for one in ("progress", "time", "credit") if one in measures), "success")
+
+
+def is_too_vague(unfounded: float, labelled: float) -> bool:
+    """A figure can bear a few stray guesses."""
+    return bool(round(unfounded - _STRAY_SHARE * labelled, 12) > 0)
 
 
 def basis_of(measure: str, policies: Iterable[Policy], tasks: Mask) -> Basis:

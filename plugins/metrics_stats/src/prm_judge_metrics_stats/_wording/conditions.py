@@ -30,9 +30,9 @@ def condition_notes(found: Conditions, metrics: Sequence[Metric], seconds: Secon
     if found.measure != "time":
         seconds = dict.fromkeys(seconds)
     robust = [
-        sentences.converted(row, own, [], [sentences.GAP]) | {"sentence": _withstands(row, own)}
+        sentences.converted(row, seconds[row["benchmark"]], [], [sentences.GAP])
+        | {"sentence": _withstands(row, seconds)}
         for row in found.robustness
-        for own in [seconds[row["benchmark"]]]
     ]
     differences = [
         sentences.converted(row, seconds[row["benchmark"]], [], [sentences.GAP])
@@ -73,29 +73,37 @@ def _cause(found: Conditions) -> str:
     return f"--by {found.by} has nothing to compare: {cause}."
 
 
-def _withstands(row: Row, seconds: float | None) -> str:
+def _withstands(row: Row, seconds: Seconds) -> str:
     first, second = row["model_a"], row["model_b"]
     lead, low, high = row["difference"], row["ci_low"], row["ci_high"]
     if lead < 0:
         first, second, lead, low, high = second, first, -lead, -high, -low
     verb = "withstands" if row["more_robust"] else "is not shown to withstand"
-    amount = sentences.amount(seconds, lead, low, high)
-    return f"{first} {verb} {row['value']} better than {second}, by {amount}."
+    amount = sentences.amount(seconds[row["benchmark"]], lead, low, high)
+    where = sentences.on_benchmark(row, seconds)
+    return f"{first} {verb} {row['value']} better than {second}{where}, by {amount}."
 
 
-def _cost(cell: Row, seconds: float | None) -> str:
-    amount = sentences.amount(seconds, -cell["change"], -cell["change_high"], -cell["change_low"])
-    text = f"{cell['value']} costs {cell['model']} {amount}"
+def _cost(cell: Row, seconds: Seconds) -> str:
+    drop = (-cell[key] for key in ("change", "change_high", "change_low"))
+    amount = sentences.amount(seconds[cell["benchmark"]], *drop)
+    text = f"{cell['value']} costs {cell['model']} {amount}{sentences.on_benchmark(cell, seconds)}"
     if grows := cell["grows"]:
         text += f", as more {_FAILING.get(grows, grows)}"
     return text
+
+
+def _named(cells: list[Row], seconds: Seconds) -> str:
+    return listed(
+        [f"{c['model']}{sentences.on_benchmark(c, seconds)} under {c['value']}" for c in cells]
+    )
 
 
 def _table(found: Conditions, robust: list[Row], seconds: Seconds) -> Table:
     by, baseline, cells, measure = found.by, found.baseline, found.cells, found.measure
     label = sentences.LABELS[measure]
     hurt = sorted((c for c in cells if c["marked"] and c["change"] < 0), key=lambda c: c["change"])
-    parts = [_cost(cell, seconds[cell["benchmark"]]) for cell in hurt[:3]]
+    parts = [_cost(cell, seconds) for cell in hurt[:3]]
     if len(hurt) > 3:
         parts.append(f"{len(hurt) - 3:,} more drops are marked")
     opening = "Against" if measure == "success" else f"In {sentences.NAMES[measure]}, against"
@@ -108,11 +116,9 @@ def _table(found: Conditions, robust: list[Row], seconds: Seconds) -> Table:
         c for c in cells if c["change"] is not None and not c["marked"] and c["awaits_labels"]
     ]
     if is_open:
-        names = [f"{cell['model']} under {cell['value']}" for cell in is_open]
-        answer += f" More labels may show a cost for {listed(names)}."
+        answer += f" More labels may show a cost for {_named(is_open, seconds)}."
     if apart := [c for c in cells if c["change"] is None and c["value"] != baseline]:
-        names = [f"{cell['model']} under {cell['value']}" for cell in apart]
-        answer += f" Not compared: {listed(names)}."
+        answer += f" Not compared: {_named(apart, seconds)}."
     if resolved := [row for row in robust if row["more_robust"]]:
         answer += " " + max(resolved, key=lambda row: abs(row["difference"]))["sentence"]
     unit, gap_unit = sentences.units_of(measure)
@@ -136,17 +142,16 @@ def _table(found: Conditions, robust: list[Row], seconds: Seconds) -> Table:
     )
 
 
-def _ranks(row: Row, seconds: float | None) -> str:
-    opening = f"The {row['policies']} policies rank"
+def _ranks(row: Row, seconds: Seconds) -> str:
+    policies = f"The {row['policies']} policies{sentences.on_benchmark(row, seconds)}"
     both = f"under {row['baseline']} and {row['value']}"
     if (tau := row["kendall_tau"]) is None:
-        return (
-            f"The {row['policies']} policies are all level on one side, so no ranks compare {both}."
-        )
+        return f"{policies} are all level on one side, so no ranks compare {both}."
     how = "alike" if tau >= _ALIKE else "partly alike" if tau > _UNLIKE else "differently"
+    violation = sentences.amount(seconds[row["benchmark"]], row["mmrv"])
     return (
-        f"{opening} {how} {both}: Kendall's τ is {tau:.2f}, Pearson's r {row['pearson'] or 0:.2f}, "
-        f"and the mean maximum rank violation {sentences.amount(seconds, row['mmrv'])}."
+        f"{policies} rank {how} {both}: Kendall's τ is {tau:.2f}, Pearson's r "
+        f"{row['pearson'] or 0:.2f}, and the mean maximum rank violation {violation}."
     )
 
 
@@ -176,7 +181,7 @@ def _agreement_table(found: Conditions, seconds: Seconds) -> Table:
         Column("y", f"{label} under {other}", unit),
     ]
     least_alike = sorted(found.agreement, key=lambda row: row["kendall_tau"] or 0)[:2]
-    answer = " ".join(_ranks(row, seconds[row["benchmark"]]) for row in least_alike)
+    answer = " ".join(_ranks(row, seconds) for row in least_alike)
     answer = sentences.marked_if_unchecked(answer, rows)
     return Table(
         "agreement", "Whether policies rank alike", columns, rows, answer, _SECTION, "scatter"

@@ -1,6 +1,6 @@
 """Comparisons in words, and what the sentences and tables of every question share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import attrs
 
@@ -83,6 +83,11 @@ def figure(measure: str, *parts: float | None) -> str:
         return amount(1, *(part or 0 for part in parts))
     value, low, high = (100 * (part or 0) for part in parts)
     return f"{value:.0f}% ({low:.0f} to {high:.0f})"
+
+
+def on_benchmark(row: Row, benchmarks: Collection[str]) -> str:
+    """A lone one goes without saying."""
+    return f" on {row['benchmark']}" if len(benchmarks) > 1 else ""
 
 
 def in_measure(measure: str) -> str:

@@ -22,9 +22,12 @@ def trend_notes(found: Trends, replicate: str | None, seconds: Mapping[str, floa
     def in_unit(rows: list[Row]) -> list[Row]:
         return [sentences.converted(row, scale(row), [_MEAN]) for row in rows]
 
-    tests = sorted(found.tests, key=lambda row: row["p"])
+    def named(rows: list[Row]) -> list[Row]:
+        return [r | {"model": r["model"] + sentences.on_benchmark(r, seconds)} for r in rows]
+
+    tests = sorted(named(found.tests), key=lambda row: row["p"])
     answers = [_direction(found, row, scale(row)) for row in tests[:_MOST_NAMED]]
-    best = sorted(found.best, key=lambda row: -row["mean"])[:_MOST_NAMED]
+    best = sorted(named(found.best), key=lambda row: -row["mean"])[:_MOST_NAMED]
     # Of a few checkpoints one wants the best. Among many steps that are level, the best is luck.
     if all(row["of"] < _MANY_STEPS for row in best) or not answers:
         answers = [*(_best(found, row) for row in in_unit(best)), *answers]
