@@ -157,6 +157,11 @@ class EvalCase:
         parts = (self.benchmark, self.model, self.task_name, self.case_id)
         return "/".join([part.replace("%", "%25").replace("/", "%2F") for part in parts])
 
+    @property
+    def is_labelled(self) -> bool:
+        """Whether its source gives its outcome, or stages from which a rubric tells it."""
+        return bool(self.label or self.marks.stage or self.marks.stage_times)
+
     def clip(self, view: str = "video") -> Clip:
         if view in self.videos:
             return self.clips.get(view) or Clip(self.videos[view])

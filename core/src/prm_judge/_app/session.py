@@ -66,6 +66,8 @@ class Session:
         self.options = given.settings.build(RunOptions)
         name = choose_judge(given.registry, given.settings).name
         self._root, earlier = run_folder.earlier_run(self.options, given.settings, name)
+        self._earlier = earlier
+        self._had_cases: set[str] = set()
         # A stored run keeps its sampling, whatever the default is today.
         self._steps: dict[str, float] = earlier.get("sampling_steps", {})
         kept = {"frame_interval": earlier.get("frame_interval")}
@@ -105,13 +107,19 @@ class Session:
     def cases(self) -> list[EvalCase]:
         return sources.selected_cases(self._registry, self._settings)
 
-    def scan(self, source: str) -> LoadedCases:
-        """One source's selected cases as they are now, with its problems."""
-        options = attrs.evolve(self._case_options, manifest=(source,))
+    def scan(self) -> tuple[LoadedCases, bool]:
+        """The selected cases as they are now, with the problems, and whether every source could be
+        read. One that can't does not hold up the others."""
+        reading = sources.Sources(self._registry, self._settings, self._prefixes)
+        parts, problems = [], []
         with quietly():
-            loaded = sources.load_sources(options, self._registry, self._settings)
-        reviews.check_rubrics(None, loaded.cases, self._plan.labels.rubrics(self._root))
-        return attrs.evolve(loaded, cases=sources.filter_cases(loaded, options))
+            for source in reading.needed:
+                try:
+                    parts.append((source, self._selected(source, reading.load(source))))
+                except PrmJudgeError as error:
+                    problems.append(str(error))
+            loaded = reading.joined(parts)
+        return attrs.evolve(loaded, problems=problems + loaded.problems), not problems
 
     def screened(self, loaded: LoadedCases) -> LoadedCases:
         """The cases that every check lets through, with the checks' warnings."""
@@ -218,6 +226,19 @@ class Session:
             )
         return self._settings.build(CaseOptions)
 
+    @functools.cached_property
+    def _prefixes(self) -> dict[str, str]:
+        return sources.id_prefixes(self.sources, self._root, self._earlier)
+
+    def _selected(self, source: str, loaded: LoadedCases) -> LoadedCases:
+        # No rows yet is no problem, but a sheet that has lost them all is likely being saved.
+        if not loaded.cases and source not in self._had_cases:
+            return loaded
+        self._had_cases.add(source)
+        reviews.check_rubrics(None, loaded.cases, self._plan.labels.rubrics(self._root))
+        options = attrs.evolve(self._case_options, manifest=(source,))
+        return attrs.evolve(loaded, cases=sources.filter_cases(loaded, options))
+
     def _live_runs(self) -> Callable[[Judging], LiveRun]:
         """Refuses, before any folder is made, a call that could never stop early."""
         # A rule whose plugin's figures are left out would stop the run without saying why.
@@ -237,7 +258,7 @@ class Session:
 
     def _load(self) -> tuple[LoadedCases, list[EvalCase]]:
         """This shard's cases, and those of all shards."""
-        loaded = sources.load_sources(self._case_options, self._registry, self._settings)
+        loaded = sources.Sources(self._registry, self._settings, self._prefixes).load_all()
         everything, all_shards = loaded.cases, sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
@@ -253,7 +274,7 @@ class Session:
     def _with_evidence(self, cases: list[EvalCase]) -> list[EvalCase]:
         """Without those that have neither a recording nor a label."""
         unfilmed = (case for case in cases if case.is_label_only)
-        if not (bare := {case.key for case in unfilmed if not (case.label or case.marks.stage)}):
+        if not (bare := {case.key for case in unfilmed if not case.is_labelled}):
             return cases
         stored = StoredRun(self._root or self.options.output_root, {}, cases, {})
         for file in label_files(stored, self._plan.labels, {})[0].values():
@@ -319,6 +340,7 @@ class Session:
             "prm": self.judge.name,
             "judge": identity,
             "sampling_steps": self._steps,
+            "id_prefixes": sources.recorded_prefixes(self._prefixes, root, self._earlier),
             "plugin_versions": self._registry.versions(),
             "source_warnings": [attrs.asdict(warning) for warning in loaded.warnings],
             "run_root": str(root),

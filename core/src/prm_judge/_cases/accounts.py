@@ -48,7 +48,7 @@ def _contents(cases: Sequence[EvalCase], is_whole: bool = True) -> str:
         return "no rollouts."
     policies = _named((case.model for case in cases), "policy", "policies")
     tasks = _named((case.task_name for case in cases), "task")
-    labelled = [case for case in cases if case.label or case.marks.stage or case.marks.stage_times]
+    labelled = [case for case in cases if case.is_labelled]
     said = "none labelled"
     if labelled:
         said = f"{'all' if len(labelled) == len(cases) else f'{len(labelled):,}'} labelled"

@@ -98,7 +98,7 @@ def look(survey: Survey, judge: SelectedJudge, cache: PredictionCache | None) ->
 def _has_only_a_label(case: EvalCase) -> bool:
     """As in a sheet of many trials, of which a few were filmed."""
     is_recorded = case.videos or case.remote_videos or case.states or case.progress is not None
-    return not is_recorded and bool(case.label or case.marks.stage or case.marks.stage_times)
+    return not is_recorded and case.is_labelled
 
 
 def _is_current(record: Record | None, digest: str, judge: SelectedJudge) -> bool:
