@@ -23,7 +23,7 @@ log = logging.getLogger("prm_judge")
 _GRID = re.compile(r"([1-9]\d?)[x\N{MULTIPLICATION SIGN}]([1-9]\d?)(?::(.+))?")
 _CUTS = re.compile(r"cuts(?::([1-9]\d{0,8}(?:,[1-9]\d{0,8})*))?")
 _SKIP = "skip"
-_VIEW_SETS = ([], ["wrist_video"], ["left_wrist_video", "right_wrist_video"])
+_VIEW_SETS = ((), ("wrist_video",), ("left_wrist_video", "right_wrist_video"))
 _Views = dict[str, Clip]
 
 

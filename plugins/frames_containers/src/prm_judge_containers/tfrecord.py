@@ -37,7 +37,7 @@ def list_records(path: Path) -> Records:
 
 @functools.lru_cache(maxsize=64)
 def _list_records(path: Path, size: int, _modified: int) -> Records:
-    spans, start = [], 0
+    spans, start = list[range](), 0
     with path.open("rb", buffering=0) as file:
         while start + _HEADER <= size:
             file.seek(start)
