@@ -6,4 +6,16 @@ from prm_judge._app.session import Session
 from prm_judge._runner.dry_run import CheckedCase, DryRun
 from prm_judge._store.records import Record
 
-__all__ = ["LOADING", "RUNNING", "CheckedCase", "DryRun", "LiveRun", "Record", "Session"]
+OPERATOR = "operator"
+"""The reviewer of labels that are given while the trials run, and so in sight of the policy."""
+
+__all__ = [
+    "LOADING",
+    "OPERATOR",
+    "RUNNING",
+    "CheckedCase",
+    "DryRun",
+    "LiveRun",
+    "Record",
+    "Session",
+]

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 # With the marks that reverse the direction of the text after them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -18,6 +19,24 @@ def listed(names: Sequence[object], most: int = 3) -> str:
     if len(names) > most:
         parts.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key for sorting, by which task 2 comes before task 10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d{1,99})", name))]
+
+
+def reason_key(reason: str) -> str:
+    """Equal for two spellings of one reason: letter case, spacing and a full stop make no other."""
+    return " ".join(reason.casefold().split()).rstrip(". ")
+
+
+def distinct_reasons(reasons: Iterable[str | None]) -> Counter[str]:
+    """How often each is given, under its commonest spelling, in the order first given."""
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for reason in filter(None, reasons):
+        alike[reason_key(reason)][reason] += 1
+    return Counter({own.most_common(1)[0][0]: own.total() for key, own in alike.items() if key})
 
 
 def root_flag(root: object) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -33,6 +35,7 @@ from prm_judge.plugin import (
     StoppingRule,
     _Component,
 )
+from prm_judge.rubrics import Rubrics, read_rubrics
 
 log = logging.getLogger("prm_judge")
 Kinds = Iterable[type[_Component]]
@@ -56,7 +59,7 @@ _SECTIONS: dict[type[_Component], tuple[str, tuple[type, ...]]] = {
 _RUN_KEYS = (
     *("format_version", "command", "judge", "plugin_versions", "source_warnings"),
     *("working_directory", "started_at", "merged_from", "sequential", "threshold_given"),
-    *("missing_shards", "sampling_steps"),
+    *("missing_shards", "sampling_steps", "id_prefixes"),
 )
 
 
@@ -115,6 +118,8 @@ class Context:
         self.refuse_unknown(ANALYSING)
         plan = Plan(self.registry, attrs.evolve(self.settled(), stored=stored.params))
         plan.labels.check(stored.cases, stored.root, is_partial=stored.is_partial)
+        if plan.labels.stages:
+            _new_rubrics(plan.labels.stages, stored).check_tasks(stored.cases)
         plan.check(stored.cases)
         return plan
 
@@ -148,3 +153,13 @@ class Context:
                     raise PrmJudgeError(clash)
                 log.warning("%s", clash)
         return attrs.evolve(self.settings, unrecorded=frozenset(unrecorded))
+
+
+def _new_rubrics(given: Rubrics, stored: StoredRun) -> Rubrics:
+    """A filter or a shard may have left out a task that the run already has a rubric for."""
+    new = dict(given.by_task)
+    for root in (stored.root, *map(Path, stored.params.get("merged_from", ()))):
+        with contextlib.suppress(PrmJudgeError):  # --stages is how a damaged file is replaced
+            for task in read_rubrics(root).by_task:
+                new.pop(task, None)
+    return Rubrics(new)

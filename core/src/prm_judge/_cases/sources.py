@@ -5,8 +5,8 @@ import functools
 import logging
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,39 +20,51 @@ from prm_judge._cases.in_memory import InMemory
 from prm_judge._cases.options import CaseOptions
 from prm_judge._plugins.install_hints import install_hint, separate_plugins
 from prm_judge._plugins.registry import Registry
+from prm_judge._store.stored_run import is_run
+from prm_judge._tables import TABLE_SUFFIXES
 from prm_judge.frames._formats import HDF5_SUFFIXES
 from prm_judge.plugin import CaseCheck, CaseLoader, Judge, LoadedCases
 from prm_judge.schema import Clip, EvalCase
 from prm_judge.supplied import Supplied, absolute
+from prm_judge.text import listed
 
 log = logging.getLogger("prm_judge")
 
 
-def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -> LoadedCases:
-    """Every source's cases, before filtering."""
-    combined, accounts = LoadedCases([]), Accounts(len(options.manifest))
-    supplied = functools.cache(
-        lambda: Supplied(options, lambda folder: _successes(folder, registry, settings))
-    )
-    shared_folder = functools.cache(lambda: _shared_folder(options.manifest))
-    repeats = _repeating(options.manifest, registry)
-    sheets: list[LoadedCases] = []
-    for source in options.manifest:
-        if source in repeats:
+class Sources:
+    """One reading of a call's sources. `prefixes` are those of `id_prefixes`."""
+
+    def __init__(
+        self, registry: Registry, settings: Settings, prefixes: Mapping[str, str] | None = None
+    ) -> None:
+        self._registry, self._settings = registry, settings
+        self._options = options = settings.build(CaseOptions)
+        self._names = _names(options.manifest)
+        self._prefixes = id_prefixes(options.manifest) if prefixes is None else prefixes
+        self._sheets: set[str] = set()
+        self.needed = _without_repeats(options.manifest, registry)
+
+    def load_all(self) -> LoadedCases:
+        """Every source's cases, before filtering."""
+        for source in (s for s in self._options.manifest if s not in self.needed):
             log.info("%s: passed over, as it was made from other sources of this call.", source)
-            continue
-        model, path = split_source(source)
+        return self.joined((source, self.load(source)) for source in self.needed)
+
+    def load(self, source: str) -> LoadedCases:
+        options, settings, (model, path) = self._options, self._settings, split_source(source)
         if isinstance(given := settings.given.get("manifest"), InMemory):
-            loaded = manifest.load_records(given.rows, options.columns, options.codes, supplied())
+            supplied = self._supplied
+            loaded = manifest.load_records(given.rows, options.columns, options.codes, supplied)
             loaded.cases += given.cases
-            for case in given.cases if supplied() else ():
-                manifest.supply(case, supplied())
-        elif (loader := _loader_for(path, registry)).name == "manifest":
-            loaded = manifest.load_manifest(path, options.columns, options.codes, supplied())
-            sheets += [loaded] if loaded.has_generic_ids else []
+            for case in given.cases if supplied else ():
+                manifest.supply(case, supplied)
+        elif (loader := _loader_for(path, self._registry)).name == "manifest":
+            loaded = manifest.load_manifest(path, options.columns, options.codes, self._supplied)
+            if loaded.has_generic_ids:
+                self._sheets.add(source)
         else:
             loaded = loader.load(path, settings.build(loader.options))
-        for check in registry.all(CaseCheck):
+        for check in self._registry.all(CaseCheck):
             if check.split:
                 loaded.cases = check.split(loaded.cases, settings.build(check.options))
         if model or options.join_tasks:
@@ -60,28 +72,73 @@ def load_sources(options: CaseOptions, registry: Registry, settings: Settings) -
                 for case in loaded.cases:
                     case.model = model or case.model
                 _join_tasks(loaded.cases, options.join_tasks)
-        if loaded.has_generic_ids and len(options.manifest) > 1 and not model:
+        name, prefix = self._names[source], self._prefixes[source]
+        if loaded.has_generic_ids and (name or prefix):
             with _warnings_following(loaded):
-                _name_after_source(loaded.cases, path, shared_folder())
-        accounts.give(source, loaded)
-        combined.cases += loaded.cases
-        combined.warnings += loaded.warnings
-        combined.problems += loaded.problems
-    accounts.close()
-    if len(sheets) > 1 and trials.count_apart([sheet.cases for sheet in sheets]):
-        log.info("Trials are counted within each sheet.")
-    combined.cases = _without_duplicates(combined.cases, combined.problems)
-    for check in registry.all(CaseCheck):
-        if check.warn:
-            combined.warnings += check.warn(combined.cases, settings.build(check.options))
-    return combined
+                for case in loaded.cases:
+                    case.case_id = prefix + case.case_id
+                    case.metadata = {"run": name or prefix.rstrip("/"), **case.metadata}
+        return loaded
+
+    def joined(self, parts: Iterable[tuple[str, LoadedCases]]) -> LoadedCases:
+        """`parts` are sources, each with what `load` gave."""
+        combined, accounts = LoadedCases([]), Accounts(len(self._options.manifest))
+        sheets = []
+        for source, loaded in parts:
+            accounts.give(source, loaded)
+            sheets += [loaded.cases] if source in self._sheets else []
+            combined.cases += loaded.cases
+            combined.warnings += loaded.warnings
+            combined.problems += loaded.problems
+        accounts.close()
+        if len(sheets) > 1 and trials.count_apart(sheets):
+            log.info("Trials are counted within each sheet.")
+        combined.cases = _without_duplicates(combined.cases, combined.problems)
+        for check in self._registry.all(CaseCheck):
+            if check.warn:
+                combined.warnings += check.warn(combined.cases, self._settings.build(check.options))
+        return combined
+
+    @functools.cached_property
+    def _supplied(self) -> Supplied:
+        return Supplied(self._options, lambda at: _successes(at, self._registry, self._settings))
+
+
+def id_prefixes(
+    sources: Sequence[str], root: Path | None = None, earlier: Mapping[str, Any] | None = None
+) -> dict[str, str]:
+    """By source, what stands before ids that recur in others. Labels go by id, so a source keeps
+    the prefix that it has in the run at `root`, whose settings are `earlier`."""
+    known = _known_prefixes(root, earlier) if root and earlier else {}
+    kept = {
+        source: known[place]
+        for source in sources
+        for place in reversed(_places(source, root) if root else ())
+        if place in known
+    }
+    prefixes, taken = {}, {(split_source(s)[0], prefix) for s, prefix in kept.items()}
+    for source, name in _names(sources).items():
+        model, path = split_source(source)
+        usual = f"{name}/" if name else ""
+        unique = f"{absolute(path)}/" if (model, usual) in taken else usual
+        prefixes[source] = kept.get(source, unique)
+    return prefixes
+
+
+def recorded_prefixes(
+    prefixes: Mapping[str, str], root: Path, earlier: Mapping[str, Any]
+) -> dict[str, str]:
+    """For the run's settings. A source that is left out may return, unless another stands in."""
+    used = set(prefixes.values())
+    absent = {at: own for at, own in _known_prefixes(root, earlier).items() if own not in used}
+    return absent | {at: own for source, own in prefixes.items() for at in _places(source, root)}
 
 
 def settings_of_sources(registry: Registry, settings: Settings) -> dict[str, Any]:
     """What the sources say of the flags that the call leaves out."""
     options, stated = settings.build(CaseOptions), list[Mapping[str, Any]]()
-    repeats = _repeating(options.manifest, registry)
-    sources = [source for source in options.manifest if source not in repeats]
+    needed = _without_repeats(options.manifest, registry)
+    sources = [source for source in needed if not _is_blank_table(split_source(source)[1])]
     for source in sources:
         path, given = split_source(source)[1], settings.given.get("manifest")
         with contextlib.suppress(PrmJudgeError):  # loading it will say what is wrong
@@ -107,7 +164,7 @@ def settings_of_sources(registry: Registry, settings: Settings) -> dict[str, Any
 
 def selected_cases(registry: Registry, settings: Settings) -> list[EvalCase]:
     options = settings.build(CaseOptions)
-    loaded = load_sources(options, registry, settings)
+    loaded = Sources(registry, settings).load_all()
     refuse_problems(loaded.problems)
     return own_shard(filter_cases(loaded, options), options)
 
@@ -187,28 +244,79 @@ def _warnings_following(loaded: LoadedCases) -> Iterator[None]:
     ]
 
 
-def _repeating(sources: tuple[str, ...], registry: Registry) -> set[str]:
-    """A run of many runs may lie among them, and would count their rollouts again."""
-    paths = {source: split_source(source)[1] for source in sources}
-    real, repeats = {os.path.realpath(path) for path in paths.values()}, set()
-    for source, path in paths.items():
+def _is_blank_table(path: Path) -> bool:
+    """It is yet to be begun, so it says nothing of the judge that the others need."""
+    if path.suffix.lower() not in (*TABLE_SUFFIXES, ".jsonl"):
+        return False
+    return not os.path.exists(path) or (os.path.isfile(path) and not os.path.getsize(path))
+
+
+def _without_repeats(sources: Sequence[str], registry: Registry) -> list[str]:
+    """A run of many runs may lie among them, and would count their rollouts again. Raises
+    `PrmJudgeError` if it repeats only some, as neither keeping nor dropping it is right then."""
+    if len(sources) < 2:
+        return list(sources)
+    paths = {source: os.path.realpath(split_source(source)[1]) for source in sources}
+    given = set(paths.values())
+
+    @functools.cache
+    def parents(path: str) -> set[str]:
         with contextlib.suppress(PrmJudgeError):
-            if len(paths) > 1 and os.path.isdir(path):
-                made_from = {*map(os.path.realpath, _loader_for(path, registry).made_from(path))}
-                if not real.isdisjoint(made_from - {os.path.realpath(path)}):
-                    repeats.add(source)
-    return repeats
+            if os.path.isdir(path):
+                made_from = _loader_for(Path(path), registry).made_from(Path(path))
+                return {*map(os.path.realpath, made_from)} - {path}
+        return set()
+
+    def runs_within(path: str) -> set[str]:
+        found, latest = set[str](), {path}
+        while latest := {p for one in latest for p in parents(one) if is_run(Path(p))} - found:
+            found |= latest
+        return found
+
+    needed = [s for s, path in paths.items() if not (parents(path) and parents(path) <= given)]
+    holders = {paths[source]: source for source in needed}
+    for source in needed:
+        # Only a run is sure to be the same rollouts: a manifest may be written anew each night.
+        runs, own = runs_within(paths[source]), parents(paths[source])
+        holders = dict.fromkeys(runs, source) | holders
+        for shared in sorted(runs | own):
+            if paths[other := holders.get(shared, source)] != paths[source]:
+                raise PrmJudgeError(
+                    f"{source} and {other} both hold the rollouts of {shared}, which would count "
+                    f"twice. Leave one out, or give all the sources of {source}: "
+                    f"{listed(sorted(own), 9)}."
+                )
+    return needed
 
 
-def _shared_folder(sources: tuple[str, ...]) -> str:
-    return os.path.commonpath([absolute(split_source(source)[1]).parent for source in sources])
+def _names(sources: Sequence[str]) -> dict[str, str]:
+    """As much of each one's path as tells it from the others, unless its NAME does that."""
+    split = {source: split_source(source) for source in sources}
+    if len(sources) < 2:
+        return dict.fromkeys(sources, "")
+    shared = os.path.commonpath([absolute(path).parent for _, path in split.values()])
+    uses = Counter(model for model, _ in split.values())
+    return {
+        source: "" if model and uses[model] == 1 else absolute(path).relative_to(shared).as_posix()
+        for source, (model, path) in split.items()
+    }
 
 
-def _name_after_source(cases: list[EvalCase], path: Path, shared_folder: str) -> None:
-    """By as much of its path as tells it from the other sources."""
-    name = absolute(path).relative_to(shared_folder).as_posix()
-    for case in cases:
-        case.case_id, case.metadata = f"{name}/{case.case_id}", {"run": name, **case.metadata}
+def _places(source: str, root: Path) -> tuple[str, str]:
+    """Where it lies, and the way there from the run: one holds if the run moves alone, and the
+    other if both do."""
+    path = absolute(split_source(source)[1])
+    return str(path), os.path.relpath(path, absolute(root))
+
+
+def _known_prefixes(root: Path, params: Mapping[str, Any]) -> Mapping[str, str]:
+    if "id_prefixes" in params:
+        return dict(params["id_prefixes"])
+    # A run that records none has those that its own sources give.
+    given, folder = params.get("manifest") or (), Path(params.get("working_directory") or "")
+    split = map(split_source, [given] if isinstance(given, str) else given)
+    sources = [f"{model}={folder / path}" if model else str(folder / path) for model, path in split]
+    return {at: own for source, own in id_prefixes(sources).items() for at in _places(source, root)}
 
 
 def _without_duplicates(cases: list[EvalCase], problems: list[str]) -> list[EvalCase]:

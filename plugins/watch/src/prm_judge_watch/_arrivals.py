@@ -4,12 +4,12 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
-from prm_judge import CaseError, PrmJudgeError, frames, reviews
+from prm_judge import CaseError, frames, reviews
 from prm_judge.plugin import LoadedCases
-from prm_judge.schema import EvalCase
+from prm_judge.schema import EvalCase, Notice
 
 log = logging.getLogger("prm_judge")
 _QUIET_S = 0.5
@@ -19,8 +19,10 @@ _BROKEN_AFTER_S, _PROBLEM_AFTER_S = 120, 3
 class Arrivals:
     """Polls, because a network disk sends no notice of another machine's writes."""
 
-    def __init__(self, sources: Sequence[Callable[[], LoadedCases]]) -> None:
-        self._sources = sources
+    def __init__(self, scan: Callable[[], tuple[LoadedCases, bool]]) -> None:
+        self._scan = scan
+        self.warnings: list[Notice] = []
+        """What is odd about a source may pass as it grows, so these are the latest scan's."""
         self._since: dict[str, tuple[object, float]] = {}
         self._settled: dict[str, object] = {}
         self._taken: dict[str, object] = {}
@@ -56,17 +58,8 @@ class Arrivals:
 
     def _cases(self) -> list[EvalCase]:
         """A source may be empty or half written for a while, so only a lasting problem is named."""
-        problems, cases, is_read = [], [], True
-        for load in self._sources:
-            try:
-                loaded = load()
-            except PrmJudgeError as error:
-                # One row that contradicts the rubric is enough for this, and no rollout has left.
-                problems.append(str(error))
-                is_read = False
-                continue
-            problems += loaded.problems
-            cases += loaded.cases
+        loaded, is_read = self._scan()
+        cases, problems, self.warnings = loaded.cases, loaded.problems, loaded.warnings
         now = time.monotonic()
         self._problems = {problem: self._problems.get(problem, now) for problem in problems}
         for problem, since in self._problems.items():

@@ -12,7 +12,8 @@ from prm_judge.outcomes import Outcome
 from prm_judge.results import Run
 from prm_judge.reviews import Label
 from prm_judge.schema import EvalCase
-from prm_judge.text import count, printable
+from prm_judge.sessions import OPERATOR
+from prm_judge.text import count, distinct_reasons, printable
 
 Answer = Label | Literal["skip"]
 ESCAPE = "\x1b"
@@ -35,7 +36,7 @@ class Question:
         self.case, self._write = case, write
         self._rubric, self._measure = run.rubrics.of(case), run.params.get("measure")
         failures = (result.outcome for result in run.results if result.label == "failure")
-        used = dict.fromkeys(outcome.reason for outcome in failures if outcome.reason)
+        used = distinct_reasons(outcome.reason for outcome in failures)
         self._reasons = {str(n): text for n, text in enumerate(list(used)[-_LAST_DIGIT:], 1)}
         self._said: dict[str, Any] = {}
         self._field: str | None = None
@@ -136,7 +137,7 @@ class Question:
         except ValueError as error:
             self._write(f"  {error} Esc starts again.\n")
             return None
-        label = Label(word, "chosen", reviewer="operator", **attrs.asdict(marks))
+        label = Label(word, "chosen", reviewer=OPERATOR, **attrs.asdict(marks))
         if (field := self._lacking(label)) is None or field in self._said:
             return label
         self._said |= {"label": word, **given}

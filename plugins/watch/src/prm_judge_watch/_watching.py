@@ -1,6 +1,5 @@
 """The loop of `watch`: take what has arrived, ask for its outcome, and look at the answer."""
 
-import functools
 import itertools
 import logging
 import time
@@ -27,12 +26,11 @@ class Watcher:
         self._earlier = {case.key for case in live.cases}
         self._told: dict[str, reviews.Label | None] = {}
         self._faults: list[Notice] = []
-        self._source_warnings: dict[str, list[Notice]] = {}
+        self._arrivals = Arrivals(session.scan)
 
     def watch(self) -> None:
         """Returns once the trials may stop."""
-        live, sources = self._live, self._session.sources
-        arrivals = Arrivals([functools.partial(self._scan, source) for source in sources])
+        live, sources, arrivals = self._live, self._session.sources, self._arrivals
         live.warm_up()
         log.info(
             "Watching %s. Follow it with `prmjudge serve %s`.",
@@ -92,9 +90,7 @@ class Watcher:
             if warning.message not in {known.message for known in self._faults}:
                 log.warning("%s", warning.message)
                 self._faults.append(warning)
-        # What is odd about a source may pass as it grows, so only its latest scan counts.
-        warnings = itertools.chain(*self._source_warnings.values(), self._faults)
-        self._live.add(screened.cases, warnings)
+        self._live.add(screened.cases, [*self._arrivals.warnings, *self._faults])
 
     def _look(self) -> tuple[Run | None, EvalCase | None]:
         """The run as far as it can be decided on, and the case whose outcome to ask for.
@@ -114,8 +110,3 @@ class Watcher:
         if labelled and not self._skipped:
             return self._live.analyse([result.case for result in labelled]), unlabelled[0]
         return run, unlabelled[-1] if run.scored else unlabelled[0]
-
-    def _scan(self, source: str) -> LoadedCases:
-        loaded = self._session.scan(source)
-        self._source_warnings[source] = loaded.warnings
-        return loaded
