@@ -1,10 +1,14 @@
 """Stages, moments and reasons on the labelling page."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import prm_judge
+from prm_judge.reviews import Label, add_label
+from prm_judge.sessions import OPERATOR
 from tests.review.site import assert_blind, make_run, press, ready, record_traffic
 from tests.support import warning_codes
 
@@ -130,7 +134,6 @@ def test_a_rubric_is_typed_and_the_plain_failures_are_then_completed(serve, tmp_
     page.fill("#rubric", "reach, lift, place")
     press(page, ["Enter"])
     expect(page.locator("#stages button")).to_have_text(["none 0", "reach 1", "lift 2", "place 3"])
-    expect(page.locator("#reasons button")).to_have_text(["froze Q"])
 
     offer = site.post("label/next", queue="incomplete")
     assert offer["tally"]["left"] == prm_judge.open_run(site.root).verdicts[0].next_step.count == 5
@@ -178,3 +181,38 @@ def test_reviewers_who_give_different_stages_disagree(serve, tmp_path):
     # The page's rubric replaces that of --stages.
     form = site.post("label/stages", id=disputed["id"], stages="see," + STAGES, scope="all")
     assert form["stages"] == ["see", "reach", "lift", "place"]
+
+
+def test_a_sheets_notes_stay_off_the_page_and_its_seconds_are_kept(serve, tmp_path, page):
+    def edit(rows):
+        slowly(rows)
+        for row in rows:
+            row |= {"label": "failure", "reason": "the new one froze", "time_to_success": 170}
+
+    site = serve(make_run(tmp_path, [0], edit, stages=STAGES))
+    case = prm_judge.open_run(site.root).results[0].case
+    add_label(site.root, case, Label("failure", reviewer=OPERATOR, reason="the old one froze"))
+    page.goto(f"{site.url}/label?incomplete")
+    ready(page)
+    expect(page.locator("#failure-reason")).to_have_value("")
+    expect(page.locator("#reasons button")).to_have_count(0)
+    for reason in ("Slid.", "slid"):
+        press(page, "y")
+        page.keyboard.type(reason)
+        press(page, ["Enter", "2"])
+    press(page, "0")
+    # Taking a mark back writes the line anew, with all that it had inherited.
+    press(page, "ui0u")
+    page.fill("#interventions", "")
+    press(page, ["Enter", "0"])
+    assert site.lines(LABELS)[-1]["replaces"] and "froze" in site.lines(LABELS)[-1]["reason"]
+    page.goto(f"{site.url}/label?sample")
+    for _ in range(3):
+        ready(page)
+        expect(page.locator("#reasons button")).to_have_text([re.compile("lid.? Q")])
+        press(page, "0")
+    labels = [outcome.label for outcome in in_turn(site)]
+    assert [label.time_to_success for label in labels] == [170] * 3
+    assert sum("froze" in label.reason for label in labels) == 1
+    for result in prm_judge.open_run(site.root).results:
+        assert "froze" not in str(site.post("label/case", key=result.key))

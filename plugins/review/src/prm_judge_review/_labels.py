@@ -39,7 +39,7 @@ class Labels:
             key=_place_in_order,
         )
         self._other_files = [f for p, f in run.label_files.items() if p != run.root / LABELS]
-        self._reasons = Reasons(rollouts.cases.values())
+        self._reasons = Reasons(rollouts.cases, self._other_files)
 
     def queue(self, name: str, reviewer: str) -> list[str]:
         """The keys of the cases that are open to this reviewer, in the order to offer them."""
@@ -83,16 +83,17 @@ class Labels:
         file = self._file.content()
         label = self._resolved(case.key, file)
         said = {field: getattr(label or NO_MARKS, field) for field in MARK_FIELDS}
-        if label and label.outcome != "unfair":
-            said["reason"] = self._reasons.shown(label.reason)
+        if label and label.outcome == "unfair":
+            said["reason"] = self._reasons.unless_named(label.reason)
+        else:
+            said["reason"] = self._reasons.of(case.key, file)
         return said | {
             "label": label.outcome if label else None,
             "opinions": {name: str(one) for name, one in opinions(file, case.key).items()},
         }
 
     def reasons(self) -> list[str]:
-        file = self._file.content()
-        return self._reasons.offered(self._all(file).values(), file.latest.values())
+        return self._reasons.offered(self._file.content())
 
     def record(self, case: EvalCase, label: Label, seen: Collection[str] = ()) -> bool:
         """A drawn case's label comes as `waiting`. `seen` names the marks that the reviewer had on

@@ -26,7 +26,8 @@ function seen({ failureReason, moments, ...rest }) {
   return [
     ...NUMBERS.filter((id) => (rest[id] ?? "") !== ""),
     ...(failureReason ? ["reason"] : []),
-    ...(moments.length ? ["stage_times", "time_to_success"] : []),
+    ...(moments.length ? ["stage_times"] : []),
+    ...(furthest(moments) === last() ? ["time_to_success"] : []),
   ];
 }
 
@@ -34,11 +35,10 @@ function answer(label, place, kept = certain(moments, place ?? last() - (label !
   const stage = offer.stages.length && place !== undefined ? ["none", ...offer.stages][place] : undefined;
   const now = { ...written(), moments: kept };
   if (label === "success") now.failureReason = "";
-  // What an earlier answer said of another outcome or stage does not hold for this one.
-  const isChanged = (label && label !== offer.label) || (stage && stage !== offer.stage && label === "failure");
-  for (const id of ["time_to_success", "credit"]) {
-    if (isChanged && now[id] === String(offer[id])) now[id] = "";
-  }
+  // An earlier credit holds for one stage, and earlier seconds for one outcome: a failure took as long at any stage.
+  const isOtherOutcome = label && label !== offer.label;
+  const isVoid = { time_to_success: isOtherOutcome, credit: isOtherOutcome || (stage && stage !== offer.stage && label === "failure") };
+  for (const id in isVoid) if (isVoid[id] && now[id] === String(offer[id])) now[id] = "";
   if (furthest(kept) === last() && !kept.at(-1).isStored) now.time_to_success = "";
   const { failureReason: reason, ...marks } = now;
   const fields = { ...marks, ...momentFields(kept, names()), label, stage, reason, seen: offer.seen };
