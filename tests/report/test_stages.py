@@ -150,3 +150,10 @@ def test_in_a_notebook_a_run_shows_itself_and_gives_its_charts(staged):
     assert isinstance(charts["stages"], alt.LayerChart)
     drawn = vl_convert.vegalite_to_svg(charts["stages"].properties(width=300).to_dict())
     assert "careful, place: 33%" in drawn
+
+
+def test_a_card_with_nothing_to_show_is_left_out(report, tmp_path):
+    rows = [{"case_id": n, "progress": [0, 0.25, 0.5, 0.75, 1]} for n in range(3)]
+    page = report.open(file_url(make_run(tmp_path, rows)))
+    assert page.locator("#success-profile").count() == 1
+    assert page.locator("#events, #histogram, #failure-profile, .chart .empty").count() == 0

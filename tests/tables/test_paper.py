@@ -190,3 +190,32 @@ def test_the_users_files_stay(tmp_path, caplog):
     assert {name: (folder / name).read_text() for name in mine} == mine
     assert "results.md is not as prm-judge wrote it" in caplog.text
     assert "Holm" not in (folder / "results.tex").read_text()
+
+
+def test_one_task_has_no_mean_beside_it(tmp_path):
+    run = bare(tmp_path, {("a", "cup"): (18, 20), ("b", "cup"): (4, 20)})
+    table = lines(run, "success.md")
+    assert table["Policy"] == ["cup"] and "mean" not in paper(run, "success.md").lower()
+    assert re.fullmatch(r"\*\*90.0\*\* \[.*\] \(18/20\)", table["a"][0])
+
+
+@pytest.mark.parametrize(
+    ("measure", "figures"), [("success", ("90.0", "20.0")), ("time", ("5.50", "9.00"))]
+)
+def test_the_conditions_have_a_table_while_they_are_asked_for(tmp_path, measure, figures):
+    wins = {("a", "normal"): 36, ("a", "dim"): 8, ("b", "normal"): 20, ("b", "dim"): 20}
+    rows = [
+        (*key, "cup", n, int(n < k), 5 if n < k else 10)
+        for key, k in wins.items()
+        for n in range(40)
+    ]
+    header = "policy,light,task,seed,success,seconds"
+    run = from_sheet(tmp_path, header, rows, by="light", measure=measure)
+    table = lines(run, "conditions.md")
+    assert table["Policy"] == ["normal", "dim"] and "*" not in "".join(table["b"])
+    assert [cell.split()[0] for cell in table["a"]] == [figures[0], rf"{figures[1]}\*"]
+    assert "tab:conditions" in paper(run, "results.tex")
+    assert csv_rows(run.root / "paper/conditions.csv")[1]["condition"] == "dim"
+    shutil.copy(run.root / "paper/conditions.tex", run.root / "paper/table-2.tex")
+    prm_judge.report(run.root, by="", plugins=PLUGINS)
+    assert not list(run.root.glob("paper/conditions.*")) and paper(run, "table-2.tex")

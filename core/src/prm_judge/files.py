@@ -2,10 +2,12 @@
 
 import contextlib
 import fcntl
+import hashlib
 import json
+import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +21,9 @@ from prm_judge._base.libraries import library
 
 T = TypeVar("T")
 R = TypeVar("R")
+log = logging.getLogger("prm_judge")
 _FILE_THREADS = 8
+_WRITTEN = ".written.json"
 _MAX_LINE_CHARACTERS = 32 * 2**20
 _MAX_JSON_BYTES = 256 * 2**20
 _MAX_PARQUET_VALUES, _MAX_PARQUET_BYTES, _MAX_PARQUET_COLUMNS = 20_000_000, 256 * 2**20, 2**14
@@ -182,6 +186,43 @@ def write_file(path: Path, content: bytes) -> Path:
 
 def write_json(path: Path, value: object) -> None:
     write_file(path, to_json(value, indent=True) + b"\n")
+
+
+def update_folder(folder: Path, files: Mapping[str, bytes], suffixes: Container[str]) -> None:
+    """Write `files` among a user's own, and remove earlier ones with these `suffixes`. Only a file
+    that is as an earlier call left it, under the same name, is replaced or removed."""
+    written, ledger = set[str](), folder / _WRITTEN
+    with contextlib.suppress(PrmJudgeError, TypeError):
+        written = set(map(str, read_json(ledger)))
+    fresh, ours = {name: _entry(name, content) for name, content in files.items()}, {}
+    for path in (path for path in folder.glob("*") if path.suffix in suffixes):
+        with contextlib.suppress(OSError):
+            if path.is_file() and not path.is_symlink():
+                entry = _entry(path.name, content := path.read_bytes())
+                # An entry without a name can't tell our file from the user's copy of it.
+                is_known = entry in written or (path.name in files and _sha(content) in written)
+                if is_known or entry == fresh.get(path.name):
+                    ours[path.name] = entry
+    # Noted first, so that after a crash both the old and the new files are known.
+    write_json(ledger, sorted({*written, *ours.values(), *fresh.values()}))
+    for name in ours.keys() - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    for name, content in files.items():
+        if name not in ours and os.path.lexists(path := folder / name):
+            log.warning(
+                "%s is not as prm-judge wrote it, so it was kept. Move it to renew it.", path
+            )
+        elif ours.get(name) != fresh[name]:
+            write_file(folder / name, content)
+    write_json(ledger, sorted(written - {*ours.values()} | {*fresh.values()}))
+
+
+def _entry(name: str, content: bytes) -> str:
+    return f"{_sha(content)} {name}"
+
+
+def _sha(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def append_jsonl(path: Path, row: object) -> None:

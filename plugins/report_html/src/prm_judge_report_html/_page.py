@@ -47,6 +47,7 @@ def render_page(
         metrics=shown_metrics(run),
         policies=len({row["model"] for row in run.leaderboard}),
         tasks=len({(row["benchmark"], row["task"]) for row in run.groups}),
+        has_events=any(result.details.get("events") for result in run.results),
         review_pages=review_pages,
         styles=Markup(_assets.styles()),
         import_map=_assets.import_map(),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from prm_judge.files import write_file
+from prm_judge.files import update_folder, write_file
 from prm_judge.results import Metric, Run, Table
 from prm_judge.schema import Notice
 from prm_judge_markup import csv_text
@@ -11,7 +11,6 @@ from prm_judge_report_tables import _data
 from prm_judge_report_tables._latex import to_latex
 from prm_judge_report_tables._markdown import to_markdown
 from prm_judge_report_tables._paper import paper_files
-from prm_judge_report_tables._paper_folder import FOLDER, update_folder
 from prm_judge_report_tables._workbook import to_workbook
 
 
@@ -20,12 +19,12 @@ def write_files(run: Run, latex_metrics: Sequence[str]) -> list[Path | Notice]:
     leaderboard = _data.summary(run, "leaderboard", run.ranked(run.leaderboard))
     write_file(run.report_dir / "curve_metrics.csv", _csv(run, _data.curve_metrics(run)))
     write_file(run.files_dir / "leaderboard.csv", _csv(run, leaderboard))
-    update_folder(run.files_dir / FOLDER, paper_files(run))
+    update_folder(paper := run.files_dir / "paper", paper_files(run), (".tex", ".md", ".csv"))
     return [
         write_file(run.files_dir / "report.md", to_markdown(run).encode()),
         write_file(run.files_dir / "leaderboard.tex", to_latex(run, chosen).encode()),
         write_file(run.files_dir / "metrics.xlsx", to_workbook(run)),
-        run.files_dir / FOLDER,
+        paper,
         *warnings,
     ]
 

@@ -7,7 +7,7 @@ from prm_judge.text import count
 from prm_judge_markup import csv_text, markdown_text
 from prm_judge_report_tables import _latex_table, _markdown, _markdown_table
 from prm_judge_report_tables._latex_text import comments, prose, stand_ins
-from prm_judge_report_tables._paper_tables import NAMES, paper_tables
+from prm_judge_report_tables._paper_tables import paper_tables
 
 _ASKED = ("trends", "conditions", "agreement")
 _BREAKDOWNS = ("stages", "time_to_success", "reasons")
@@ -20,8 +20,8 @@ _PREAMBLE = (
 )
 
 
-def paper_files(run: Run) -> dict[str, bytes | None]:
-    """By name. None for a table that this run doesn't have."""
+def paper_files(run: Run) -> dict[str, bytes]:
+    """By name."""
     files: dict[str, str] = {}
     floats, tables = [], []
     for table in paper_tables(run):
@@ -34,8 +34,7 @@ def paper_files(run: Run) -> dict[str, bytes | None]:
         files[f"{table.name}.csv"] = csv_text([table.rows[0], *(r.values() for r in table.rows)])
     files["results.md"] = "\n\n".join(_as_markdown(run, tables)) + "\n"
     files["results.tex"] = "\n".join(_as_latex(run, floats)) + "\n"
-    absent = dict.fromkeys(f"{name}.{kind}" for name in NAMES for kind in ("tex", "md", "csv"))
-    return absent | {name: content.encode() for name, content in files.items()}
+    return {name: content.encode() for name, content in files.items()}
 
 
 def _paragraphs(run: Run) -> Iterator[str]:

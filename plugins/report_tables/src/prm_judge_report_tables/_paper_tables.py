@@ -1,21 +1,20 @@
 """Which tables a run has for a paper, and what each of them holds."""
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
 from prm_judge.grouping import grouped
-from prm_judge.results import Row, Run
+from prm_judge.results import Metric, Row, Run, Table
+from prm_judge.text import natural_order
 from prm_judge_report_tables import _measures
 from prm_judge_report_tables._grid import DASH, SIGNIFICANT, UNCHECKED, Cell, Grid, Line
 from prm_judge_report_tables._leaderboard import number
 from prm_judge_report_tables._measures import MEASURES
 from prm_judge_report_tables._paper_figures import Benchmark, benchmarks
 
-NAMES = (*MEASURES, "interventions", "stages", "reasons", "tests")
 _REACHED = "reached:"
 _MOST_ACROSS = 5
 # Past these nobody reads the table, and only its CSV has everything.
@@ -24,6 +23,11 @@ _TEST_KEYS = (
     *("model_a", "model_b", "difference", "ci_low", "ci_high", "level", "p_value", "p_adjusted"),
     *("leader", "paired", "num_tasks", "source"),
 )
+_CONDITION_KEYS = (
+    *("benchmark", "model", "value", "success", "ci_low", "ci_high"),
+    *("change", "change_low", "change_high", "marked", "source"),
+)
+_CONDITION_NAMES = {"value": "condition", "success": "value", "marked": "significant"}
 _OPTIONAL = ("successes", "median_of_successes", "leads", "behind")
 
 Part = tuple[Grid, list[Row]] | None
@@ -41,6 +45,7 @@ class PaperTable:
 def paper_tables(run: Run) -> Iterator[PaperTable]:
     builders: dict[str, Callable[[Benchmark], Part]] = {
         **{name: functools.partial(_by_task, name) for name in _measures.measures_of(run)},
+        "conditions": functools.partial(_conditions, _table(run, "conditions"), run.config),
         "interventions": _interventions,
         "stages": _stages,
         "reasons": functools.partial(_reasons, *_reasons_of(run)),
@@ -55,15 +60,25 @@ def paper_tables(run: Run) -> Iterator[PaperTable]:
             yield PaperTable(name, [grid for grid, _ in parts], rows)
 
 
+def _table(run: Run, name: str) -> Table | None:
+    return next((table for table in run.tables if table.name == name), None)
+
+
 def _by_task(measure: str, benchmark: Benchmark) -> Part:
     figures, models = benchmark.figures.get(measure, {}), benchmark.models
     has_value = any(figure.value is not None for figure in figures.values())
     if not figures or not (has_value or measure == benchmark.deciding):
         return None
-    tasks = sorted({task for _, task in figures if task is not None}, key=_in_order)
+    tasks = sorted({task for _, task in figures if task is not None})
+    tasks.sort(key=lambda task: natural_order(task.casefold()))
+    metric, heading = MEASURES[measure], "Mean"
     legend = [_measures.TIME_RULE] if measure == "time" else []
-    legend.append("The mean weighs tasks equally.")
-    if benchmark.verdict and len(figures) < len(models) * (len(tasks) + 1):
+    if len(tasks) == 1:
+        # The mean is that task's figure, and has the marks.
+        heading = metric.name if (task := tasks.pop()) == "default" else task
+    else:
+        legend.append("The mean weighs tasks equally.")
+    if tasks and benchmark.verdict and len(figures) < len(models) * (len(tasks) + 1):
         legend.append(
             "It covers the tasks that the policies share, or a policy's own if it lacks some."
         )
@@ -75,7 +90,7 @@ def _by_task(measure: str, benchmark: Benchmark) -> Part:
     if len(counts) == 1 and (size := counts.pop()).startswith("n="):
         legend.append(f"On each task, {size}.")
         columns = [(task, [attrs.evolve(c, count="") for c in cells]) for task, cells in columns]
-    totals = [("Mean", benchmark.means(measure))]
+    totals = [(heading, benchmark.means(measure))]
     if measure == "time":
         means = (figures.get((model, None)) for model in models)
         medians = (mean.median if mean and mean.value is not None else None for mean in means)
@@ -84,15 +99,53 @@ def _by_task(measure: str, benchmark: Benchmark) -> Part:
         )
     legend += benchmark.legend([figures.get((m, task)) for task in (*tasks, None) for m in models])
     legend += benchmark.test_legend(measure)
-    metric = MEASURES[measure]
-    unit = "in percent" if metric.is_percent else "in seconds (lower is better)"
-    title = f"{metric.label}{benchmark.suffix}, {unit}"
+    title = f"{metric.label}{benchmark.suffix}, {_unit(metric)}"
     return _fitted(title, legend, models, "Task", columns, totals), [*benchmark.rows(measure)]
 
 
-def _in_order(task: str) -> tuple[str, str]:
-    """So that task 2 comes before task 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), task.casefold()), task
+def _conditions(table: Table | None, config: Mapping[str, object], benchmark: Benchmark) -> Part:
+    """The answer to `--by`, with the marks of its own tests."""
+    rows = [row for row in table.rows if row["benchmark"] == benchmark.name] if table else []
+    if table is None or not rows:
+        return None
+    field, baseline = str(config["by"]), config["baseline"]
+    unit = next(column.unit for column in table.columns if column.key == "success")
+    metric = MEASURES["time" if unit == "s" else "success"]
+
+    def cell(row: Row | None) -> Cell:
+        if row is None or row["success"] is None:
+            return Cell(DASH)
+        ends = number(row["ci_low"], metric), number(row["ci_high"], metric)
+        marks = SIGNIFICANT * bool(row["marked"]) + UNCHECKED * (row["source"] == "judge")
+        size = f"n={len(row['cases'])}"
+        return Cell(number(row["success"], metric), size, ends if all(ends) else None, marks)
+
+    found = {(row["model"], row["value"]): row for row in rows}
+    # Where each policy has one value, the answer takes them for one policy with another name.
+    named = dict.fromkeys(model for model, _ in found)
+    models = [*dict.fromkeys(model for model in (*benchmark.models, *named) if model in named)]
+    values = [*dict.fromkeys(value for _, value in found)]
+    legend = ["Tasks weigh equally. Brackets hold 95% intervals. n counts rollouts."]
+    legend += [_measures.TIME_RULE] if not metric.is_percent else []
+    if any(row["marked"] for row in rows):
+        legend.append(
+            f"{SIGNIFICANT} Significantly different from the same policy under {baseline} "
+            "(p < 0.05, adjusted for its conditions)."
+        )
+    if any(row["source"] == "judge" for row in rows):
+        legend.append(f"{UNCHECKED} Unchecked: it rests on the judge, not on labels.")
+    if len(found) > _MOST_CELLS:
+        legend.append(f"conditions.csv has all {len(values):,} conditions.")
+        values = values[: max(1, _MOST_CELLS // len(models))]
+    cells = [(str(v), [cell(found.get((model, v))) for model in models]) for v in values]
+    title = f"{table.title}{benchmark.suffix}, {_unit(metric)}"
+    return _fitted(title, legend, models, field, cells, []), [
+        {_CONDITION_NAMES.get(key, key): row[key] for key in _CONDITION_KEYS} for row in rows
+    ]
+
+
+def _unit(metric: Metric) -> str:
+    return "in percent" if metric.is_percent else "in seconds (lower is better)"
 
 
 def _interventions(benchmark: Benchmark) -> Part:
@@ -146,7 +199,7 @@ def _fitted(
 
 def _reasons_of(run: Run) -> tuple[dict[str, list[Row]], Counter[tuple[str, str]]]:
     """The counts by benchmark, and the labelled failures by benchmark and policy."""
-    rows = next((table.rows for table in run.tables if table.name == "reasons"), [])
+    rows = table.rows if (table := _table(run, "reasons")) else []
     failed = (r.case for r in run.results if rows and r.outcome.label_success is False)
     failures = Counter((case.benchmark, case.model) for case in failed)
     return grouped(rows, lambda row: row["benchmark"]), failures

@@ -145,11 +145,11 @@ function show() {
   const tasks = sorted([...groupBy(cases, (one) => one.group.taskName)], failureRate, true);
   showMix("#mix-by-policy", [...groupBy(cases, (one) => one.group.policy.name)], (group) => group.policy.where);
   showMix("#mix-by-task", tasks, ({ benchmark, task: name }) => ({ benchmark, task: name }));
+  if ($("#events")) fill($("#events"), eventTable(cases));
   if (!$("#histogram")) return;
   const scored = cases.filter((one) => one.curve);
   if (scored.length) showHistogram(scored.filter((one) => one.success === false));
   else showUnjudged();
-  fill($("#events"), eventTable(cases));
 }
 
 export const showFailures = () => watch(["scope", "failPolicy", "failTask", "byCurve"], show);

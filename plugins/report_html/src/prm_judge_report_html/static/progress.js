@@ -102,7 +102,7 @@ export function showProgress() {
   watch(["scope", "charted"], () => {
     drawChart($("#milestones .chart"), milestones);
     drawChart($("#mean-curves .chart"), meanCurves);
-    drawChart($("#success-profile .chart"), () => profile("success", ["SQS", "PPL", "CRA"]));
-    drawChart($("#failure-profile .chart"), () => profile("failure", ["FNS", "MP"]));
+    if ($("#success-profile")) drawChart($("#success-profile .chart"), () => profile("success", ["SQS", "PPL", "CRA"]));
+    if ($("#failure-profile")) drawChart($("#failure-profile .chart"), () => profile("failure", ["FNS", "MP"]));
   });
 }
