@@ -166,3 +166,18 @@ def test_no_secret_path_or_metadata_leaves(tmp_path, monkeypatch):
     content = b"".join(path.read_bytes() for path in sent if path.is_file())
     assert b"prm_judge/verdict" in content and b"case_id" in content
     assert not re.findall(rb".{0,40}hush_\w+", content)
+
+
+def test_nothing_that_people_typed_leaves(tmp_path):
+    rows = [
+        f"{light}{n},pi0,{light},{int(light == 'day')},hush_note"
+        for light in ("day", "dim")
+        for n in range(20)
+    ]
+    (tmp_path / "s.csv").write_text("\n".join(["case_id,policy,light,success,notes", *rows]))
+    unfair = {"case_id": "day0", "label": "unfair", "reason": "hush_why", "reviewer": "hush_who"}
+    labels = write_jsonl(tmp_path / "l.jsonl", [unfair])
+    flags = ["--by", "light", "--labels", labels, "--plugins", "no:report_html"]
+    prmjudge("run", "s.csv", "--run-root", "r", *flags, "--track", "tensorboard", cwd=tmp_path)
+    [sent] = [path.read_bytes() for path in (tmp_path / "r/tensorboard").iterdir()]
+    assert b"conditions" in sent and b"hush_" not in sent

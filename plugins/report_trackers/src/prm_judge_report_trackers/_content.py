@@ -9,15 +9,17 @@ import attrs
 from prm_judge.columns import Columns, of_one_type, rollout_columns
 from prm_judge.digests import value_digest
 from prm_judge.results import Row, Run, Standing
-from prm_judge_report_html.sharing import redactor, shareable
+from prm_judge_report_html.sharing import shareable
 
 PREFIX = "prm_judge"
 # Figures, and the names that tell whose they are. Paths and metadata stay on this machine.
 _OF_A_ROLLOUT = (
     *("benchmark", "model", "task_name", "case_id", "trial", "status"),
     *("label", "success", "judge_success", "outcome_source", "failure_kind"),
-    *("credit", "stage", "time_to_success", "reason", "interventions"),
+    *("credit", "stage", "time_to_success", "interventions"),
 )
+# What people typed stays too: tables that list it, and the column that quotes it.
+_TYPED, _QUOTING = {"reason", "opinions"}, {"grows"}
 _MEASURES = ("success", "credit", "time")
 
 
@@ -32,7 +34,7 @@ class Content:
 
 
 def content_of(run: Run) -> Content:
-    redacted, run, figures = redactor(run), shareable(run), {}
+    run, figures = shareable(run), {}
     for row in run.leaderboard:
         for metric in run.metrics:
             figures[_tag(row["benchmark"], row["model"], metric.name)] = row.get(metric.name)
@@ -43,7 +45,6 @@ def content_of(run: Run) -> Content:
             for key in (*(k for m in _MEASURES for k in Standing.fields_of(m)), "progress"):
                 figures[_tag(verdict.benchmark, standing.model, key)] = getattr(standing, key)
     metrics, rollouts = [metric.name for metric in run.metrics], rollout_columns(run, run.results)
-    rollouts["reason"] = [reason and redacted(reason) for reason in rollouts["reason"]]
     if not any(figure.measure == "credit" for figure in run.outcomes):
         rollouts["credit"] = []  # It would only repeat the successes.
     names = ["num_cases", "num_errors", *metrics, *_MEASURES]
@@ -58,7 +59,9 @@ def content_of(run: Run) -> Content:
         "rollouts": {name: rollouts[name] for name in (*_OF_A_ROLLOUT, *metrics)},
     }
     for table in run.tables:
-        tables.setdefault(_safe(table.name), _columns(table.rows, [c.key for c in table.columns]))
+        keys = [column.key for column in table.columns if column.key not in _QUOTING]
+        if _TYPED.isdisjoint(keys):
+            tables.setdefault(_safe(table.name), _columns(table.rows, keys))
     said = [text for v in run.verdicts for text in (v.sentence, v.basis, v.next_step.text) if text]
     warnings = [f"Warning: {warning.message}" for warning in run.warnings]
     return Content(
