@@ -107,6 +107,18 @@ def test_a_long_curve_in_a_cell(load):
     assert load(f'task,progress\nlift,"{json.dumps(curve)}"\n')[0].progress == curve
 
 
+def test_labels_find_a_rollout_however_its_names_are_typed(tmp_path):
+    (tmp_path / "s.csv").write_text("policy,trial,success\ncafé,1.0,0\ncafé,2.0,0\n")
+    (tmp_path / "l.csv").write_text("policy,trial,success\nCafe\u0301.,2.0,1\n")
+    options = {"labels": tmp_path / "l.csv", "run_root": tmp_path / "r", "plugins": QUIET}
+    run = prm_judge.run(tmp_path / "s.csv", **options)
+    assert [(r.case.case_id, r.success) for r in run.results] == [("1", False), ("2", True)]
+
+
+def test_a_slip_among_scores_is_named_and_does_not_hide_the_column(refusal):
+    assert ":3: credit: 'ca. 0.5' is not" in refusal("success,score\n1,1\n0,ca. 0.5\n0,0.2\n")
+
+
 def test_one_column_serves_two_fields(load):
     text = "Nr,What,OK\n7,lift,1\n"
     [case] = load(text, columns=["case_id=Nr", "trial=Nr", "task=What", "model=What", "label=OK"])
@@ -153,9 +165,9 @@ def test_which_trials_are_the_same_start(load, tmp_path):
     assert trials("session,trial,result", "1,1,1 ,2,0 2,1,1 ,2,0") == apart
     assert trials("session,policy,trial,result", "1,a,1,1 1,a,2,0 2,b,1,1 2,b,2,0") == apart
     assert [case.case_id for case in load("session,id,result\n" + rows.replace(" ", "\n"))] == apart
-    for day in "xy":
+    for day in ("day1", "day2"):
         (tmp_path / f"{day}.csv").write_text("trial,result\n1,1\n2,0\n")
-    files = [tmp_path / "x.csv", tmp_path / "y.csv"]
+    files = [tmp_path / "day1.csv", tmp_path / "day2.csv"]
     assert [case.trial for case in prm_judge.load_cases(files)] == apart
     policies = [f"{file.stem}={file}" for file in files]
     assert [case.trial for case in prm_judge.load_cases(policies)] == [1, 2] * 2
@@ -256,6 +268,42 @@ def test_a_sheet_with_only_its_header_can_be_watched_without_a_judge(tmp_path):
         finally:
             watching.kill()
     assert (watching.returncode, read_json(tmp_path / "r/run_params.json")["prm"]) == (0, "none")
+
+
+def sheets(folder, names):
+    for name in names.split():
+        (path := folder / f"{name}.csv").parent.mkdir(exist_ok=True)
+        task = "door" if "door" in name else "cup"
+        path.write_text(f"task,trial,result\n{task},1,1\n")
+    return [f"{name}.csv" for name in names.split()]
+
+
+@pytest.mark.parametrize(
+    ("names", "policies"),
+    {
+        "act": "default",
+        "act pi0": "act pi0",
+        "act/trials pi0/trials": "act pi0",
+        "pi0 pi0.5 step100 step200": "pi0 pi0.5 step100 step200",
+        "act_day1 act_day2 2026-03-01_pi0": "act act pi0",
+        "act_cup act_door pi0_cup": "act act pi0",
+        "cup door": "default default",
+        "Monday tuesday 3-March session_b": "default default default default",
+        "eval_2026-03-01 eval_20260302_1405": "default default",
+        "successes failures": "default default",
+    }.items(),
+)
+def test_a_sheet_without_a_policy_is_named_after_its_file(tmp_path, names, policies):
+    cases = prm_judge.load_cases([tmp_path / name for name in sheets(tmp_path, names)])
+    assert [case.model for case in cases] == policies.split()
+
+
+def test_sheets_that_may_be_policies_or_sessions_are_asked_about(tmp_path):
+    files = sheets(tmp_path, "run1 run2")
+    said = " ".join(prmjudge("run", *files, "--dry-run", cwd=tmp_path, status=2).stderr.split())
+    assert "run1=run1.csv run2=run2.csv" in said
+    cases = prm_judge.load_cases([tmp_path / name for name in files], **offered(said)[0])
+    assert [(c.model, c.case_id) for c in cases] == [("default", f"{name}/1") for name in files]
 
 
 def test_many_sources_are_summed_up(tmp_path, caplog):

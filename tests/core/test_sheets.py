@@ -220,6 +220,8 @@ def test_a_simulators_side_files_give_stages(tmp_path):
     options = {"prm": "none", "instruction": "lift", "stages": RUBRIC, "plugins": QUIET}
     run = prm_judge.run(folder, run_root=tmp_path / "run", **options)
     assert each(run, "credit") == [0.5] and "stages_without_rubric" not in warning_codes(run)
+    write_jsonl(folder / "0.json", [{"success": False, "stage_times": {}}])
+    assert each(prm_judge.run(folder, run_root=tmp_path / "run", **options), "credit") == [0]
     write_jsonl(folder / "0.json", [{"label": 0.4, "interventions": [], "reason": {"code": 3}}])
     assert each(prm_judge.run(folder, run_root=tmp_path / "run", **options), "credit") == [0.4]
     write_jsonl(folder / "0.json", [{"credit": 4}])
@@ -233,3 +235,38 @@ def test_a_stored_run_with_stages_opens_whole():
     assert each(run, "time_to_success") == [3.5, None, None, None]
     assert each(run, "reason") == [None, "dropped", None, "missed"]
     assert each(run, "interventions") == [None, None, 1, None]
+
+
+def test_a_failure_with_an_empty_log_of_moments_reached_no_stage(tmp_path):
+    logs = [{"reach": 1}, {}, {"reach": None}, None]
+    rows = [{"case_id": n, "label": 0, "stage_times": log} for n, log in enumerate(logs)]
+    source, root = write_jsonl(tmp_path / "s.jsonl", rows), tmp_path / "run"
+    assert not prm_judge.run(source, run_root=root, plugins=QUIET).results[1].outcome.stage
+    credits = [0.25, 0, 0, None]
+    assert each(prm_judge.report(root, stages=RUBRIC, plugins=QUIET), "credit") == credits
+    # The labelling page sends an empty log with every plain failure.
+    write_jsonl(root / "labels.jsonl", [rows[n] | {"stage_times": {}} for n in (0, 3)])
+    assert each(prm_judge.open_run(root), "credit") == credits
+    given = write_jsonl(tmp_path / "l.jsonl", [rows[3] | {"stage_times": {}}])
+    assert each(prm_judge.open_run(root, labels=given), "credit")[3] == 0
+
+
+def test_the_other_rows_tell_what_an_empty_log_means(sheet):
+    assert each(sheet("stage_times\nplace=2\n{}\n", stages=RUBRIC), "credit") == [1, 0]
+    assert each(sheet("label,stage_times\n1,{}\n0,{}\n", stages=RUBRIC), "credit") == [1, None]
+
+
+def test_a_bare_score_is_no_label_until_the_user_says_so(tmp_path):
+    write_jsonl(tmp_path / "c.jsonl", policy("a", [0.5] * 2))
+    (tmp_path / "l.csv").write_text("case_id,Score,notes\na-stack-0,0.3,slow\n")
+    command = ["run", "c.jsonl", "--labels", "l.csv", "--run-root", "r", "--plugins", *QUIET]
+    assert "add --columns credit=Score." in prmjudge(*command, cwd=tmp_path, status=2).stderr
+    said = prmjudge(*command, "--columns", "credit=Score", cwd=tmp_path).stderr
+    assert "Read notes as reason." in said
+    assert each(prm_judge.open_run(tmp_path / "r"), "credit") == [0.3, None]
+
+
+def test_a_run_without_a_judge_or_a_verdict_says_what_it_read(tmp_path):
+    (tmp_path / "s.csv").write_text("benchmark,success\nsim,1\nreal,0\n")
+    said = prmjudge("run", "s.csv", "--run-root", "r", "--plugins", *QUIET, cwd=tmp_path).stdout
+    assert "Read 2 rollouts, 2 labelled. No judge was run." in said

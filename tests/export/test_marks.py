@@ -7,6 +7,7 @@ import pytest
 
 import prm_judge
 from prm_judge import PrmJudgeError
+from tests.stats.runs import QUIET
 from tests.support import CORE_ONLY, write_jsonl
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default engine for reading")
@@ -88,3 +89,53 @@ def test_an_edited_label_or_credit_can_be_given_back(root, tmp_path):
     edit(path, {(0, "label"): "failure", (1, "label"): "success", (2, "credit"): "0.4"})
     outcomes = [result.outcome for result in prm_judge.open_run(root, labels=path).results]
     assert [(o.success, o.credit) for o in outcomes[:3]] == [(False, None), (True, 1), (False, 0.4)]
+
+
+SHEETS = {
+    "plain": ("success", "1 0 1 0 0 1", None),
+    "credit": ("credit", "1 0.4 1 0 0.5 1", None),
+    "stages": ("stage", "place lift place none reach place", "reach,lift,place"),
+    "graded": ("credit", "1 0.4 1 0 0.3333333333333333 1", "reach,lift,place"),
+    "helped": (
+        "stage,interventions",
+        "place,1 lift,1 place,0 none, reach, place,",
+        "reach,lift,place",
+    ),
+    "moments": ("label,stage_times", "1,lift=1;place=2 0,{} 1, 0,lift=1 0, 1,", "reach,lift,place"),
+}
+
+
+def figures(run):
+    outcomes = [
+        (o.success, o.credit, o.stage, o.stage_times, o.time_to_success)
+        for o in (result.outcome for result in run.results)
+    ]
+    standings = [(verdict.measure, verdict.policies) for verdict in run.verdicts]
+    return outcomes, standings, run.summary["methods"], run.summary.get("reviewers")
+
+
+@pytest.mark.parametrize("kind", READERS)
+@pytest.mark.parametrize("name", SHEETS)
+def test_an_untouched_export_changes_no_figure_when_it_comes_back(tmp_path, name, kind):
+    header, cells, stages = SHEETS[name]
+    rows = [f"{'ab'[n // 3]},{n % 3},{cell}" for n, cell in enumerate(cells.split())]
+    (sheet := tmp_path / "s.csv").write_text("\n".join([f"policy,trial,{header}", *rows]))
+    options = {"plugins": QUIET, "stages": stages or "none"}
+    run = prm_judge.run(sheet, run_root=tmp_path / "run", labels=sheet, **options)
+    worths = {"stages": "reach=0.1,lift=0.2,place"} if stages else {}
+    later = figures(prm_judge.open_run(run.root, **worths))
+    prm_judge.command("export", run_root=run.root, to=(path := tmp_path / f"r.{kind}"))
+    assert figures(prm_judge.open_run(run.root, labels=path, **worths)) == later
+    assert figures(prm_judge.report(run.root, labels=path, plugins=QUIET)) == figures(run)
+    assert figures(prm_judge.open_run(run.root, **worths)) == later
+    if name != "moments":  # an export has no moments
+        anew = prm_judge.run(path, run_root=tmp_path / "anew", **options)
+        assert figures(anew) == figures(run) and not anew.warnings
+
+
+def test_a_credit_of_its_own_is_named_in_the_methods_and_a_deleted_column_adds_none(root, tmp_path):
+    export(root, path := tmp_path / "r.csv")
+    edit(path, {(2, "credit"): "0.4"})
+    pd.read_csv(path).drop(columns="implied").to_csv(path, index=False)
+    methods = prm_judge.open_run(root, labels=path).summary["methods"]
+    assert "except for 1 whose label gave a credit of its own." in methods

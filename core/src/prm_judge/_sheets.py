@@ -3,6 +3,7 @@
 A column that is read this way also keeps its own name.
 """
 
+import contextlib
 import re
 import shlex
 import statistics
@@ -44,6 +45,7 @@ NAMING = ("benchmark", "model", "policy", "task", "task_name", "task_id", "instr
 _SAYS_SUCCESS = re.compile(
     r"(task|trial|episode|overall|final)?(success(ful)?|outcome|result).{0,5}"
 )
+_SCORE = r"[-+\d.,%/ eE]+"
 _MOST_CODES = 12
 _TOTALS = {"total", "totals", "sum", "mean", "average", "avg", "successrate", "gesamt", "summe"}
 
@@ -140,7 +142,13 @@ def with_marks(
     if any(row.get(field) is not None for row in rows for field in ("label", "stage", "credit")):
         take("reason", lambda column: not any(isinstance(r.get(column), list | dict) for r in rows))
     _with_zero_credit(rows)
+    _with_empty_moments(rows)
     return taken, decoded
+
+
+def account_of_columns(taken: Mapping[str, str], columns: Columns) -> str:
+    read = [f"{columns.written(name)} as {field}" for field, name in taken.items()]
+    return f"Read {listed(read, 9)}." if read else ""
 
 
 def asking_for_outcome(rows: Sequence[Row], columns: Columns, others: Sequence[str]) -> str:
@@ -166,9 +174,16 @@ def its_columns(columns: Columns) -> str:
 
 def _is_credit_of(labelled: Sequence[Row], column: str) -> bool:
     """A reward or a model's score is not exactly 1 for the successes, and less for the rest."""
-    pairs = [{"label": row["label"], "credit": row.get(column)} for row in labelled]
+    # A cell that is no number is a slip, which is reported with its row.
+    scored = (row for row in labelled if re.fullmatch(_SCORE, str(row.get(column))))
+    pairs = [{"label": row["label"], "credit": row[column]} for row in scored]
     agreeing = [parse_marks(pair)[1].credit for pair in pairs if _parses(parse_marks, pair)]
     return 1 in agreeing and len(agreeing) > 0.9 * len(pairs)
+
+
+def trial_text(trial: object) -> str:
+    """One empty cell makes pandas write a column's 1 as 1.0."""
+    return str(trial).strip().removesuffix(".0")
 
 
 def header_of(rows: Sequence[Row]) -> dict[str, str]:
@@ -183,6 +198,23 @@ def _with_zero_credit(rows: Sequence[Row]) -> None:
             is_zero = str(row.get("label")).strip() in ("0", "0.0")
             if is_zero and row.get("credit") is None and row.get("stage") is None:
                 row["credit"] = 0
+
+
+def _with_empty_moments(rows: Sequence[Row]) -> None:
+    """The other rows tell whether `{}` is a log in which nothing happened, or no log at all."""
+    moments = []
+    for row in (row for row in rows if row.get("stage_times") is not None):
+        with contextlib.suppress(ValueError):
+            word, marks = parse_marks(row)
+            moments.append((row, word, marks.stage_times))
+    logged = {word for _, word, own in moments if own}
+    empty = [(row, word) for row, word, own in moments if own == {}]
+    is_unused = not logged and any(word == "success" for _, word in empty)
+    for row, word in empty:
+        if is_unused:
+            row["stage_times"] = None
+        elif word is None and None in logged:
+            row["stage"] = row.get("stage") or "none"
 
 
 def _parses(parse: Callable[[Any], object], value: object) -> bool:

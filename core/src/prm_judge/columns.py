@@ -29,6 +29,7 @@ def rollout_columns(run: Any, results: Sequence[Any]) -> Columns:
     columns["outcome_source"] = [result.outcome.source for result in results]
     for name in ("reason", "credit", "stage", "time_to_success", "interventions"):
         columns[name] = [getattr(result.outcome, name) for result in results]
+    columns["implied"] = [_implied(result.outcome) for result in results]
     taken = {name.casefold() for name in columns}
     metadata = [dict(_flat(result.case.metadata)) for result in results]
     for key in dict.fromkeys(key for own in metadata for key in own):
@@ -56,6 +57,13 @@ def curve_columns(results: Sequence[Any]) -> Columns:
             for column, part in zip(columns.values(), parts, strict=True):
                 column += part
     return columns
+
+
+def _implied(outcome: Any) -> str | None:
+    """The cells that no label gave, so that they are not taken as given if the table comes back."""
+    cells = {name: getattr(outcome, name) for name in ("stage", "credit") if outcome.label}
+    own = (f"{k}={v}" for k, v in cells.items() if v not in (None, getattr(outcome.label, k)))
+    return "; ".join(own) or None
 
 
 def _flat(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

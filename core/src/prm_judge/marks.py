@@ -53,7 +53,7 @@ class Marks:
     stage: str | None = None
     """The furthest that the rollout reached, or `none`."""
     stage_times: dict[str, float] | None = attrs.field(default=None, hash=False)
-    """The moments at which it reached stages, in seconds."""
+    """The moments at which it reached stages, in seconds. Empty if it reached none."""
     credit: float | None = None
     """A score that was given directly, from 0 to 1."""
     time_to_success: float | None = None
@@ -127,9 +127,7 @@ def parse_marks(row: Mapping[str, Any]) -> tuple[str | None, Marks]:
     Raises `ValueError`, which starts with the field at fault.
     """
     word, credit = _word_or_credit(row.get("label"))
-    # An export also lists what the judge said, which is nobody's label.
-    is_judges = row.get("outcome_source") == "judge"
-    if is_judges or (credit is None and row.keys().isdisjoint(MARK_FIELDS)):
+    if credit is None and row.keys().isdisjoint(MARK_FIELDS):
         return word, NO_MARKS
     found: dict[str, Any] = {} if credit is None else {"credit": credit}
     for field, parse in _PARSERS.items():
@@ -190,7 +188,7 @@ def _word_or_credit(label: object) -> tuple[str | None, float | None]:
         raise MarkError(f"label: {error}") from None
 
 
-def _moments(value: Any) -> dict[str, float] | None:
+def _moments(value: Any) -> dict[str, float]:
     """An object, also as text, or `reach=1.2; lift=3`."""
     try:
         if isinstance(value, str) and value.lstrip().startswith("{"):
@@ -202,7 +200,7 @@ def _moments(value: Any) -> dict[str, float] | None:
     except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, MemoryError):
         raise ValueError('must give seconds by stage, as {"reach": 1.2} or reach=1.2.') from None
     moments = {_stage(stage): parse_seconds(seconds) for stage, seconds in items}
-    return {stage: seconds for stage, seconds in moments.items() if seconds is not None} or None
+    return {stage: seconds for stage, seconds in moments.items() if seconds is not None}
 
 
 def _stage(value: object) -> str:

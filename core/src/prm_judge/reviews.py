@@ -5,6 +5,7 @@ import functools
 import itertools
 import operator
 import shlex
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -21,9 +22,11 @@ from prm_judge._headers import Columns, folded
 from prm_judge._sheets import (
     TRIAL_NAMES,
     USUAL_NAMES,
+    account_of_columns,
     asking_for_outcome,
     header_of,
     its_columns,
+    trial_text,
     with_marks,
     without_totals,
 )
@@ -32,7 +35,7 @@ from prm_judge.files import append_jsonl
 from prm_judge.frames._clips import footage_digest, probe
 from prm_judge.grouping import grouped
 from prm_judge.marks import GRADES, MARK_FIELDS, NO_MARKS, MarkError, Marks, parse_marks
-from prm_judge.rubrics import NO_RUBRICS, Rubric, Rubrics, read_rubrics
+from prm_judge.rubrics import NO_RUBRICS, NO_STAGE, M, Rubric, Rubrics, read_rubrics
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
 
@@ -51,6 +54,8 @@ _LABEL_SYNONYMS = {
     **dict.fromkeys(("policy", "model_name", "policy_name"), "model"),
     **dict.fromkeys(("is_success", "outcome"), "success"),
 }
+_UNSAID: tuple[object, ...] = (None, "", {})
+_JUDGES_SCORES = ("score", "progressscore")
 _NO_OUTCOMES = ("unfair", "withdrawn")
 _NEEDS_A_RUBRIC = (
     "stage: only a rubric says what a stage is worth. Name the stages in order, such as "
@@ -239,16 +244,24 @@ def _as_a_sheet(
         without=columns.declined,
         kept=_NO_OUTCOMES,
     )
-    found.description, header = decoded.said, header_of(lines)
+    header = header_of(lines)
     if header.keys().isdisjoint(("caseid", "trial")):
         column = next((header[name] for name in map(folded, TRIAL_NAMES) if name in header), None)
         for line in lines if column else ():
             line["trial"] = line.get(column or "")
+        taken |= {"trial": column} if column else {}
+    found.description = f"{account_of_columns(taken, columns)} {decoded.said}".strip()
     header, problem = header_of(lines), ""
     others = [name for name in header.values() if name not in _LABEL_FIELDS]
     if lines and path.name != LABELS:
         if header.keys().isdisjoint(map(folded, ("label", "success", *GRADES))):
             problem = f"{path} has no outcomes. {asking_for_outcome(lines, columns, others)}"
+        elif "label" not in header and folded(taken.get("credit")) in _JUDGES_SCORES:
+            score = columns.written(taken["credit"])
+            problem = (
+                f"{path} has no outcomes but {score}, which may be a judge's. If people or a "
+                f"simulator gave it, add --columns {shlex.quote(f'credit={score}')}."
+            )
         elif header.keys().isdisjoint(("caseid", "trial")):
             ids = {case.case_id for case in cases}
             fitting = (n for n in header.values() if any(_text(x.get(n)) in ids for x in lines))
@@ -278,7 +291,7 @@ def resolve_label(
     unstated: Any = "random" if random else "chosen"
     labels = [file.latest[case.key] for file in files if case.key in file.latest]
     try:
-        word, marks = rubrics.of(case).settled(case.label, case.marks)
+        word, marks = _settled(rubrics.of(case), case.label, case.marks)
     except MarkError as error:
         raise PrmJudgeError(f"{case.origin or case.key}: {error}") from None
     if word is not None:
@@ -290,7 +303,9 @@ def resolve_label(
     if not labels:
         return None
     stated = (label if label.drawn else attrs.evolve(label, drawn=unstated) for label in labels)
-    return functools.reduce(_following, stated)
+    last = functools.reduce(_following, stated)
+    # Only a correction in the run's own file can be withdrawn.
+    return attrs.evolve(last, settles=False) if last.settles and last.source != LABELS else last
 
 
 def read_given_labels(
@@ -345,9 +360,8 @@ def check_rubrics(
 
 def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
     """A label without a `video_digest` gets that of the case's video as it is now."""
-    _append(
-        run_root / LABELS, _line(_identity(case), label, label.video_digest or video_digest(case))
-    )
+    digest = label.video_digest or video_digest(case)
+    _append(run_root / LABELS, _line(_identity(case), _as_answered(label), digest))
 
 
 def read_votes(
@@ -448,21 +462,24 @@ class _CaseFinder:
     def __init__(self, cases: Iterable[EvalCase]) -> None:
         self.cases = list(cases)
         self._index = functools.cache(self._indexed)
+        self._spellings = functools.cache(self._by_spelling)
         self._differing = functools.cache(self._fields_that_differ)
 
     def __call__(self, line: dict[str, Any]) -> EvalCase:
         given = {field: text for field in _IDENTITY if (text := _text(line.get(field)))}
         if "case_id" not in given and (trial := _text(line.get("trial", line.get("seed")))):
             # Trials that start again in each session are called `SESSION/TRIAL`.
-            trials = self._index(("trial",))
+            trials, trial = self._index(("trial",)), trial_text(trial)
             cells = [_text(cell) for name, cell in line.items() if name not in _LABEL_FIELDS][:8]
             ways = (way for size in (0, 1, 2) for way in itertools.permutations(cells, size))
             spelt = ("/".join([*way, trial]) for way in ways)
             given["trial"] = next((name for name in spelt if (name,) in trials), trial)
         elif "case_id" not in given:
             raise ValueError("the line has no case_id. Add one, or give --columns case_id=COLUMN.")
-        if "task_name" not in given and (_text(line.get("task")),) in self._index(("task_name",)):
-            given["task_name"] = _text(line["task"])
+        for field in given.keys() & {"benchmark", "model", "task_name"}:
+            given[field] = self._as_in_run(field, given[field]) or given[field]
+        if "task_name" not in given and (task := self._as_in_run("task_name", line.get("task"))):
+            given["task_name"] = task
         fields, names = tuple(given), tuple(given.values())
         matches = self._index(fields).get(names)
         if not matches:
@@ -474,6 +491,16 @@ class _CaseFinder:
                 f"Add {self._differing(fields, names)}."
             )
         return matches[0]
+
+    def _as_in_run(self, field: str, typed: object) -> str | None:
+        """Letter case, a full stop or the encoding of an accent make no other name."""
+        if (name := _text(typed),) in self._index((field,)):
+            return name
+        alike = self._spellings(field).get(_spelling(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def _by_spelling(self, field: str) -> dict[str, list[str]]:
+        return grouped((name for (name,) in self._index((field,))), _spelling)
 
     def _indexed(self, fields: tuple[str, ...]) -> dict[tuple[str, ...], list[EvalCase]]:
         return grouped(
@@ -492,7 +519,10 @@ def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
     if outcome in _NO_OUTCOMES:
         marks = Marks(reason=_text(line.get("reason")))
     else:
-        outcome, marks = rubric.settled(*parse_marks(as_edited(line, rubric)))
+        outcome, marks = parse_marks(as_edited(line, rubric))
+        outcome, marks = _settled(
+            rubric, outcome, _as_answered(marks) if source == LABELS else marks
+        )
     if outcome is None and (marks.stage or marks.stage_times):
         raise MarkError(_NEEDS_A_RUBRIC)
     if outcome is None:
@@ -503,11 +533,12 @@ def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
     if drawn not in ("random", "chosen", None):
         raise ValueError(f'drawn is {drawn[:80]!r}. Use "random" or "chosen".')
     file = _text(line.get("file")) if source == IMPORTED else ""
+    was_shown = line.get("outcome_source") == "label"  # an export is no second opinion
     return Label(
         cast(Any, outcome),
         cast(Any, drawn),
         waiting=drawn == "chosen" and _is_true(line.get("waiting")),
-        settles=_is_true(line.get("settles")),
+        settles=_is_true(line.get("settles")) or was_shown,
         replaces=_is_true(line.get("replaces")),
         source=Path(file).name or source,
         file=file,
@@ -515,6 +546,19 @@ def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
         video_digest=_text(line.get("video_digest")),
         **_fields_of(marks),
     )
+
+
+def _settled(rubric: Rubric, word: str | None, marks: Marks) -> tuple[str | None, Marks]:
+    """A failure whose moments were logged, and are none, reached no stage."""
+    is_ungraded = marks.stage is None and marks.credit is None
+    if rubric and word == "failure" and marks.stage_times == {} and is_ungraded:
+        marks = attrs.evolve(marks, stage=NO_STAGE)
+    return rubric.settled(word, marks)
+
+
+def _as_answered(marks: M) -> M:
+    """A person who marks no moment says nothing of the stages."""
+    return attrs.evolve(marks, stage_times=None) if marks.stage_times == {} else marks
 
 
 def _fields_of(marks: Marks) -> dict[str, Any]:
@@ -545,7 +589,7 @@ def _completed(label: Label, earlier: Marks) -> Label:
         kept = {field: value for field, value in kept.items() if field not in GRADES}
     if label.stage_times and label.stage in label.stage_times:
         kept.pop("time_to_success", None)
-    return attrs.evolve(label, **{k: v for k, v in kept.items() if getattr(label, k) in (None, "")})
+    return attrs.evolve(label, **{k: v for k, v in kept.items() if getattr(label, k) in _UNSAID})
 
 
 def _vote(line: dict[str, Any]) -> Vote:
@@ -569,6 +613,10 @@ def _text(value: object) -> str:
     text = "" if value is None else str(value).strip()
     # JSON can spell half of a surrogate pair, which no output file could hold.
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _spelling(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _shown(value: object) -> str:

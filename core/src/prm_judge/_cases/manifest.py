@@ -3,20 +3,23 @@
 import difflib
 import functools
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
 
 from prm_judge._cases import fields, trials
+from prm_judge._cases.policies import policy_of_sheet
 from prm_judge._cases.ranges import RANGE_FIELDS, Ranges, about_shared_videos
 from prm_judge._codes import BLANK, parse_codes
+from prm_judge._edited_exports import as_edited
 from prm_judge._headers import Columns, folded
 from prm_judge._sheets import (
     POLICY_NAMES,
     USUAL_NAMES,
     Row,
+    account_of_columns,
     asking_for_outcome,
     header_of,
     its_columns,
@@ -87,11 +90,13 @@ def load_manifest(
     columns: tuple[str, ...] = (),
     codes: Iterable[str] = (),
     supplied: Supplied | None = None,
+    beside: Sequence[Path] = (),
 ) -> LoadedCases:
+    """`beside` are the call's sources, unless this one has a NAME."""
     version, table = _read_ahead.pop(path.absolute(), (None, None))
     if table is None or version != (file_version(path), columns):
         table = _Table.read(path, columns)
-    return _loaded(table, str(path), path.absolute().parent, codes, supplied)
+    return _loaded(table, str(path), path.absolute().parent, codes, supplied, beside)
 
 
 def load_records(
@@ -125,13 +130,23 @@ def supply(case: EvalCase, supplied: Supplied) -> None:
 
 
 def _loaded(
-    table: _Table, source: str, folder: Path, codes: Iterable[str], supplied: Supplied | None
+    table: _Table,
+    source: str,
+    folder: Path,
+    codes: Iterable[str],
+    supplied: Supplied | None,
+    beside: Sequence[Path] = (),
 ) -> LoadedCases:
     loaded, whole = LoadedCases([], problems=table.problems), _Whole(table, parse_codes(codes))
     loaded.description, loaded.has_generic_ids = whole.description, whole.has_generic_ids
     if whole.refusal:
         loaded.problems.append(f"{'The table' if source == 'row' else source} {whole.refusal}")
         return loaded
+    is_named = any(_has(row, ("model", "policy")) for row in table.rows)
+    if beside and table.rows and not is_named and "model" not in table.columns.declined:
+        policy = policy_of_sheet(Path(source), table.rows, beside)
+        for row in table.rows:
+            row["model"] = policy
     if unclear := whole.decoded.open:
         column = table.columns.written(whole.taken.get("label", "label"))
         place = f"{source}:{table.numbers[unclear[0]]}"
@@ -152,7 +167,7 @@ def _loaded(
             faults.setdefault(problem, []).append(line.origin)
         if not line.problems and position not in asked:
             loaded.cases.append(case)
-            for key in line.unknown:
+            for key in line.unknown if "outcome_source" not in row else ():
                 if (meant := _near_miss(key)) and not line.has(meant) and key not in whole.used:
                     near_misses.setdefault(key, []).append(case)
     for problem, (first, *others) in faults.items():
@@ -192,9 +207,7 @@ class _Whole:
         if has_outcomes and not recorded:
             self._name_policies_and_tasks()
         said = [self._number(), self.decoded.said, self.ranges.account, self._shared(filmed)]
-        if self.taken:
-            read = [f"{columns.written(name)} as {field}" for field, name in self.taken.items()]
-            said.insert(0, f"Read {listed(read, 9)}.")
+        said.insert(0, account_of_columns(self.taken, columns))
         if is_sheet and (unused := self._unused):
             said.append(f"No part of any outcome, unless --columns says so: {listed(unused, 9)}.")
         self.description = " ".join(filter(None, said))
@@ -252,11 +265,12 @@ def _has(row: Mapping[str, Any], names: Iterable[str]) -> bool:
 def manifest_line(case: EvalCase) -> dict[str, Any]:
     """The case as a manifest line that loads to the same case."""
     line = case.as_dict()
-    line |= line.pop("videos") | line.pop("clips", {}) | line.pop("marks", {})
+    line |= line.pop("videos") | line.pop("clips", {})
+    marks: dict[str, Any] = line.pop("marks", {})
     line.pop("frame_interval", None)
     line["timestamps"] = case.timestamps
     line["progress"] = None if case.progress_path else case.progress
-    return {key: value for key, value in line.items() if value not in (None, {})}
+    return {key: value for key, value in line.items() if value not in (None, {})} | marks
 
 
 @functools.lru_cache(maxsize=1024)
@@ -330,7 +344,7 @@ class _Line:
 
     def _label(self) -> tuple[str | None, Marks]:
         try:
-            return parse_marks(self.known | {"outcome_source": self.unknown.get("outcome_source")})
+            return parse_marks(as_edited(self.unknown | self.known))
         except ValueError as error:
             self.problems.append(str(error))
             return None, NO_MARKS

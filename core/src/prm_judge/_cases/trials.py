@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from prm_judge._headers import folded
-from prm_judge._sheets import NAMING, TRIAL_NAMES, Row, header_of
+from prm_judge._sheets import NAMING, TRIAL_NAMES, Row, header_of, trial_text
 from prm_judge.grouping import grouped
 from prm_judge.schema import EvalCase
 from prm_judge.text import listed
@@ -27,9 +27,8 @@ def with_ids(rows: Sequence[Row], *, has_trials: bool) -> dict[str, str]:
         for place, row in enumerate(group, 1):
             row["trial"] = trial = row.get(column) if column else None
             video = row.get("video") if isinstance(row.get("video"), str) else None
-            name = (
-                str(trial) if trial is not None else Path(video).stem if video else f"row-{place}"
-            )
+            unnumbered = Path(video).stem if video else f"row-{place}"
+            name = unnumbered if trial is None else trial_text(trial)
             seen[name] += 1
             row["case_id"] = name if seen[name] == 1 else f"{name}#{seen[name]}"
     return {"trial": column} if column and "trial" not in header else {}
@@ -70,7 +69,7 @@ def with_sessions(rows: Sequence[Row], field: str, others: Sequence[str]) -> lis
         starts = {(str(r[field]), *(values[c][id(r)] for c in chosen)) for r in numbered}
         chosen = chosen if len(starts) > len({start[0] for start in starts}) else []
     for row in numbered if chosen else ():
-        number = str(row[field]).removesuffix(".0")
+        number = trial_text(row[field])
         row[field] = "/".join([*(values[column][id(row)] for column in chosen), number])
     return chosen
 

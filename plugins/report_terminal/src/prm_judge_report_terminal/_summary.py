@@ -118,6 +118,9 @@ def _answer(run: Run) -> Iterator[str]:
     elif contests := [verdict for verdict in run.verdicts if len(verdict.policies) > 1]:
         for verdict in contests[:_MOST_ANSWERS]:
             yield from wrapped(f"{verdict.benchmark}: {verdict.sentence}")
+    elif run.params.get("prm") == "none":
+        labelled = sum(result.label is not None for result in run.results)
+        yield f"Read {count(len(run.results), 'rollout')}, {labelled:,} labelled. No judge was run."
     else:
         yield f"Scored {len(run.scored):,} of {count(len(run.results) + run.unfinished, 'case')}."
 

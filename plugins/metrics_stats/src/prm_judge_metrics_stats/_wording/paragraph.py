@@ -74,14 +74,18 @@ def _views(options: StatisticsOptions, found: Mapping[str, Any]) -> Iterator[str
 def _measures(run: Run, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
     rubrics = dict.fromkeys(r.outcome.rubric for r in run.results if r.outcome.rubric.stages)
     measured = {name for benchmark in benchmarks for name in benchmark.measured}
+    labels = [r.outcome.label for r in run.results if r.outcome.label]
+    given = sum(label.credit is not None for label in labels)
     if rubrics:
         worths = (
             ", ".join(f"{s} {c:.2g}" for s, c in zip(one.stages, one.credits, strict=True))
             for one in rubrics
         )
-        yield f"A rollout earned the credit of its furthest stage ({'; or '.join(worths)})."
+        but = f", except for {given:,} whose label gave a credit of its own" if given else ""
+        yield f"A rollout earned the credit of its furthest stage ({'; or '.join(worths)}){but}."
     elif "credit" in measured:
-        yield "Each labelled rollout was given a credit from 0 to 1, where only 1 is a success."
+        who = "Each label" if given == len(labels) else f"{given:,} of the {len(labels):,} labels"
+        yield f"{who} gave a credit from 0 to 1, where only 1 is a success."
     if "assisted" in measured:
         yield "A success with an intervention counted as a failure."
     timed = [b for b in benchmarks if any(standing.time is not None for standing in b.standings)]
