@@ -48,6 +48,17 @@ def test_a_sheet_keeps_its_labels_whatever_joins_or_leaves_it(tmp_path, records_
     assert failures(found) == both and len(found.results) == 12
 
 
+def test_naming_a_sheets_policy_loses_no_label(tmp_path):
+    act, pi0, root = tmp_path / "act.csv", tmp_path / "pi0.csv", tmp_path / "run"
+    for path in (act, pi0):
+        path.write_text("task,trial,success\ncup,1,1\n")
+    run(root, act)
+    write_jsonl(root / "labels.jsonl", [{"case_id": "1", "model": "default", "label": "failure"}])
+    with pytest.raises(PrmJudgeError, match=r"called act and lose them\..* default=PATH"):
+        run(root, f"act={act}", pi0)
+    assert [r.success for r in run(root, f"default={act}", pi0).results] == [False, True]
+
+
 def test_two_sheets_may_be_of_one_named_policy(tmp_path):
     for name in ("mon", "tue"):
         (tmp_path / f"{name}.csv").write_text("task,trial,success\ncup,1,1\ncup,2,0\n")

@@ -119,6 +119,8 @@ class Session:
                 except PrmJudgeError as error:
                     problems.append(str(error))
             loaded = reading.joined(parts)
+        if not problems:
+            sources.refuse_renaming(self._labelled, loaded.cases)
         return attrs.evolve(loaded, problems=problems + loaded.problems), not problems
 
     def screened(self, loaded: LoadedCases) -> LoadedCases:
@@ -230,6 +232,17 @@ class Session:
     def _prefixes(self) -> dict[str, str]:
         return sources.id_prefixes(self.sources, self._root, self._earlier)
 
+    @functools.cached_property
+    def _labelled(self) -> list[EvalCase]:
+        """The stored run's cases whose labels are in its folder."""
+        if not (root := self._root) or not self._earlier:
+            return []
+        if not (reviews.label_files(root) or (root / reviews.IMPORTED).exists()):
+            return []
+        stored, kept = stored_run.read_run(root), attrs.evolve(self._plan.labels, files=())
+        files = label_files(stored, kept, {})[0].values()
+        return [case for case in stored.cases if any(case.key in file.latest for file in files)]
+
     def _selected(self, source: str, loaded: LoadedCases) -> LoadedCases:
         # No rows yet is no problem, but a sheet that has lost them all is likely being saved.
         if not loaded.cases and source not in self._had_cases:
@@ -262,6 +275,7 @@ class Session:
         everything, all_shards = loaded.cases, sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
+            sources.refuse_renaming(self._labelled, everything)
             self._plan.labels.check(
                 loaded.cases, self._root, is_partial=len(loaded.cases) < len(everything)
             )

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import operator
 import os
 import re
 from collections import Counter, defaultdict
@@ -23,6 +24,7 @@ from prm_judge._plugins.registry import Registry
 from prm_judge._store.stored_run import is_run
 from prm_judge._tables import TABLE_SUFFIXES
 from prm_judge.frames._formats import HDF5_SUFFIXES
+from prm_judge.grouping import grouped
 from prm_judge.plugin import CaseCheck, CaseLoader, Judge, LoadedCases
 from prm_judge.schema import Clip, EvalCase
 from prm_judge.supplied import Supplied, absolute
@@ -59,7 +61,10 @@ class Sources:
             for case in given.cases if supplied else ():
                 manifest.supply(case, supplied)
         elif (loader := _loader_for(path, self._registry)).name == "manifest":
-            loaded = manifest.load_manifest(path, options.columns, options.codes, self._supplied)
+            paths = [] if model else [split_source(one)[1] for one in options.manifest]
+            loaded = manifest.load_manifest(
+                path, options.columns, options.codes, self._supplied, paths
+            )
             if loaded.has_generic_ids:
                 self._sheets.add(source)
         else:
@@ -132,6 +137,21 @@ def recorded_prefixes(
     used = set(prefixes.values())
     absent = {at: own for at, own in _known_prefixes(root, earlier).items() if own not in used}
     return absent | {at: own for source, own in prefixes.items() for at in _places(source, root)}
+
+
+def refuse_renaming(labelled: Sequence[EvalCase], cases: Sequence[EvalCase]) -> None:
+    """Whether a sheet's policy has a name may depend on the sources beside it. Raises
+    `PrmJudgeError` if gaining or losing one would part the `labelled` cases from their labels."""
+    place = operator.attrgetter("benchmark", "task_name", "case_id")
+    present = grouped(cases if labelled else (), place)
+    for old in labelled:
+        alike = {case.model for case in present.get(place(old), ())}
+        if alike and old.model not in alike and "default" in {old.model, *alike}:
+            raise PrmJudgeError(
+                f"The run has labels for the policy {old.model}, which would now be called "
+                f"{min(alike)} and lose them. Give its source as {old.model}=PATH, or choose a "
+                "new --run-root."
+            )
 
 
 def settings_of_sources(registry: Registry, settings: Settings) -> dict[str, Any]:
