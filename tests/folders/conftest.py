@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 
@@ -15,17 +16,21 @@ def padding(text):
 
 @pytest.fixture(scope="session")
 def _video_bytes(tmp_path_factory):
-    path = tmp_path_factory.mktemp("video") / "video.mp4"
-    return encode_video(path, numbered_frames(range(10))).read_bytes()
+    folder = tmp_path_factory.mktemp("video")
+    return functools.cache(
+        lambda length: encode_video(folder / "0.mp4", numbered_frames(range(length))).read_bytes()
+    )
 
 
 @pytest.fixture
 def make(tmp_path, _video_bytes):
-    """Make a folder with videos at the given paths, and `files` as JSON or, if text, as is."""
+    """Make a folder with videos at the given paths, and `files` as JSON or, if text, as is.
+    `lengths` gives more videos, each with its number of frames."""
 
-    def make(name, *videos, files=None):
+    def make(name, *videos, files=None, lengths=None):
+        lengths = dict.fromkeys(videos, 10) | (lengths or {})
         # A box of padding tells the files apart, or they would be counted once.
-        contents = {path: _video_bytes + padding(f"{name}/{path}") for path in videos}
+        contents = {p: _video_bytes(n) + padding(f"{name}/{p}") for p, n in lengths.items()}
         for path, value in (files or {}).items():
             contents[path] = (value if isinstance(value, str) else json.dumps(value)).encode()
         for path, content in contents.items():

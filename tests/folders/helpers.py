@@ -1,10 +1,31 @@
+import logging
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
+import prm_judge
 from tests.support import REPOSITORY
 
 # The worker imports the judge, and the judge the test helpers.
 WITH_FRAME_JUDGE = ["--plugins", Path(__file__).with_name("frame_judge.py")]
 ENVIRONMENT = {"PYTHONPATH": str(REPOSITORY)}
+
+
+def load(source, **options):
+    return prm_judge.load_cases(source, instruction="lift", **options)
+
+
+def said_by(source, **options):
+    """What is understood of a source."""
+    log, handler = logging.getLogger("prm_judge"), BufferingHandler(100)
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        load(source, **options)
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+    return " ".join(record.getMessage() for record in handler.buffer)
 
 
 def cases_of(run):

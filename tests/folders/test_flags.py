@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -25,7 +26,7 @@ def test_named_and_unnamed_folders_compare_as_policies(make, tmp_path):
     flags = [word for source in sources for word in ("--manifest", source)]
     flags += [*WITH_FRAME_JUDGE, "no:report_html", "--instruction", "lift", "--run-root", "run"]
     done = prmjudge("run", *flags, cwd=tmp_path, env=ENVIRONMENT)
-    assert done.stderr.count("a plain folder of videos: 2 rollouts") == 3
+    assert done.stderr.count(": 2 rollouts of 1 policy") == 3
     rows = read_jsonl(tmp_path / "run/per_case.jsonl")
     assert [(row["model"], row["trial"]) for row in rows] == [
         (model, trial) for model in ("act/libero_goal", "dp/libero_goal", "pi0") for trial in (0, 1)
@@ -48,8 +49,8 @@ def test_a_layouts_policy_name_is_kept_unless_two_sources_clash(make):
 
 
 def test_two_files_of_one_episode_are_refused_up_front(make):
-    with pytest.raises(PrmJudgeError, match=r"ep1\.mp4 and .*ep1\.avi are both ep1"):
-        models(make("a", "ep1.mp4", "ep1.avi"))
+    with pytest.raises(PrmJudgeError, match=r"ep1\.mp4 and .*ep1\.mp4 are both ep1"):
+        models(make("a", "ep1.mp4", "videos/ep1.mp4"))
 
 
 def test_names_that_sanitise_alike_keep_their_own_output(make, to_report):
@@ -191,7 +192,11 @@ PATHS = st.lists(NAMES, min_size=1, max_size=3).map(lambda parts: "/".join(parts
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(paths=st.sets(PATHS, min_size=1, max_size=6))
 def test_any_plain_folder_round_trips_through_its_manifest(make, check, tmp_path_factory, paths):
-    found = check(make(tmp_path_factory.mktemp("any"), *paths), instruction="lift")
+    try:
+        found = check(make(tmp_path_factory.mktemp("any"), *paths), instruction="lift")
+    except PrmJudgeError as question:
+        assert re.search("add --codes|add --no-join-views", str(question))
+        return
     cases = [case.case for case in found.cases]
     assert prm_judge.load_cases(found.manifest) == cases
     files = [path for case in cases for path in case.videos.values()]

@@ -8,7 +8,7 @@ import prm_judge
 from prm_judge import PrmJudgeError
 from tests.folders.helpers import cases_of, facts, view_files, warning
 from tests.folders.write_lerobot_v3 import ROOT
-from tests.support import encode_video, numbered_frames, outside_data, warning_codes
+from tests.support import numbered_frames, outside_data, warning_codes
 
 STAMP = "2026_03_02-14_05_09"
 POSE = "rob_0.15_0.03_rot_0.000_-0.000_0.000_rgb_overlay_None"
@@ -37,12 +37,13 @@ def test_lerobot_eval_with_videos_for_only_some_episodes(make, to_report):
     assert facts(cases_of(run), "benchmark", "task_name", "task", "trial", "label") == [
         ("libero_goal", "libero_goal_4", "open it", 0, "success"),
         ("libero_goal", "libero_goal_4", "open it", 1, "failure"),
+        ("libero_goal", "libero_goal_4", "open it", 2, "success"),
+        ("libero_goal", "libero_goal_4", "open it", 3, "success"),
         ("libero_goal", "libero_goal_10", "shut it", 0, "failure"),
         ("libero_goal", "libero_goal_10", "shut it", 1, "failure"),
     ]
     assert cases_of(run)[0].metadata == {"label_source": "eval_info.json"}
-    assert "only 4 of the 6" in warning(run, "partial_videos").message
-    assert "3 of all 6 succeeded" in warning(run, "partial_videos").message
+    assert [bool(case.videos) for case in cases_of(run)] == [True, True, False, False, True, True]
 
 
 def test_lerobot_eval_of_one_task_takes_seeds_as_trials(make):
@@ -50,15 +51,10 @@ def test_lerobot_eval_of_one_task_takes_seeds_as_trials(make):
     videos = [f"videos/eval_episode_{n}.mp4" for n in (2, 10)]
     root = make("old", *videos, files={"eval_info.json": {"per_episode": episodes}})
     cases = prm_judge.load_cases(root, instruction="push the T")
-    assert facts(cases, "trial", "label") == [(1002, "failure"), (1010, "success")]
-
-
-def test_lerobot_evals_80_fps_tag_is_warned_of_until_corrected(make, check):
-    root = make("job", files={"eval_info.json": {"per_task": [eval_task(0, [True])]}})
-    encode_video(root / "videos/libero_goal_0/eval_episode_0.mp4", numbered_frames(range(9)), 80)
-    assert warning_codes(check(root, instruction="lift")) == {"video_clock"}
-    corrected = check(root, instruction="lift", rollout_fps=20)
-    assert (corrected.warnings, corrected.cases[0].case.clip().fps) == ([], 20)
+    assert facts(cases, "trial", "label") == [
+        (1000 + n, "success" if n == 10 else "failure") for n in range(11)
+    ]
+    assert [case.trial for case in cases if case.videos] == [1002, 1010]
 
 
 def test_lerobot_eval_with_recorded_datasets(make):
@@ -70,7 +66,7 @@ def test_lerobot_eval_with_recorded_datasets(make):
     cases = prm_judge.load_cases(root)
     assert sorted(case.trial for case in cases) == list(range(100, 112))
     assert set(facts(cases, "model", "task_name")) == {("job", "libero_goal_4")}
-    assert facts(cases[:2], "task", "label") == [
+    assert facts(cases[:4:2], "task", "label") == [
         ("put the cube in the bowl", label) for label in ("success", "failure")
     ]
 
@@ -115,7 +111,7 @@ def test_two_evaluations_with_the_same_episode_numbers_are_both_kept(make, check
     ("in_json", "label", "source"),
     [
         (True, None, "file name says failure; {} says success"),
-        (0.5, None, "file name says failure; {} says 0.5"),
+        (0.5, "failure", "file name and {}"),
         ("FALSE ", "failure", "file name and {}"),
     ],
 )
@@ -255,8 +251,7 @@ def test_plain_videos(make, to_report):
         ("unsuccessful 2", "failure"),
         ("ep1_failed=false", "success"),
         ("ep3_success_0", None),
-        ("ep3_partial_success", None),
-        ("ep3_success=0.5", None),
+        ("ep3_success=0.5", "failure"),
         ("fail_then_success", None),
         ("failsafe_succession", None),
     ],

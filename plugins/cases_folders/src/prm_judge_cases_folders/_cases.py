@@ -235,7 +235,7 @@ class _Source:
         )
         cameras = dict.fromkeys(camera for rollout in views for camera in rollout.cameras)
         used = {camera for chosen in views.values() for camera in chosen.values()}
-        sources = dict.fromkeys(source for rollout in views for source in rollout.outcomes)
+        sources = dict.fromkeys(_in_general(s, r) for r in views for s in r.outcomes)
         sentences = [f"Read as {found.layout}."]
         if any(mappings):
             sentences.append(f"Views: {' or '.join([*filter(None, mappings)][:3])}.")
@@ -251,6 +251,13 @@ class _Source:
         ):
             sentences.append(found.hint)
         return " ".join(filter(None, sentences))
+
+
+def _in_general(source: str, rollout: Rollout) -> str:
+    own = {rollout.name.rpartition("/")[2], *(c.path.stem for c in rollout.cameras.values())}
+    if source.removesuffix(".json") in own:
+        return "each video's JSON file"
+    return f"{source}s" if source in ("file name", "folder name") else source
 
 
 def _tasks(rollouts: list[Rollout]) -> list[str]:

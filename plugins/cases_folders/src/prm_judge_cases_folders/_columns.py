@@ -52,11 +52,15 @@ def take_columns(episodes: Columns, source: str = "{}") -> None:
         key = outcome_key(columns) or "label"
         if key in columns and (outcome := _outcome(columns[key])) is not None:
             take_facts(rollout, {"label": outcome}, source.format(key))
-        helped = [_numbers(columns[name]) for name in columns if role_of(name) == "help"]
-        if counts := [_interventions(steps) for steps in helped if steps.size]:
-            rollout.marks = attrs.evolve(rollout.marks, interventions=max(counts))
+        take_interventions(rollout, columns)
     if not any(rollout.outcomes for rollout in episodes):
         _take_texts(episodes, source)
+
+
+def take_interventions(rollout: Rollout, columns: Mapping[str, Any]) -> None:
+    helped = [_numbers(columns[name]) for name in columns if role_of(name) == "help"]
+    if counts := [_interventions(steps) for steps in helped if steps.size]:
+        rollout.marks = attrs.evolve(rollout.marks, interventions=max(counts))
 
 
 def take_rewards(episodes: Columns, *, is_sparse: bool = False) -> None:

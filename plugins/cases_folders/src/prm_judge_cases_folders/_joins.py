@@ -107,7 +107,7 @@ def _identifiers(
     rollouts: Sequence[Rollout],
     groups: Mapping[Record, Hashable],
 ) -> Iterator[tuple[Mapping[Record, _Words], Callable[[Rollout], set[_Words]], bool]]:
-    """Each way to tell the episodes apart: the records' ids, a rollout's, and whether they are names."""
+    """Ways to tell episodes apart: the records' ids, a rollout's, and whether they are names."""
     for column in (own for own in columns.values() if len(set(own.values())) > 1 or len(own) == 1):
         paths = {record: _path(str(value)) for record, value in column.items()}
         if not all(path and not path[-1].isdecimal() for path in paths.values()):
@@ -122,7 +122,8 @@ def _identifiers(
     def numbered(rollout: Rollout) -> set[_Words]:
         return {(str(numbers[rollout]),)}
 
-    first = min((n for n in numbers.values() if n is not None), default=0)
+    known = {n for n in numbers.values() if n is not None}
+    are_from_1 = bool(known) and min(known) == 1 and max(known) == len(known)
     counters = [name for kind in _COUNTERS for name in columns if re.fullmatch(kind, name)]
     places = [n for n, own in columns.items() if n.startswith("/") and len(set(own.values())) > 1]
     has_numbers = False
@@ -131,13 +132,13 @@ def _identifiers(
         if None not in own.values():
             has_numbers |= name in counters and not name.startswith("seed")
             # Rows from 0 may be the videos from 1, or lack the first video.
-            if not (first == 1 and 0 in own.values()):
+            if not (are_from_1 and 0 in own.values()):
                 yield {record: (str(n),) for record, n in own.items()}, numbered, False
     by_group = grouped(records, groups.__getitem__).values()
     if all(len(own) == 1 for own in by_group):
         yield dict.fromkeys(records, ("0",)), lambda _: {("0",)}, False
     elif not has_numbers and len(records) >= len(rollouts):
-        start = first if len(records) == len(rollouts) and first == 1 else 0
+        start = int(are_from_1 and len(records) == len(rollouts))
         order = {record: (str(n),) for own in by_group for n, record in enumerate(own, start)}
         yield order, numbered, False
 

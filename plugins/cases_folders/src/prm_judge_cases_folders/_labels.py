@@ -13,7 +13,6 @@ from prm_judge.plugin import decode
 from prm_judge.supplied import instruction_in
 from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
-OUTCOME_KEYS = ("success", "is_success", "next.success", "successful", "succeeded", "label")
 _OF_THE_WHOLE = {
     *("episode", "ep", "rollout", "trial", "traj", "trajectory", "task", "env", "eval", "info"),
     *("is", "was", "has", "next", "final", "overall", "binary", "label", "flag", "infos", "per"),
@@ -57,7 +56,7 @@ def outcome_in_path(text: str) -> str | None:
 def outcome_in(name: str) -> str:
     """`success`, `failure`, a credit, words such as `partial_success`, or else the unclear name."""
     [match, *others] = OUTCOME.finditer(name)
-    value = (match["value"] or "true").lower()
+    value = re.sub(r"\.0+$", "", (match["value"] or "true").lower())
     if others or (match["value"] and match["partial"]):
         return name
     if match["partial"] or re.fullmatch(r"0\.\d*[1-9]\d*", value):
@@ -88,6 +87,9 @@ def _take_marks(rollout: Rollout, fields: dict[str, Any], key: str, source: str)
     # Another program's structures under these names are no marks.
     given = {n: v for n, v in given.items() if n == "stage_times" or not isinstance(v, list | dict)}
     label = fields.get(key)
+    share = fields.get("partial_success")
+    if is_label(label) and parse_label(label) == "failure" and (share == 0 or _is_credit(share)):
+        given.setdefault("credit", share)
     if given:
         is_clear = is_label(label) or _is_credit(label)
         try:
@@ -110,7 +112,7 @@ def decode_outcomes(rollouts: Sequence[Rollout], codes: Mapping[str, str]) -> st
     ]
     decoded = decode([row for *_, row in claims], codes)
     if decoded.question:
-        raise PrmJudgeError(f"In {claims[decoded.open[0]][1]}, {decoded.question}")
+        raise PrmJudgeError(f"Going by {claims[decoded.open[0]][1]}, {decoded.question}")
     has_credit = any(_is_credit(row["label"]) for *_, row in claims)
     for rollout, source, row in claims:
         label, marks = row["label"], rollout.marks

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from prm_judge import PrmJudgeError
 from prm_judge.grouping import grouped
+from prm_judge.plugin import parse_codes
 from prm_judge.supplied import absolute
 from prm_judge.text import count
 from prm_judge_cases_folders import (
@@ -21,7 +22,7 @@ from prm_judge_cases_folders import (
     _rlds,
 )
 from prm_judge_cases_folders._cameras import is_picture, short_name
-from prm_judge_cases_folders._labels import OUTCOME
+from prm_judge_cases_folders._names import read_names
 from prm_judge_cases_folders._options import FolderOptions, camera_choices
 from prm_judge_cases_folders._rollouts import Caveat, Found
 from prm_judge_cases_folders._side_files import read_side_files
@@ -67,7 +68,9 @@ def name_policies(found: Found, folder: Path, options: FolderOptions) -> None:
     """Name a policy after its folder, unless the layout has a name that no other source has."""
     root = absolute(folder)
     others = [path for path in map(absolute, options.manifest) if path != root and is_source(path)]
-    name = _distinct_name(root, others)
+    given_names = [absolute(word.split("=", 1)[1]) for word in options.manifest if "=" in word]
+    unsorted = _without_outcomes(found, root, [*others, *filter(is_source, given_names)], options)
+    name = _distinct_name(unsorted[root], [*{unsorted[p] for p in others} - {unsorted[root]}])
     named = {rollout.identity for rollout in found.rollouts if rollout.policy}
     is_taken = False
     for other in others if named else ():
@@ -79,18 +82,26 @@ def name_policies(found: Found, folder: Path, options: FolderOptions) -> None:
             rollout.policy = f"{name}/{rollout.policy}".rstrip("/")
 
 
+def _without_outcomes(
+    found: Found, root: Path, others: list[Path], options: FolderOptions
+) -> dict[Path, Path]:
+    """Sources such as `act_success` and `act_failed` are one policy's, with those outcomes."""
+    paths = [root, *others]
+    stems = [[path.stem if path.is_file() else path.name, ""] for path in paths]
+    names = dict(zip(paths, read_names(stems, parse_codes(options.codes)), strict=True))
+    own = names[root]
+    for rollout in found.rollouts if own.outcomes else ():
+        # Its numbers may start again for each outcome.
+        rollout.name, rollout.trial = f"{own.written[0]}/{rollout.name}", None
+        rollout.outcomes["the source's name"] = own.outcomes["folder name"]
+    return {p: p.parent / name.bare[0] if name.outcomes else p for p, name in names.items()}
+
+
 def _distinct_name(root: Path, others: list[Path]) -> str:
     def telling(path: Path) -> list[str]:
         parts = (path.with_suffix("") if path.is_file() else path).parts[1:]
         return [part for part in parts if not _GENERIC_NAME.fullmatch(part)]
 
-    def unsorted(path: Path) -> Path:
-        name = OUTCOME.sub("", path.stem if path.is_file() else path.name)
-        return path.parent / name.strip("-_. ")
-
-    # Sources such as trials.hdf5 and trials_failed.hdf5 are one policy's.
-    if any(unsorted(other) == unsorted(root) for other in others):
-        root, others = unsorted(root), [o for o in map(unsorted, others) if o != unsorted(root)]
     for parts_of in (telling, lambda path: list(path.parts[1:])):
         mine = parts_of(root)
         for depth in range(1, len(mine) + 1):
@@ -102,7 +113,9 @@ def _distinct_name(root: Path, others: list[Path]) -> str:
 def _recognise(tree: Tree, options: FolderOptions) -> Found:
     readers: dict[str, Callable[[Tree], Found]] = {
         "lerobot-eval": _lerobot_eval.read,
-        "lerobot": functools.partial(_lerobot.read, scores=options.scores),
+        "lerobot": functools.partial(
+            _lerobot.read, scores=options.scores, codes=parse_codes(options.codes)
+        ),
         "openvla": _libero.read_openvla,
         "openpi": _libero.read_openpi,
         "simplerenv": _benchmarks.read_simplerenv,

@@ -1,7 +1,6 @@
 """LeRobot datasets: a file for each episode (v2), or many episodes in one file (v3)."""
 
 import functools
-import glob
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,9 @@ from prm_judge.files import read_json, read_jsonl
 from prm_judge.schema import Clip
 from prm_judge_cases_folders._cameras import is_picture
 from prm_judge_cases_folders._columns import take_columns, take_rewards
-from prm_judge_cases_folders._labels import OUTCOME, outcome_key
+from prm_judge_cases_folders._labels import outcome_key
 from prm_judge_cases_folders._lerobot_files import DATA, Files, Frames, frames_by_episode, rows_of
-from prm_judge_cases_folders._names import SEPARATORS, Name, read_names
-from prm_judge_cases_folders._plain import parts_of
+from prm_judge_cases_folders._names import read_names
 from prm_judge_cases_folders._rollouts import (
     Caveat,
     Found,
@@ -47,12 +45,14 @@ def read(tree: Tree, scores: str | None = None, codes: Collection[str] = ()) -> 
     """Several datasets in one folder are one policy each, unless outcomes tell them apart."""
     found = Found("LeRobot datasets")
     problems: list[str] = []
-    for root, name in zip(tree.datasets, _names(tree, codes), strict=False):
+    # The empty last part stands for the episodes' files.
+    paths = [[*root.relative_to(tree.root).parts, ""] for root in tree.datasets]
+    for root, name in zip(tree.datasets, read_names(paths, codes), strict=True):
         with noted(problems):
             dataset = read_dataset(root, scores, name.outcomes)
             sorting = [a for a, b in zip(name.written, name.bare, strict=True) if a != b]
             for rollout in dataset.rollouts:
-                rollout.policy = "" if root == tree.root else "/".join(filter(None, name.bare))
+                rollout.policy = "/".join(filter(None, name.bare))
                 if name.outcomes:  # the episodes are counted anew for each outcome
                     rollout.name, rollout.trial = "/".join([*sorting, rollout.name]), None
             found.rollouts += dataset.rollouts
@@ -63,18 +63,6 @@ def read(tree: Tree, scores: str | None = None, codes: Collection[str] = ()) -> 
         raise PrmJudgeError(problems[0])
     found.caveats += damage(problems)
     return found
-
-
-def _names(tree: Tree, codes: Collection[str]) -> list[Name]:
-    """Those of its datasets, and then of any that they are compared with."""
-    paths = [parts_of(root, tree, has_suffix=False) for root in tree.datasets]
-    if tree.datasets == [tree.root] and (word := OUTCOME.search(own := tree.root.name)):
-        # Only a twin beside it tells eval_act_failure from detect_failure.
-        start, end = own[: word.start()].rstrip(SEPARATORS), own[word.end() :].lstrip(SEPARATORS)
-        twins = f"{glob.escape(start)}*{glob.escape(end)}/meta/info.json"
-        paths += [[file.parts[-3]] for file in tree.root.parent.glob(twins)]
-    # The empty last part stands for the episodes' files.
-    return read_names([[*parts, ""] for parts in paths], codes)
 
 
 def read_dataset(

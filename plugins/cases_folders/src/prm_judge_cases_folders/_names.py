@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 import attrs
@@ -12,12 +12,14 @@ from prm_judge_cases_folders._cameras import CAMERA_NAME
 from prm_judge_cases_folders._labels import OUTCOME, outcome_in
 
 SEPARATORS = "-_. "
-CONTAINERS = ("videos", "video", "images", "frames", "rgb")
+CONTAINERS = ("videos", "video", "images", "frames", "rgb", "media")
 EPISODE = r"ep|eps|episode|trial|demo|rollout|take|traj|trajectory|attempt"
 COUNTER = rf"{EPISODE}|seed|run|session|env|worker|batch|step|iter|epoch|ckpt|checkpoint|idx|id"
 NUMBERED_EPISODE = re.compile(rf"(?<![a-z])(?:{EPISODE})[-_ =]?\d", re.I)
 _NO_OUTCOME = re.compile(rf"{COUNTER}|{'|'.join(CONTAINERS)}|eval|{CAMERA_NAME}", re.I)
 _NUMBER_AFTER = re.compile(r"[-_ ](\d+(?:\.\d+)?)(?![a-z\d])", re.I)
+_OPPOSITES = (("true", "false"), ("good", "bad"), ("win", "lose"), ("positive", "negative"))
+_WORDS = r"[^\W\d_]+(?:[-_ ][^\W\d_]+){0,2}"
 _MOST_PLACES = 8
 
 
@@ -43,17 +45,19 @@ class _Mark:
         return (self.before.rstrip(SEPARATORS) + self.after).strip(SEPARATORS)
 
 
-def read_names(paths: Sequence[list[str]], codes: Collection[str]) -> list[Name]:
-    """`codes` are the user's own words for outcomes."""
+def read_names(
+    paths: Sequence[list[str]], codes: Collection[str], *, are_all_there_is: bool = False
+) -> list[Name]:
+    """`codes` are the user's own words for outcomes. Only where the names `are_all_there_is` to
+    tell an outcome can words such as `good` and `bad` be one, and no policy's name."""
     names = [Name(list(parts), list(parts)) for parts in paths]
     levels = {-1: names} | {
         depth: [name for name in names if depth < len(name.written) - 1]
         for depth in range(max(map(len, paths), default=0) - 1)
     }
-    marks = {
-        depth: _marks({name.written[depth] for name in own}, codes, are_files=depth < 0)
-        for depth, own in levels.items()
-    }
+    marks = {depth: _marks(own, depth, codes) for depth, own in levels.items()}
+    if are_all_there_is and not any(marks.values()):
+        marks = {d: _opposites({name.written[d] for name in own}) for d, own in levels.items()}
     for depth, own in levels.items():
         _apply(marks[depth], own, depth)
     for depth, own in levels.items():
@@ -66,31 +70,74 @@ def read_names(paths: Sequence[list[str]], codes: Collection[str]) -> list[Name]
 def _apply(marks: dict[str, _Mark], names: list[Name], depth: int) -> None:
     for name in names if marks else ():
         if mark := marks.get(name.written[depth]):
-            name.outcomes["file names" if depth < 0 else "folder names"] = mark.says
+            name.outcomes["file name" if depth < 0 else "folder name"] = mark.says
             name.bare[depth] = mark.bare
 
 
-def _marks(texts: set[str], codes: Collection[str], *, are_files: bool) -> dict[str, _Mark]:
+def _marks(names: list[Name], depth: int, codes: Collection[str]) -> dict[str, _Mark]:
     """Of one level's names, those that have a known word for an outcome."""
+    siblings = {(tuple(name.written[:depth]), name.written[depth]) for name in names}
+    texts = {text for _, text in siblings}
     matches = {text: match for text in sorted(texts) if (match := OUTCOME.search(text))}
-    marks = _with_numbers(matches)
+    marks = _qualified(_with_numbers(matches, siblings))
     if codes:
         words = "|".join(re.escape(code).replace(r"\ ", "[-_ ]") for code in codes)
         coded = re.compile(rf"(?<![^\W\d_])(?!\d)(?:{words})(?![^\W\d_])", re.I)
         for text in sorted(texts - marks.keys()):
             if match := coded.search(text):
                 marks[text] = _Mark(match[0], text[: match.start()], text[match.end() :])
-    if are_files:
+    if depth < 0:
         return marks
     # A folder such as failure_recovery is a task, unless a sibling differs only in the outcome.
     kinds = grouped(texts, lambda text: _shape(marks[text].bare if text in marks else text))
-    is_sorted = any(not m.bare or NUMBERED_EPISODE.search(m.bare) for m in marks.values()) or any(
-        len({text in marks and marks[text].says for text in own}) > 1 for own in kinds.values()
-    )
-    return marks if is_sorted else {}
+    places = {
+        _shape(mark.after)
+        for mark in marks.values()
+        if not mark.bare or NUMBERED_EPISODE.search(mark.bare)
+    }
+    for own in kinds.values():
+        if len({text in marks and marks[text].says for text in own}) > 1:
+            places |= {_shape(marks[text].after) for text in own if text in marks}
+    return {text: mark for text, mark in marks.items() if _shape(mark.after) in places}
 
 
-def _with_numbers(matches: dict[str, re.Match[str]]) -> dict[str, _Mark]:
+def _opposites(texts: set[str]) -> dict[str, _Mark]:
+    """A pair such as `good` and `bad`, at the start of the names or after their numbers."""
+    for pair in _OPPOSITES:
+        word = re.compile(rf"(?:^|(?<=\d[-_ ]))(?:{'|'.join(pair)})(?![a-z])", re.I)
+        found = {text: match for text in texts if (match := word.search(text))}
+        if len({match[0].lower() for match in found.values()}) > 1:
+            return {t: _Mark(m[0], t[: m.start()], t[m.end() :]) for t, m in found.items()}
+    return {}
+
+
+def _qualified(marks: dict[str, _Mark]) -> dict[str, _Mark]:
+    """Words that only some successes have, and no failure, belong to the outcome: `near_success`
+    beside `success` is no plain one."""
+    forms = defaultdict[bool, set[tuple[str, str]]](set)
+    for mark in marks.values():
+        forms[mark.says == "success"].add((_shape(mark.before), _shape(mark.after)))
+    found = dict(marks)
+    for text, mark in marks.items():
+        start, end = len(mark.before), len(text) - len(mark.after)
+        if mark.says != "success" or (_shape(mark.before), _shape(mark.after)) in forms[False]:
+            continue
+        if words := re.search(rf"{_WORDS}[-_ ]$", mark.before):
+            rest = (_shape(mark.before[: words.start()]), _shape(mark.after))
+            start = words.start() if rest in forms[True] else start
+        if words := re.match(rf"[-_ ]({_WORDS})", mark.after):
+            after = mark.after[words.end() :]
+            is_view = text[:end] + after in marks or _NO_OUTCOME.fullmatch(words[1])
+            if not is_view and (_shape(mark.before), _shape(after)) in forms[True]:
+                end += words.end()
+        if (start, end) != (len(mark.before), len(text) - len(mark.after)):
+            found[text] = _Mark(text[start:end], text[:start], text[end:])
+    return found
+
+
+def _with_numbers(
+    matches: dict[str, re.Match[str]], siblings: set[tuple[tuple[str, ...], str]]
+) -> dict[str, _Mark]:
     """In `success0` and `ep3_success_0`, the number is the outcome unless it counts the files."""
     glued = {t: m["value"] for t, m in matches.items() if re.search(r"[a-z]\d+$", m[0], re.I)}
     apart = {
@@ -99,9 +146,16 @@ def _with_numbers(matches: dict[str, re.Match[str]]) -> dict[str, _Mark]:
         if not match["value"] and (number := _NUMBER_AFTER.match(text, match.end()))
     }
     numbers = glued | {text: number[1] for text, number in apart.items()}
-    counts = any(float(n) > 1 or not matches[text]["success"] for text, n in numbers.items())
-    rests = [text[: matches[text].start()] + text[n.end() :] for text, n in apart.items()]
-    are_values = len(set(rests)) == len(rests) and {n[1] for n in apart.values()} != {"0"}
+    rests = [
+        (folder, text[: matches[text].start()], text[apart[text].end() :])
+        for folder, text in siblings
+        if text in apart
+    ]
+    counts = len(set(rests)) < len(rests) or any(
+        float(n) > 1 or matches[text]["negated"] or not matches[text]["success"]
+        for text, n in numbers.items()
+    )
+    are_values = {n[1] for n in apart.values()} != {"0"}
     marks = {}
     for text, match in matches.items():
         says, end = outcome_in(text), match.end()
@@ -111,7 +165,7 @@ def _with_numbers(matches: dict[str, re.Match[str]]) -> dict[str, _Mark]:
         elif not counts and text in apart and re.search(r"\d", text[: match.start()]):
             if are_values:
                 says, end = outcome_in(f"{match[0]}={apart[text][1]}"), apart[text].end()
-            elif apart[text][1] != "1":
+            else:
                 says = text
         marks[text] = _Mark(says, text[: match.start()], text[end:])
     return marks
@@ -122,7 +176,9 @@ def _in_their_place(
 ) -> dict[str, _Mark]:
     """A word that stands where its siblings have an outcome is one too, as in `take3_timeout`."""
     places = Counter((_last_word(m.before), _shape(m.after)) for m in marks.values())
-    patterns = [_place(*place) for place, _ in places.most_common(_MOST_PLACES)]
+    usual = [place for place, _ in places.most_common(_MOST_PLACES)]
+    # The longest ending first, so that a view's name is no part of the word.
+    patterns = [_place(*place) for place in sorted(usual, key=lambda place: -len(place[1]))]
     found = {}
     for text in texts:
         match = next(filter(None, (pattern.search(text) for pattern in patterns)), None)
@@ -130,10 +186,10 @@ def _in_their_place(
             found[text] = _Mark(match[1], text[: match.start(1)], text[match.end(1) :])
     # A word that comes once for each marked episode, whatever its outcome, names a view.
     episodes = sorted(mark.bare for mark in marks.values())
-    for own in grouped(list(found), lambda text: found[text].says).values():
-        has_both = len({mark.says for mark in marks.values()}) > 1 if len(own) > 1 else False
-        if are_files and has_both and sorted(found[text].bare for text in own) == episodes:
-            found = {text: mark for text, mark in found.items() if text not in set(own)}
+    if are_files and len({mark.says for mark in marks.values()}) > 1:
+        by_word = grouped(found.values(), lambda mark: mark.says)
+        views = {w for w, own in by_word.items() if sorted(m.bare for m in own) == episodes}
+        found = {text: mark for text, mark in found.items() if mark.says not in views}
     failures = {mark.bare for mark in marks.values() if mark.says == "failure"}
     failures -= {mark.bare for mark in marks.values() if mark.says != "failure"}
     # Beside trials_failed, trials holds the rest.
@@ -148,8 +204,7 @@ def _last_word(text: str) -> str:
 @functools.lru_cache(maxsize=256)
 def _place(before: str, after: str) -> re.Pattern[str]:
     start, end = (re.escape(text).replace(r"\#", r"\d+") for text in (before, after))
-    word = r"[^\W\d_]+"
-    return re.compile(rf"{start or '^'}[-_. ]*({word}(?:[-_ ]{word}){{0,2}}){end}$", re.I)
+    return re.compile(rf"{start or '^'}[-_. ]*({_WORDS}){end}$", re.I)
 
 
 def _shape(text: str) -> str:

@@ -79,7 +79,8 @@ class FolderOptions(SuppliedOptions):
     )
     camera_transform: tuple[str, ...] = _option(
         (),
-        "Put a camera right: flip, mirror, rotate90, rotate180, rotate270 or bgr; join with +.",
+        "Put a camera right: flip, mirror, rotate90, rotate180, rotate270, bgr or "
+        "crop:W:H:LEFT:TOP, joined with +; or none, for the frames as stored.",
         separator=",",
         metavar="[CAMERA=]HOW",
         validator=camera_transforms,

@@ -74,7 +74,7 @@ def _matches(root: Path, parts: list[re.Pattern[str]]) -> tuple[dict[Path, _Fiel
 
 
 def _described(rollout: Rollout, fields: _Fields) -> Rollout:
-    if said := rollout.outcomes.get("file names"):
+    if said := rollout.outcomes.get("file name"):
         # The outcome is no part of a trial or a task.
         word = re.compile(rf"[-_. ]*(?:{OUTCOME.pattern}|{re.escape(said)})", re.IGNORECASE)
         fields = {name: word.sub("", v).strip("-_. ") or v for name, v in fields.items()}

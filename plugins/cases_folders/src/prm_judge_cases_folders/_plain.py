@@ -8,9 +8,8 @@ from pathlib import Path
 from prm_judge.grouping import grouped
 from prm_judge.plugin import parse_codes
 from prm_judge.schema import Clip
-from prm_judge_cases_folders._labels import OUTCOME
 from prm_judge_cases_folders._names import CONTAINERS, COUNTER, SEPARATORS, Name, read_names
-from prm_judge_cases_folders._options import FolderOptions, camera_choices
+from prm_judge_cases_folders._options import FolderOptions, camera_choices, pattern_parts
 from prm_judge_cases_folders._rollouts import Found, Rollout
 from prm_judge_cases_folders._tree import VIDEO_SUFFIXES, Tree
 from prm_judge_cases_folders._views import rollouts_among
@@ -19,7 +18,7 @@ PLAIN = "a plain folder"
 _NUMBERED_TASK = re.compile(r"(?<![a-z])task[-_ =]?(?:id[-_ =]?)?\d+", re.I)
 _PREVIEWS = re.compile("gif|preview|thumb", re.I)
 _BEFORE_COUNTER = re.compile(rf"(.*?)(?<![a-z])(?:{COUNTER})[-_ =]?\d", re.I)
-_BEFORE_NUMBER = re.compile(r"(.*?)\d+\D*$")
+_BEFORE_NUMBER = re.compile(r"(.*?)(?:(?<![a-z])[a-z])?\d+\D*$", re.I)
 
 
 def read(tree: Tree, options: FolderOptions) -> Found:
@@ -27,7 +26,8 @@ def read(tree: Tree, options: FolderOptions) -> Found:
     kinds = {"videos": tree.videos, "frame folders": tree.frame_folders, "arrays": tree.arrays}
     kind, paths = next(((kind, own) for kind, own in kinds.items() if own), ("videos", []))
     parts = [parts_of(path, tree, has_suffix=kind != "frame folders") for path in paths]
-    files = dict(zip(read_names(parts, parse_codes(options.codes)), paths, strict=True))
+    names = read_names(parts, parse_codes(options.codes), are_all_there_is=not tree.side_files)
+    files = dict(zip(names, paths, strict=True))
     cameras = [camera for _, camera in camera_choices(options.camera)]
     groups = [[name] for name in files]
     if options.join_views:
@@ -53,22 +53,22 @@ def _as_policies(rollouts: dict[Name, Rollout]) -> str:
     if (first := task.partition("/")[0]) in name.bare[:-1]:
         above = "".join(f"{part}/" for part in name.written[: name.bare.index(first)])
         what, pattern = "Subfolders", f"{above}{{model}}"
-    elif not _NUMBERED_TASK.fullmatch(task) and name.written[-1].startswith(task):
-        what, pattern = (
-            "The names' first words",
-            f"{{model}}{name.written[-1][len(task) :][:3]}{{trial}}",
-        )
-        pattern = re.sub(r"\d+\D*(?=\{trial)", "", pattern)
     else:
-        return ""
-    return f"{what} are read as tasks. If they are policies, add --path-pattern {shlex.quote(pattern)}."
+        between = re.match(r"[^\d{}]*", name.written[-1].removeprefix(task))
+        what, pattern = "The names' first words", f"{{model}}{between and between[0]}{{trial}}"
+        [form] = pattern_parts(pattern)
+        matches = {task: form.fullmatch(name.written[-1]) for task, name in tasks.items()}
+        if _NUMBERED_TASK.fullmatch(task) or any(
+            not match or match["model"] != task for task, match in matches.items()
+        ):
+            return ""
+    flag = f"--path-pattern {shlex.quote(pattern)}"
+    return f"{what} are read as tasks. If they are policies, add {flag}."
 
 
 def parts_of(path: Path, tree: Tree, *, has_suffix: bool = True) -> list[str]:
-    """The source's own name counts where it is an outcome, as in `run success failure`."""
     parts = path.relative_to(tree.root).parts or (tree.root.name,)
-    own = [tree.root.name] if OUTCOME.fullmatch(tree.root.name) and path != tree.root else []
-    names = [*own, *parts[:-1], path.stem if has_suffix else parts[-1]]
+    names = [*parts[:-1], path.stem if has_suffix else parts[-1]]
     return [name.strip() or "_" for name in names]
 
 
@@ -94,7 +94,7 @@ def identify(rollouts: dict[Name, Rollout], tree: Tree) -> None:
         name: "/".join(name.bare[n] for n in places[name][len(own) :])
         for name, own in folders.items()
     }
-    leads = {} if tree.is_matched_by_file else _tasks_in(stems)
+    leads = {} if tree.is_matched_by_file else _tasks_in(stems, folders)
     for name, rollout in rollouts.items():
         own = [
             part
@@ -144,7 +144,7 @@ def _is_an_episode(folders: Sequence[str], name: Name) -> bool:
     return bool(is_numbered) and not re.search(r"\d", name.bare[-1])
 
 
-def _tasks_in(stems: dict[Name, str]) -> dict[Name, str]:
+def _tasks_in(stems: dict[Name, str], folders: dict[Name, list[str]]) -> dict[Name, str]:
     """A task's number, or else words before the episode's number that vary and recur."""
     numbered = {
         name: match for name, stem in stems.items() if (match := _NUMBERED_TASK.search(stem))
@@ -153,11 +153,10 @@ def _tasks_in(stems: dict[Name, str]) -> dict[Name, str]:
         return {name: match[0] for name, match in numbered.items()}
     leads = {}
     for name, stem in stems.items():
-        # Without an outcome or a word such as `ep`, good_1 and bad_1 may be outcomes.
-        match = _BEFORE_COUNTER.match(stem) or (name.outcomes and _BEFORE_NUMBER.match(stem))
+        match = _BEFORE_COUNTER.match(stem) or _BEFORE_NUMBER.match(stem)
         if not match or not (lead := re.sub(r"^[\d\W_]+|[\W_]+$", "", match[1])):
             return {}
         leads[name] = lead
-    by_folder = grouped(leads, lambda name: tuple(name.bare[:-1])).values()
+    by_folder = grouped(leads, lambda name: tuple(folders[name])).values()
     vary = any(len({leads[name] for name in own}) > 1 for own in by_folder)
     return leads if vary and 2 * len(set(leads.values())) <= len(leads) else {}

@@ -16,10 +16,16 @@ from prm_judge.supplied import task_key
 from prm_judge_cases_folders._labels import outcome_key
 from prm_judge_cases_folders._rollouts import reading
 
-_VAGUE_KEYS = ("label", "outcome", "result", "status")
-_MENTION = re.compile(rb"s\0?u\0?c\0?c|label|outcome|result|status|true|false|fail", re.I)
+_VAGUE_KEYS = ("label", "outcome", "result", "passed", "solved", "goal_reached", "won", "status")
+DOUBTFUL_KEYS = ("failed", "failure", "completed", "score")
+"""Each has other meanings too."""
+_OF_ANY_LEVEL = ("status", *DOUBTFUL_KEYS)
+_MENTION = re.compile(
+    rb"s\0?u\0?c\0?c|label|outcome|result|status|true|false|fail|pass|solv|reach|won|complet|score",
+    re.I,
+)
 _HEAD_BYTES, _MOST_YAML_BYTES = 2**16, 2**20
-_MAX_DEPTH, _MOST_NODES = 8, 2_000_000
+_MAX_DEPTH, _SPARE_NODES = 8, 50_000
 
 
 @attrs.frozen(eq=False)
@@ -54,7 +60,10 @@ def records_in(file: Path, renamed: Mapping[str, str]) -> list[Record]:
 def _content(file: Path) -> Any:
     match file.suffix.lower():
         case ".json":
-            return read_json(file)
+            content = read_json(file)
+            # As in successes.json, a list of plain values goes by the file's name.
+            is_column = isinstance(content, list) and not any(isinstance(v, dict) for v in content)
+            return {file.stem: content} if is_column else content
         case ".jsonl":
             return [row for _, row in read_jsonl(file, fold_keys=False)]
         case ".yaml" | ".yml":
@@ -70,14 +79,16 @@ def _content(file: Path) -> Any:
 
 class _Walk:
     def __init__(self, file: Path, renamed: Mapping[str, str]) -> None:
-        self._file, self._renamed, self._nodes = file, renamed, 0
+        self._file, self._renamed = file, renamed
+        # Only YAML's aliases can make more objects than the file has bytes.
+        self._nodes, self._most_nodes = 0, file.stat().st_size + _SPARE_NODES
 
     def of(
         self, node: Any, above: dict[str, Any], keys: tuple[str, ...], depth: int = 0
     ) -> Iterator[Record]:
         self._nodes += 1
-        if self._nodes > _MOST_NODES:
-            raise PrmJudgeError(f"{self._file} is over the limit of {_MOST_NODES:,} objects.")
+        if self._nodes > self._most_nodes:
+            raise PrmJudgeError(f"{self._file} is over the limit of {self._most_nodes:,} objects.")
         if depth > _MAX_DEPTH:
             return
         if isinstance(node, dict):
@@ -93,7 +104,7 @@ class _Walk:
         fields = {self._name(key): value for key, value in node.items()}
         plain = {name: v for name, v in fields.items() if not isinstance(v, list | dict)}
         column = "label" if "label" in self._renamed.values() else outcome_key(fields)
-        column = column or next((key for key in _VAGUE_KEYS if key in plain), "")
+        column = column or next((key for key in (*_VAGUE_KEYS, *DOUBTFUL_KEYS) if key in plain), "")
         value = fields.get(column)
         if isinstance(value, list | dict) and value:
             for key, row in _rows(fields, value):
@@ -108,7 +119,9 @@ class _Walk:
         # Beside an episode's own outcome lie those of its steps. Beside a rate lie the episodes.
         is_own = is_label(value) and not isinstance(value, float)
         are_episodes = any(re.search("episode|trial|rollout|result", r.keys[-1]) for r in inner)
-        if column in plain and (not inner or (is_own and not are_episodes and column != "status")):
+        if column in plain and (
+            not inner or (is_own and not are_episodes and column not in _OF_ANY_LEVEL)
+        ):
             yield Record(self._file, column, fields, above, keys)
         elif inner:
             yield from inner

@@ -17,12 +17,13 @@ from prm_judge.marks import is_label, parse_label
 from prm_judge.plugin import pairs
 from prm_judge.supplied import instruction_in, task_key
 from prm_judge.text import count
+from prm_judge_cases_folders._columns import take_interventions
 from prm_judge_cases_folders._joins import Join, join, number_in
 from prm_judge_cases_folders._labels import outcome_key, outcome_keys, take_facts
 from prm_judge_cases_folders._names import EPISODE
 from prm_judge_cases_folders._options import FolderOptions
 from prm_judge_cases_folders._plain import PLAIN
-from prm_judge_cases_folders._records import Record, records_in
+from prm_judge_cases_folders._records import DOUBTFUL_KEYS, Record, records_in
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted
 from prm_judge_cases_folders._tree import Tree
 
@@ -51,8 +52,9 @@ def _read_sidecar(rollout: Rollout) -> Path | None:
     candidates += [path.parent / f"{rollout.name.rpartition('/')[2]}.json" for path in paths[:1]]
     file = next((file for file in candidates if file.is_file()), None)
     if file is not None and isinstance(content := read_json(file), dict):
-        take_facts(rollout, content, source := "each video's JSON file")
-        return file if source in rollout.outcomes else None
+        take_facts(rollout, content, file.name)
+        _take_help(rollout, content)
+        return file if file.name in rollout.outcomes else None
     return None
 
 
@@ -98,12 +100,15 @@ class _Search:
         column, values = records[0].column, [record.own[record.column] for record in records]
         labels = {parse_label(value) for value in values if is_label(value)}
         is_varied = len(set(map(str, values))) > 1
-        if outcome_key([column]) or self._has_codes or "label" in self._renamed.values():
+        is_coded = self._has_codes and column not in DOUBTFUL_KEYS
+        if outcome_key([column]) or is_coded or "label" in self._renamed.values():
             return True
-        if labels and (is_varied or column != "status"):
+        if labels and column not in DOUBTFUL_KEYS and (is_varied or column != "status"):
             return True
         if is_varied:
-            self._name(records, "has no plain outcomes. If it has codes, give --codes success=CODE")
+            flags = f"--columns label={column}"
+            flags += "" if column == "score" else " --codes success=VALUE failure=VALUE"
+            self._name(records, f"may hold outcomes. If it does, add {flags}")
         return False
 
     def _scope(self, folder: Path) -> Path:
@@ -120,10 +125,7 @@ class _Search:
         ]
         if not rollouts or not (joined := join(records, rollouts, folder)):
             if len(records) > 1:
-                self._name(
-                    records,
-                    "can't be matched to the videos by name or number. Give the outcomes with --labels",
-                )
+                self._name(records, "fits no video's name or number. Give it with --labels")
             return False
         _refuse_rival_columns(records)
         source = f"{records[0].column} in {source}"
@@ -146,14 +148,15 @@ class _Search:
         """An outcome without a video is still a rollout, of the policy and task of its like."""
         everyone = list(joined.pairs.values())
         like = grouped(joined.pairs, lambda r: (joined.groups[r], policies.get(r), tasks.get(r)))
-        like |= grouped(joined.pairs, tasks.get) if tasks else {}
         kinds = {key: _only([joined.pairs[r] for r in own]) for key, own in like.items()}
+        by_task = grouped(joined.pairs, tasks.get)
+        of_task = {task: _only([joined.pairs[r] for r in own]) for task, own in by_task.items()}
         lost, usual = 0, everyone[0] if len({r.task for r in everyone}) == 1 else None
         for record in (record for record in records if record not in joined.pairs):
             policy, task = policies.get(record), tasks.get(record)
             peer = kinds.get((joined.groups[record], policy, task))
             if task and not peer:
-                peer = kinds.get(task) or attrs.evolve(everyone[0], task=task, instruction="")
+                peer = of_task.get(task) or attrs.evolve(everyone[0], task=task, instruction="")
             if not (peer := peer or (usual if policy else None)):
                 lost += 1
                 continue
@@ -216,12 +219,18 @@ def _describe(
 ) -> None:
     facts: dict[str, Any] = {"instruction": instruction_in(record.fields)} | record.own
     take_facts(rollout, facts, source, record.column)
+    _take_help(rollout, record.own)
     if policy and not rollout.policy:
         # The folder that names the policy is no task.
         folders = rollout.task.split("/")
         own = [f for f in folders if f"_{task_key(policy)}_" not in f"_{task_key(f)}_"]
         rollout.policy, rollout.task = policy, "/".join(own)
     rollout.task = rollout.task or task or ""
+
+
+def _take_help(rollout: Rollout, facts: dict[str, Any]) -> None:
+    if rollout.marks.interventions is None:
+        take_interventions(rollout, facts)
 
 
 def _name_sessions(joined: Join, folder: str) -> None:

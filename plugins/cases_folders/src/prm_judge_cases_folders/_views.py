@@ -3,7 +3,7 @@
 import functools
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from prm_judge_cases_folders._names import COUNTER, NUMBERED_EPISODE, SEPARATORS
 
 _Group = dict[str, Name]
 """Names that differ only in a part, by that part."""
+_Groups = dict[tuple[str, object], _Group]
+"""By what their names share."""
 _COUNTS = re.compile(rf"(?<![a-z])(?:{COUNTER}|task)(?![a-z])", re.I)
 _MOST_VIEWS, _USUAL_VIEWS = 8, 4
 _GROUPS_MEASURED, _DRIFT = 6, 0.03
@@ -85,7 +87,7 @@ class _Comparison:
         self._length = functools.cache(self._measured)
 
     def take_endings(self) -> None:
-        groups: dict[tuple[object, ...], _Group] = defaultdict(dict)
+        groups: _Groups = defaultdict(dict)
         for name in self._files:
             for start, ending in _splits(name):
                 groups[start, self._starts_again and _says(name)].setdefault(ending, name)
@@ -95,18 +97,18 @@ class _Comparison:
         )
         # The longest first, so that `wrist_left` is taken whole.
         for endings in sorted(alike, key=lambda own: (-len(own), -sum(map(len, own)), sorted(own))):
-            own = {str(key[0]): groups[key] for key in alike[endings]}
+            own = {key: groups[key] for key in alike[endings]}
             if self._are_views(sorted(endings), own):
                 self._take_all(sorted(filter(None, endings), key=len, reverse=True), own)
-        self._refuse_folders_of_views()
+        self._refuse_beginnings_of_views()
 
-    def _are_views(self, endings: list[str], groups: dict[str, _Group]) -> bool:
+    def _are_views(self, endings: list[str], groups: _Groups) -> bool:
         names = [(ending, name) for group in groups.values() for ending, name in group.items()]
         if any(ending and name.view for ending, name in names) or _differ(groups):
             return False
         if any(_COUNTS.search(e) or re.match(r"\d+[-_. ]", e) for e in endings):
             return False
-        start, are_numbers = next(iter(groups)), all(e.isdecimal() for e in endings if e)
+        start, are_numbers = next(iter(groups))[0], all(e.isdecimal() for e in endings if e)
         is_twin, episode = "" in endings, start.rstrip("/").rpartition("/")[2]
         is_numbered = re.search(r"\d", re.sub(r"(?i)task\D?\d+", "", episode))
         is_counted = are_numbers and re.search(rf"(?i)(?<![a-z])({COUNTER}|task)$", start)
@@ -120,48 +122,49 @@ class _Comparison:
             return False
         is_episode = bool(NUMBERED_EPISODE.search(episode))
         is_in_folder = not is_twin and all(name.bare[-1] == ending for ending, name in names)
-        if is_in_folder and are_numbers and not is_episode:
-            return False
         if not self._are_equally_long(groups):
             return False
-        if is_in_folder and not is_episode:
-            return are_sides or self._lengths_vary(groups)
-        outcomes_agree = len({_says(name) for _, name in names}) > 1 and not self._starts_again
-        if not are_numbers or outcomes_agree or (is_episode and len(endings) <= _USUAL_VIEWS):
+        are_few, is_known = len(endings) <= _USUAL_VIEWS, any(name.view for _, name in names)
+        outcomes_agree = len({_says(name) for _, name in names}) > 1
+        if are_sides or is_known or outcomes_agree or (is_episode and (are_few or not are_numbers)):
             return True
+        if not are_numbers and (not is_in_folder or self._lengths_vary(groups)):
+            return True
+        # Where every rollout takes the same time, a folder of numbered files is the usual sight.
+        if is_in_folder and (are_numbers or not are_few) and not self._lengths_vary(groups):
+            return False
         raise self._question(groups, f"--camera {shlex.quote(f'video={endings[0]}')}")
 
     @functools.cached_property
     def _by_folder(self) -> dict[tuple[str, ...], list[Name]]:
         return grouped(self._files, _folder)
 
-    def _beside(self, groups: dict[str, _Group]) -> list[Name]:
+    def _beside(self, groups: _Groups) -> list[Name]:
         folders = {_folder(name) for group in groups.values() for name in group.values()}
         return [name for folder in folders for name in self._by_folder[folder]]
 
-    def _take_all(self, endings: list[str], groups: dict[str, _Group]) -> None:
+    def _take_all(self, endings: list[str], groups: _Groups) -> None:
         """Also from the episodes that lack one of the views."""
         for name in self._beside(groups):
             own = {ending for _, ending in _splits(name)}
             if not name.view and (view := next((e for e in endings if e in own), None)):
                 _take(name, view)
 
-    def _refuse_folders_of_views(self) -> None:
-        """Folders of equal names are most often tasks or policies, but not at equal lengths."""
-        nested = [name for name in self._files if len(name.bare) > 1 and not name.view]
-        groups = {
-            str(key): {name.bare[-2]: name for name in own}
-            for key, own in grouped(nested, lambda n: (*n.bare[:-2], n.bare[-1])).items()
-        }
-        sizes = Counter(frozenset(group) for group in groups.values())
-        if len(groups) > 2 and len(sizes) == 1 and 1 < len(next(iter(sizes))) <= _USUAL_VIEWS:
-            are_alike = not _differ(groups) and self._lengths_vary(groups)
+    def _refuse_beginnings_of_views(self) -> None:
+        """Folders and first words are most often tasks or policies, but not at equal lengths."""
+        for split in (_by_its_folder, _by_its_first_word):
+            groups: _Groups = defaultdict(dict)
+            for name in (name for name in self._files if not name.view):
+                beginning, rest = split(name)
+                groups[rest, self._starts_again and _says(name)][beginning] = name
+            beginnings, *others = {frozenset(group) for group in groups.values()} or [frozenset()]
+            recurs = len(groups) > 2 and not others and 1 < len(beginnings) <= _USUAL_VIEWS
+            are_alike = recurs and not _differ(groups) and self._lengths_vary(groups)
             if are_alike and self._are_equally_long(groups):
-                folders = sorted(next(iter(sizes)))
-                cameras = ",".join(f"video={folder}" for folder in folders)
+                cameras = ",".join(f"video={word}" for word in sorted(beginnings))
                 raise self._question(groups, f"--camera {shlex.quote(cameras)}")
 
-    def _question(self, groups: dict[str, _Group], as_views: str) -> PrmJudgeError:
+    def _question(self, groups: _Groups, as_views: str) -> PrmJudgeError:
         group = next(iter(groups.values()))
         return PrmJudgeError(
             f"{listed([self._files[name] for name in group.values()])} are equally long, and so "
@@ -169,12 +172,12 @@ class _Comparison:
             f"{as_views}. If each is a rollout, add --no-join-views."
         )
 
-    def _are_equally_long(self, groups: dict[str, _Group]) -> bool:
+    def _are_equally_long(self, groups: _Groups) -> bool:
         return all(
             _are_close([self._length(name) for name in group.values()]) for group in _some(groups)
         )
 
-    def _lengths_vary(self, groups: dict[str, _Group]) -> bool:
+    def _lengths_vary(self, groups: _Groups) -> bool:
         return not _are_close([self._length(next(iter(g.values()))) for g in _some(groups)])
 
     def _measured(self, name: Name) -> float | None:
@@ -196,15 +199,28 @@ def _splits(name: Name) -> Iterator[tuple[str, str]]:
         yield above + last[: gap.start()], last[gap.end() :]
 
 
+def _by_its_folder(name: Name) -> tuple[str, str]:
+    *above, folder, last = ["", *name.bare]
+    return folder, "/".join([*above, last])
+
+
+def _by_its_first_word(name: Name) -> tuple[str, str]:
+    word, *rest = re.split("[-_. ]", name.bare[-1], maxsplit=1)
+    is_word = rest and not word[:1].isdecimal()
+    return word if is_word else "", "/".join(
+        [*name.bare[:-1], *(rest if is_word else name.bare[-1:])]
+    )
+
+
 def _folder(name: Name) -> tuple[str, ...]:
     return tuple(re.sub(r"\d+", "", part) for part in name.bare[:-1])
 
 
-def _differ(groups: dict[str, _Group]) -> bool:
+def _differ(groups: _Groups) -> bool:
     return any(len({_says(n) for n in group.values()} - {()}) > 1 for group in groups.values())
 
 
-def _some(groups: dict[str, _Group]) -> list[_Group]:
+def _some(groups: _Groups) -> list[_Group]:
     return list(groups.values())[:: -(-len(groups) // _GROUPS_MEASURED)]
 
 
