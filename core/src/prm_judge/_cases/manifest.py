@@ -191,6 +191,7 @@ class _Whole:
     def __init__(self, table: _Table, codes: Mapping[str, str]) -> None:
         self._rows, self._columns = rows, columns = table.rows, table.columns
         self._names = [name for name in header_of(rows).values() if name not in _FIELDS]
+        self._sessions: list[str] = []
         recorded = sum(_has(row, _RECORDINGS) for row in rows)
         is_sheet = 2 * recorded < len(rows)
         self.taken, self.decoded = with_marks(
@@ -216,7 +217,7 @@ class _Whole:
     @property
     def _unused(self) -> list[str]:
         used = {*self.taken.values(), *self.ranges.names}
-        return [name for name in self._names if name not in used]
+        return [name for name in self._names if name not in used and name not in self._sessions]
 
     def _name_policies_and_tasks(self) -> None:
         rows, header, declined = self._rows, header_of(self._rows), self._columns.declined
@@ -245,7 +246,7 @@ class _Whole:
             trials.with_sessions(rows, ids, others)
         if "seed" in folded(self._columns.written(self.taken.get("trial", "trial"))):
             return ""  # a seed is the same start in any session
-        sessions = trials.with_sessions(rows, "trial", others)
+        self._sessions = sessions = trials.with_sessions(rows, "trial", others)
         return trials.account_of_trials(rows, sessions) if sessions or not ids else ""
 
     def _shared(self, filmed: list[Row]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._headers import folded
-from prm_judge._sheets import Row
+from prm_judge._sheets import Row, header_of
 from prm_judge.supplied import absolute
 
 _MONTH = (
@@ -28,6 +28,7 @@ _OCCASIONS = (
 )
 _WORD = r"(?<![^\W_])({})(?![^\W_])"
 _OCCASION = re.compile(_WORD.format("|".join(_OCCASIONS)), re.IGNORECASE)
+_DATED = {"date", "day", "night", "session"}
 _NUMBER = re.compile(r"\d+")
 _VERSION = re.compile(
     r"(?<![a-z])(v|pi|steps?|ckpt|checkpoint|epoch|iter|policy|model)[-_ ]?\d|\d[kmb]\b",
@@ -45,6 +46,8 @@ def policy_of_sheet(path: Path, rows: Sequence[Row], sources: Sequence[Path]) ->
     if len(set(names.values())) < 2:
         return None
     name = names[path]
+    if name.isdecimal() and not _DATED.isdisjoint(header_of(rows)):
+        return None
     tasks = {folded(row.get("task_name") or row.get("task")) for row in rows}
     if len(tasks) == 1:
         task = r"[\W_]*".join(map(re.escape, tasks.pop()[:100]))
