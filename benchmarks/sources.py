@@ -1,9 +1,10 @@
 """A dry run's time over many episodes of each format, against a tenth as many.
 
     python -m benchmarks.sources [--episodes 10000] [--formats hdf5 rlds] [--no-frames]
+                                 [--baseline COMMIT]
 
 Linear time gives a ratio of 1 for each episode. `--no-frames` leaves out the decoding, which for
-videos is three ffmpeg processes an episode.
+videos is three ffmpeg processes an episode. `--baseline` also times the source of that commit.
 """
 
 from __future__ import annotations
@@ -12,7 +13,10 @@ import argparse
 import io
 import json
 import logging
+import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -50,6 +54,11 @@ def save_video(path, episodes):
     with tempfile.TemporaryDirectory() as scratch:
         np.save(array := Path(scratch, "a.npy"), np.concatenate([*map(pictures, episodes)]))
         frames.write_video(array, path)
+
+
+def padding(number):
+    """It tells equal videos apart, or they would be counted once."""
+    return b"\0\0\0\x0cfree" + number.to_bytes(4, "big")
 
 
 def save_info(root, version, dtype):
@@ -92,8 +101,7 @@ def lerobot_v2(root, count):
             (folder := root / f"videos/chunk-{n // 1000}/{CAMERA}").mkdir(
                 parents=True, exist_ok=True
             )
-            padding = b"\0\0\0\x0cfree" + n.to_bytes(4, "big")  # or they would be counted once
-            (folder / f"episode_{n}.mp4").write_bytes(video.read_bytes() + padding)
+            (folder / f"episode_{n}.mp4").write_bytes(video.read_bytes() + padding(n))
 
 
 def lerobot_v3(root, count, dtype="video"):
@@ -116,6 +124,24 @@ def lerobot_v3(root, count, dtype="video"):
                 | {f"videos/{CAMERA}/{key}": value for key, value in (place | times).items()}
             )
     save_table(root / "meta/episodes/chunk-0/file-0.parquet", listed)
+
+
+def videos(root, names):
+    save_video(video := root / ".video.mp4", [0])
+    for n, name in enumerate(names):
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_bytes(video.read_bytes() + padding(n))
+
+
+def plain(root, count, endings=("",)):
+    stems = (f"task{n % 10}/ep{n}_{'success' if n % 3 else 'failure'}" for n in range(count))
+    videos(root, [f"{stem}{ending}.mp4" for stem in stems for ending in endings])
+
+
+def side_file(root, count):
+    videos(root, [f"{n}.mp4" for n in range(count)])
+    episodes = [{"episode_id": n, "success": bool(n % 3)} for n in range(count)]
+    (root / "trajectory.json").write_text(json.dumps({"episodes": episodes}))
 
 
 def manifest(suffix):
@@ -143,6 +169,8 @@ FORMATS = {
     **{suffix: manifest(suffix) for suffix in ("csv", "xlsx", "parquet", "json")},
     **{write.__name__: write for write in (hdf5, aloha, rlds, lerobot_v2, lerobot_v3)},
     "lerobot_pictures": lambda root, count: lerobot_v3(root, count, "image"),
+    **{write.__name__: write for write in (plain, side_file)},
+    "two_views": lambda root, count: plain(root, count, ("_front", "_wrist")),
 }
 
 
@@ -170,18 +198,33 @@ def cpu_seconds(name, count, judge):
         shutil.rmtree(root)
 
 
+def seconds_at(commit, name, arguments):
+    with tempfile.TemporaryDirectory() as copy:
+        archive = subprocess.check_output(["git", "archive", commit])
+        subprocess.run(["tar", "-x", "-C", copy], input=archive, check=True)
+        path = os.pathsep.join(map(str, Path(copy).glob("**/src")))
+        command = [sys.executable, "-m", __spec__.name, "--formats", name]
+        command += ["--episodes", str(arguments.episodes), *["--no-frames"] * arguments.no_frames]
+        table = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, text=True)
+    return float(table.split()[-2])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=10_000)
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=[*FORMATS])
     parser.add_argument("--no-frames", action="store_true")
+    parser.add_argument("--baseline", metavar="COMMIT")
     arguments = parser.parse_args()
     logging.disable()
     judge, many = Unseeing() if arguments.no_frames else "recorded", arguments.episodes
     print(f"{'Format':18}{many // 10:>10,}{many:>10,}  Ratio for each episode (CPU seconds)")
     for name in arguments.formats:
         _, few, all_ = (cpu_seconds(name, count, judge) for count in (2, many // 10, many))
-        print(f"{name:18}{few:10.2f}{all_:10.2f}  {all_ / few / 10:.2f}", flush=True)
+        row = f"{name:18}{few:10.2f}{all_:10.2f}  {all_ / few / 10:.2f}"
+        if commit := arguments.baseline:
+            row += f"  {all_ / seconds_at(commit, name, arguments):.2f} times {commit}"
+        print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ class CaseLoader(_Component):
     settings: Callable[[Path], Mapping[str, Any]] = attrs.field(default=lambda _: {}, kw_only=True)
     """The flags that the source implies, such as `{"prm": "recorded"}`, unless they are given."""
     made_from: Callable[[Path], Iterable[Path]] = attrs.field(default=lambda _: (), kw_only=True)
-    """The sources whose cases this one repeats. Beside any of them, it is passed over."""
+    """The sources whose cases this one repeats. Beside all of them, it is passed over."""
 
 
 @attrs.frozen

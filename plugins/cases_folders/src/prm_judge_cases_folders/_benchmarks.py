@@ -9,8 +9,9 @@ from pathlib import Path
 from prm_judge.frames import IMAGE_SUFFIXES
 from prm_judge.schema import Clip
 from prm_judge.supplied import read_instructions, task_key
+from prm_judge.text import natural_order
 from prm_judge_cases_folders._rollouts import ONLY_CAMERA, Found, Rollout, guess_instruction
-from prm_judge_cases_folders._tree import Tree, natural_order
+from prm_judge_cases_folders._tree import Tree
 
 _SIMPLERENV = re.compile(
     r"/(?P<policy>[^/]+)/(?P<scene>[^/]+)/(?P<control>[^/]+)"

@@ -11,11 +11,11 @@ import numpy as np
 from prm_judge import PrmJudgeError
 from prm_judge.schema import Clip
 from prm_judge.supplied import INSTRUCTION_KEYS
+from prm_judge.text import natural_order
 from prm_judge_cases_folders._cameras import is_picture
 from prm_judge_cases_folders._columns import role_of, take_columns, take_rewards
 from prm_judge_cases_folders._labels import take_facts
 from prm_judge_cases_folders._rollouts import Rollout, is_encoded_image, noted, reading
-from prm_judge_cases_folders._tree import natural_order
 from prm_judge_containers.hdf5 import check_dataset, hdf5_file
 
 _MAX_DEPTH = 6

@@ -8,13 +8,13 @@ import attrs
 
 from prm_judge import PrmJudgeError
 from prm_judge.supplied import absolute
-from prm_judge.text import count
+from prm_judge.text import count, natural_order
 from prm_judge_cases_folders._labels import OUTCOME
 from prm_judge_cases_folders._layouts import read_tree
 from prm_judge_cases_folders._options import FolderOptions, pattern_parts
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted, some
 from prm_judge_cases_folders._side_files import read_side_files
-from prm_judge_cases_folders._tree import VIDEO_SUFFIXES, is_source, natural_order, scan
+from prm_judge_cases_folders._tree import VIDEO_SUFFIXES, is_source, scan
 
 _Fields = dict[str, str]
 

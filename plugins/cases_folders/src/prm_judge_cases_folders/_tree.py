@@ -9,6 +9,7 @@ import attrs
 from prm_judge import PrmJudgeError
 from prm_judge.frames import HDF5_SUFFIXES, IMAGE_SUFFIXES
 from prm_judge.supplied import absolute
+from prm_judge.text import natural_order
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".gif")
 _SIDE_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
@@ -41,10 +42,6 @@ class Tree:
 
 def is_source(path: Path) -> bool:
     return path.is_dir() or (path.suffix.lower() in HDF5_SUFFIXES and path.is_file())
-
-
-def natural_order(name: str) -> list[str | int]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def scan(folder: Path) -> Tree:

@@ -9,6 +9,7 @@ import numpy as np
 from prm_judge.grouping import grouped
 from prm_judge.results import CaseResult, Row
 from prm_judge.rubrics import Rubric
+from prm_judge.text import reason_key
 from prm_judge_metrics_stats._questions.figures import figure_on
 from prm_judge_metrics_stats._questions.gauges import REACHED
 from prm_judge_metrics_stats._questions.policies import Policy
@@ -89,10 +90,9 @@ def timeline(benchmark: Benchmark) -> Iterator[Row]:
 
 
 def reasons(benchmark: Benchmark) -> Iterator[Row]:
-    """For each policy, its labelled failures by reason, the commonest first. Letter case and a
-    full stop make no other reason."""
+    """For each policy, its labelled failures by reason, the commonest first."""
     failures = [r for r in benchmark.rollouts if r.outcome.label_success is False]
-    by_reason = grouped(failures, lambda r: _reason(r).casefold().rstrip(". "))
+    by_reason = grouped(failures, lambda r: reason_key(_reason(r)))
     by_reason.pop("", None)
     totals = Counter(rollout.case.model for rollout in failures)
     for alike in sorted(by_reason.values(), key=lambda rollouts: -len(rollouts)):

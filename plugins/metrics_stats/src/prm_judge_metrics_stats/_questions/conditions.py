@@ -11,7 +11,7 @@ from prm_judge.grouping import grouped
 from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Metric, Row, Run
 from prm_judge.schema import EvalCase
-from prm_judge.text import listed
+from prm_judge.text import listed, reason_key
 from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions import fields
 from prm_judge_metrics_stats._questions.agreement import rank_agreement
@@ -162,8 +162,8 @@ def _way_to_tell_failures(rollouts: Sequence[CaseResult]) -> Callable[[CaseResul
         return f"stop after {rollout.outcome.stage}" if reached else "reach no stage"
 
     def reason(rollout: CaseResult) -> str | None:
-        is_given = rollout.success is False and rollout.outcome.reason
-        return f'fail as "{rollout.outcome.reason}"' if is_given else None
+        given = reason_key(rollout.outcome.reason or "") if rollout.success is False else ""
+        return f'fail as "{given}"' if given else None
 
     def shape(rollout: CaseResult) -> str | None:
         return (rollout.details.get("failure_kind") or "").replace("_", " ") or None
