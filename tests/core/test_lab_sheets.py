@@ -362,7 +362,6 @@ def test_seconds_go_by_each_views_own_clock(load, videos):
         (("start_frame,end_frame", "100,141"), "past the 140 frames of"),
         (("start,end", "0,1", "1,2", "2,x"), ":4: end: 'x' is not seconds"),
         (("start,end", "0,1", ",2"), ":3: start: is missing"),
-        (("operator", "Kim", "Kim"), "2 rows share a whole video"),
     ],
 )
 def test_a_wrong_range_is_named(refusal, videos, table, said):

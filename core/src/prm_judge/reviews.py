@@ -587,7 +587,7 @@ def _completed(label: Label, earlier: Marks) -> Label:
     kept = _fields_of(earlier)
     if label.stage not in (None, earlier.stage) or label.credit not in (None, earlier.credit):
         kept = {field: value for field, value in kept.items() if field not in GRADES}
-    if label.stage_times and label.stage in label.stage_times:
+    if label.outcome == "success" and label.stage in (label.stage_times or ()):
         kept.pop("time_to_success", None)
     return attrs.evolve(label, **{k: v for k, v in kept.items() if getattr(label, k) in _UNSAID})
 

@@ -164,23 +164,14 @@ def about_shared_videos(rows: Sequence[Row], others: Sequence[str]) -> tuple[str
     alike, name = [row for own in shared for row in own], str(shared[0][0].get("video"))
     said = f"{count(len(alike), 'row')} share a whole video with others, such as {name:.200}."
     pair = next((p for p in itertools.permutations(others[:20], 2) if _is_range(shared, *p)), None)
-    if not pair and all(
-        len({str(row.get("label")) for row in own} - {"None"}) < 2 for own in shared
-    ):
+    if not pair:
         return said, ""
-    remedy = "Give each its part of the video in columns start and end (seconds)."
-    if pair:
-        seconds, frames = (
-            shlex.join([f"start{unit}={pair[0]}", f"end{unit}={pair[1]}"])
-            for unit in ("", "_frame")
-        )
-        remedy = (
-            f"If {listed(pair)} give each one's part, add --columns {seconds} for seconds, or "
-            f"--columns {frames} for frames."
-        )
+    seconds, frames = (
+        shlex.join([f"start{unit}={pair[0]}", f"end{unit}={pair[1]}"]) for unit in ("", "_frame")
+    )
     return said, (
-        f"{said} They can't all be that one rollout. {remedy} To go by the labels alone, add "
-        "--columns video=none."
+        f"{said} If {listed(pair)} give each one's part, add --columns {seconds} for seconds, or "
+        f"--columns {frames} for frames. To go by the labels alone, add --columns video=none."
     )
 
 
