@@ -1,5 +1,6 @@
 """Outcomes, tasks, trials and views, from a folder's names compared with each other."""
 
+import itertools
 import random
 import shlex
 
@@ -9,9 +10,10 @@ import pytest
 
 import prm_judge
 from prm_judge import PrmJudgeError
+from prm_judge.reviews import Label, add_label
 from tests.folders.helpers import facts, load, said_by, view_files
 from tests.stats.runs import QUIET
-from tests.support import prmjudge
+from tests.support import encode_video
 
 
 def labelled(sources, folder, **options):
@@ -39,6 +41,13 @@ def test_files_of_successes_and_of_failures_that_each_count_from_0(tmp_path):
     assert rates(run) == {"good": 0.9, "bad": 0.2}
     assert "good leads bad in success by 70 points" in run.verdicts[0].sentence
     assert {(r.case.task_name, r.case.trial) for r in run.results} == {("lift", None)}
+
+
+def test_a_sparse_reward_counts_in_a_file_with_one_outcome(tmp_path):
+    for n, reward in enumerate([1, 1, 0]):
+        with h5py.File(tmp_path / f"episode_{n}.hdf5", "w") as file:
+            file["obs/cam"], file["rewards"] = np.zeros((2, 16, 16, 3), np.uint8), [0, reward]
+    assert [case.label for case in load(tmp_path)] == ["success", "success", "failure"]
 
 
 def test_two_sources_that_differ_only_in_the_outcome_are_one_policy(tmp_path, make):
@@ -166,17 +175,74 @@ def test_one_video_is_a_source(make):
     ]
 
 
-@pytest.mark.parametrize("name", ["{model}/ep{n}_success.mp4", "{model}_ep{n}_success.mp4"])
-def test_the_hint_at_policies_is_a_flag_that_works(make, tmp_path, name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "{model}/ep{n}_{word}.mp4",
+        "{model}_ep{n}_{word}.mp4",
+        "videos/{model}_{word}_{n}.mp4",
+        "{word}_{model}_{n}.mp4",
+        "trial{n}_{model}_{word}.mp4",
+    ],
+)
+def test_the_hint_at_policies_is_a_flag_that_works(make, name):
     models = ("act", "dp", "pi0")
-    root = make("eval", *(name.format(model=model, n=n) for model in models for n in range(3)))
-    flags = ["--instruction", "lift", "--prm", "none", "--dry-run", "--output-root", tmp_path]
-    said = " ".join(prmjudge("run", root, *flags).stderr.split())
+    trials = [
+        (model, n, "success" if n <= skill else "failure")
+        for skill, model in enumerate(models)
+        for n in range(3)
+    ]
+    root = make("eval", *(name.format(model=model, n=n, word=word) for model, n, word in trials))
+    said = said_by(root)
     pattern = shlex.split(said.partition("If they are policies, add --path-pattern ")[2][:40])[0]
     cases = load(root, path_pattern=pattern.removesuffix("."))
-    assert facts(cases, "model", "task_name", "trial", "label") == [
-        (model, "lift", n, "success") for model in models for n in range(3)
+    assert sorted(facts(cases, "model", "trial", "label")) == trials
+    assert {case.task_name for case in cases} == {"lift"}
+
+
+@pytest.mark.parametrize(
+    "name", ["{task}/2025-05-0{own}-09-10/ep{n}.mp4", "{task}_w{own}00000_s{n}.mp4"]
+)
+def test_a_date_or_a_checkpoint_is_no_part_of_a_task(make, name):
+    trials = [(task, n) for task in ("close_jar", "open_door") for n in range(3)]
+    for own in (1, 2):
+        cases = load(make(f"p{own}", *(name.format(task=t, n=n, own=own) for t, n in trials)))
+        assert facts(cases, "task_name", "trial") == trials
+
+
+def test_a_copy_at_another_speed_is_no_rollout(make):
+    lengths = {
+        f"ep{n}{end}.mp4": (10 + 2 * n) * k for n in range(3) for end, k in (("", 2), ("_2x", 1))
+    }
+    assert [view_files(case) for case in load(make("a", lengths=lengths))] == [
+        {"video": f"ep{n}"} for n in range(3)
     ]
+
+
+def test_equally_long_files_that_start_alike_and_end_apart_are_asked_about(tmp_path):
+    for n, (policy, end) in itertools.product(range(3), (("act", 200), ("octo", 40))):
+        pictures = [np.full((32, 32, 3), level, np.uint8) for level in (40, 40 + n, end)]
+        encode_video(tmp_path / f"ep{n}_{policy}.mp4", np.array(pictures))
+    with pytest.raises(PrmJudgeError, match="add --no-join-views"):
+        load(tmp_path)
+
+
+def test_a_run_is_not_resumed_under_names_that_would_lose_its_labels(make, tmp_path):
+    root = make("a", *(f"ep{n}_{camera}.mp4" for n in range(2) for camera in "ab"))
+    options = {"prm": "none", "instruction": "lift", "run_root": tmp_path / "run", "plugins": QUIET}
+    run = prm_judge.run(root, join_views=False, **options)
+    add_label(run.root, run.results[0].case, Label("success", "chosen"))
+    with pytest.raises(PrmJudgeError, match=r"give .*discovery_manifest\.json as the source"):
+        prm_judge.run(root, **options)
+    run = prm_judge.run(run.root / "discovery_manifest.json", **options)
+    assert [result.label for result in run.results] == ["success", None, None, None]
+
+
+def test_a_flag_for_success_at_the_end_of_each_name(make):
+    root = make("a", "3f2a_s1.mp4", "9b7d_s0.mp4", "c0de_s1.mp4")
+    with pytest.raises(PrmJudgeError, match="--codes success=s1"):
+        load(root)
+    assert [c.label for c in load(root, codes="success=s1")] == ["success", "failure", "success"]
 
 
 WORDS = [

@@ -121,6 +121,54 @@ def test_an_unsure_join_or_meaning_is_named_and_labels_nothing(make, check, cont
     assert sign in warning(found, "missing_labels").message
 
 
+def test_steps_in_a_file_for_each_video_or_in_one_for_all(make):
+    steps = {n: [f"{t},{int(win and t == 1)}" for t in range(9)] for n, win in ROWS}
+    each = {f"ep{n}_steps.csv": lines("step,success", *own) for n, own in steps.items()}
+    rows = (f"{n},{row}" for n, own in steps.items() for row in own)
+    for name, files in {"a": each, "b": {"log.csv": lines("episode,step,success", *rows)}}.items():
+        cases = load(make(name, *(f"ep{video}" for video in VIDEOS), files=files))
+        assert [case.label for case in cases] == LABELS
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("train.csv", lines("step,loss,success", *(f"{n},0.1,{n / 10}" for n in range(9)))),
+        ("rates.json", {task: {"success": 1.0} for task in ("lift", "pour", "push", "wipe")}),
+        ("rates.csv", lines("task,success", "lift,1", "pour,0.5", "push,0", "wipe,0.8")),
+        ("config.json", {"cameras": {f"cam{n}": win for n, win in ROWS}}),
+        ("0.json", {"label": "red cube"}),
+    ],
+)
+def test_a_file_about_something_else_labels_nothing(make, name, content):
+    assert [case.label for case in load(make("a", *VIDEOS, files={name: content}))] == [None] * 4
+
+
+def test_a_rows_description_is_no_instruction(make):
+    root = make("a", *VIDEOS[:2], files={"r.csv": "video,success,description\n0.mp4,0,pi0 fell\n"})
+    with pytest.raises(PrmJudgeError, match="holds no instruction"):
+        prm_judge.load_cases(root)
+
+
+def test_a_table_that_contradicts_the_names_is_asked_about(make, tmp_path):
+    rows = lines("video,label", "ep0_fail.mp4,success", "ep1_fail.mp4,unfair")
+    root = make("a", "ep0_fail.mp4", "ep1_fail.mp4", files={"old.csv": rows})
+    with pytest.raises(PrmJudgeError, match=r"add --labels .*old\.csv.*--no-side-files"):
+        load(root)
+    (root / "old.csv").write_text(rows.replace("video", "case_id").replace(".mp4", ""))
+    options = {"prm": "none", "instruction": "lift", "output_root": tmp_path, "plugins": QUIET}
+    run = prm_judge.run(root, labels=root / "old.csv", **options)
+    assert [result.label for result in run.results] == ["success"]
+
+
+def test_views_with_different_outcomes_are_asked_about(make):
+    names = [f"trial{n}_{side}.mp4" for n in range(3) for side in ("left", "right")]
+    root = make("a", *names, files={"r.json": {name: "left" in name for name in names}})
+    with pytest.raises(PrmJudgeError, match="add --no-join-views"):
+        load(root)
+    assert [case.label for case in load(root, join_views=False)] == ["success", "failure"] * 3
+
+
 def test_columns_that_differ_are_asked_about(make):
     rows = [{"episode": n, "success_once": True, "success_at_end": win} for n, win in ROWS]
     root = make("a", *VIDEOS, files={"r.json": rows})

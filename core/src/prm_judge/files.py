@@ -198,10 +198,8 @@ def update_folder(folder: Path, files: Mapping[str, bytes], suffixes: Container[
     for path in (path for path in folder.glob("*") if path.suffix in suffixes):
         with contextlib.suppress(OSError):
             if path.is_file() and not path.is_symlink():
-                entry = _entry(path.name, content := path.read_bytes())
-                # An entry without a name can't tell our file from the user's copy of it.
-                is_known = entry in written or (path.name in files and _sha(content) in written)
-                if is_known or entry == fresh.get(path.name):
+                entry = _entry(path.name, path.read_bytes())
+                if entry in written or entry == fresh.get(path.name):
                     ours[path.name] = entry
     # Noted first, so that after a crash both the old and the new files are known.
     write_json(ledger, sorted({*written, *ours.values(), *fresh.values()}))
@@ -218,11 +216,7 @@ def update_folder(folder: Path, files: Mapping[str, bytes], suffixes: Container[
 
 
 def _entry(name: str, content: bytes) -> str:
-    return f"{_sha(content)} {name}"
-
-
-def _sha(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    return f"{hashlib.sha256(content).hexdigest()} {name}"
 
 
 def append_jsonl(path: Path, row: object) -> None:

@@ -120,7 +120,7 @@ class Session:
                     problems.append(str(error))
             loaded = reading.joined(parts)
         if not problems:
-            sources.refuse_renaming(self._labelled, loaded.cases)
+            sources.refuse_renaming(self._labelled, loaded.cases, self._root)
         return attrs.evolve(loaded, problems=problems + loaded.problems), not problems
 
     def screened(self, loaded: LoadedCases) -> LoadedCases:
@@ -275,7 +275,7 @@ class Session:
         everything, all_shards = loaded.cases, sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
-            sources.refuse_renaming(self._labelled, everything)
+            sources.refuse_renaming(self._labelled, everything, self._root)
             self._plan.labels.check(
                 loaded.cases, self._root, is_partial=len(loaded.cases) < len(everything)
             )

@@ -139,18 +139,31 @@ def recorded_prefixes(
     return absent | {at: own for source, own in prefixes.items() for at in _places(source, root)}
 
 
-def refuse_renaming(labelled: Sequence[EvalCase], cases: Sequence[EvalCase]) -> None:
-    """Whether a sheet's policy has a name may depend on the sources beside it. Raises
-    `PrmJudgeError` if gaining or losing one would part the `labelled` cases from their labels."""
+def refuse_renaming(
+    labelled: Sequence[EvalCase], cases: Sequence[EvalCase], root: Path | None
+) -> None:
+    """A rollout's names may depend on the sources and files beside it. Raises `PrmJudgeError` if
+    new ones would part the `labelled` cases from their labels."""
+    keys = {case.key for case in cases}
+    if not (lost := [old for old in labelled if old.key not in keys]):
+        return
     place = operator.attrgetter("benchmark", "task_name", "case_id")
-    present = grouped(cases if labelled else (), place)
-    for old in labelled:
-        alike = {case.model for case in present.get(place(old), ())}
-        if alike and old.model not in alike and "default" in {old.model, *alike}:
+    by_place = grouped(cases, place)
+    by_video = {(case.task, case.clip(view).path): case for case in cases for view in case.videos}
+    for old in lost:
+        alike = {case.model for case in by_place.get(place(old), ())}
+        if alike and "default" in {old.model, *alike}:
             raise PrmJudgeError(
                 f"The run has labels for the policy {old.model}, which would now be called "
                 f"{min(alike)} and lose them. Give its source as {old.model}=PATH, or choose a "
                 "new --run-root."
+            )
+        new = by_video.get((old.task, old.videos.get("video", Path())))
+        if root and new and old.clip().is_whole and new.clip().is_whole:
+            raise PrmJudgeError(
+                f"The run has a label for {old.key}, which would now be called {new.key} and lose "
+                f"it. To keep the run's own cases, give {root / 'discovery_manifest.json'} as the "
+                "source. Or choose a new --run-root."
             )
 
 

@@ -160,10 +160,11 @@ def sample_indices(frame_count: int, interval: int) -> list[int]:
 
 def footage_digest(clip: Clip) -> str | None:
     """Tells one recording from another, without reading all of it. None if it can't be read."""
-    # Turned over, it is the same recording. Another tile of its picture is not.
+    # Turned over, or with a last frame added, it is the same recording. Another tile is not.
     crops = "+".join(clip.crops).encode()
     try:
-        clip = attrs.evolve(clip, transform=None) if clip.transform else clip
+        if clip.transform or clip.key:
+            clip = attrs.evolve(clip, transform=None, key=clip.key and clip.key.split("+/")[0])
         source, span = (None, range(0)) if clip.is_whole else _open(clip)
         if source and clip.key:
             some = sorted({span[0], span[len(span) // 2], span[-1]})

@@ -13,7 +13,7 @@ from prm_judge_cases_folders._tree import Tree
 
 def read(tree: Tree, options: FolderOptions) -> Found:
     problems: list[str] = []
-    episodes = [(path, *one) for path in tree.hdf5_files for one in episodes_in(path, problems)]
+    episodes = [(path, one.name, one) for path, one in episodes_in(tree.hdf5_files, problems)]
     rollouts = [rollout for _, _, rollout in episodes]
     filmed = sum(bool(rollout.cameras) for rollout in rollouts)
     if options.layout != "hdf5" and tree.videos and len(tree.videos) >= filmed:

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,30 @@ _RATE_KEYS = ("fps", "frame_rate", "control_freq")
 _SOURCE = "the HDF5 file"
 
 
-def episodes_in(path: Path, problems: list[str]) -> list[tuple[str, Rollout]]:
-    """Each with its name within the file, which is empty where the file is one episode.
+def episodes_in(paths: Sequence[Path], problems: list[str]) -> list[tuple[Path, Rollout]]:
+    """Each is named as within its file, and not at all where the file is one episode.
 
     The caller gives them their names, tasks and trials. What can't be read goes to `problems`.
     """
+    found, rewarded, is_sparse = [], dict[Rollout, dict[str, Any]](), True
+    for path in paths:
+        episodes, is_shaped = _read(path, problems)
+        found += [(path, rollout) for rollout in episodes]
+        if not is_shaped and not any(rollout.outcomes for rollout in episodes):
+            rewarded |= episodes
+            is_sparse &= is_shaped is not None
+    # One file may well hold a single outcome.
+    take_rewards(rewarded, is_sparse=is_sparse)
+    for path, rollout in found:
+        if not rollout.cameras and rollout.outcomes:
+            rollout.listed_in = path
+        elif not rollout.cameras and rollout.name:
+            problems.append(f"{path} has no camera in {rollout.name}, and no outcome.")
+    return [(path, rollout) for path, rollout in found if rollout.cameras or rollout.outcomes]
+
+
+def _read(path: Path, problems: list[str]) -> tuple[dict[Rollout, dict[str, Any]], object]:
+    """The episodes with their columns, and whether the file says that its reward is shaped."""
     episodes: dict[Rollout, dict[str, Any]] = {}
     shared: dict[str, Any] = {}
     with noted(problems), hdf5_file(path) as file:
@@ -44,14 +63,7 @@ def episodes_in(path: Path, problems: list[str]) -> list[tuple[str, Rollout]]:
                 rollout = Rollout(name=name, cameras={}, benchmark="hdf5")
                 episodes[rollout] = _fill(rollout, holder[name] if name else file, path, shared)
     take_columns(episodes, _SOURCE)
-    if not (is_shaped := shared.get("reward_shaping")):
-        take_rewards(episodes, is_sparse=is_shaped is not None)
-    for rollout in episodes:
-        if not rollout.cameras and rollout.outcomes:
-            rollout.listed_in = path
-        elif not rollout.cameras and rollout.name:
-            problems.append(f"{path} has no camera in {rollout.name}, and no outcome.")
-    return [(r.name, r) for r in episodes if r.cameras or r.outcomes]
+    return episodes, shared.get("reward_shaping")
 
 
 def _is_an_episode(holder: Any, name: str) -> bool:

@@ -10,19 +10,18 @@ import attrs
 
 from prm_judge.grouping import grouped
 from prm_judge_cases_folders._labels import OUTCOME, words_of
-from prm_judge_cases_folders._names import EPISODE
-from prm_judge_cases_folders._records import Record
+from prm_judge_cases_folders._names import EPISODE, NUMBERED_EPISODE
+from prm_judge_cases_folders._records import EPISODE_KEY, TASK_KEYS, Record, counts_steps
 from prm_judge_cases_folders._rollouts import Rollout
 from prm_judge_cases_folders._tree import VIDEO_SUFFIXES
 
 _Words = tuple[str, ...]
 _Column = dict[Record, object]
-_ID = r"(_?(id|idx|ix|index|num|number|no|nr|name))?"
 # The likeliest to be the number in a video's name come first.
 _COUNTERS = (
-    rf"(eval_)?({EPISODE}|case){_ID}",
+    EPISODE_KEY,
     r"id|idx|index|number|no|nr|video_id",
-    rf"seed|run{_ID}",
+    r"seed|run(_?(id|idx|index|number))?",
 )
 _SUFFIX = re.compile(rf"({'|'.join(map(re.escape, VIDEO_SUFFIXES))}|\.np[yz]|\.h5|\.hdf5)$")
 _MOST_LEVELS, _LONGEST_VALUE = 4, 200
@@ -38,6 +37,8 @@ class Join:
 
 def join(records: Sequence[Record], rollouts: Sequence[Rollout], folder: Path) -> Join | None:
     """None where no reading matches them one to one."""
+    if not rollouts:
+        return None
     columns = _columns(records, folder)
     settings = _settings(columns, rollouts, folder)
     for context in ([], settings):
@@ -69,7 +70,8 @@ def _columns(records: Sequence[Record], folder: Path) -> dict[str, _Column]:
             else Path()
         )
         fields = {k: v for k, v in record.fields.items() if type(v) in (str, int)}
-        places = {f"/{n}": key for n, key in enumerate([*reversed(record.keys), *file.parts])}
+        places = {f"/key{n}": key for n, key in enumerate(reversed(record.keys))}
+        places |= {f"/part{n}": part for n, part in enumerate(file.parts)}
         rows[record] = {k: v for k, v in fields.items() if k != record.column} | places
     names = [name for name in rows[records[0]] if all(name in row for row in rows.values())]
     return {name: {record: row[name] for record, row in rows.items()} for name in names}
@@ -126,6 +128,8 @@ def _identifiers(
     are_from_1 = bool(known) and min(known) == 1 and max(known) == len(known)
     counters = [name for kind in _COUNTERS for name in columns if re.fullmatch(kind, name)]
     places = [n for n, own in columns.items() if n.startswith("/") and len(set(own.values())) > 1]
+    # A key such as cam0 numbers something else.
+    places = [n for n in places if "key" not in n or all(map(_counts, columns[n].values()))]
     has_numbers = False
     for name in (*counters, *places):
         own = {record: number_in(str(value)) for record, value in columns[name].items()}
@@ -137,10 +141,22 @@ def _identifiers(
     by_group = grouped(records, groups.__getitem__).values()
     if all(len(own) == 1 for own in by_group):
         yield dict.fromkeys(records, ("0",)), lambda _: {("0",)}, False
-    elif not has_numbers and len(records) >= len(rollouts):
+    elif not has_numbers and len(records) >= len(rollouts) and all(map(_are_a_list, by_group)):
         start = int(are_from_1 and len(records) == len(rollouts))
         order = {record: (str(n),) for own in by_group for n, record in enumerate(own, start)}
         yield order, numbered, False
+
+
+def _counts(key: object) -> bool:
+    return str(key).isdecimal() or bool(NUMBERED_EPISODE.search(str(key)))
+
+
+def _are_a_list(records: list[Record]) -> bool:
+    """Of episodes, and not of steps or of tasks, which only their order could tell from those."""
+    first = records[0]
+    tasks = ({str(record.own.get(key)) for record in records} for key in TASK_KEYS)
+    is_by_task = any(len(own) == len(records) > 1 for own in tasks)
+    return not (is_by_task or counts_steps(first) or any(r.keys != first.keys for r in records))
 
 
 def _paths(size: int, rollout: Rollout) -> set[_Words]:

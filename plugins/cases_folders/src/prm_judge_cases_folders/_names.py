@@ -56,8 +56,9 @@ def read_names(
         for depth in range(max(map(len, paths), default=0) - 1)
     }
     marks = {depth: _marks(own, depth, codes) for depth, own in levels.items()}
-    if are_all_there_is and not any(marks.values()):
-        marks = {d: _opposites({name.written[d] for name in own}) for d, own in levels.items()}
+    if are_all_there_is and not any(OUTCOME.search(t) for own in marks.values() for t in own):
+        for depth, own in levels.items():
+            marks[depth] |= _opposites({name.written[depth] for name in own})
     for depth, own in levels.items():
         _apply(marks[depth], own, depth)
     for depth, own in levels.items():
@@ -103,6 +104,10 @@ def _marks(names: list[Name], depth: int, codes: Collection[str]) -> dict[str, _
 
 def _opposites(texts: set[str]) -> dict[str, _Mark]:
     """A pair such as `good` and `bad`, at the start of the names or after their numbers."""
+    # GR00T ends each name with s1 or s0. Seeds would recur.
+    flags = {text: match for text in texts if (match := re.search(r"(?<=_)s[01]$", text))}
+    if len({text[:-2] for text in flags}) == len(texts) > 2 == len({t[-1] for t in flags}):
+        return {text: _Mark(match[0], text[:-2], "") for text, match in flags.items()}
     for pair in _OPPOSITES:
         word = re.compile(rf"(?:^|(?<=\d[-_ ]))(?:{'|'.join(pair)})(?![a-z])", re.I)
         found = {text: match for text in texts if (match := word.search(text))}

@@ -102,5 +102,6 @@ class FolderOptions(SuppliedOptions):
     )
     columns: tuple[str, ...] = columns_option()
     codes: tuple[str, ...] = codes_option()
-    # The core's own flag, read here to give folders of one name different policy names.
+    # The core's own flags: to leave those files to it, and to tell folders of one name apart.
+    labels: tuple[Path, ...] = _option((), "", shared=True)
     manifest: tuple[str, ...] = _option((), "", shared=True)

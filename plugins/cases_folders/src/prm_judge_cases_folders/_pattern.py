@@ -2,15 +2,17 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 import attrs
 
 from prm_judge import PrmJudgeError
+from prm_judge.plugin import parse_codes
 from prm_judge.supplied import absolute
 from prm_judge.text import count, natural_order
-from prm_judge_cases_folders._labels import OUTCOME
 from prm_judge_cases_folders._layouts import read_tree
+from prm_judge_cases_folders._names import read_names
 from prm_judge_cases_folders._options import FolderOptions, pattern_parts
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted, some
 from prm_judge_cases_folders._side_files import read_side_files
@@ -22,7 +24,9 @@ _Fields = dict[str, str]
 def read_by_pattern(folder: Path, options: FolderOptions) -> Found:
     """What lies below each match is read as a folder of its own."""
     root = absolute(folder)
-    matches, others = _matches(root, pattern_parts(options.path_pattern))
+    matches, others = _matches(
+        root, pattern_parts(options.path_pattern), parse_codes(options.codes)
+    )
     sources: dict[Path, dict[Path, _Fields]] = defaultdict(dict)
     for path, fields in matches.items():
         sources[path if is_source(path) else path.parent][path] = fields
@@ -51,20 +55,30 @@ def read_by_pattern(folder: Path, options: FolderOptions) -> Found:
     return found
 
 
-def _matches(root: Path, parts: list[re.Pattern[str]]) -> tuple[dict[Path, _Fields], list[Path]]:
+def _matches(
+    root: Path, parts: list[re.Pattern[str]], codes: Collection[str]
+) -> tuple[dict[Path, _Fields], list[Path]]:
     """The paths that fit, with their fields, and the folders and videos that don't."""
     matches: dict[Path, _Fields] = {root: {}}
     others = []
     for part in parts:
         above, matches = matches, {}
         for folder, fields in above.items():
-            listing = folder.glob("[!.]*")
-            for path in sorted(listing, key=lambda path: natural_order(path.name)):
+            listing = sorted(folder.glob("[!.]*"), key=lambda path: natural_order(path.name))
+            videos = [path for path in listing if path.suffix.lower() in VIDEO_SUFFIXES]
+            read = read_names([[path.stem] for path in videos], codes)
+            # The outcome is no part of a policy, a task or a trial.
+            bare = {path: name.bare[0] for path, name in zip(videos, read, strict=True)}
+            for path in listing:
                 if (path / "run_params.json").exists():
                     continue
-                if not is_source(path) and path.suffix.lower() not in VIDEO_SUFFIXES:
+                if not is_source(path) and path not in bare:
                     continue
-                names = [path.name] if path.is_dir() else [path.stem, path.name]
+                names = (
+                    [path.name]
+                    if path.is_dir()
+                    else [bare.get(path, path.stem), path.stem, path.name]
+                )
                 match = next(filter(None, map(part.fullmatch, names)), None)
                 if match and (path.is_dir() or part is parts[-1]):
                     matches[path] = fields | match.groupdict()
@@ -74,10 +88,6 @@ def _matches(root: Path, parts: list[re.Pattern[str]]) -> tuple[dict[Path, _Fiel
 
 
 def _described(rollout: Rollout, fields: _Fields) -> Rollout:
-    if said := rollout.outcomes.get("file name"):
-        # The outcome is no part of a trial or a task.
-        word = re.compile(rf"[-_. ]*(?:{OUTCOME.pattern}|{re.escape(said)})", re.IGNORECASE)
-        fields = {name: word.sub("", v).strip("-_. ") or v for name, v in fields.items()}
     values = {name: int(v) if re.fullmatch("[0-9]{1,18}", v) else v for name, v in fields.items()}
     rollout.policy = fields.get("model", rollout.policy)
     rollout.task = fields.get("task", rollout.task)

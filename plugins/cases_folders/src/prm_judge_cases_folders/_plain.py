@@ -16,8 +16,10 @@ from prm_judge_cases_folders._views import rollouts_among
 
 PLAIN = "a plain folder"
 _NUMBERED_TASK = re.compile(r"(?<![a-z])task[-_ =]?(?:id[-_ =]?)?\d+", re.I)
+_DATE = re.compile(r"20\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[-_.: T\d]*)")
 _PREVIEWS = re.compile("gif|preview|thumb", re.I)
 _BEFORE_COUNTER = re.compile(rf"(.*?)(?<![a-z])(?:{COUNTER})[-_ =]?\d", re.I)
+_AFTER_NUMBER = re.compile(r"\D*\d[-_. \d]*[-_. ]([^\W\d_].*)")
 _BEFORE_NUMBER = re.compile(r"(.*?)(?:(?<![a-z])[a-z])?\d+\D*$", re.I)
 
 
@@ -51,19 +53,27 @@ def _as_policies(rollouts: dict[Name, Rollout]) -> str:
         return ""
     task, name = next(iter(tasks.items()))
     if (first := task.partition("/")[0]) in name.bare[:-1]:
-        above = "".join(f"{part}/" for part in name.written[: name.bare.index(first)])
-        what, pattern = "Subfolders", f"{above}{{model}}"
+        what, parts = "Subfolders", [*name.written[: name.bare.index(first)], "{model}"]
     else:
-        between = re.match(r"[^\d{}]*", name.written[-1].removeprefix(task))
-        what, pattern = "The names' first words", f"{{model}}{between and between[0]}{{trial}}"
-        [form] = pattern_parts(pattern)
-        matches = {task: form.fullmatch(name.written[-1]) for task, name in tasks.items()}
-        if _NUMBERED_TASK.fullmatch(task) or any(
-            not match or match["model"] != task for task, match in matches.items()
-        ):
+        stem = re.sub(r"[{}]", "", name.bare[-1]).replace(task, "{model}", 1)
+        stem = re.sub(r"\d(?:[^{}]*\d)?", "{trial}", stem, count=1)
+        what, parts = "Words in the names", [*name.written[:-1], stem]
+        if _NUMBERED_TASK.fullmatch(task) or not _gives_the_tasks(parts, rollouts):
             return ""
-    flag = f"--path-pattern {shlex.quote(pattern)}"
+    flag = f"--path-pattern {shlex.quote('/'.join(parts))}"
     return f"{what} are read as tasks. If they are policies, add {flag}."
+
+
+def _gives_the_tasks(pattern: list[str], rollouts: dict[Name, Rollout]) -> bool:
+    if "{model}" not in pattern[-1]:
+        return False
+    [form] = pattern_parts(pattern[-1])
+    return all(
+        name.written[:-1] == pattern[:-1]
+        and (match := form.fullmatch(name.bare[-1]))
+        and match["model"] == rollout.task
+        for name, rollout in rollouts.items()
+    )
 
 
 def parts_of(path: Path, tree: Tree, *, has_suffix: bool = True) -> list[str]:
@@ -99,7 +109,9 @@ def identify(rollouts: dict[Name, Rollout], tree: Tree) -> None:
         own = [
             part
             for n, part in enumerate(name.written)
-            if part != name.bare[n] or n in places[name][len(folders[name]) :]
+            if part != name.bare[n]
+            or _DATE.fullmatch(part)
+            or n in places[name][len(folders[name]) :]
         ]
         rest = stems[name].replace(lead := leads.get(name, ""), "", 1).strip(SEPARATORS)
         numbers = re.findall(r"\d+", rest)
@@ -117,7 +129,9 @@ def identify(rollouts: dict[Name, Rollout], tree: Tree) -> None:
 
 
 def _telling_parts(name: Name) -> list[int]:
-    return [n for n, part in enumerate(name.bare) if part and part.lower() not in CONTAINERS]
+    """A folder named for its date tells no task."""
+    parts = [n for n, part in enumerate(name.bare) if part and part.lower() not in CONTAINERS]
+    return [n for n in parts if n == parts[-1] or not _DATE.fullmatch(name.bare[n])]
 
 
 def _task_folders(places: dict[Name, list[int]]) -> dict[Name, list[str]]:
@@ -145,18 +159,30 @@ def _is_an_episode(folders: Sequence[str], name: Name) -> bool:
 
 
 def _tasks_in(stems: dict[Name, str], folders: dict[Name, list[str]]) -> dict[Name, str]:
-    """A task's number, or else words before the episode's number that vary and recur."""
+    """A task's number, or else words beside the episode's number that vary and recur."""
     numbered = {
         name: match for name, stem in stems.items() if (match := _NUMBERED_TASK.search(stem))
     }
     if numbered and all(re.search(r"\d", m.string.replace(m[0], "")) for m in numbered.values()):
         return {name: match[0] for name, match in numbered.items()}
-    leads = {}
-    for name, stem in stems.items():
-        match = _BEFORE_COUNTER.match(stem) or _BEFORE_NUMBER.match(stem)
-        if not match or not (lead := re.sub(r"^[\d\W_]+|[\W_]+$", "", match[1])):
-            return {}
-        leads[name] = lead
-    by_folder = grouped(leads, lambda name: tuple(folders[name])).values()
-    vary = any(len({leads[name] for name in own}) > 1 for own in by_folder)
-    return leads if vary and 2 * len(set(leads.values())) <= len(leads) else {}
+    for word_in in (_first_words, _last_words):
+        words = {name: word_in(stem) for name, stem in stems.items()}
+        by_folder = grouped(words, lambda name: tuple(folders[name])).values()
+        vary = any(len({words[name] for name in own}) > 1 for own in by_folder)
+        if vary and all(words.values()) and 2 * len(set(words.values())) <= len(words):
+            # A checkpoint's number that all share would keep them apart from another's tasks.
+            ends = {re.sub(r".*[-_ ]", "", word) for word in words.values()}
+            end = ends.pop() if len(ends) == 1 else ""
+            end = end if re.search(r"\d", end) else ""
+            return {name: w.removesuffix(end).rstrip(SEPARATORS) for name, w in words.items()}
+    return {}
+
+
+def _first_words(stem: str) -> str:
+    match = _BEFORE_COUNTER.match(stem) or _BEFORE_NUMBER.match(stem)
+    return re.sub(r"^[\d\W_]+|[\W_]+$", "", match[1]) if match else ""
+
+
+def _last_words(stem: str) -> str:
+    words = match[1] if (match := _AFTER_NUMBER.fullmatch(stem)) else ""
+    return "" if re.search(rf"(?i)(?<![a-z])(?:{COUNTER})(?![a-z])", words) else words

@@ -10,16 +10,32 @@ import yaml
 
 from prm_judge import PrmJudgeError
 from prm_judge.files import read_json, read_jsonl
-from prm_judge.marks import is_label
+from prm_judge.grouping import grouped
+from prm_judge.marks import is_label, parse_label
 from prm_judge.plugin import Columns, read_table
 from prm_judge.supplied import task_key
 from prm_judge_cases_folders._labels import outcome_key
+from prm_judge_cases_folders._names import EPISODE
 from prm_judge_cases_folders._rollouts import reading
 
-_VAGUE_KEYS = ("label", "outcome", "result", "passed", "solved", "goal_reached", "won", "status")
+_VAGUE_KEYS = (
+    "label",
+    "outcome",
+    "result",
+    "passed",
+    "solved",
+    "goal_reached",
+    "won",
+    "termination_reason",
+    "status",
+)
 DOUBTFUL_KEYS = ("failed", "failure", "completed", "score")
 """Each has other meanings too."""
 _OF_ANY_LEVEL = ("status", *DOUBTFUL_KEYS)
+POLICY_KEYS = ("model", "policy", "policy_name", "model_name", "agent", "method")
+TASK_KEYS = ("task_name", "task", "task_id", "env_name", "env_id")
+EPISODE_KEY = rf"(eval_)?({EPISODE}|case)(_?(id|idx|ix|index|num|number|no|nr|name))?"
+_STEP = re.compile(r"(global_|time_?|train_)?step|frame(_index|_idx)?|epoch|iter(ation)?")
 _MENTION = re.compile(
     rb"s\0?u\0?c\0?c|label|outcome|result|status|true|false|fail|pass|solv|reach|won|complet|score",
     re.I,
@@ -55,6 +71,29 @@ def records_in(file: Path, renamed: Mapping[str, str]) -> list[Record]:
         records = list(_Walk(file, renamed).of(_content(file), {}, ()))
     # An export's success is partly the judge's.
     return [] if any("judge_success" in record.own for record in records) else records
+
+
+def as_episodes(records: list[Record], *, is_of_one: bool) -> list[Record]:
+    """An episode's steps make one record: a success if any step is. `is_of_one` says that the file
+    seems to be about one rollout."""
+    if len(records) < 2:
+        return records
+    counters = [name for name in records[0].own if re.fullmatch(EPISODE_KEY, name)]
+    is_listed = any(re.match(EPISODE, key) for key in records[0].keys)
+    if not (counts_steps(records[0]) if counters else is_of_one and not is_listed):
+        return records
+    naming = (*counters, *POLICY_KEYS, *TASK_KEYS, "seed", "env", "video", "file")
+    episodes = grouped(records, lambda r: (r.keys, *(str(r.fields.get(n)) for n in naming)))
+    return [_as_one(steps) for steps in episodes.values()]
+
+
+def counts_steps(record: Record) -> bool:
+    return any(map(_STEP.fullmatch, record.own))
+
+
+def _as_one(steps: list[Record]) -> Record:
+    done = (s for s in steps if is_label(v := s.own[s.column]) and parse_label(v) == "success")
+    return next(done, steps[-1])
 
 
 def _content(file: Path) -> Any:

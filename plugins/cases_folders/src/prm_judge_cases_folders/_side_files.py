@@ -15,47 +15,55 @@ from prm_judge.files import read_json
 from prm_judge.grouping import grouped
 from prm_judge.marks import is_label, parse_label
 from prm_judge.plugin import pairs
-from prm_judge.supplied import instruction_in, task_key
+from prm_judge.supplied import absolute, instruction_in, task_key
 from prm_judge.text import count
 from prm_judge_cases_folders._columns import take_interventions
 from prm_judge_cases_folders._joins import Join, join, number_in
-from prm_judge_cases_folders._labels import outcome_key, outcome_keys, take_facts
-from prm_judge_cases_folders._names import EPISODE
+from prm_judge_cases_folders._labels import outcome_key, outcome_keys, settle, take_facts
 from prm_judge_cases_folders._options import FolderOptions
 from prm_judge_cases_folders._plain import PLAIN
-from prm_judge_cases_folders._records import DOUBTFUL_KEYS, Record, records_in
-from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, noted
+from prm_judge_cases_folders._records import (
+    DOUBTFUL_KEYS,
+    POLICY_KEYS,
+    TASK_KEYS,
+    Record,
+    as_episodes,
+    records_in,
+)
+from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, fold_keys, noted
 from prm_judge_cases_folders._tree import Tree
-
-_POLICY_KEYS = ("model", "policy", "policy_name", "model_name", "agent", "method")
-_TASK_KEYS = ("task_name", "task", "task_id", "env_name", "env_id")
 
 
 def read_side_files(found: Found, tree: Tree, options: FolderOptions) -> None:
+    given = set(map(absolute, options.labels))
+    if not options.side_files or not (files := [f for f in tree.side_files if f not in given]):
+        return
     problems: list[str] = []
-    used, is_plain = set(), found.layout.startswith(PLAIN)
-    for rollout in found.rollouts if tree.side_files and options.side_files else ():
-        with noted(problems):
-            used.add(_read_sidecar(rollout))
-    if options.side_files and (is_plain or not all(r.outcomes for r in found.rollouts)):
-        search = _Search(found, tree, options)
-        search.among([file for file in tree.side_files if file not in used], problems)
+    used = _read_sidecars(found.rollouts, problems, has_codes=bool(options.codes))
+    if found.layout.startswith(PLAIN) or not all(rollout.outcomes for rollout in found.rollouts):
+        _Search(found, tree, options).among([file for file in files if file not in used], problems)
     if problems := list(dict.fromkeys(problems)):
         message = f"{count(len(problems), 'file')} beside the videos can't be used. "
         found.caveats.append(Caveat("damaged_files", message + problems[0]))
 
 
-def _read_sidecar(rollout: Rollout) -> Path | None:
-    """Take the facts of a JSON file of the video's own name. Returns it if it has the outcome."""
-    paths = [clip.path for clip in rollout.cameras.values() if clip.is_whole]
-    candidates = [path.with_suffix(".json") for path in paths if path.suffix]
-    candidates += [path.parent / f"{rollout.name.rpartition('/')[2]}.json" for path in paths[:1]]
-    file = next((file for file in candidates if file.is_file()), None)
-    if file is not None and isinstance(content := read_json(file), dict):
-        take_facts(rollout, content, file.name)
-        _take_help(rollout, content)
-        return file if file.name in rollout.outcomes else None
-    return None
+def _read_sidecars(rollouts: list[Rollout], problems: list[str], *, has_codes: bool) -> set[Path]:
+    """Take the facts of each JSON file of a video's own name. Returns those with an outcome."""
+    sidecars = []
+    for rollout in rollouts:
+        paths = [clip.path for clip in rollout.cameras.values() if clip.is_whole]
+        candidates = [path.with_suffix(".json") for path in paths if path.suffix]
+        candidates += [p.parent / f"{rollout.name.rpartition('/')[2]}.json" for p in paths[:1]]
+        with noted(problems):
+            file = next((file for file in candidates if file.is_file()), None)
+            if file is not None and isinstance(content := read_json(file), dict):
+                sidecars.append((rollout, file, fold_keys(content)))
+    # A label may also say what the object is.
+    has_labels = has_codes or any(is_label(facts.get("label")) for *_, facts in sidecars)
+    for rollout, file, facts in sidecars:
+        take_facts(rollout, facts if has_labels else _without(facts, "label"), file.name)
+        _take_help(rollout, facts)
+    return {file for rollout, file, _ in sidecars if file.name in rollout.outcomes}
 
 
 class _Search:
@@ -65,35 +73,47 @@ class _Search:
             task_key(column): task_key(field) for field, column in pairs(options.columns)
         }
         self._below: dict[Path, list[Rollout]] = defaultdict(list)
-        self._names = {rollout.name for rollout in found.rollouts}
+        self._named: dict[tuple[Path, str], list[Rollout]] = defaultdict(list)
+        for rollout in (rollout for rollout in found.rollouts if rollout.cameras):
+            stems = (clip.path.stem for clip in rollout.cameras.values() if clip.is_whole)
+            names = {rollout.name.rpartition("/")[2], *stems}
+            for folder in rollout.path.parents:
+                self._below[folder].append(rollout)
+                for name in names:
+                    self._named[folder, name].append(rollout)
+                if folder == tree.root:
+                    break
         self._unfilmed: dict[object, Rollout] = {}
 
     def among(self, files: Sequence[Path], problems: list[str]) -> None:
-        for rollout in self._found.rollouts if files else ():
-            for folder in rollout.path.parents if rollout.cameras else ():
-                self._below[folder].append(rollout)
-        tables: dict[object, list[Record]] = defaultdict(list)
+        tables: dict[str, list[Record]] = defaultdict(list)
+        owners: dict[Record, Rollout] = {}
         for file in files:
             with noted(problems):
-                records = self._records(file)
+                owner = self._owner(file)
+                records = as_episodes(records_in(file, self._renamed), is_of_one=bool(owner))
+                name = self._tree.name_of(file)
                 # Files of one episode each, named alike, make one table.
-                pattern = re.sub(r"\d+", "N", self._tree.name_of(file))
-                tables[pattern if len(records) == 1 else self._tree.name_of(file)] += records
+                if len(records) == 1 and owner:
+                    owners[records[0]] = owner
+                    name = name.replace(owner.name.rpartition("/")[2], "NAME")
+                tables[re.sub(r"\d+", "N", name) if len(records) == 1 else name] += records
         used = set()
         for source, records in tables.items():
-            if records and self._are_outcomes(records) and self._take(records, str(source)):
+            if records and self._are_outcomes(records) and self._take(records, source, owners):
                 used |= {record.file for record in records}
         self._found.passed_over += [self._tree.name_of(f) for f in files if f not in used]
 
-    def _records(self, file: Path) -> list[Record]:
-        """The steps of one rollout make one record: a success if any step is."""
-        records = records_in(file, self._renamed)
-        values = [record.own[record.column] for record in records]
-        is_of_one = len(self._below[self._scope(file.parent)]) == 1 or file.stem in self._names
-        if len(records) > 1 and is_of_one and all(map(is_label, values)) and _are_steps(records):
-            succeeded = any(parse_label(value) == "success" for value in values)
-            return [attrs.evolve(records[-1], own={records[-1].column: succeeded}, keys=())]
-        return records
+    def _owner(self, file: Path) -> Rollout | None:
+        """The one rollout in whose own folder it lies, or whose name its own starts with."""
+        folder = self._scope(file.parent)
+        if len(below := self._below[folder]) == 1 and folder.name in below[0].name.split("/"):
+            return below[0]
+        ends = [gap.start() for gap in re.finditer(r"[-_. ]|$", file.stem)]
+        for name in (file.stem[:end] for end in reversed(ends)):
+            if own := self._named.get((folder, name)):
+                return own[0] if len(own) == 1 else None
+        return None
 
     def _are_outcomes(self, records: list[Record]) -> bool:
         """A column such as `result` or `status` may hold anything."""
@@ -114,28 +134,36 @@ class _Search:
     def _scope(self, folder: Path) -> Path:
         return next((f for f in (folder, *folder.parents) if f in self._below), self._tree.root)
 
-    def _take(self, records: list[Record], source: str) -> bool:
+    def _take(self, records: list[Record], name: str, owners: dict[Record, Rollout]) -> bool:
         folder = self._scope(Path(os.path.commonpath([record.file.parent for record in records])))
-        # As results_act.json is about act/.
-        words = re.split(r"[-_. ]", records[0].file.stem)
-        runs = ["_".join(words[n:m]) for n in range(len(words)) for m in range(len(words), n, -1)]
-        named = [own for run in sorted(runs, key=len) if (own := folder / run) in self._below]
-        rollouts = self._below[
-            named[-1] if named and records[0].file == records[-1].file else folder
-        ]
-        if not rollouts or not (joined := join(records, rollouts, folder)):
+        if all(record in owners for record in records):
+            joined: Join | None = Join({record: owners[record] for record in records}, {}, {})
+        else:
+            joined = join(records, self._concerned(records, folder), folder)
+        if not joined:
             if len(records) > 1:
-                self._name(records, "fits no video's name or number. Give it with --labels")
+                self._name(records, "fits no video's name or number. Add a column of their names")
             return False
         _refuse_rival_columns(records)
-        source = f"{records[0].column} in {source}"
-        policies, tasks = _varying(records, _POLICY_KEYS), _varying(records, _TASK_KEYS)
+        _refuse_contradictions(joined)
+        column = records[0].column
+        column = next((own for own, field in self._renamed.items() if field == column), column)
+        source = f"{column} in {name}"
+        policies, tasks = _varying(records, POLICY_KEYS), _varying(records, TASK_KEYS)
         for record, rollout in joined.pairs.items():
             _describe(rollout, record, source, policies.get(record), tasks.get(record))
         if policies:
             _name_sessions(joined, folder.name)
-        self._add_unfilmed(records, joined, source, policies, tasks)
+        if len(joined.pairs) < len(records):
+            self._add_unfilmed(records, joined, source, policies, tasks)
         return True
+
+    def _concerned(self, records: list[Record], folder: Path) -> list[Rollout]:
+        """As `results_act.json` is about `act/`."""
+        words = re.split(r"[-_. ]", records[0].file.stem)
+        runs = ["_".join(words[n:m]) for n in range(len(words)) for m in range(len(words), n, -1)]
+        named = [own for run in sorted(runs, key=len) if (own := folder / run) in self._below]
+        return self._below[named[-1] if named and records[0].file == records[-1].file else folder]
 
     def _add_unfilmed(
         self,
@@ -189,11 +217,24 @@ class _Search:
             self._found.caveats.append(Caveat("missing_labels", message))
 
 
-def _are_steps(records: list[Record]) -> bool:
-    """Unless they name episodes of their own."""
-    counters = [name for name in records[0].own if re.match(EPISODE, name)]
-    is_listed = any(re.match(EPISODE, key) for key in records[0].keys)
-    return not is_listed and all(records[0].own[c] == records[-1].own.get(c) for c in counters)
+def _refuse_contradictions(joined: Join) -> None:
+    """Such a table may be stale, or about other rollouts."""
+    said: dict[Rollout, str | None] = {}
+    for record, rollout in joined.pairs.items():
+        if not is_label(value := record.own[record.column]):
+            continue
+        if said.setdefault(rollout, parse_label(value)) != parse_label(value):
+            raise PrmJudgeError(
+                f"{record.file} gives different outcomes to the views of {rollout.name}. If each "
+                "file is a rollout, add --no-join-views."
+            )
+        label, source = settle(rollout)
+        if label not in (None, said[rollout]):
+            raise PrmJudgeError(
+                f"{record.file} says that {rollout.name} is a {said[rollout]}, against {source}. "
+                f"To go by it, add --labels {shlex.quote(str(record.file))}. To pass it over, "
+                "move it away or add --no-side-files."
+            )
 
 
 def _refuse_rival_columns(records: list[Record]) -> None:
@@ -217,7 +258,8 @@ def _varying(records: list[Record], names: Sequence[str]) -> dict[Record, str]:
 def _describe(
     rollout: Rollout, record: Record, source: str, policy: str | None, task: str | None
 ) -> None:
-    facts: dict[str, Any] = {"instruction": instruction_in(record.fields)} | record.own
+    facts: dict[str, Any] = {"instruction": instruction_in(_without(record.fields, "description"))}
+    facts |= _without(record.own, "description")  # in a table, it tells how the rollout went
     take_facts(rollout, facts, source, record.column)
     _take_help(rollout, record.own)
     if policy and not rollout.policy:
@@ -226,6 +268,10 @@ def _describe(
         own = [f for f in folders if f"_{task_key(policy)}_" not in f"_{task_key(f)}_"]
         rollout.policy, rollout.task = policy, "/".join(own)
     rollout.task = rollout.task or task or ""
+
+
+def _without(facts: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name: value for name, value in facts.items() if name != key}
 
 
 def _take_help(rollout: Rollout, facts: dict[str, Any]) -> None:

@@ -7,6 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
 from prm_judge import CaseError, PrmJudgeError, frames
 from prm_judge.grouping import grouped
 from prm_judge.text import listed
@@ -17,8 +21,10 @@ _Group = dict[str, Name]
 """Names that differ only in a part, by that part."""
 _Groups = dict[tuple[str, object], _Group]
 """By what their names share."""
-_COUNTS = re.compile(rf"(?<![a-z])(?:{COUNTER}|task)(?![a-z])", re.I)
+_COUNTS = re.compile(rf"(?<![a-z])(?:{COUNTER}|task)(?![a-z])|^[est]\d+$", re.I)
 _MOST_VIEWS, _USUAL_VIEWS = 8, 4
+_SAME_SCENE = 4
+"""Of 255: the mean difference of two pictures that differ only in where things lie."""
 _GROUPS_MEASURED, _DRIFT = 6, 0.03
 
 
@@ -123,15 +129,19 @@ class _Comparison:
         is_episode = bool(NUMBERED_EPISODE.search(episode))
         is_in_folder = not is_twin and all(name.bare[-1] == ending for ending, name in names)
         if not self._are_equally_long(groups):
-            return False
+            return is_twin and len(groups) > 2 and self._are_at_one_speed(groups)
         are_few, is_known = len(endings) <= _USUAL_VIEWS, any(name.view for _, name in names)
         outcomes_agree = len({_says(name) for _, name in names}) > 1
-        if are_sides or is_known or outcomes_agree or (is_episode and (are_few or not are_numbers)):
+        if are_sides or is_known or outcomes_agree:
             return True
-        if not are_numbers and (not is_in_folder or self._lengths_vary(groups)):
+        lengths_vary = self._lengths_vary(groups)
+        is_likely = (is_episode and are_few) if are_numbers else (is_episode or not is_in_folder)
+        if lengths_vary and (is_likely or not are_numbers):
+            return True
+        if is_likely and (is_twin or not self._only_start_alike(next(iter(groups.values())))):
             return True
         # Where every rollout takes the same time, a folder of numbered files is the usual sight.
-        if is_in_folder and (are_numbers or not are_few) and not self._lengths_vary(groups):
+        if is_in_folder and not (is_likely or lengths_vary) and (are_numbers or not are_few):
             return False
         raise self._question(groups, f"--camera {shlex.quote(f'video={endings[0]}')}")
 
@@ -177,6 +187,20 @@ class _Comparison:
             _are_close([self._length(name) for name in group.values()]) for group in _some(groups)
         )
 
+    def _are_at_one_speed(self, groups: _Groups) -> bool:
+        """As copies are that were sped up."""
+        lengths = [[self._length(group[e]) or 0 for e in sorted(group)] for group in _some(groups)]
+        return all(map(all, lengths)) and _are_close([own[-1] / own[0] for own in lengths])
+
+    def _only_start_alike(self, group: _Group) -> bool:
+        """As rollouts in one scene do. Views differ from the start."""
+        try:
+            one, other = (_ends(self._files[name]) for name in list(group.values())[:2])
+        except CaseError:
+            return False
+        start, end = np.abs(one - other).mean(axis=(1, 2, 3))
+        return bool(start < _SAME_SCENE and end > 2 * start + 1)
+
     def _lengths_vary(self, groups: _Groups) -> bool:
         return not _are_close([self._length(next(iter(g.values()))) for g in _some(groups)])
 
@@ -197,6 +221,12 @@ def _splits(name: Name) -> Iterator[tuple[str, str]]:
         yield above[:-1], last
     for gap in re.finditer(r"(?<=[^-_. ])[-_. ]+(?=.)", last if last == name.bare[-1] else ""):
         yield above + last[: gap.start()], last[gap.end() :]
+
+
+def _ends(file: Path) -> NDArray[np.float64]:
+    pictures = frames.read_frames(file, sorted({0, frames.probe(file).frame_count - 1}))
+    small = [np.asarray(Image.fromarray(picture).resize((32, 32))) for picture in pictures]
+    return np.array([small[0], small[-1]], np.float64)
 
 
 def _by_its_folder(name: Name) -> tuple[str, str]:
