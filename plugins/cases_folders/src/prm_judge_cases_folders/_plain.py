@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from prm_judge.grouping import grouped
@@ -105,6 +105,7 @@ def identify(rollouts: dict[Name, Rollout], tree: Tree) -> None:
         for name, own in folders.items()
     }
     leads = {} if tree.is_matched_by_file else _tasks_in(stems, folders)
+    shared = _shared_number(leads.values())
     for name, rollout in rollouts.items():
         own = [
             part
@@ -116,7 +117,7 @@ def identify(rollouts: dict[Name, Rollout], tree: Tree) -> None:
         rest = stems[name].replace(lead := leads.get(name, ""), "", 1).strip(SEPARATORS)
         numbers = re.findall(r"\d+", rest)
         rollout.name = "/".join(own) or next(filter(None, name.written), tree.root.name)
-        rollout.task = "/".join(filter(None, [*folders[name], lead]))
+        rollout.task = "/".join(filter(None, [*folders[name], lead.removesuffix(shared)]))
         rollout.trial = (
             int(numbers[0]) if len(numbers) == 1 and len(numbers[0]) < 19 else rest or None
         )
@@ -170,12 +171,14 @@ def _tasks_in(stems: dict[Name, str], folders: dict[Name, list[str]]) -> dict[Na
         by_folder = grouped(words, lambda name: tuple(folders[name])).values()
         vary = any(len({words[name] for name in own}) > 1 for own in by_folder)
         if vary and all(words.values()) and 2 * len(set(words.values())) <= len(words):
-            # A checkpoint's number that all share would keep them apart from another's tasks.
-            ends = {re.sub(r".*[-_ ]", "", word) for word in words.values()}
-            end = ends.pop() if len(ends) == 1 else ""
-            end = end if re.search(r"\d", end) else ""
-            return {name: w.removesuffix(end).rstrip(SEPARATORS) for name, w in words.items()}
+            return words
     return {}
+
+
+def _shared_number(tasks: Iterable[str]) -> str:
+    """A checkpoint's, at the end of all tasks, would keep them apart from another's."""
+    ends = {match[0] if (match := re.search(r"[-_ ][a-z]*\d+$", task)) else "" for task in tasks}
+    return ends.pop() if len(ends) == 1 else ""
 
 
 def _first_words(stem: str) -> str:
