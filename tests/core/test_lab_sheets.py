@@ -17,7 +17,9 @@ import pytest
 import prm_judge
 from prm_judge import PrmJudgeError
 from prm_judge.frames import read_frames
-from prm_judge.marks import other_outcome
+from prm_judge.grouping import grouped
+from prm_judge.marks import names_success, other_outcome
+from prm_judge.plugin import Columns, read_table
 from tests.stats.runs import QUIET, policy
 from tests.support import PRMJUDGE, encode_video, frame_number, numbered_frames, prmjudge, read_json
 
@@ -177,7 +179,7 @@ def test_which_trials_are_the_same_start(load, tmp_path):
     ("meaning", "words"),
     {
         "failure": "suboptimal partial timeout partial_success NearSuccess not_done dropped",
-        "unknown": "? tbd N/A - not_run unlabeled",
+        "unknown": "? tbd N/A - not_run unlabeled unsorted unlabelled todo misc other raw",
         "unclear": "sucess succes ture OK done S 2 success? success_with_help 成功 #REF!",
     }.items(),
 )
@@ -313,6 +315,185 @@ def test_many_sources_are_summed_up(tmp_path, caplog):
         prm_judge.load_cases([tmp_path / f"{n}.csv" for n in range(30)])
     assert len(caplog.messages) == 7
     assert caplog.messages[-1].startswith("27 more sources, read alike: 54 rollouts of 27 policies")
+
+
+def csv_of(header, rows):
+    """Spaces end the rows, and `_` is a space in them."""
+    return "\n".join([header, *(row.replace("_", " ") for row in rows.split())])
+
+
+def tally(cases):
+    """Each policy's successes and rollouts."""
+    own = grouped(cases, lambda case: case.model)
+    return " ".join(f"{m}:{marks(own[m]).count('+')}/{len(own[m])}" for m in own)
+
+
+def steps(*episodes):
+    return " ".join(
+        f"{name},{number},{t},{won}"
+        for number, (name, own) in enumerate(episodes)
+        for t, won in enumerate(own)
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "right"),
+    [
+        ("policy,episode,t,success", steps(("a", "001"), ("b", "011"), ("b", "00")), "a:1/1 b:1/2"),
+        ("method,episode,step,success", steps(("a", "0000010000"), ("a", "00")), "a:1/2"),
+        ("policy,step,success", "a,0,0 a,1,1 a,0,0 a,1,0", "a:1/2"),
+        ("policy,trial,step,success", "a,1,1000,0 a,1,2000,1 a,2,1000,0 a,2,2000,1", "a:2/4"),
+        ("policy,trial,success", "a,1,1 a,2,0 a,Average,0.5 b,1,1 b,Average,1", "a:1/2 b:1/1"),
+        ("policy,trial,success", "a,1,1 a,2,0 a_success_rate,,50% Total,2,1", "a:1/2"),
+        ("policy,trial,success,notes", "o/a,1,1, o/a,Mean,1,good o/a,2,0,average", "o/a:1/2"),
+        ("policy,trial,success", "a,1,1 a,2,0 avg,1,1 avg,2,0", "a:1/2 avg:1/2"),
+        ("policy,task,trial,success,seconds", "a,cup,1,1,5 a,find_the_sum,1,0,", "a:1/2"),
+        ("policy,trial,success", "a,1,TRUE a,2,FALSE ,,FALSE ,,FALSE", "a:1/2"),
+        ("success,seconds", "TRUE,5 FALSE, FALSE,", "default:1/3"),
+        ("policy,success", "a,TRUE ,FALSE ,TRUE b,FALSE ,FALSE", "a:2/3 b:0/2"),
+        ("policy,task,successes,trials", "a,x,8,10 a,y,1,5 b,x,0,10 Total,,9,25", "a:9/15 b:0/10"),
+        ("policy,successes,failures", "a,1,3", "a:1/4"),
+        ("policy,task,success", "a,x,8/10 b,x,10/10", "a:8/10 b:10/10"),
+        ("policy,success_rate,episodes", "a,0.67,3 b,1,4", "a:2/3 b:4/4"),
+        ("policy,Success (%),episodes", "a,30,50", "a:15/50"),
+        ("policy,trial,success", "a,1,2/4 a,2,4/4 a,3,1", "a:2/3"),
+        ("Which policy?,Did the robot succeed?", "a,Yes b,No", "a:1/1 b:0/1"),
+        ("policy,Pass/Fail", "a,P a,F a,p", "a:2/3"),
+        ("policy,solved", "a,1 a,0", "a:1/2"),
+    ],
+)
+def test_rows_are_made_rollouts(load, header, rows, right):
+    assert tally(load(csv_of(header, rows))) == right
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "readings"),
+    [
+        ("policy,trial,step,success", "a,1,1,1 a,1,2,0 a,2,1,0 a,2,2,0", ["a:1/2", "a:1/4"]),
+        ("policy,success", "a,2/4 a,4/4", ["a:6/8", "a:1/2"]),
+        ("Checkpoint,Pass/Fail", "a,P a,P b,F", ["a:2/2 b:0/1", "default:2/3"]),
+        ("Name,success", "a,1 a,1 b,0 b,1", ["a:2/2 b:1/2", "default:3/4"]),
+        ("Trial,a,b", "1,1,0 2,1,1 3,0, Total,2,1", ["a:2/3 b:1/2", "default:3/5"]),
+        (
+            "policy,trial,success,seconds",
+            "a,1,TRUE,5 a,2,FALSE,9 a,3,FALSE, a,4,FALSE, a,5,FALSE,",
+            ["a:1/2", "a:1/5"],
+        ),
+        (
+            "a,,,b,",
+            "Trial,Success,,Trial,Success 1,1,,1,0 2,1,,,",
+            ["a:2/2 b:0/1"] + ["default:2/3"] * 2,
+        ),
+    ],
+)
+def test_an_unsure_shape_is_asked_about(load, refusal, header, rows, readings):
+    text = csv_of(header, rows)
+    assert [tally(load(text, **flags)) for flags in offered(refusal(text))] == readings
+
+
+def test_steps_that_are_checkpoints_keep_their_name(load, refusal):
+    text = csv_of("trial,step,success", "1,0,0 2,0,0 1,1,1 2,1,0")
+    cases = load(text, **offered(refusal(text))[1])
+    assert [(c.trial, c.metadata["step"]) for c in cases] == [(1, 0), (2, 0), (1, 1), (2, 1)]
+
+
+def test_rates_need_their_number_of_trials(load, refusal):
+    text = csv_of("policy,seed,success", "a,0,0.8 a,1,1 b,0,0.3")
+    assert "--columns trials=N" in refusal(text)
+    cases = load(text, columns="trials=10")
+    assert tally(cases) == "a:18/20 b:3/10" and {case.trial for case in cases} == {None}
+    assert "whole number of successes" in refusal(text, columns="trials=4")
+
+
+def test_names_are_filled_down_only_where_they_head_blocks(load, refusal):
+    cases = load(csv_of("task,policy,success", "cup,a,1 ,b,0 door,a,1 ,b,1"))
+    assert [case.task for case in cases] == ["cup", "cup", "door", "door"]
+    assert "no policy in 1 row" in refusal(csv_of("policy,success", "a,1 b,0 ,1 b,1"))
+    cases = load(csv_of("id,policy,task,progress", "1,a,cup,[0] 2,,cup,[1]"))
+    assert [case.model for case in cases] == ["a", "default"]
+
+
+def test_a_tab_for_each_policy(tmp_path):
+    book = openpyxl.Workbook()
+    for name, won in (("a", 1), ("b", 0)):
+        tab = book.create_sheet(name)
+        for row in (["Trial", "Success"], [1, won], [2, 1], ["Total", won + 1]):
+            tab.append(row)
+    book.save(path := tmp_path / "s.xlsx")
+    with pytest.raises(PrmJudgeError) as caught:
+        prm_judge.load_cases(path)
+    assert tally(prm_judge.load_cases(path, **offered(str(caught.value))[0])) == "a:2/2 b:1/2"
+
+
+def test_only_a_spreadsheets_rows_without_recordings_are_totals(load, tmp_path):
+    (path := tmp_path / "t.csv").write_text("video,success\n0.mp4,1\n1.mp4,0\nmean,0.5\n")
+    assert len([*read_table(path, columns := Columns(("video", "success"), {}))]) == 2
+    assert columns.passed_over == "Passed over 1 row of totals ('mean')."
+    assert len(load(csv_of("task,id,label,progress", "cup,min,1,[0] cup,mean,0,[1]"))) == 2
+    lines = (json.dumps({"case_id": name, "label": 1}) for name in ("min", "mean"))
+    assert len(load("\n".join(lines), "s.jsonl")) == 2
+
+
+def test_which_names_are_a_whole_rollouts_success():
+    names = "episodeSuccessful passed Success(1/0) grasp_success success_rate success_1 pass@1"
+    assert [*filter(names_success, names.split())] == names.split()[:3]
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [("1:16 0:22", [76, 22]), ("00:01:16 00:00:22", [76, 22]), ("14:05 9:10", [None, None])],
+)
+def test_a_column_called_time(load, cells, seconds):
+    cases = load(csv_of("time,success", " ".join(f"{cell},1" for cell in cells.split())))
+    assert [case.marks.time_to_success for case in cases] == seconds
+
+
+def test_a_file_that_is_no_table_is_called_so(refusal):
+    assert "is no table" in refusal("PK\3\4\0\0é", name="evaluations.npz")
+    assert "is one JSON object" in refusal('{\n "a": 1\n}', name="log.json")
+
+
+def test_labels_of_other_rollouts_are_refused_with_the_ids(labelled, tmp_path):
+    (tmp_path / "m.csv").write_text("trial,success\n77,1\n")
+    with pytest.raises(PrmJudgeError, match="ids are such as a-stack-0"):
+        prm_judge.report(labelled(1).root, labels=tmp_path / "m.csv", plugins=QUIET)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"start_index": [3, 6]},
+        {"start_time": [100.5, 130.5], "end_time": [120, 150]},
+        {"session_id": ["x", "y"]},
+        {"outcome": ["grasped", "dropped"]},
+        {"result": ["success", "n/a"]},
+        {"success": [1, 0], "time": [5, 7]},
+    ],
+)
+def test_a_manifests_other_keys_stay_metadata(load, videos, extra):
+    own = [{key: values[n % 2] for key, values in extra.items()} for n in range(2)]
+    rows = [
+        {"case_id": f"c{n}", "task": "lift", "model": "ab"[n], "trial": 0, "video": str(videos[n])}
+        for n in range(2)
+    ]
+    rows = [row | metadata for row, metadata in zip(rows, own, strict=True)]
+    rows += [row | {"case_id": "d", "trial": 1, "video": None, "progress": [0]} for row in rows]
+    cases = load(json.dumps(rows), "s.json")[:2]
+    assert [(c.metadata, c.trial, c.label, c.clips) for c in cases] == [
+        (m, 0, None, {}) for m in own
+    ]
+
+
+def test_a_runs_list_of_cases_loads_to_the_same_cases(load, videos):
+    view = {"path": str(videos[0]), "start_frame": 4, "end_frame": 9, "fps": 5, "transform": "flip"}
+    rows = [
+        {"case_id": "a", "task": "lift", "video": view, "wrist_video": str(videos[1]), "x": 1},
+        {"case_id": "b", "task": "lift", "video": view | {"start_frame": 6}, "credit": 0.5},
+        {"case_id": "c", "task": "lift", "label": 0, "reason": "slipped"},
+    ]
+    cases = load(json.dumps(rows), "s.json", split="none")
+    stored = json.dumps([case.as_dict() for case in cases], default=str)
+    assert load(stored, "discovery_manifest.json", split="none") == cases
 
 
 @pytest.fixture(scope="module")

@@ -105,7 +105,7 @@ def test_a_sheet_says_which_columns_it_read_and_which_not(sheet, caplog):
     with caplog.at_level("INFO", "prm_judge"):
         run = sheet("task,success,Human assists,time,Operator\ncup,1,1,4,Kim\ncup,1,0,5,Kim\n")
     assert (each(run, "success"), each(run, "time_to_success")) == ([False, True], [None, 5])
-    assert "Human assists as interventions" in caplog.text and "so: Operator." in caplog.text
+    assert "Human assists as interventions" in caplog.text and "not used: Operator." in caplog.text
 
 
 def test_one_mistake_in_every_row_is_said_once(sheet):
@@ -151,7 +151,7 @@ def test_a_wrong_mark_gets_one_message_with_its_row(tmp_path, message, as_labels
 
 
 def test_stages_without_a_rubric_are_never_guessed(sheet):
-    with pytest.raises(PrmJudgeError, match="--stages reach,lift,place"):
+    with pytest.raises(PrmJudgeError, match=r"with --stages, .* have lift\."):
         sheet("policy,task,stage\na,cup,lift\n")
     run = sheet("policy,task,label,stage_times\na,cup,1,up=2;near=1\n")
     assert run.verdicts[0].measure == "success"

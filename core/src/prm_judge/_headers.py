@@ -51,11 +51,16 @@ class Columns:
         self._chosen: dict[str, list[str]] = {}
         self.declined: set[str] = set()
         """The fields that the user says no column holds."""
+        self.given: dict[str, str] = {}
+        """What the user says of each other field, as it was typed."""
+        self.passed_over = ""
+        """What the reader has to say of rows that it left out."""
         for field, column in pairs(chosen):
             if (target := targets.get(folded(field))) and folded(column) == NO_COLUMN:
                 self.declined.add(target)
             elif target and target not in self._chosen.setdefault(folded(column), []):
                 self._chosen[folded(column)].append(target)
+                self.given[target] = column
         self.seen: dict[str, tuple[str, ...]] = {}
         """The columns so far as they were written, each with the names that it was given."""
         self.named = functools.lru_cache(maxsize=256)(self._named)

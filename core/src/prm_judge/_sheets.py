@@ -4,6 +4,7 @@ A column that is read this way also keeps its own name.
 """
 
 import contextlib
+import functools
 import re
 import shlex
 import statistics
@@ -14,7 +15,15 @@ from typing import Any
 
 from prm_judge._codes import Decoded, code_of, decode
 from prm_judge._headers import Columns, folded
-from prm_judge.marks import is_label, parse_credit, parse_label, parse_marks, parse_seconds
+from prm_judge.marks import (
+    is_label,
+    names_success,
+    parse_credit,
+    parse_label,
+    parse_marks,
+    parse_seconds,
+    words_of,
+)
 from prm_judge.text import listed, one_line
 
 Row = dict[str, Any]
@@ -41,27 +50,20 @@ TRIAL_NAMES = (
 POLICY_NAMES = ("method", "agent", "algorithm", "controller")
 USUAL_NAMES = (*chain.from_iterable(_NAMES.values()), *TRIAL_NAMES, *POLICY_NAMES, "session")
 NAMING = ("benchmark", "model", "policy", "task", "task_name", "task_id", "instruction")
-# `Success (1/0)` or `task_success`, but not `predicted_success`.
-_SAYS_SUCCESS = re.compile(
-    r"(task|trial|episode|overall|final)?(success(ful)?|outcome|result).{0,5}"
-)
+_SAYS_OUTCOME = re.compile(r"(task|trial|episode|overall|final)?(outcome|result).{0,5}")
 _SCORE = r"[-+\d.,%/ eE]+"
 _MOST_CODES = 12
-_TOTALS = {"total", "totals", "sum", "mean", "average", "avg", "successrate", "gesamt", "summe"}
 
 
-def without_totals(rows: Sequence[tuple[int, Row]]) -> list[tuple[int, Row]]:
-    """A closing row such as `Total,,0.6` is no rollout. Those of a policy called `mean` are."""
-
-    def name_at(place: int) -> str:
-        return folded(next((cell for cell in rows[place][1].values() if cell is not None), ""))
-
-    end = len(rows)
-    while end > 1 and (name := name_at(end - 1)) in _TOTALS:
-        if any(name_at(place) == name for place in range(end - 1)):
-            break
-        end -= 1
-    return list(rows[:end])
+def outcome_columns(header: Mapping[str, str]) -> list[str]:
+    """Those that are named for an outcome, the plainest first. `successes` is a count."""
+    usual = [header[name] for name in map(folded, _NAMES["label"]) if name in header]
+    alike = (
+        column
+        for name, column in header.items()
+        if _SAYS_OUTCOME.fullmatch(name) or (names_success(column) and "successes" not in name)
+    )
+    return list(dict.fromkeys([*usual, *sorted(alike, key=len)]))
 
 
 def with_marks(
@@ -69,6 +71,7 @@ def with_marks(
     codes: Mapping[str, str],
     *,
     has_only_outcomes: bool,
+    is_manifest: bool = False,
     without: Container[str] = (),
     kept: Container[str] = (),
 ) -> tuple[dict[str, str], Decoded]:
@@ -76,7 +79,8 @@ def with_marks(
     field was read from, and what came of the outcomes' `codes`. Labels in `kept` stay as they are.
 
     Beside videos or curves, a score may as well be a model's, so it is credit only in a table that
-    `has_only_outcomes`.
+    `has_only_outcomes`. One that `is_manifest` may keep anything under other names, so
+    there a column is read only if `codes` name its successes.
     """
     header, taken = header_of(rows), dict[str, str]()
     if "outcomesource" in header or "judgesuccess" in header:
@@ -85,15 +89,17 @@ def with_marks(
     def take(field: str, fits: Callable[[str], bool], among: Sequence[Row] = rows) -> None:
         names = [header[name] for name in map(folded, _NAMES[field]) if name in header]
         if field == "label":
-            alike = (header[name] for name in header if _SAYS_SUCCESS.fullmatch(name))
             names += [
-                name for name in alike if has_only_outcomes and share(parse_label, name) > 0.5
+                name
+                for name in (outcome_columns(header) if has_only_outcomes else ())
+                if name not in names and (share(parse_label, name) > 0.5 or _initials(name))
             ]
         is_open = folded(field) not in header and field not in without
         if is_open and (column := next(filter(fits, names), None)):
             taken[field] = column
             for row in among:
-                row[field] = row.get(field) or row.get(column)
+                cell = row.get(field) or row.get(column)
+                row[field] = _initials(column).get(str(cell).lower(), cell)
 
     def share(parse: Callable[[Any], object], column: str) -> float:
         values = [value for row in rows if (value := row.get(column)) is not None]
@@ -107,9 +113,12 @@ def with_marks(
         is_graded = share(lambda value: parse_marks({"label": value}), column) == 1
         return is_graded and share(parse_label, column) >= 0.5
 
+    def has_named_success(column: str) -> bool:
+        return any(codes.get(code_of(row.get(column))) == "success" for row in rows)
+
     def is_coded(column: str) -> bool:
         values = {code_of(value) for row in rows if (value := row.get(column)) is not None}
-        if any(codes.get(value) == "success" for value in values):
+        if has_named_success(column):
             return True
         is_graded = not {"stage", "stagetimes", "credit"}.isdisjoint({*header, *taken})
         has_words = any(value[:1].isalpha() for value in values)
@@ -120,10 +129,15 @@ def with_marks(
         return 0 < len(values) <= _MOST_CODES and (is_needed or is_named)
 
     def is_time(column: str) -> bool:
-        # Under the bare name, 14:05 is more likely the time of day.
-        is_clock = folded(column) == "time" and any(":" in str(row.get(column)) for row in rows)
+        is_clock = folded(column) == "time" and _are_times_of_day(rows, column)
         return not is_clock and share(parse_seconds, column) > 0.5
 
+    if is_manifest:
+        take("label", has_named_success)
+        decoded = decode(rows, codes, kept)
+        _with_zero_credit(rows)
+        _with_empty_moments(rows)
+        return taken, decoded
     take("label", is_outcome)
     take("stage", lambda _: True)
     if "label" not in taken:
@@ -170,6 +184,23 @@ def asking_for_outcome(rows: Sequence[Row], columns: Columns, others: Sequence[s
 def its_columns(columns: Columns) -> str:
     names = [one_line(name)[:40] for name in columns.seen]
     return f"Its {'columns are' if names[1:] else 'only column is'} {listed(names, 30)}."
+
+
+@functools.lru_cache(maxsize=256)
+def _initials(column: str) -> dict[str, str]:
+    """Under `Pass/Fail`, P and F are those."""
+    words = [word for word in words_of(column) if word.isalpha() and is_label(word)]
+    return {word[0]: word for word in words} if len({*map(parse_label, words)}) == 2 else {}
+
+
+def _are_times_of_day(rows: Sequence[Row], column: str) -> bool:
+    """14:05 more likely is, and so are 1:05, 1:10 and 1:20 in that order. 0:22 is not."""
+    clocks = [cell for row in rows if ":" in (cell := str(row.get(column)))]
+    are_short = all(re.fullmatch(r"(0?0:\d\d|0?[0-5]):\d\d(\.\d+)?", cell) for cell in clocks)
+    # A spreadsheet takes a typed 0:22 for hours and minutes.
+    are_hours = all(re.fullmatch(r"\d+:\d\d:00", cell) for cell in clocks)
+    is_rising = clocks == sorted(clocks) and not any(re.match("0?0:", cell) for cell in clocks)
+    return bool(clocks) and (not are_short or are_hours or is_rising)
 
 
 def _is_credit_of(labelled: Sequence[Row], column: str) -> bool:

@@ -1,5 +1,6 @@
 """The one reader of tables: JSON Lines, a JSON array, CSV, a workbook or Parquet."""
 
+import contextlib
 import csv
 import datetime
 import decimal
@@ -16,6 +17,7 @@ from typing import Any
 
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._headers import Columns, find_header
+from prm_judge._totals import without_totals
 from prm_judge.files import read_jsonl, read_parquet
 from prm_judge.text import listed
 
@@ -29,6 +31,7 @@ _MAX_ROWS, _MAX_COLUMNS = 2**20, 2**14  # a spreadsheet's
 _MAX_VALUES, _MAX_LINE, _MAX_JSONL_BYTES = 20_000_000, 32 * 2**20, 2**30
 _HEADER_WITHIN = 30
 _STRAY_AFTER = 1000
+_TITLE = "title"
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?")
 # With three decimals, the comma may as well separate thousands.
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|[1-9]\d*,(\d\d?|\d{4,}))")
@@ -39,7 +42,8 @@ _NOT_CONTENT = re.compile(r"^(NaN|nan|#N/A)\Z|^'(?=\s*[-=+@])")
 
 
 def read_table(path: Path, columns: Columns, on_problem: OnProblem | None = None) -> Rows:
-    """Each row's number and its values by field. An empty cell or NaN is None.
+    """Each row's number and its values by field. An empty cell or NaN is None. A spreadsheet's
+    totals and unused rows are left out, as `columns.passed_over` then says.
 
     A bad row raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
     """
@@ -47,14 +51,15 @@ def read_table(path: Path, columns: Columns, on_problem: OnProblem | None = None
     suffix = path.suffix.lower()
     try:
         if suffix in _TEXT or (suffix == ".txt" and not _holds_json(path)):
-            rows = _csv_rows(path, columns, report)
+            rows = _recording(_csv_rows(path, columns, report), columns)
         elif suffix in _WORKBOOKS:
-            rows = _workbook_rows(path, columns, report)
+            rows = _recording(_workbook_rows(path, columns, report), columns)
         elif suffix == ".parquet":
             rows = plain_rows(_parquet_records(path))
         elif _holds_an_array(path):
             rows = _array_rows(path, report)
         else:
+            _refuse_other_files(path)
             rows = _jsonl_rows(path, on_problem)
         yield from named_rows(rows, columns, path, report)
     except OSError as error:
@@ -85,6 +90,30 @@ def tables_named(folder: Path, *stems: str) -> list[Path]:
 
 def _refuse(problem: str) -> None:
     raise PrmJudgeError(problem)
+
+
+def _recording(rows: Rows, columns: Columns) -> Rows:
+    kept, columns.passed_over = without_totals(list(rows))
+    return iter(kept)
+
+
+def _refuse_other_files(path: Path) -> None:
+    if not path.is_file():  # a pipe can be read only once
+        return
+    with open(path, "rb") as file:
+        start = file.read(4096)
+    if b"\0" in start[:64] and not start.startswith((b"\xff\xfe", b"\xfe\xff", b"{\0")):
+        raise PrmJudgeError(
+            f"{path} is no table that can be read. Give a CSV file, a workbook, Parquet or JSON "
+            "Lines, with a row for each rollout."
+        )
+    if re.match(rb"\s*\{\s*\n", start):
+        with contextlib.suppress(ValueError, RecursionError):
+            keys = listed([f"{key:.40}" for key in json.loads(_text_of(path))])
+            raise PrmJudgeError(
+                f"{path} is one JSON object, with {keys or 'no keys'}, and no table. Write one "
+                "whole JSON object on each line (JSON Lines), or an array of them, one a rollout."
+            )
 
 
 def _plain(value: Any) -> Any:
@@ -191,10 +220,36 @@ def _workbook_rows(path: Path, columns: Columns, report: OnProblem) -> Rows:
         for name, rows in sheets.items()
     }
     best = [name for name in sheets if known[name] == max(known.values())]
+
+    def table(name: str) -> Rows:
+        rows = sheets[name]
+        return _below_header(path, iter(rows), len(rows), columns, report, lambda cell: cell)
+
     if len(best) > 1 and known[best[0]]:
-        raise PrmJudgeError(f"{path} has such a table on the sheets {listed(best)}. Keep one.")
-    rows: list[Any] = max((sheets[name] for name in best), key=len, default=[])
-    return _below_header(path, iter(rows), len(rows), columns, report, lambda cell: cell)
+        return _stacked(path, {name: table(name) for name in best}, "on the sheets", columns)
+    return table(max(best, key=lambda name: len(sheets[name]))) if best else iter(())
+
+
+def _stacked(path: Path, tables: Mapping[str, Rows], where: str, columns: Columns) -> Rows:
+    """Several tables as one, with each one's title in a column. One may be a copy, so it asks."""
+    if not columns.knows(_TITLE):
+        raise PrmJudgeError(
+            f"{path} has such a table {where} {listed([*tables])}. Keep one, or say what these "
+            f"are: --columns model={_TITLE} for policies, --columns task={_TITLE} for tasks, or "
+            f"--columns session={_TITLE} for sessions."
+        )
+    rows = [(n, {_TITLE: title} | row) for title, own in tables.items() for n, row in own]
+    blank = dict.fromkeys(name for _, row in rows for name in row)
+    return ((number, blank | row) for number, row in rows)
+
+
+def _side_by_side(header: list[str], above: list[Any]) -> dict[str, slice]:
+    """By title, the columns of tables that each start with the same name, below that title."""
+    first = next(filter(None, header))
+    starts = [place for place, name in enumerate(header) if name == first]
+    parts = [slice(*ends) for ends in itertools.pairwise([*starts, len(header)])]
+    titled = {str(title): part for part in parts for title in map(_plain, above[part]) if title}
+    return titled if len(titled) == len(parts) > 1 else {}
 
 
 def _csv_rows(path: Path, columns: Columns, report: OnProblem) -> Rows:
@@ -262,6 +317,16 @@ def _below_header(
     _check(path, height * width, _MAX_VALUES, "values")
     header = [str(_plain(cell) or "") for cell in top[place][1]]
     if len(set(named := [name for name in header if name])) < len(named):
+        if place and (parts := _side_by_side(header, top[place - 1][1])):
+            below = [*top[place:], *lines]
+            tables = {
+                title: _below_header(
+                    path, iter([(n, row[part]) for n, row in below]), height, columns, report, typed
+                )
+                for title, part in parts.items()
+            }
+            yield from _stacked(path, tables, "below each of", columns)
+            return
         twice = Counter(named).most_common(1)[0][0]
         raise PrmJudgeError(f"{path}:{top[place][0]}: two columns are called {twice}. Rename one.")
     # A field's text stays as it was typed: the ids 1.10 and 1.1 are two.

@@ -40,8 +40,17 @@ _NOT_KNOWN = re.compile(
     r"|excluded?|discard(ed)?|ignored?|redo|rerun|review|check|running|in progress"
     r"|no (data|video|label|result|recording)|(don t|can t|cannot) (know|tell|see|say)"
     r"|(un|not )(yet|run|sure|known|applicable|available|(label+|test|record|rat|scor|grad"
-    r"|evaluat|annotat|review|attempt|judg)ed))\b"
+    r"|evaluat|annotat|review|attempt|judg|sort|classifi|categori[sz]|check|process|verifi)ed))\b"
 )
+# Only alone, as `other object` may well be a failure's reason.
+_NOT_SORTED = re.compile(
+    "misc(ellaneous)?|others?|raw|rest|extras?|new|inbox|te?mp|wip|unused|to ?(sort|label)"
+)
+_OF_THE_WHOLE = {
+    *("episode", "ep", "rollout", "trial", "traj", "trajectory", "task", "env", "eval", "info"),
+    *("is", "was", "has", "next", "final", "overall", "binary", "label", "flag", "infos", "per"),
+    *("once", "at", "end", "list", "human", "did", "the", "it", "robot"),
+}
 _BLANKS = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a"}
 _NEVER = {"na", "none", "never", "timeout", "dnf", "inf"}
 _CLOCK = re.compile(r"(?:(\d\d?):)?(\d\d?):(\d\d(?:\.\d+)?)")
@@ -92,6 +101,21 @@ def is_label(value: object) -> bool:
         return False
 
 
+def words_of(name: str) -> list[str]:
+    """`episodeSuccess`, `episode_success` and `episode/success` have the same."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+@functools.lru_cache(maxsize=4096)
+def names_success(name: str) -> bool:
+    """Whether a column or key is named for a whole rollout's success, as `episodeSuccessful`,
+    `Success (1/0)` and `Pass/Fail` are. `grasp_success` and `success_rate` are not."""
+    first, *legend = [word for word in words_of(name) if word not in _OF_THE_WHOLE] or [""]
+    is_success = re.fullmatch("succ(ess(ful|es)?|eed(ed)?)?|pass(ed)?|solved", first)
+    is_legend = all(map(is_label, legend)) and legend not in (["0"], ["1"])
+    return bool(is_success) and is_legend
+
+
 @functools.lru_cache(maxsize=4096)
 def other_outcome(word: str) -> Literal["failure", "unknown", "unclear"]:
     """What a word that `parse_label` refuses means, where its siblings say success and failure.
@@ -103,6 +127,8 @@ def other_outcome(word: str) -> Literal["failure", "unknown", "unclear"]:
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", word[:200]).strip().casefold()
     parts = re.findall(r"[^\W\d_]+", text)
     if not text.strip("?-\N{EN DASH}\N{EM DASH}._ ") or _NOT_KNOWN.fullmatch(" ".join(parts)):
+        return "unknown"
+    if _NOT_SORTED.fullmatch(" ".join(parts)):
         return "unknown"
     if "?" in text or _NOT_KNOWN.search(" ".join(parts)):
         return "unclear"

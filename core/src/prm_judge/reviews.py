@@ -28,7 +28,6 @@ from prm_judge._sheets import (
     its_columns,
     trial_text,
     with_marks,
-    without_totals,
 )
 from prm_judge._tables import read_table, tables_named
 from prm_judge.files import append_jsonl
@@ -37,7 +36,7 @@ from prm_judge.grouping import grouped
 from prm_judge.marks import GRADES, MARK_FIELDS, NO_MARKS, MarkError, Marks, parse_marks
 from prm_judge.rubrics import NO_RUBRICS, NO_STAGE, M, Rubric, Rubrics, read_rubrics
 from prm_judge.schema import EvalCase
-from prm_judge.text import listed
+from prm_judge.text import distinct_reasons, listed
 
 OnProblem = Callable[[str], None]
 
@@ -58,8 +57,8 @@ _UNSAID: tuple[object, ...] = (None, "", {})
 _JUDGES_SCORES = ("score", "progressscore")
 _NO_OUTCOMES = ("unfair", "withdrawn")
 _NEEDS_A_RUBRIC = (
-    "stage: only a rubric says what a stage is worth. Name the stages in order, such as "
-    "--stages reach,lift,place."
+    "stage: only a rubric says what a stage is worth. Name the stages with --stages, from the "
+    "first to the one that is success, with commas between them."
 )
 _VOTE_SYNONYMS = {"policy_a": "model_a", "policy_b": "model_b", "preference": "winner"}
 
@@ -211,7 +210,8 @@ def read_labels(
         # A sheet that counts from 1, beside rollouts from 0, would label each one's neighbour.
         found.wrong_marks.append(
             f"{path} has the trial {lost[0]['trial']}, which the run lacks, and leaves out others, "
-            "so the two may count differently. Name the rollouts by case_id."
+            "so the two may count differently. Name the rollouts by case_id. "
+            f"{_some_ids(case_of.cases)}"
         )
     for key, labels in given.items():
         judged = (video_digests or {}).get(key)
@@ -235,7 +235,6 @@ def _as_a_sheet(
     on_problem: OnProblem | None,
 ) -> list[tuple[int, dict[str, Any]]]:
     """The rows that can be read, with a lab's columns and codes in plain words."""
-    rows = without_totals(rows) if path.name != LABELS else rows
     lines = [line for _, line in rows]
     taken, decoded = with_marks(
         lines,
@@ -250,7 +249,8 @@ def _as_a_sheet(
         for line in lines if column else ():
             line["trial"] = line.get(column or "")
         taken |= {"trial": column} if column else {}
-    found.description = f"{account_of_columns(taken, columns)} {decoded.said}".strip()
+    said = (account_of_columns(taken, columns), columns.passed_over, decoded.said)
+    found.description = " ".join(filter(None, said))
     header, problem = header_of(lines), ""
     others = [name for name in header.values() if name not in _LABEL_FIELDS]
     if lines and path.name != LABELS:
@@ -268,8 +268,7 @@ def _as_a_sheet(
             word = f"case_id={columns.written(next(fitting, 'COLUMN'))}"
             problem = (
                 f"{path} has no case_id or trial to say which rollout a row is. "
-                f"{its_columns(columns)} Add --columns {shlex.quote(word)}. The ids are such as "
-                f"{listed([case.case_id for case in cases[:3]])}."
+                f"{its_columns(columns)} Add --columns {shlex.quote(word)}. {_some_ids(cases)}"
             )
     if problem:
         raise PrmJudgeError(problem)
@@ -320,6 +319,7 @@ def read_given_labels(
 ) -> tuple[Labels, list[str]]:
     """The file of `--labels`, and its bad lines. One with no usable label is a mistaken call."""
     problems: list[str] = []
+    cases = list(cases)
     labels = read_labels(
         path,
         cases,
@@ -333,6 +333,7 @@ def read_given_labels(
     refuse_problems(labels.wrong_marks, "labels")
     if not labels.latest:
         cause = problems[0] if problems else "Give each row a case_id and a label."
+        cause += f" {_some_ids(cases)}" if labels.unmatched else ""
         raise PrmJudgeError(f"--labels {path} has no label for these rollouts. {cause}")
     return labels, problems
 
@@ -342,11 +343,16 @@ def check_rubrics(
 ) -> None:
     """Raises `PrmJudgeError` unless the cases' own labels, and those of the run, fit them."""
     problems = []
+    # Their order can't be told from the rows, and a guess would decide what succeeds.
+    stages = distinct_reasons(
+        stage for case in cases for stage in (case.marks.stage, *(case.marks.stage_times or ()))
+    )
+    own = listed(sorted(stage for stage in stages if stage.casefold() != NO_STAGE), 12)
     for case in (case for case in cases if case.marks.stage or case.marks.stage_times):
         try:
             word = rubrics.of(case).settled(case.label, case.marks)[0]
             if word is None and not (case.videos or case.progress):
-                raise MarkError(_NEEDS_A_RUBRIC)
+                raise MarkError(_NEEDS_A_RUBRIC + (f" These rollouts have {own}." if own else ""))
         except MarkError as error:
             problems.append(f"{case.origin or case.key}: {error}")
     if run_root and rubrics != read_rubrics(run_root):
@@ -443,6 +449,10 @@ def _report(problem: str, on_problem: OnProblem | None) -> None:
     if on_problem is None:
         raise PrmJudgeError(problem) from None
     on_problem(problem)
+
+
+def _some_ids(cases: Sequence[EvalCase]) -> str:
+    return f"The ids are such as {listed([case.case_id for case in cases[:3]])}."
 
 
 def _ignore(_problem: str) -> None:

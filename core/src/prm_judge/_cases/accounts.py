@@ -27,7 +27,8 @@ class Accounts:
         if self._room <= 0 and reading in self._readings:
             self._others.append(loaded.cases)
             return
-        log.info("%s: %s", source, _contents(loaded.cases, not loaded.problems))
+        part = "apart from what is refused below, " if loaded.problems else ""
+        log.info("%s: %s%s", source, part, _contents(loaded.cases, not loaded.problems))
         if loaded.description not in self._descriptions:
             log.info("  %s", loaded.description)
         elif loaded.description:

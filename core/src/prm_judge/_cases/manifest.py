@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import attrs
 
 from prm_judge._cases import fields, trials
-from prm_judge._cases.policies import policy_of_sheet
+from prm_judge._cases.policies import asking_for_policy, policy_columns, policy_of_sheet
 from prm_judge._cases.ranges import RANGE_FIELDS, Ranges, about_shared_videos
+from prm_judge._cases.shapes import SHAPE_FIELDS, Shape, Unsure, asking_for_columns
 from prm_judge._codes import BLANK, parse_codes
 from prm_judge._edited_exports import as_edited
 from prm_judge._headers import Columns, folded
 from prm_judge._sheets import (
-    POLICY_NAMES,
     USUAL_NAMES,
     Row,
     account_of_columns,
@@ -24,7 +24,6 @@ from prm_judge._sheets import (
     header_of,
     its_columns,
     with_marks,
-    without_totals,
 )
 from prm_judge._tables import named_rows, plain_rows, read_table
 from prm_judge.digests import file_version
@@ -48,6 +47,7 @@ _FIELDS = {
     *("goal_image", "label", "benchmark", "model", "policy", "metadata", "progress"),
     *("progress_path", "trial", "reference_videos", "states", "source_scale", "timestamps"),
 }
+_STORED = {"case_id", "task_name", "benchmark", "model", "videos", "metadata", "progress_path"}
 _SYNONYMS = {
     **dict.fromkeys(("model_name", "policy_name"), "model"),
     **dict.fromkeys(("video_path", "video_file"), "video"),
@@ -72,13 +72,14 @@ class _Table:
 
     @classmethod
     def read(cls, source: Path | Iterable[Mapping[Any, Any]], chosen: Iterable[str]) -> "_Table":
-        columns = Columns(_FIELDS, _SYNONYMS, chosen, (*USUAL_NAMES, *RANGE_FIELDS))
+        columns = Columns(_FIELDS, _SYNONYMS, chosen, (*USUAL_NAMES, *RANGE_FIELDS, *SHAPE_FIELDS))
         problems: list[str] = []
         if isinstance(source, Path):
-            rows = without_totals(list(read_table(source, columns, problems.append)))
+            rows = list(read_table(source, columns, problems.append))
         else:
             rows = list(named_rows(plain_rows(source), columns, "row", problems.append))
-        return cls([row for _, row in rows], [number for number, _ in rows], columns, problems)
+        lines = [_as_a_line(row) if row.keys() >= _STORED else row for _, row in rows]
+        return cls(lines, [number for number, _ in rows], columns, problems)
 
 
 # `judge_for` leaves each file's rows here for `load_manifest`, with what they were read from.
@@ -139,21 +140,24 @@ def _loaded(
 ) -> LoadedCases:
     loaded, whole = LoadedCases([], problems=table.problems), _Whole(table, parse_codes(codes))
     loaded.description, loaded.has_generic_ids = whole.description, whole.has_generic_ids
-    if whole.refusal:
-        loaded.problems.append(f"{'The table' if source == 'row' else source} {whole.refusal}")
-        return loaded
     is_named = any(_has(row, ("model", "policy")) for row in table.rows)
-    if beside and table.rows and not is_named and "model" not in table.columns.declined:
+    refusal, policy = whole.refusal, None
+    if beside and table.rows and not (refusal or is_named or "model" in table.columns.declined):
         policy = policy_of_sheet(Path(source), table.rows, beside)
         for row in table.rows:
             row["model"] = policy
+    if whole.may_be_policy and not (refusal or policy) and (beside or source == "row"):
+        refusal = asking_for_policy(table.rows, whole.may_be_policy)
+    if refusal:
+        loaded.problems.append(f"{'The table' if source == 'row' else source} {refusal}")
+        return loaded
     if unclear := whole.decoded.open:
         column = table.columns.written(whole.taken.get("label", "label"))
         place = f"{source}:{table.numbers[unclear[0]]}"
         loaded.problems.append(f"{place}: {column}: {whole.decoded.question}")
     near_misses: dict[str, list[EvalCase]] = {}
     faults: dict[str, list[str]] = {}
-    asked, skipped = set(unclear), set(whole.decoded.skipped)
+    asked, skipped, used = set(unclear), set(whole.decoded.skipped), whole.used
     for position, (number, row) in enumerate(zip(table.numbers, table.rows, strict=True)):
         if position in skipped and not _has(row, (*_RECORDINGS, *GRADES)):
             continue
@@ -168,7 +172,8 @@ def _loaded(
         if not line.problems and position not in asked:
             loaded.cases.append(case)
             for key in line.unknown if "outcome_source" not in row else ():
-                if (meant := _near_miss(key)) and not line.has(meant) and key not in whole.used:
+                meant = _near_miss(key) if key not in used else None
+                if meant and meant not in table.columns.declined and line.could_take(key, meant):
                     near_misses.setdefault(key, []).append(case)
     for problem, (first, *others) in faults.items():
         more = f" So too in {count(len(others), 'more row')}." if others else ""
@@ -190,43 +195,80 @@ class _Whole:
 
     def __init__(self, table: _Table, codes: Mapping[str, str]) -> None:
         self._rows, self._columns = rows, columns = table.rows, table.columns
-        self._names = [name for name in header_of(rows).values() if name not in _FIELDS]
         self._sessions: list[str] = []
+        self._ids = next((k for k in ("case_id", "id") if any(_has(r, (k,)) for r in rows)), None)
         recorded = sum(_has(row, _RECORDINGS) for row in rows)
         is_sheet = 2 * recorded < len(rows)
-        self.taken, self.decoded = with_marks(
-            rows, codes, has_only_outcomes=is_sheet, without=columns.declined
+        is_manifest = bool(self._ids) and recorded == len(rows)
+        self._shape = shape = Shape(rows, table.numbers, columns)
+        self.taken: dict[str, str] = {}
+        self.refusal, self.has_generic_ids = "", False
+        if not is_manifest:
+            shape.fill_down()
+        unsure = [] if recorded else self._name_policies()
+        try:
+            if rows and not recorded:
+                shape.as_rollouts(codes, unsure)
+        except Unsure as question:
+            self.refusal = str(question)
+        self._names = [name for name in header_of(rows).values() if name not in _FIELDS]
+        taken, self.decoded = with_marks(
+            rows,
+            codes,
+            has_only_outcomes=is_sheet,
+            is_manifest=is_manifest,
+            without=columns.declined,
         )
+        self.taken = taken | self.taken
         filmed = [row for row in rows if _has(row, ("video", "videos"))]
         self.ranges = Ranges(filmed, columns)
-        self.refusal, self.has_generic_ids = self.ranges.question, False
+        self.refusal = self.refusal or self.ranges.question
+        self.may_be_policy = next((name for name in unsure if name in self._unused), None)
         is_coded = self.decoded.open or self.decoded.skipped
         has_outcomes = is_coded or any(_has(row, _OUTCOMES) for row in rows)
-        if rows and not (recorded or has_outcomes):
-            asking = asking_for_outcome(rows, columns, self._unused)
-            self.refusal = f"has no outcome and no video. {asking} Videos take video=COLUMN."
+        if rows and not (recorded or has_outcomes or self.refusal):
+            self.refusal = asking_for_columns(rows, columns, self._unused) or (
+                f"has no outcome and no video. {asking_for_outcome(rows, columns, self._unused)} "
+                "Videos take video=COLUMN."
+            )
         if has_outcomes and not recorded:
-            self._name_policies_and_tasks()
+            self._name_tasks()
+            named = [_has(row, ("model", "policy")) for row in rows if _has(row, _OUTCOMES)]
+            if any(named) and not all(named) and not self.refusal:
+                rest = count(named.count(False), "row")
+                self.refusal = f"names no policy in {rest}, unlike the others. Fill them in."
         said = [self._number(), self.decoded.said, self.ranges.account, self._shared(filmed)]
-        said.insert(0, account_of_columns(self.taken, columns))
+        said[:0] = [account_of_columns(self.taken, columns), columns.passed_over, *shape.said]
         if is_sheet and (unused := self._unused):
-            said.append(f"No part of any outcome, unless --columns says so: {listed(unused, 9)}.")
+            said.append(f"Columns not used: {listed(unused, 9)}.")
         self.description = " ".join(filter(None, said))
-        self.used = {*self.taken.values(), *self.ranges.names}
+
+    @property
+    def used(self) -> set[str]:
+        return {*self.taken.values(), *self.ranges.names, *self._shape.used}
 
     @property
     def _unused(self) -> list[str]:
-        used = {*self.taken.values(), *self.ranges.names}
-        return [name for name in self._names if name not in used and name not in self._sessions]
+        used = {*self.used, *self._sessions}
+        return [name for name in self._names if name not in used]
 
-    def _name_policies_and_tasks(self) -> None:
-        rows, header, declined = self._rows, header_of(self._rows), self._columns.declined
-        column = next((header[name] for name in POLICY_NAMES if name in header), None)
-        is_named = "model" in declined or any(_has(row, ("model", "policy")) for row in rows)
-        if column and not is_named:
+    def _name_policies(self) -> list[str]:
+        """Returns the columns that may hold them, if none surely does."""
+        rows, columns = self._rows, self._columns
+        is_named = "policies" in columns.given or any(_has(r, ("model", "policy")) for r in rows)
+        if is_named or "model" in columns.declined:
+            return []
+        column, unsure = policy_columns(
+            rows, [n for n in header_of(rows).values() if n not in _FIELDS]
+        )
+        if column:
             self.taken["model"] = column
             for row in rows:
                 row["model"] = row.get(column)
+        return unsure
+
+    def _name_tasks(self) -> None:
+        rows, declined = self._rows, self._columns.declined
         is_asked = "task" not in declined and any(_near_miss(n) in _TASKS for n in self._names)
         if not is_asked and not any(_has(row, _TASKS) for row in rows):
             for row in rows:
@@ -235,15 +277,16 @@ class _Whole:
     def _number(self) -> str:
         """Give each row its id and its trial."""
         rows = self._rows
-        ids = next((key for key in ("case_id", "id") if any(_has(r, (key,)) for r in rows)), None)
+        ids = self._ids if self._ids in header_of(rows).values() else None
         if ids is None:
             self.taken |= trials.with_ids(rows, has_trials="trial" not in self._columns.declined)
             self.has_generic_ids = True
         others = self._unused
         if ids:
-            # Where a table names its rollouts, its other columns may be conditions of one start.
+            # A table that names its rollouts means its trials too, unless the ids start again.
             others = [*filter(trials.is_session, others)]
-            trials.with_sessions(rows, ids, others)
+            if not trials.with_sessions(rows, ids, others):
+                return ""
         if "seed" in folded(self._columns.written(self.taken.get("trial", "trial"))):
             return ""  # a seed is the same start in any session
         self._sessions = sessions = trials.with_sessions(rows, "trial", others)
@@ -265,13 +308,20 @@ def _has(row: Mapping[str, Any], names: Iterable[str]) -> bool:
 
 def manifest_line(case: EvalCase) -> dict[str, Any]:
     """The case as a manifest line that loads to the same case."""
-    line = case.as_dict()
-    line |= line.pop("videos") | line.pop("clips", {})
-    marks: dict[str, Any] = line.pop("marks", {})
-    line.pop("frame_interval", None)
+    line = _as_a_line(case.as_dict())
     line["timestamps"] = case.timestamps
     line["progress"] = None if case.progress_path else case.progress
-    return {key: value for key, value in line.items() if value not in (None, {})} | marks
+    return {key: value for key, value in line.items() if value is not None}
+
+
+def _as_a_line(stored: Row) -> Row:
+    """A case as a run stores it, in the manifest's own fields."""
+    views, clips, marks = parts = [stored.get(key, {}) for key in ("videos", "clips", "marks")]
+    if not all(isinstance(part, dict) for part in parts) or not {*views, *clips} <= {*_VIEWS}:
+        return stored
+    apart = ("videos", "clips", "marks", "frame_interval")
+    line: Row = {k: v for k, v in stored.items() if k not in apart and v not in (None, {})}
+    return {**line, **views, **clips, **marks}
 
 
 @functools.lru_cache(maxsize=1024)
@@ -301,6 +351,11 @@ class _Line:
     def has(self, field: str) -> bool:
         alike = {"model": ("policy",), "case_id": ("id",), "label": _OUTCOMES}.get(field, ())
         return not self.known.keys().isdisjoint((field, *alike))
+
+    def could_take(self, key: str, field: str) -> bool:
+        """Whether the field is open, and the value of `key` could fill it."""
+        is_list = str(self.unknown[key]).lstrip().startswith("[")
+        return not self.has(field) and (is_list or field not in ("timestamps", "progress"))
 
     def case(self, ranges: Ranges) -> EvalCase:
         metadata = self.unknown | (self._get(fields.mapping, "metadata") or {})

@@ -1,16 +1,19 @@
-"""Whose rollouts a sheet holds, where it names no policy and other sources stand beside it."""
+"""Whose rollouts a sheet holds, where it has no column called `policy` or `model`."""
 
 import functools
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._headers import folded
-from prm_judge._sheets import Row, header_of
+from prm_judge._sheets import POLICY_NAMES, Row, header_of
+from prm_judge.marks import is_label, words_of
 from prm_judge.supplied import absolute
+from prm_judge.text import listed
 
 _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
@@ -34,6 +37,42 @@ _VERSION = re.compile(
     r"(?<![a-z])(v|pi|steps?|ckpt|checkpoint|epoch|iter|policy|model)[-_ ]?\d|\d[kmb]\b",
     re.IGNORECASE,
 )
+_FILLERS = {"which", "what", "the", "was", "used", "tested", "name", "id", "type"}
+_MAY_BE_POLICIES = re.compile("policy|model|checkpoint|ckpt|variant|version|algo|method|agent")
+# What a lab varies or notes within one policy's trials.
+_CIRCUMSTANCES = re.compile(
+    "session|day|date|night|time|operator|rater|reviewer|who|split|condition|scene|object|light"
+    "|position|task|note|comment|reason|status|state|difficulty|level|site|room|email"
+)
+_MOST_POLICIES = 12
+
+
+def policy_columns(rows: Sequence[Row], others: Sequence[str]) -> tuple[str | None, list[str]]:
+    """Of the `others` columns, the one that is named for policies, or else those that may be."""
+    cores = {" ".join(w for w in words_of(name) if w not in _FILLERS): name for name in others}
+    if sure := next((cores[n] for n in ("policy", "model", *POLICY_NAMES) if n in cores), None):
+        return sure, []
+
+    def may_be(column: str) -> bool:
+        times = Counter(str(row.get(column)) for row in rows)
+        is_named = bool(_MAY_BE_POLICIES.search(folded(column)))
+        if not 1 < len(times) <= _MOST_POLICIES or rows[0].get(column) is None:
+            return False
+        are_words = all(re.match(r"[^\W\d]", value) and not is_label(value) for value in times)
+        is_open = are_words and not _CIRCUMSTANCES.search(folded(column))
+        return is_named or (is_open and min(times.values()) > 1)
+
+    found = filter(may_be, others[:100])
+    return None, sorted(found, key=lambda name: not _MAY_BE_POLICIES.search(folded(name)))
+
+
+def asking_for_policy(rows: Sequence[Row], column: str) -> str:
+    values = dict.fromkeys(f"{cell!s:.40}" for row in rows if (cell := row.get(column)) is not None)
+    return (
+        f"names no policy, but {column} has {listed([*values])}. If these are policies, add "
+        f"--columns {shlex.quote(f'model={column}')}. If all rows are of one policy, add "
+        "--columns model=none."
+    )
 
 
 def policy_of_sheet(path: Path, rows: Sequence[Row], sources: Sequence[Path]) -> str | None:

@@ -115,6 +115,8 @@ class Ranges:
     def _settle(self) -> None:
         by_video = grouped(self._rows, _video_of)
         is_shared, chosen = len(by_video) < len(self._rows), self._columns.is_chosen
+        if not is_shared:  # other names may then as well tell of a log or a dataset
+            self._edges = {key: e for key, e in self._edges.items() if e.column in RANGE_FIELDS}
         if not is_shared and self._are_times_of_day():
             self._edges = {key: edge for key, edge in self._edges.items() if edge.in_frames}
         seconds, frames = (
