@@ -113,7 +113,9 @@ class Shape:
             won = [_is_success(row.get(outcome)) for row in rows]
             written = self._columns.written(column)
             if not is_chosen and not _are_surely_steps(episodes, steps, won):
-                # Checkpoints have steps too, but far apart.
+                # Checkpoints have steps too, but far apart, or each with all the seeds in turn.
+                if [*map(folded, keys)] == ["seed"] and any(b != a + 1 for a, b in pairs):
+                    continue
                 stride = max(steps[b] - steps[a] for a, b in pairs)
                 is_long = max(map(len, episodes)) > _MOST_STAGES
                 from_start = all(steps[own[0]] <= 1 for own in episodes)
