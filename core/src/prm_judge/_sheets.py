@@ -80,7 +80,7 @@ def with_marks(
 
     Beside videos or curves, a score may as well be a model's, so it is credit only in a table that
     `has_only_outcomes`. One that `is_manifest` may keep anything under other names, so
-    there a column is read only if `codes` name its successes.
+    there a column is read only if it is named for success, or `codes` name its successes.
     """
     header, taken = header_of(rows), dict[str, str]()
     if "outcomesource" in header or "judgesuccess" in header:
@@ -133,7 +133,7 @@ def with_marks(
         return not is_clock and share(parse_seconds, column) > 0.5
 
     if is_manifest:
-        take("label", has_named_success)
+        take("label", lambda c: has_named_success(c) or (names_success(c) and is_outcome(c)))
         decoded = decode(rows, codes, kept)
         _with_zero_credit(rows)
         _with_empty_moments(rows)

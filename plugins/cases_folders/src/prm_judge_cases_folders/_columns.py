@@ -10,14 +10,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from prm_judge.marks import words_of
 from prm_judge.supplied import INSTRUCTION_KEYS
-from prm_judge_cases_folders._labels import (
-    OUTCOME,
-    outcome_in_path,
-    outcome_key,
-    take_facts,
-    words_of,
-)
+from prm_judge_cases_folders._labels import OUTCOME, outcome_in_path, outcome_key, take_facts
 from prm_judge_cases_folders._rollouts import Rollout
 
 Columns = Mapping[Rollout, Mapping[str, Any]]

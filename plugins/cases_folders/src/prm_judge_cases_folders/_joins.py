@@ -9,7 +9,8 @@ from pathlib import Path
 import attrs
 
 from prm_judge.grouping import grouped
-from prm_judge_cases_folders._labels import OUTCOME, words_of
+from prm_judge.marks import words_of
+from prm_judge_cases_folders._labels import OUTCOME
 from prm_judge_cases_folders._names import EPISODE, NUMBERED_EPISODE
 from prm_judge_cases_folders._records import EPISODE_KEY, TASK_KEYS, Record, counts_steps
 from prm_judge_cases_folders._rollouts import Rollout

@@ -1,6 +1,5 @@
 """Outcomes and where each came from."""
 
-import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,16 +7,11 @@ from typing import Any
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge.marks import MARK_FIELDS, is_label, parse_label, parse_marks
+from prm_judge.marks import MARK_FIELDS, is_label, names_success, parse_label, parse_marks, words_of
 from prm_judge.plugin import decode
 from prm_judge.supplied import instruction_in
 from prm_judge_cases_folders._rollouts import Rollout, fold_keys
 
-_OF_THE_WHOLE = {
-    *("episode", "ep", "rollout", "trial", "traj", "trajectory", "task", "env", "eval", "info"),
-    *("is", "was", "has", "next", "final", "overall", "binary", "label", "flag", "infos", "per"),
-    *("once", "at", "end", "list", "human"),
-}
 OUTCOME = re.compile(
     r"(?<![a-z])(?:is[-_])?(?P<negated>(?:not?|non|un)[-_ ]?)?(?P<partial>partial(?:ly)?[-_ ]?)?"
     r"(?:(?P<success>succ(?:ess(?:ful|es)?|eeded)?)|fail(?:ed|ures?)?)"
@@ -27,24 +21,13 @@ OUTCOME = re.compile(
 """An outcome in the name of a file or a folder."""
 
 
-def words_of(name: str) -> list[str]:
-    """`episodeSuccess`, `episode_success` and `episode/success` have the same."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
 def outcome_key(names: Iterable[str]) -> str | None:
     """The plainest name of an episode's success. `grasp_success` and `success_rate` are none."""
     return min(outcome_keys(names), key=lambda name: len(words_of(name)), default=None)
 
 
 def outcome_keys(names: Iterable[str]) -> list[str]:
-    return list(filter(_names_success, names))
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_success(name: str) -> bool:
-    rest = [word for word in words_of(name) if word not in _OF_THE_WHOLE]
-    return len(rest) == 1 and bool(re.fullmatch("succ(ess(ful|es)?|eeded)?", rest[0]))
+    return list(filter(names_success, names))
 
 
 def outcome_in_path(text: str) -> str | None:
@@ -88,10 +71,10 @@ def _take_marks(rollout: Rollout, fields: dict[str, Any], key: str, source: str)
     given = {n: v for n, v in given.items() if n == "stage_times" or not isinstance(v, list | dict)}
     label = fields.get(key)
     share = fields.get("partial_success")
-    if is_label(label) and parse_label(label) == "failure" and (share == 0 or _is_credit(share)):
+    if is_label(label) and parse_label(label) == "failure" and (share == 0 or is_credit(share)):
         given.setdefault("credit", share)
     if given:
-        is_clear = is_label(label) or _is_credit(label)
+        is_clear = is_label(label) or is_credit(label)
         try:
             word, rollout.marks = parse_marks(given | {"label": label if is_clear else None})
         except ValueError as error:
@@ -113,10 +96,10 @@ def decode_outcomes(rollouts: Sequence[Rollout], codes: Mapping[str, str]) -> st
     decoded = decode([row for *_, row in claims], codes)
     if decoded.question:
         raise PrmJudgeError(f"Going by {claims[decoded.open[0]][1]}, {decoded.question}")
-    has_credit = any(_is_credit(row["label"]) for *_, row in claims)
+    has_credit = any(is_credit(row["label"]) for *_, row in claims)
     for rollout, source, row in claims:
         label, marks = row["label"], rollout.marks
-        if _is_credit(label) or (has_credit and str(label) in ("0", "0.0")):
+        if is_credit(label) or (has_credit and str(label) in ("0", "0.0")):
             label, marks = "failure", attrs.evolve(marks, credit=float(label))
         if "reason" in row and not marks.reason:
             marks = attrs.evolve(marks, reason=row["reason"].replace("_", " "))
@@ -125,7 +108,7 @@ def decode_outcomes(rollouts: Sequence[Rollout], codes: Mapping[str, str]) -> st
     return decoded.said
 
 
-def _is_credit(value: object) -> bool:
+def is_credit(value: object) -> bool:
     return bool(re.fullmatch(r"0?\.\d*[1-9]\d*", str(value)))
 
 

@@ -22,8 +22,6 @@ _VAGUE_KEYS = (
     "label",
     "outcome",
     "result",
-    "passed",
-    "solved",
     "goal_reached",
     "won",
     "termination_reason",

@@ -19,7 +19,7 @@ from prm_judge.supplied import absolute, instruction_in, task_key
 from prm_judge.text import count
 from prm_judge_cases_folders._columns import take_interventions
 from prm_judge_cases_folders._joins import Join, join, number_in
-from prm_judge_cases_folders._labels import outcome_key, outcome_keys, settle, take_facts
+from prm_judge_cases_folders._labels import is_credit, outcome_key, outcome_keys, settle, take_facts
 from prm_judge_cases_folders._options import FolderOptions
 from prm_judge_cases_folders._plain import PLAIN
 from prm_judge_cases_folders._records import (
@@ -59,7 +59,8 @@ def _read_sidecars(rollouts: list[Rollout], problems: list[str], *, has_codes: b
             if file is not None and isinstance(content := read_json(file), dict):
                 sidecars.append((rollout, file, fold_keys(content)))
     # A label may also say what the object is.
-    has_labels = has_codes or any(is_label(facts.get("label")) for *_, facts in sidecars)
+    labels = (facts.get("label") for *_, facts in sidecars)
+    has_labels = has_codes or any(is_label(label) or is_credit(label) for label in labels)
     for rollout, file, facts in sidecars:
         take_facts(rollout, facts if has_labels else _without(facts, "label"), file.name)
         _take_help(rollout, facts)

@@ -167,7 +167,8 @@ class _LocalSession:
     def _prefill(self, layout: _Layout, known: _Slots, slots: _Slots) -> None:
         if slots not in self._prefixes:
             _, cache = self._forward(layout, known, [slots])
-            self._prefixes[slots] = [(layer.keys, layer.values) for layer in cache.layers]
+            layers: list[Any] = cache.layers  # all of attention, which their type doesn't say
+            self._prefixes[slots] = [(layer.keys, layer.values) for layer in layers]
 
     def _forward(
         self, layout: _Layout, prefix: _Slots, rows: list[_Slots]
