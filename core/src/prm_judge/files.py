@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from prm_judge._base.libraries import library
 T = TypeVar("T")
 R = TypeVar("R")
 log = logging.getLogger("prm_judge")
-_FILE_THREADS = 8
+_FILE_THREADS, _MOST_AT_ONCE = 8, 16
 _WRITTEN = ".written.json"
 _MAX_LINE_CHARACTERS = 32 * 2**20
 _MAX_JSON_BYTES = 256 * 2**20
@@ -241,8 +242,13 @@ def append_jsonl(path: Path, row: object) -> None:
 def map_over_files(work: Callable[[T], R], items: Sequence[T], *, threads: bool) -> Iterator[R]:
     """Map work that mostly waits on files, with a progress bar if it turns out slow."""
     pool = ThreadPoolExecutor(_FILE_THREADS)
+    # Handing over one item can cost more than its work.
+    size = min(_MOST_AT_ONCE, 1 + len(items) // 500)
+    batches = (items[start : start + size] for start in range(0, len(items), size))
     try:
-        results = pool.map(work, items) if threads else map(work, items)
+        results: Iterator[R] = map(work, items)
+        if threads:
+            results = chain.from_iterable(pool.map(lambda own: [*map(work, own)], batches))
         yield from tqdm(results, "Checking", len(items), leave=False, delay=2, disable=None)
     finally:
         pool.shutdown(cancel_futures=True)

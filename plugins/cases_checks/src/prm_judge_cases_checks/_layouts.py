@@ -93,7 +93,7 @@ def _videos(cases: Sequence[EvalCase], with_cuts: Collection[str]) -> Iterable[_
         sizes = [_size(case.videos["video"]) for case in group]
         usual, largest = statistics.median(sizes), sizes.index(max(sizes))
         for place, (case, size) in enumerate(zip(group, sizes, strict=True)):
-            is_cut, is_among_many = case.key in with_cuts, len(group) >= _MANY
+            is_cut, is_among_many = bool(with_cuts) and case.key in with_cuts, len(group) >= _MANY
             stands_out = is_cut or len(group) <= _MANY or size > 2 * usual
             yield _Video(case, (is_cut, place == largest, size), is_among_many, stands_out)
 

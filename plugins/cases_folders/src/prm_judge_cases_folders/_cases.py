@@ -120,14 +120,11 @@ class _Source:
     def _case(self, rollout: Rollout, views: dict[str, str]) -> EvalCase:
         options, supplied = self._options, self._supplied
         instruction = supplied.instruction(rollout.task) or rollout.instruction
-        clips = {
-            view: attrs.evolve(
-                (clip := rollout.cameras[camera]),
-                fps=options.rollout_fps or clip.fps,
-                transform=transform_of(view, camera, self._transforms, clip.transform),
-            )
-            for view, camera in views.items()
-        }
+        clips = {view: rollout.cameras[camera] for view, camera in views.items()}
+        for view, clip in clips.items() if options.rollout_fps or self._transforms else ():
+            transform = transform_of(view, views[view], self._transforms, clip.transform)
+            fps = options.rollout_fps or clip.fps
+            clips[view] = attrs.evolve(clip, fps=fps, transform=transform)
         label, source = settle(rollout)
         main = clips.get("video")
         return EvalCase(
@@ -254,8 +251,9 @@ class _Source:
 
 
 def _in_general(source: str, rollout: Rollout) -> str:
-    own = {rollout.name.rpartition("/")[2], *(c.path.stem for c in rollout.cameras.values())}
-    if source.removesuffix(".json") in own:
+    stems = (clip.path.stem for clip in rollout.cameras.values())
+    stem = source.removesuffix(".json")
+    if stem != source and (stem == rollout.name.rpartition("/")[2] or stem in stems):
         return "each video's JSON file"
     return f"{source}s" if source in ("file name", "folder name") else source
 

@@ -41,8 +41,8 @@ def join(records: Sequence[Record], rollouts: Sequence[Rollout], folder: Path) -
     if not rollouts:
         return None
     columns = _columns(records, folder)
-    settings = _settings(columns, rollouts, folder)
-    for context in ([], settings):
+    for by_settings in (False, True):
+        context = _settings(columns, rollouts, folder) if by_settings else []
         groups = {r: tuple(values[r] for values, _ in context) for r in records}
         theirs = {r: tuple(found[r] for _, found in context) for r in rollouts}
         for ids, keys_of, is_named in _identifiers(columns, records, rollouts, groups):
@@ -64,15 +64,14 @@ def join(records: Sequence[Record], rollouts: Sequence[Rollout], folder: Path) -
 def _columns(records: Sequence[Record], folder: Path) -> dict[str, _Column]:
     """The plain values that every record has. Where it lies counts as such columns too."""
     rows = {}
+    files = {
+        file: file.relative_to(folder).with_suffix("") if folder in file.parents else Path()
+        for file in {record.file for record in records}
+    }
     for record in records:
-        file = (
-            record.file.relative_to(folder).with_suffix("")
-            if folder in record.file.parents
-            else Path()
-        )
         fields = {k: v for k, v in record.fields.items() if type(v) in (str, int)}
         places = {f"/key{n}": key for n, key in enumerate(reversed(record.keys))}
-        places |= {f"/part{n}": part for n, part in enumerate(file.parts)}
+        places |= {f"/part{n}": part for n, part in enumerate(files[record.file].parts)}
         rows[record] = {k: v for k, v in fields.items() if k != record.column} | places
     names = [name for name in rows[records[0]] if all(name in row for row in rows.values())]
     return {name: {record: row[name] for record, row in rows.items()} for name in names}
@@ -112,6 +111,8 @@ def _identifiers(
 ) -> Iterator[tuple[Mapping[Record, _Words], Callable[[Rollout], set[_Words]], bool]]:
     """Ways to tell episodes apart: the records' ids, a rollout's, and whether they are names."""
     for column in (own for own in columns.values() if len(set(own.values())) > 1 or len(own) == 1):
+        if all(type(value) is int for value in column.values()):
+            continue
         paths = {record: _path(str(value)) for record, value in column.items()}
         if not all(path and not path[-1].isdecimal() for path in paths.values()):
             is_file = all(str(value).lower().endswith(VIDEO_SUFFIXES) for value in column.values())

@@ -212,5 +212,6 @@ def _place(before: str, after: str) -> re.Pattern[str]:
     return re.compile(rf"{start or '^'}[-_. ]*({_WORDS}){end}$", re.I)
 
 
+@functools.lru_cache(maxsize=1024)
 def _shape(text: str) -> str:
     return re.sub(r"\d+", "#", text)

@@ -77,13 +77,15 @@ def _gives_the_tasks(pattern: list[str], rollouts: dict[Name, Rollout]) -> bool:
 
 
 def parts_of(path: Path, tree: Tree, *, has_suffix: bool = True) -> list[str]:
-    parts = path.relative_to(tree.root).parts or (tree.root.name,)
+    parts = path.parts[len(tree.root.parts) :] or (tree.root.name,)
     names = [*parts[:-1], path.stem if has_suffix else parts[-1]]
     return [name.strip() or "_" for name in names]
 
 
 def without_copies(videos: list[Path]) -> list[Path]:
     """Of a video in several formats, the best. A folder of GIFs may hold copies too."""
+    if len({video.suffix for video in videos}) < 2:
+        return videos
     best: dict[Path, Path] = {}
     for video in sorted(videos, key=lambda path: VIDEO_SUFFIXES.index(path.suffix.lower())):
         best.setdefault(video.with_suffix(""), video)

@@ -1,5 +1,6 @@
 """The episodes that a JSON, YAML or CSV file gives outcomes for, however it nests them."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -117,6 +118,7 @@ def _content(file: Path) -> Any:
 class _Walk:
     def __init__(self, file: Path, renamed: Mapping[str, str]) -> None:
         self._file, self._renamed = file, renamed
+        self._name = functools.cache(self._field_of)
         # Only YAML's aliases can make more objects than the file has bytes.
         self._nodes, self._most_nodes = 0, file.stat().st_size + _SPARE_NODES
 
@@ -166,7 +168,7 @@ class _Walk:
             for key, outcome in node.items():
                 yield Record(self._file, "label", {"label": outcome}, above, (*keys, str(key)))
 
-    def _name(self, key: object) -> str:
+    def _field_of(self, key: object) -> str:
         name = task_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)))
         return self._renamed.get(task_key(str(key)), name)
 

@@ -39,7 +39,7 @@ def read_side_files(found: Found, tree: Tree, options: FolderOptions) -> None:
     if not options.side_files or not (files := [f for f in tree.side_files if f not in given]):
         return
     problems: list[str] = []
-    used = _read_sidecars(found.rollouts, problems, has_codes=bool(options.codes))
+    used = _read_sidecars(found.rollouts, files, problems, has_codes=bool(options.codes))
     if found.layout.startswith(PLAIN) or not all(rollout.outcomes for rollout in found.rollouts):
         _Search(found, tree, options).among([file for file in files if file not in used], problems)
     if problems := list(dict.fromkeys(problems)):
@@ -47,15 +47,17 @@ def read_side_files(found: Found, tree: Tree, options: FolderOptions) -> None:
         found.caveats.append(Caveat("damaged_files", message + problems[0]))
 
 
-def _read_sidecars(rollouts: list[Rollout], problems: list[str], *, has_codes: bool) -> set[Path]:
+def _read_sidecars(
+    rollouts: list[Rollout], files: list[Path], problems: list[str], *, has_codes: bool
+) -> set[Path]:
     """Take the facts of each JSON file of a video's own name. Returns those with an outcome."""
-    sidecars = []
+    sidecars, by_name = [], {str(file): file for file in files}
     for rollout in rollouts:
-        paths = [clip.path for clip in rollout.cameras.values() if clip.is_whole]
-        candidates = [path.with_suffix(".json") for path in paths if path.suffix]
-        candidates += [p.parent / f"{rollout.name.rpartition('/')[2]}.json" for p in paths[:1]]
+        paths = [str(clip.path) for clip in rollout.cameras.values() if clip.is_whole]
+        stems = [os.path.splitext(path)[0] for path in paths]
+        stems += [f"{os.path.dirname(p)}/{rollout.name.rpartition('/')[2]}" for p in paths[:1]]
         with noted(problems):
-            file = next((file for file in candidates if file.is_file()), None)
+            file = next(filter(None, (by_name.get(f"{stem}.json") for stem in stems)), None)
             if file is not None and isinstance(content := read_json(file), dict):
                 sidecars.append((rollout, file, fold_keys(content)))
     # A label may also say what the object is.
@@ -75,13 +77,14 @@ class _Search:
         }
         self._below: dict[Path, list[Rollout]] = defaultdict(list)
         self._named: dict[tuple[Path, str], list[Rollout]] = defaultdict(list)
-        for rollout in (rollout for rollout in found.rollouts if rollout.cameras):
-            stems = (clip.path.stem for clip in rollout.cameras.values() if clip.is_whole)
-            names = {rollout.name.rpartition("/")[2], *stems}
-            for folder in rollout.path.parents:
-                self._below[folder].append(rollout)
-                for name in names:
-                    self._named[folder, name].append(rollout)
+        filmed = (rollout for rollout in found.rollouts if rollout.cameras)
+        for parent, own in grouped(filmed, lambda r: os.path.dirname(r.path)).items():
+            for folder in (Path(parent), *Path(parent).parents):
+                self._below[folder] += own
+                for rollout in own:
+                    stems = (clip.path.stem for clip in rollout.cameras.values() if clip.is_whole)
+                    for name in {rollout.name.rpartition("/")[2], *stems}:
+                        self._named[folder, name].append(rollout)
                 if folder == tree.root:
                     break
         self._unfilmed: dict[object, Rollout] = {}
