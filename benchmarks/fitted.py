@@ -1,13 +1,15 @@
 """The fitted judge's accuracy, what its labels are worth, and its speed.
 
-    python -m benchmarks.fitted DATA [accuracy] [labels] [worth] [real] [float32] [speed]
-                                     [refit] [scale]
+    python -m benchmarks.fitted DATA [stages] [cube] [rigs] [accuracy] [labels] [worth] [real]
+                                     [float32] [speed] [refit] [scale]
 
-DATA holds `metaworld/cases.jsonl` and `franka/cases.jsonl`. Features are kept in the usual cache.
+DATA holds the folders `stages`, `cube`, `metaworld` and `franka`, each with its `cases.jsonl`.
+Features are kept in the usual cache.
 """
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import sys
@@ -15,22 +17,120 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import attrs
 import numpy as np
+from PIL import Image, ImageEnhance
 
 import prm_judge
 from benchmarks._measure import measure, measure_python
 from prm_judge.outcomes import Outcome
 from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.reviews import resolve_label
-from prm_judge_calibration.crossfit import probability
+from prm_judge.rubrics import NO_RUBRIC, Rubric, Rubrics
 from prm_judge_embedding._fitted import heads, scores
+from prm_judge_embedding._fitted.bank import vectors_of
+from prm_judge_embedding._fitted.examples import gather, watch
 from prm_judge_embedding._fitted.features import SIDE, CacheOptions, FeatureReader, samples
+from prm_judge_embedding._fitted.folder import Task
 from prm_judge_embedding._fitted.labelled import Recording
-from prm_judge_embedding._fitted.task import Example, TooFewLabels, fit_task
+from prm_judge_embedding._fitted.readings import read
+from prm_judge_embedding._fitted.task import TooFewLabels, fit_task
 from prm_judge_embedding._pixels import DEFAULT_ENCODER, ENCODER_FILES, read_shrunk
 
 FITTED_TRIALS = 7
 DRAWS = 30
+RUBRIC = Rubric.parse("reach,lift,carry,place")
+
+
+def stages(data, scratch):
+    """Seven of trials 0-9 are labelled, three successes with their moments. Trials 10-19 are
+    judged, also from a bumped camera, without and with two of them labelled there."""
+    bumped, rows = examples(data / "stages", "bumped", RUBRIC), defaultdict(list)
+    tasks = examples(data / "stages", rubric=RUBRIC).items()
+    for (name, (rollouts, _)), draw in itertools.product(tasks, range(5)):
+        random, moved = np.random.default_rng(draw), bumped[name][0]
+        drawn, again = random.permutation(10)[:7], 10 + random.permutation(10)[:2]
+        lessons = [one for one in rollouts if trial(one) in drawn]
+        timed = random.permutation([one for one in lessons if lesson(one).is_success])[:3]
+        judge = fitted([one if one in timed else untimed(one) for one in lessons], RUBRIC)
+        tests = [one for one in rollouts if trial(one) >= 10]
+        found = readings(judge, tests)
+        truth = [np.nan_to_num(lesson(one).reached("video")).sum(axis=1) for one in tests]
+        errors = [
+            abs(lesson(one).times["video"][since(own.chances >= 0.5)] - lesson(one).moments[-1])
+            for one, own in zip(tests, found, strict=True)
+            if lesson(one).is_success and own.chances[-1] >= 0.5
+        ]
+        added = fitted([untimed(one) for one in moved if trial(one) in again], RUBRIC, judge)
+        rows[name].append(
+            (
+                np.mean(
+                    [r.stages_reached[-1] == own[-1] for r, own in zip(found, truth, strict=True)]
+                ),
+                accuracy_of(judge, tests),
+                np.mean(errors),
+                np.corrcoef(np.ravel([own.progress for own in found]), np.ravel(truth))[0, 1],
+                accuracy_of(judge, moved),
+                np.mean([is_strange(judge, one) for one in moved]),
+                accuracy_of(added, [one for one in moved if trial(one) not in again]),
+            )
+        )
+    print(f"{'':12}  Stage Success Moment Curve Bumped Abstains With six")
+    means = {name: np.mean(own, axis=0) for name, own in rows.items()}
+    for name, row in {**means, "mean": np.mean([*means.values()], axis=0)}.items():
+        print(f"{name:12}", *(f"{value:6.3f}" for value in row))
+
+
+def cube(data, scratch):
+    rollouts, _ = examples(data / "cube")["cube"]
+    draws = (np.random.default_rng(draw).permutation(rollouts)[:20] for draw in range(12))
+    pairs = itertools.combinations(sorted({lesson(one).policy for one in rollouts}), 2)
+    by_policy = ([one for one in rollouts if lesson(one).policy in pair] for pair in pairs)
+    for name, sets in {"20 random labels": draws, "Two policies' labels": by_policy}.items():
+        found = []
+        for lessons in map(list, sets):
+            with contextlib.suppress(TooFewLabels):
+                rest = [one for one in rollouts if one not in lessons]
+                found.append(accuracy_of(fitted(lessons), rest))
+        print(f"{name}: {np.mean(found):.3f}, at least {min(found):.3f}, in {len(found)} fits")
+
+
+def cropped(share):
+    return lambda image: image.resize(image.size, box=(share * SIDE,) * 2 + image.size)
+
+
+RIGS = {
+    "As it was": lambda image: image,
+    "Cropped by 13%": cropped(0.13),
+    "Cropped by 30%": cropped(0.3),
+    "Turned by 10°": lambda image: image.rotate(10, Image.Resampling.BILINEAR),
+    "Turned by 30°": lambda image: image.rotate(30, Image.Resampling.BILINEAR),
+    "Half as bright": lambda image: ImageEnhance.Brightness(image).enhance(0.5),
+    "Mirrored": lambda image: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT),
+    "Red for blue": lambda image: Image.merge("RGB", image.split()[::-1]),
+}
+
+
+def rigs(data, scratch):
+    """Fitted on trials 0-6, it judges up to 18 later rollouts of each task with changed pictures."""
+    reader, found = new_reader(), defaultdict(list)
+    for folder in ("stages", "metaworld", "cube"):
+        cases = {case.key: case for case in prm_judge.load_cases(data / folder / "cases.jsonl")}
+        for rollouts, demos in examples(data / folder).values():
+            judge = fitted([one for one in rollouts if trial(one) < FITTED_TRIALS] + demos)
+            later = [one for one in rollouts if trial(one) >= FITTED_TRIALS]
+            for one in np.random.default_rng(0).permutation(later)[:18]:
+                ends = pictures(cases[one.example.key], ends=True)
+                for rig, change in RIGS.items():
+                    changed = encoded(
+                        one, [np.asarray(change(Image.fromarray(e))) for e in ends], reader
+                    )
+                    is_wrong = (judged_by(judge, [changed])[0] >= 0.5) != lesson(one).is_success
+                    found[rig].append((is_strange(judge, changed), is_wrong))
+    for rig, own in found.items():
+        abstains, wrong = np.transpose(own)
+        calls = f"{wrong[~abstains].sum()} of {(~abstains).sum()} calls wrong"
+        print(f"{rig:15} abstains on {abstains.mean():4.0%}, {calls}; {wrong.mean():.0%} if forced")
 
 
 def accuracy(data, scratch):
@@ -73,10 +173,10 @@ def labels(data, scratch):
     for trials in (2, 4, 7, 14):
         found, refused = defaultdict(list), 0
         for (name, (rollouts, demos)), _ in itertools.product(tasks.items(), range(DRAWS // 3)):
-            drawn = set(map(str, random.permutation(20)[:trials]))
-            rest = [one for one in rollouts if one.trial not in drawn]
+            drawn = random.permutation(20)[:trials]
+            rest = [one for one in rollouts if trial(one) not in drawn]
             try:
-                chances = judged([one for one in rollouts if one.trial in drawn] + demos, rest)
+                chances = judged([one for one in rollouts if trial(one) in drawn] + demos, rest)
             except TooFewLabels:
                 refused += 1
                 continue
@@ -90,7 +190,7 @@ def worth(data, scratch):
     """30 random labels for each policy both fit the judge and correct its success rate."""
     tasks, random = examples(data / "metaworld"), np.random.default_rng(0)
     everything = [one for rollouts, _ in tasks.values() for one in rollouts]
-    models = np.array([one.rollout.case.model for one in everything])
+    models = np.array([lesson(one).policy for one in everything])
     policies = {str(model): np.flatnonzero(models == model) for model in np.unique(models)}
     truth, errors = outcomes(everything).astype(float), defaultdict(list)
     for _ in range(DRAWS):
@@ -114,7 +214,9 @@ def worth(data, scratch):
 def real(data, scratch):
     """Every pair of one success and one failure is left out in turn."""
     for name, (rollouts, _) in examples(data / "franka").items():
-        sides = ([one for one in rollouts if one.is_success == won] for won in (True, False))
+        sides = (
+            [one for one in rollouts if lesson(one).is_success == won] for won in (True, False)
+        )
         pairs = list(itertools.product(*sides))
         found = np.array([judged([r for r in rollouts if r not in p], p) for p in pairs])
         right, ordered = (
@@ -125,26 +227,20 @@ def real(data, scratch):
 
 
 def float32(data, scratch):
-    """The headline split again, with float32 features in the judge, and in the fit too."""
+    """The headline split again, fitted with 8-bit layers and judged in float32."""
     from prm_judge_embedding._encoder import Encoder
 
     reader, rows = new_reader(), []
     reader.encoder = Encoder(checkpoint().folder, depth=1, exact=True, flag="")
-
-    def exact(one, clip, wanted=slice(None)):
-        frames = read_shrunk(clip, samples(clip, "auto")[wanted], SIDE)
-        return Example(one.rollout, {"video": reader.vectors(frames)}, one.marks)
-
+    cases = {case.key: case for case in prm_judge.load_cases(data / "metaworld/cases.jsonl")}
     for rollouts, demos in examples(data / "metaworld").values():
-        seen = [one for one in rollouts if int(one.trial) < FITTED_TRIALS]
-        rest = [one for one in rollouts if one not in seen]
-        clips = [one.rollout.case.clip() for one in seen] + seen[0].rollout.case.reference_videos
-        lessons = list(map(exact, seen + demos, clips))
-        ends = [exact(one, one.rollout.case.clip(), slice(-1, None)) for one in rest]
-        found = judged(seen + demos, rest), judged(seen + demos, ends), judged(lessons, ends)
-        rows.append([scores.balanced_accuracy(c >= 0.5, outcomes(rest)).value for c in found])
-    text = "Balanced accuracy: {:.3f} as is, {:.3f} judged in float32, {:.3f} all in float32"
-    print(text.format(*np.mean(rows, axis=0)))
+        judge = fitted([one for one in rollouts if trial(one) < FITTED_TRIALS] + demos)
+        rest = [one for one in rollouts if trial(one) >= FITTED_TRIALS]
+        exact = [encoded(one, pictures(cases[one.example.key], ends=True), reader) for one in rest]
+        rows.append([accuracy_of(judge, rest), accuracy_of(judge, exact)])
+    print(
+        "Balanced accuracy: {:.3f} as is, {:.3f} judged in float32".format(*np.mean(rows, axis=0))
+    )
 
 
 def speed(data, scratch):
@@ -159,7 +255,7 @@ def speed(data, scratch):
         for start in range(0, len(clip), 8):
             plain(torch.from_numpy(np.stack(clip[start : start + 8])).permute(0, 3, 1, 2) / 255)
 
-    ways = {"transformers": baseline, "fitted": reader.vectors}
+    ways = {"transformers": baseline, "fitted": reader.encoded}
     seconds = [[measure(lambda w=w, c=c: w(c)).cpu for w in ways.values()] for c in clips]
     rates = sum(map(len, clips[1:])) / np.sum(seconds[1:], axis=0)  # the first warms up
     print("Frames a CPU second: {:.1f} plain, {:.1f} ours".format(*rates), end=", ")
@@ -185,30 +281,77 @@ def scale(data, scratch):
     print(f"{len(rows)} rollouts: {cost.cpu:.0f} CPU s, {cost.peak_mib:.0f} MiB")
 
 
+def fitted(lessons, rubric=NO_RUBRIC, earlier=None):
+    unfitted = Task("", "", {}, {}, {}, False, stages=str(rubric) if rubric else None)
+    return fit_task("", unfitted, *gather(lessons, earlier))[:2]
+
+
+def readings(judge, others):
+    task, camera = judge[0], judge[1]["video"]
+    fits = (camera.heads[task.fold(lesson(one).marks, lesson(one).trial)] for one in others)
+    return [
+        read([heads.outputs(head, vectors_of(one.patches["video"], camera.bank))], task.rubric)
+        for head, one in zip(fits, others, strict=True)
+    ]
+
+
+def judged_by(judge, others):
+    """The call rests on the first frame and the last."""
+    ends = [attrs.evolve(one, patches={"video": one.patches["video"][[0, -1]]}) for one in others]
+    return np.array([reading.chances[-1] for reading in readings(judge, ends)])
+
+
 def judged(lessons, others):
-    task, cameras, _ = fit_task("", lessons)
-    fits = [cameras["video"].heads[task.fold(one.marks, one.trial)] for one in others]
-    ends = [heads.outputs(f, one.views["video"][-1:]) for f, one in zip(fits, others, strict=True)]
-    return probability(np.concatenate(ends)[:, 1])
+    return judged_by(fitted(lessons), others)
 
 
-def examples(folder):
-    """By task, its rollouts and its demonstrations."""
-    reader = new_reader()
+def accuracy_of(judge, others):
+    return scores.balanced_accuracy(judged_by(judge, others) >= 0.5, outcomes(others)).value
 
-    def example(rollout, clip):
-        footage = reader.read(clip)
-        return Example(rollout, {"video": footage.vectors}, footage.marks)
 
-    cases = prm_judge.load_cases(folder / "cases.jsonl")
+def is_strange(judge, one):
+    camera = judge[1]["video"]
+    return camera.is_strange(vectors_of(one.patches["video"][:1], camera.bank))
+
+
+def encoded(one, pictures, reader):
+    patches, rows = reader.encoded(pictures)
+    return attrs.evolve(one, patches={"video": patches[rows]})
+
+
+def since(holds):
+    return len(holds) - np.argmin(holds[::-1]) if not holds.all() else 0
+
+
+def lesson(one):
+    return one.example.lesson
+
+
+def trial(one):
+    return int(lesson(one).trial)
+
+
+def untimed(one):
+    own = attrs.evolve(lesson(one), moments=[None] * len(lesson(one).moments))
+    return attrs.evolve(one, example=attrs.evolve(one.example, lesson=own))
+
+
+def examples(folder, name="cases", rubric=NO_RUBRIC):
+    """By task, its labelled rollouts and its demonstrations, each with all its frames."""
+    reader, rubrics = new_reader(), Rubrics().with_rubric(rubric)
+
+    def seen(rollout, clip):
+        return watch([(rollout, {"video": clip})], rubric, reader, lambda: None)[0][0]
+
+    cases = [case for case in prm_judge.load_cases(folder / f"{name}.jsonl") if case.label]
+    labels = (resolve_label(case, [], rubrics=rubrics) for case in cases)
+    recordings = map(Recording, cases, (Outcome(label, rubric=rubric) for label in labels))
     return {
-        name: (
-            [example(rollout, rollout.case.clip()) for rollout in rollouts],
-            [example(None, clip) for clip in rollouts[0].case.reference_videos],
+        task: (
+            [seen(rollout, rollout.case.clip()) for rollout in rollouts],
+            [seen(None, clip) for clip in rollouts[0].case.reference_videos],
         )
-        for name, rollouts in by_task(
-            Recording(c, Outcome(resolve_label(c, []))) for c in cases
-        ).items()
+        for task, rollouts in by_task(recordings).items()
     }
 
 
@@ -220,11 +363,12 @@ def by_task(items):
 
 
 def outcomes(some):
-    return np.array([one.is_success for one in some])
+    return np.array([lesson(one).is_success for one in some])
 
 
-def pictures(case):
-    return read_shrunk(case.clip(), samples(case.clip(), "auto"), SIDE)
+def pictures(case, *, ends=False):
+    indices = samples(case.clip(), "auto")
+    return read_shrunk(case.clip(), [indices[0], indices[-1]] if ends else indices, SIDE)
 
 
 def checkpoint():
@@ -258,7 +402,8 @@ def split(data, scratch):
 
 
 if __name__ == "__main__":
-    parts = {p.__name__: p for p in (accuracy, labels, worth, real, float32, speed, refit, scale)}
+    every = (stages, cube, rigs, accuracy, labels, worth, real, float32, speed, refit, scale)
+    parts = {part.__name__: part for part in every}
     for part in sys.argv[2:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(sys.argv[1]).absolute(), Path(scratch))

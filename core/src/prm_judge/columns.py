@@ -61,8 +61,8 @@ def curve_columns(results: Sequence[Any]) -> Columns:
 
 def _implied(outcome: Any) -> str | None:
     """The cells that no label gave, so that they are not taken as given if the table comes back."""
-    cells = {name: getattr(outcome, name) for name in ("stage", "credit") if outcome.label}
-    own = (f"{k}={v}" for k, v in cells.items() if v not in (None, getattr(outcome.label, k)))
+    cells = {name: getattr(outcome, name) for name in ("stage", "credit")}
+    own = (f"{k}={v}" for k, v in cells.items() if v not in (None, getattr(outcome.label, k, None)))
     return "; ".join(own) or None
 
 

@@ -26,7 +26,7 @@ class Grading:
 
     def credit_range(self, case: EvalCase, outcome: Outcome) -> tuple[float, float]:
         """The least and the most that its label allows."""
-        if (credit := outcome.credit) is not None:
+        if outcome.label and (credit := outcome.credit) is not None:
             return credit, credit
         if outcome.label is None or (case.benchmark, case.task_name) in self._scored:
             return 0, 1

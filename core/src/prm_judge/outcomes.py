@@ -28,6 +28,9 @@ class Call:
     is_probability: bool = False
     time_to_success: float | None = None
     """When it first saw the success, in seconds."""
+    stages_reached: int | None = None
+    """If it knows the run's rubric."""
+    stage_times: dict[str, float] = attrs.field(factory=dict, hash=False)
 
     @property
     def success(self) -> bool | None:
@@ -65,7 +68,9 @@ class Outcome:
     def stages_reached(self) -> int | None:
         """How many of the rubric's. An assisted success reached all but the last, at most."""
         label, rubric = self.label, self.rubric
-        if label is None or label.success is None or not rubric:
+        if label is None:
+            return self.call.stages_reached if self.call else None
+        if label.success is None or not rubric:
             return None
         if label.success:
             return len(rubric.stages)
@@ -86,18 +91,20 @@ class Outcome:
 
     @property
     def credit(self) -> float | None:
-        """None without a label, and for a failure whose label doesn't say how far it got."""
-        if self.label is None or self.label.success is None:
-            return None
-        if self.label.success:
-            return 1.0
-        if self.label.credit is not None and self.label.credit < 1:
-            return self.label.credit
+        """None where neither its label nor, without one, the judge says how far it got."""
+        if (label := self.label) is not None:
+            if label.success is None:
+                return None
+            if label.success:
+                return 1.0
+            if label.credit is not None and label.credit < 1:
+                return label.credit
         return None if (reached := self.stages_reached) is None else self.rubric.credit(reached)
 
     @property
     def stage_times(self) -> dict[str, float]:
-        return (self.label and self.label.stage_times) or {}
+        source = self.label or self.call
+        return (source.stage_times if source else None) or {}
 
     @property
     def time_to_success(self) -> float | None:

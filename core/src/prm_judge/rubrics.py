@@ -66,6 +66,10 @@ class Rubric:
             return plain
         return ",".join(f"{s}={c!r}" for s, c in zip(self.stages, self.credits, strict=True))
 
+    def has_stages(self, names: Iterable[str]) -> bool:
+        """Whatever they are worth."""
+        return [name.casefold() for name in names] == [own.casefold() for own in self.stages]
+
     def name(self, place: int) -> str:
         """Of the stage with this number. They count from 1, and 0 is `none`."""
         return (NO_STAGE, *self.stages)[place]

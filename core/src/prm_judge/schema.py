@@ -223,6 +223,10 @@ class ProgressTrace:
     warnings: list[Notice] = field(default_factory=list)
     usage: dict[str, float] = field(default_factory=dict)
     """Counts, such as tokens, that the run adds up."""
+    stages: list[str] | None = None
+    """The rubric that the judge knows, in order."""
+    stages_reached: list[int] | None = None
+    """How many of them are done at each point."""
 
     def as_dict(self) -> dict[str, Any]:
         return _encode_trace(self)
@@ -244,5 +248,8 @@ _encode_case = codec.stored_as(
 )
 _encode_trace = codec.stored_as(
     ProgressTrace,
-    optional=("frame_indices", "success_probs", "reasons", "gaps", "warnings", "usage"),
+    optional=(
+        *("frame_indices", "success_probs", "reasons", "gaps", "warnings", "usage"),
+        *("stages", "stages_reached"),
+    ),
 )

@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 
 from prm_judge._base.options import option
-from prm_judge.outcomes import CALIBRATED, Call, Outcome, SuccessRule
+from prm_judge.outcomes import CALIBRATED, Call, SuccessRule
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Run
 
@@ -45,7 +45,7 @@ def with_outcomes(run: Run) -> Run:
     results = tuple(
         attrs.evolve(
             result,
-            outcome=Outcome(result.outcome.label, _call(result, rule), result.outcome.rubric),
+            outcome=attrs.evolve(result.outcome, call=_with_stages(_call(result, rule), result)),
         )
         for result in run.results
     )
@@ -57,6 +57,28 @@ def with_outcomes(run: Run) -> Run:
     return Notes(config=config).added_to(attrs.evolve(run, results=results))
 
 
+def _with_stages(call: Call | None, result: CaseResult) -> Call | None:
+    """The call alone says whether the last stage was reached."""
+    trace, stages = result.trace, result.outcome.rubric.stages
+    if not (call and trace and trace.stages_reached) or call.success is None:
+        return call
+    if not result.outcome.rubric.has_stages(trace.stages or ()):
+        return call
+    reached = len(stages) if call.success else min(trace.stages_reached[-1], len(stages) - 1)
+    moments = {
+        stage: _since([done > place for done in trace.stages_reached], trace.timestamps)
+        for place, stage in enumerate(stages[:reached])
+    }
+    known = {stage: seconds for stage, seconds in moments.items() if seconds is not None}
+    return attrs.evolve(call, stages_reached=reached, stage_times=known)
+
+
+def _since(holds: list[bool], clock: list[float] | None) -> float | None:
+    """The moment counts from the last time that the judge changed its mind."""
+    start = next((place + 1 for place in reversed(range(len(holds))) if not holds[place]), 0)
+    return clock[start] if clock and start < len(clock) else None
+
+
 def _call(result: CaseResult, rule: SuccessRule) -> Call | None:
     """Before smoothing, so it is the same whether a recording stops at the goal or lingers."""
     if result.trace is None or result.error is not None:
@@ -66,10 +88,7 @@ def _call(result: CaseResult, rule: SuccessRule) -> Call | None:
     by_threshold = rule.is_given and rule.source != "judge"
     clock = result.trace.timestamps
     if (chances := result.trace.success_probs) and not by_threshold:
-        # It counts from the last time that the judge changed its mind.
-        doubts = [place for place, chance in enumerate(chances) if chance < 0.5]
-        since = doubts[-1] + 1 if doubts else 0
-        moment = clock[since] if clock and since < len(clock) else None
+        moment = _since([chance >= 0.5 for chance in chances], clock)
         return Call(chances[-1], 0.5, is_probability=True, time_to_success=moment)
     peak = float(result.unsmoothed.max())
     if not by_threshold:

@@ -2,7 +2,8 @@
 
 import functools
 import logging
-from collections.abc import Callable, Collection
+import shlex
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -20,7 +21,7 @@ from prm_judge.outcomes import Outcome
 from prm_judge.records import Notes
 from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import IMPORTED, Label, Labels, OnProblem, Vote, read_labels, read_votes
-from prm_judge.rubrics import Rubrics, read_rubrics, stages_option, write_rubrics
+from prm_judge.rubrics import STAGES, Rubric, Rubrics, read_rubrics, stages_option, write_rubrics
 from prm_judge.schema import EvalCase
 from prm_judge.text import count
 
@@ -97,6 +98,25 @@ class Given:
                 f"{count(successes, 'success', 'successes')}. {labels.description}"
             )
             log.info("%s: %s", path, said.strip())
+
+    def with_learnt(self, learnt: Mapping[str, Rubric], root: Path | None) -> "Given":
+        """`learnt` has the judge's rubric for each task. A run that was never given one takes
+        them. Raises `PrmJudgeError` if the run's own has other stages."""
+        if not any(learnt.values()):
+            return self
+        if self.stages is None and not (root and (root / STAGES).exists()):
+            stages, is_shared = Rubrics(), len(set(learnt.values())) == 1
+            for task, rubric in learnt.items():
+                stages = stages.with_rubric(rubric, "" if is_shared else task) if rubric else stages
+            return attrs.evolve(self, stages=stages)
+        rubrics = self.rubrics(root)
+        for task, rubric in learnt.items():
+            if rubric and (own := rubrics.of_task(task)) and not own.has_stages(rubric.stages):
+                raise PrmJudgeError(
+                    f"The judge knows the stages {rubric} of {task}, but the run's are {own}. Give "
+                    f"--stages {shlex.quote(str(rubric))}, or fit the judge to the run's."
+                )
+        return self
 
     def settled(self, root: Path) -> "Given":
         """With the run's own rubrics, so that no later step reads them again."""

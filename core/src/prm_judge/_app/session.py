@@ -39,6 +39,7 @@ from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
 from prm_judge.digests import cache_root
 from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFamily, StoppingRule
 from prm_judge.results import Run
+from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase, Notice
 from prm_judge.text import count
 from prm_judge.workers import WorkerPool
@@ -276,6 +277,7 @@ class Session:
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
             sources.refuse_renaming(self._labelled, everything, self._root)
+            self._plan.labels = self._plan.labels.with_learnt(self._learnt(everything), self._root)
             self._plan.labels.check(
                 loaded.cases, self._root, is_partial=len(loaded.cases) < len(everything)
             )
@@ -284,6 +286,11 @@ class Session:
         if len(loaded.cases) < len(all_shards):
             self._sampled(all_shards)  # so that every shard chooses the same steps
         return loaded, all_shards
+
+    def _learnt(self, cases: list[EvalCase]) -> dict[str, Rubric]:
+        of_task = {case.task_name: case for case in cases}
+        texts = {task: self.judge.planner.stages_of(case) for task, case in of_task.items()}
+        return {task: Rubric.parse(text) if text else NO_RUBRIC for task, text in texts.items()}
 
     def _with_evidence(self, cases: list[EvalCase]) -> list[EvalCase]:
         """Without those that have neither a recording nor a label."""

@@ -9,6 +9,8 @@ from prm_judge._base.errors import CaseError
 from prm_judge.files import to_json
 from prm_judge.schema import ProgressTrace, finite_numbers
 
+_NUMBERS = ("timestamps", "frame_indices", "success_probs", "stages_reached")
+
 
 def checked_trace(trace: object, case_id: str) -> ProgressTrace:
     """The trace with plain, finite values throughout. Raises `CaseError`."""
@@ -21,7 +23,7 @@ def checked_trace(trace: object, case_id: str) -> ProgressTrace:
     progress = finite_numbers(trace.progress, "progress")
     points: dict[str, Any] = {
         name: finite_numbers(values, name)
-        for name in ("timestamps", "frame_indices", "success_probs")
+        for name in _NUMBERS
         if (values := getattr(trace, name)) is not None and len(values)
     }
     if trace.reasons:
@@ -33,11 +35,11 @@ def checked_trace(trace: object, case_id: str) -> ProgressTrace:
             )
     if (times := points.get("timestamps")) and times != sorted(times):
         raise CaseError("The timestamps go backwards. Give the points in order of time.")
-    if "frame_indices" in points:
-        points["frame_indices"] = [int(index) for index in points["frame_indices"]]
-    absent: dict[str, Any] = dict.fromkeys(
-        ("timestamps", "frame_indices", "success_probs", "reasons")
-    )
+    for name in points.keys() & {"frame_indices", "stages_reached"}:
+        points[name] = [int(number) for number in points[name]]
+    if any(not 0 <= n <= len(trace.stages or ()) for n in points.get("stages_reached", ())):
+        raise CaseError("stages_reached must lie between 0 and the number of the trace's stages.")
+    absent: dict[str, Any] = dict.fromkeys((*_NUMBERS, "reasons"))
     checked = dataclasses.replace(
         trace,
         case_id=case_id,

@@ -100,6 +100,11 @@ class BasePRMAdapter(ABC):
         step as `case.frame_interval`, which belongs among its `case_inputs`."""
         return None
 
+    def stages_of(self, case: EvalCase) -> str | None:
+        """The rubric by which it grades this case's task, as `--stages` takes it. A run without a
+        rubric takes this one."""
+        return None
+
     def plan_case(self, case: EvalCase) -> CasePlan:
         """Check a case before any model loads. `CaseError` fails it there."""
         return CasePlan()

@@ -129,7 +129,7 @@ def _mark_columns(run: Run) -> list[Column]:
     labelled = [result.outcome for result in run.results if result.outcome.label]
     wanted = {
         Column("credit", "credit", "fraction"): "credit" in measures,
-        Column("stage", "stage"): any(outcome.stage for outcome in labelled),
+        Column("stage", "stage"): any(result.outcome.stage for result in run.results),
         Column("time_to_success", "time_to_success", "s"): "time" in measures,
         Column("reason", "reason"): any(outcome.reason for outcome in labelled),
         Column("interventions", "interventions"): "assisted" in measures,

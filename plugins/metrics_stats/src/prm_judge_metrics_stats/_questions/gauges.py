@@ -124,11 +124,12 @@ def gauge_of(measure: str, rollouts: Sequence[CaseResult], time_limit: float | N
 def gauges_of(
     rollouts: Sequence[CaseResult], deciding: Measure, time_limit: float | None
 ) -> Iterator[Gauge]:
-    """Those that these rollouts' labels have something for."""
+    """Those that these rollouts' labels, or a judge that knows their stages, have something for."""
     yield SUCCESS_GAUGE
     if deciding == "credit" or _grading(rollouts).gives_credit:
         yield _credit_gauge(rollouts)
-    labelled = [rollout.outcome for rollout in rollouts if rollout.outcome.label]
+    outcomes = (rollout.outcome for rollout in rollouts)
+    labelled = [one for one in outcomes if one.label or _stages_called(one) is not None]
     if deciding == "time" or any(outcome.time_to_success is not None for outcome in labelled):
         yield gauge_of("time", rollouts, time_limit)
     if any(outcome.interventions for outcome in labelled):
@@ -161,14 +162,27 @@ def _assisted(outcome: Outcome) -> Reading:
     return Reading(1, 1) if outcome.is_assisted else _success(outcome)._replace(call=None)
 
 
+def _stages_called(outcome: Outcome) -> int | None:
+    return outcome.call.stages_reached if outcome.call else None
+
+
 def _how_far(rollout: CaseResult) -> float:
-    """The curve's peak tells failures apart, where a probability of success does not."""
+    """The curve's peak tells failures apart, where a probability of success does not. The curve of
+    a judge that knows the stages ends at the credit."""
+    if _stages_called(rollout.outcome) is not None:
+        return float(rollout.unsmoothed[-1])
     return (_score_of_call(rollout) + float(rollout.unsmoothed.max(initial=0))) / 2
 
 
 def _credit_gauge(rollouts: Sequence[CaseResult]) -> Gauge:
     grading = _grading(rollouts)
-    return Gauge("credit", lambda r: Reading(*grading.credit_range(r.case, r.outcome)), _how_far)
+
+    def reading(rollout: CaseResult) -> Reading:
+        outcome, called = rollout.outcome, _stages_called(rollout.outcome)
+        call = None if called is None else outcome.rubric.credit(called)
+        return Reading(*grading.credit_range(rollout.case, outcome), call)
+
+    return Gauge("credit", reading, _how_far)
 
 
 def _stage_gauge(stage: str) -> Gauge:
@@ -176,11 +190,13 @@ def _stage_gauge(stage: str) -> Gauge:
         outcome, stages = rollout.outcome, rollout.outcome.rubric.stages
         if stage not in stages:
             return _ANYTHING
+        place, called = stages.index(stage), _stages_called(outcome)
+        call = None if called is None else called > place
         if stage == stages[-1]:
-            return _success(outcome)._replace(call=None)
-        if (reached := outcome.stages_reached) is None:
-            return _ANYTHING
-        return Reading(reached > stages.index(stage), reached > stages.index(stage))
+            return _success(outcome)._replace(call=call)
+        if outcome.label is None or (reached := outcome.stages_reached) is None:
+            return Reading(0, 1, call)
+        return Reading(reached > place, reached > place, call)
 
     return Gauge(
         REACHED + stage, reading, _how_far, applies=lambda r: stage in r.outcome.rubric.stages

@@ -12,7 +12,7 @@ from prm_judge.text import count, listed
 from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions.standings import Benchmark
 from prm_judge_metrics_stats._wording.breakdown import time_limit
-from prm_judge_metrics_stats._wording.sentences import NAMES
+from prm_judge_metrics_stats._wording.sentences import NAMES, held_out_accuracy
 
 _ROLLOUTS_LOOKED_AT = 500
 _REFERENCES = {
@@ -119,6 +119,7 @@ def _judging(run: Run) -> Iterator[str]:
             "Progress and success were scored by a judge that was fitted to labelled rollouts: "
             "linear models of each task on the features of a frozen image encoder."
         )
+        yield from held_out_accuracy(scored)
         if held_out := sum(bool(r.trace and r.trace.metadata.get("held_out")) for r in scored):
             yield (
                 f"It was cross-fitted: {held_out:,} of the rollouts were in its training data or "

@@ -1,6 +1,6 @@
 """Comparisons in words, and what the sentences and tables of every question share."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -153,6 +153,19 @@ def lacking_notes(field: str, lacking: Sequence[CaseResult]) -> Notes:
 
 def marked_if_unchecked(answer: str, cells: Sequence[Row]) -> str:
     return f"Unchecked: {answer}" if any(cell["source"] == "judge" for cell in cells) else answer
+
+
+def held_out_accuracy(rollouts: Sequence[CaseResult]) -> Iterator[str]:
+    """What a fitted judge says of itself, which is all that a run without labels has."""
+    called = (r for r in rollouts if r.trace and r.outcome.judge_success is not None)
+    stated = {
+        r.case.task_name: r.trace.metadata.get("held_out_accuracy") for r in called if r.trace
+    }
+    if known := {task: own for task, own in stated.items() if isinstance(own, dict)}:
+        task = min(known, key=lambda task: known[task]["value"])
+        share = figure("success", *map(known[task].get, ("value", "low", "high")))
+        where = f" on {task}, its weakest task" if len(known) > 1 else ""
+        yield f"The judge's balanced accuracy on held-out labels was {share}{where}."
 
 
 def going_by(source: Source, labels: int) -> str:

@@ -223,6 +223,8 @@ def _basis(answer: Answer) -> Iterator[str]:
         yield f"Based on {count(labelled, 'label')}, for {count(len(rollouts), 'rollout')}."
         if answer.has_figure:
             yield "The ranges allow for any outcome of the others."
+    if answer.source != "labels":
+        yield from sentences.held_out_accuracy(rollouts)
     yield from _of_the_measure(benchmark)
     is_rated = all(policy.has_figure(benchmark.wanted) for policy in policies)
     if not is_rated and (word := benchmark.contest.competitors.only_label):

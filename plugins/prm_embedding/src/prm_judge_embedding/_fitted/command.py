@@ -1,10 +1,12 @@
 """`prmjudge fit`."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import attrs
+import numpy as np
 from tqdm import tqdm
 
 from prm_judge import CaseError, PrmJudgeError
@@ -12,19 +14,19 @@ from prm_judge.grouping import grouped
 from prm_judge.plugin import CaseLoader, Context, option
 from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.rubrics import stages_option
-from prm_judge.schema import Clip
-from prm_judge.text import count
+from prm_judge.supplied import task_key
+from prm_judge.text import count, listed
 from prm_judge_embedding._fitted import labelled
+from prm_judge_embedding._fitted.examples import Wanted, gather, watch
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader
-from prm_judge_embedding._fitted.folder import Fitted
-from prm_judge_embedding._fitted.heads import frames_of_each, thinned
+from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
+from prm_judge_embedding._fitted.heads import within_limit
 from prm_judge_embedding._fitted.judge import weights_identity
 from prm_judge_embedding._fitted.labelled import Recording, Source
-from prm_judge_embedding._fitted.task import Example, TaskReport, TooFewLabels, check, fit_task
+from prm_judge_embedding._fitted.task import TaskReport, TooFewLabels, check, fit_task
 from prm_judge_embedding._pixels import DEFAULT_ENCODER, ENCODER_FILES
 
 log = logging.getLogger("prm_judge")
-_Wanted = list[tuple[Recording | None, dict[str, Clip]]]
 
 
 @attrs.frozen(kw_only=True)
@@ -38,7 +40,10 @@ class FitOptions(CacheOptions):
     labels: tuple[Path, ...] = option(
         (), "Outcomes by case_id. They overrule the source's.", metavar="FILE"
     )
-    encoder: str = option(DEFAULT_ENCODER, "A DINOv2 checkpoint: a folder, or a Hugging Face id.")
+    prm_path: Path | None = option(None, "Add to what this judge learnt, without its videos.")
+    encoder: str | None = option(
+        None, f"A DINOv2 checkpoint: a folder, or a Hugging Face id. Default: {DEFAULT_ENCODER}."
+    )
 
 
 @attrs.frozen
@@ -56,27 +61,33 @@ class Fit:
 
 
 def fit(options: FitOptions, context: Context) -> Fit:
-    source = _source(options, context)
-    wanted, skipped = {}, {}
+    earlier = _earlier(options.prm_path)
+    source = _source(options, context, options.stages or _stages_of(earlier))
+    jobs, skipped = {}, {}
     for name, rollouts in _by_task(source.rollouts).items():
         try:
-            wanted[name] = _wanted(rollouts)
+            jobs[name] = _Job.of(rollouts, earlier)
         except TooFewLabels as error:
             skipped[name] = str(error)
-    if not wanted:
+    if not jobs:
         raise _nothing_fitted(skipped)
     options.out.mkdir(parents=True, exist_ok=True)
-    checkpoint = resolve_checkpoint(options.encoder, flag="--encoder", patterns=ENCODER_FILES)
+    name = options.encoder or (earlier.encoder if earlier else DEFAULT_ENCODER)
+    checkpoint = resolve_checkpoint(name, flag="--encoder", patterns=ENCODER_FILES)
+    if earlier and weights_identity(checkpoint) != earlier.encoder_identity:
+        raise PrmJudgeError(
+            f"--prm-path was fitted with {earlier.encoder}. Give that as --encoder."
+        )
     reader, tasks, reports = FeatureReader(checkpoint, options), [], []
-    total = sum(map(len, wanted.values()))
-    log.info("Learning %s from %s.", count(len(wanted), "task"), count(total, "rollout"))
+    total = sum(len(job.wanted) for job in jobs.values())
+    log.info("Learning %s from %s.", count(len(jobs), "task"), count(total, "rollout"))
     with tqdm(
         total=total, desc="Reading", unit="rollout", leave=False, delay=1, disable=None
     ) as bar:
-        for number, (name, clips) in enumerate(wanted.items(), 1):
-            log.info("%d of %d: %s", number, len(wanted), name)
+        for number, (name, job) in enumerate(jobs.items(), 1):
+            log.info("%d of %d: %s", number, len(jobs), name)
             try:
-                task, cameras, report = fit_task(name, _examples(clips, reader, bar.update))
+                task, cameras, report = job.fitted(name, reader, bar.update)
             except TooFewLabels as error:
                 skipped[name] = str(error)
             else:
@@ -84,6 +95,12 @@ def fit(options: FitOptions, context: Context) -> Fit:
                 reports.append(report)
     if not tasks:
         raise _nothing_fitted(skipped)
+    renewed = {(task.benchmark, task.task_name) for task, _ in tasks}
+    tasks += [
+        pair
+        for pair in (earlier.tasks if earlier else ())
+        if (pair[0].benchmark, pair[0].task_name) not in renewed
+    ]
     is_folder = checkpoint.identity.startswith("sha256:")
     encoder = str(checkpoint.folder) if is_folder else checkpoint.identity
     Fitted(encoder, weights_identity(checkpoint), tasks).save(options.out)
@@ -92,19 +109,69 @@ def fit(options: FitOptions, context: Context) -> Fit:
     return Fit(options.out, reports, skipped, selection, source.judge, source.label_files)
 
 
-def _source(options: FitOptions, context: Context) -> Source:
+@attrs.frozen
+class _Job:
+    unfitted: Task
+    wanted: Wanted
+    earlier: tuple[Task, dict[str, Camera]] | None
+
+    @classmethod
+    def of(cls, rollouts: Sequence[Recording], judge: Fitted | None) -> "_Job":
+        case, rubric, earlier = rollouts[0].case, rollouts[0].outcome.rubric, None
+        with contextlib.suppress(CaseError):  # a new task
+            earlier = judge.task_of(case) if judge else None
+        if earlier and not rubric.has_stages(earlier[0].rubric.stages):
+            raise PrmJudgeError(
+                f"--prm-path has the stages {earlier[0].stages or 'none'} for {case.task_name}, "
+                f"and these labels {rubric or 'none'}. Give the same --stages, or fit anew."
+            )
+        names = earlier[0] if earlier else case
+        stages = str(rubric) if rubric else None
+        unfitted = Task(names.benchmark, names.task_name, {}, {}, {}, False, stages=stages)
+        return cls(unfitted, _wanted(rollouts, earlier), earlier)
+
+    def fitted(
+        self, name: str, reader: FeatureReader, tick: Callable[[], object]
+    ) -> tuple[Task, dict[str, Camera], TaskReport]:
+        seen, problems = watch(self.wanted, self.unfitted.rubric, reader, tick)
+        if 2 * len(problems) > len(self.wanted):
+            raise PrmJudgeError(
+                f"{len(problems):,} of the {len(self.wanted):,} videos of {name} can't be read, "
+                f"such as {problems[0]} If they have moved, put them back or give their new place."
+            )
+        for problem in problems:
+            log.warning("Left out %s", problem)
+        return fit_task(name, self.unfitted, *gather(seen, self.earlier))
+
+
+def _earlier(folder: Path | None) -> Fitted | None:
+    judge = Fitted.load(folder.expanduser()) if folder else None
+    if judge and not all(task.lessons for task, _ in judge.tasks):
+        raise PrmJudgeError(
+            f"The judge in {folder} is of format 1, which keeps nothing of its rollouts. Fit it "
+            "again from them once, and later labels can then be added."
+        )
+    return judge
+
+
+def _stages_of(judge: Fitted | None) -> list[str]:
+    tasks = [task for task, _ in judge.tasks if task.stages] if judge else []
+    if judge and len(tasks) == len(judge.tasks) and len({task.stages for task in tasks}) == 1:
+        return [str(tasks[0].stages)]
+    return [f"{task_key(task.task_name)}={task.stages}" for task in tasks]
+
+
+def _source(options: FitOptions, context: Context, stages: Sequence[str]) -> Source:
     keywords = dict(context.keywords)
     manifests = [*options.sources, *labelled.as_list(keywords.pop("manifest", ()))]
     if bool(manifests) == bool(options.run_root):
         raise PrmJudgeError("Give either the rollouts' folder or manifest, or --run-root RUN.")
     if not options.run_root:
-        return labelled.from_sources(
-            {**keywords, "manifest": manifests}, options.labels, options.stages
-        )
+        return labelled.from_sources({**keywords, "manifest": manifests}, options.labels, stages)
     if unusable := sorted(keywords.keys() - {"plugins", "columns"}):
         flag = unusable[0].replace("_", "-")
         raise PrmJudgeError(f"--run-root takes the run's own cases. Leave out --{flag}.")
-    return labelled.from_run(options.run_root, keywords, options.labels, options.stages)
+    return labelled.from_run(options.run_root, keywords, options.labels, stages)
 
 
 def _by_task(rollouts: Sequence[Recording]) -> dict[str, list[Recording]]:
@@ -113,33 +180,26 @@ def _by_task(rollouts: Sequence[Recording]) -> dict[str, list[Recording]]:
     return grouped(rollouts, lambda rollout: rollout.case.task_name)
 
 
-def _wanted(rollouts: Sequence[Recording]) -> _Wanted:
+def _wanted(
+    rollouts: Sequence[Recording], earlier: tuple[Task, dict[str, Camera]] | None
+) -> Wanted:
     """The labelled rollouts, in the views that the whole task has, then the demonstrations."""
     filmed = [rollout for rollout in rollouts if "video" in rollout.case.videos]
     if not filmed:
         raise TooFewLabels("Its rollouts have no local video.")
     chosen = [rollout for rollout in filmed if rollout.outcome.label_success is not None]
     demonstrations = dict.fromkeys(clip for r in filmed for clip in r.case.reference_videos)
-    check([bool(rollout.outcome.label_success) for rollout in chosen], len(demonstrations))
     views = sorted(set.intersection(*(set(rollout.case.videos) for rollout in filmed)))
-    wanted: _Wanted = [(r, {view: r.case.clip(view) for view in views}) for r in chosen]
-    return wanted + [(None, {"video": clip}) for clip in demonstrations]
-
-
-def _examples(wanted: _Wanted, reader: FeatureReader, tick: Callable[[], object]) -> list[Example]:
-    examples, most = [], frames_of_each(len(wanted))
-    for rollout, clips in wanted:
-        try:
-            footage = {view: reader.read(clip) for view, clip in clips.items()}
-        except CaseError as error:
-            log.warning(
-                "Left out %s: %s", rollout.case.key if rollout else "a demonstration", error
-            )
-        else:
-            views = {view: thinned(one.vectors, most) for view, one in footage.items()}
-            examples.append(Example(rollout, views, footage["video"].marks))
-        tick()
-    return examples
+    if not earlier:
+        check([bool(rollout.outcome.label_success) for rollout in chosen], len(demonstrations))
+    elif not chosen:
+        raise TooFewLabels("It has no new label, so it stays as it was.")
+    elif lacking := sorted(earlier[1].keys() - set(views)):
+        raise TooFewLabels(f"Its rollouts lack {listed(lacking)}, so it stays as it was.")
+    wanted: Wanted = [(r, {view: r.case.clip(view) for view in views}) for r in chosen]
+    wanted += [(None, {"video": clip}) for clip in demonstrations]
+    outcomes = np.array([not r or bool(r.outcome.label_success) for r, _ in wanted])
+    return [wanted[place] for place in within_limit(outcomes)]
 
 
 def _nothing_fitted(skipped: dict[str, str]) -> PrmJudgeError:

@@ -1,14 +1,14 @@
-"""A clip's sampled frames as vectors, which `fit` and the judge share through the cache."""
+"""A clip's sampled frames as patch features, which `fit` and the judge share through the cache."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import hashlib
-import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 import numpy as np
@@ -30,8 +30,11 @@ if TYPE_CHECKING:
     from prm_judge_embedding._encoder import Encoder
 
 Interval = int | Literal["auto"]
+Patches = NDArray[np.int8]
+"""Only the direction of a patch's features counts, so each is scaled to fill 8 bits."""
 SIDE = 224
-_VERSION = 1
+_VERSION = 2
+_MOST_CACHED_BYTES, _WRITES_BETWEEN_SWEEPS = 2 * 2**30, 50
 _AUTO_POINTS = 24
 _MAX_POINTS = 2_000
 _BATCH_ON_CPU, _BATCH_ON_GPU = 2, 24
@@ -52,8 +55,8 @@ class CacheOptions:
 
 @attrs.frozen(eq=False)
 class Footage:
-    vectors: NDArray[np.float16]
-    """A row for each sampled frame."""
+    patches: Patches
+    """Of each sampled frame."""
     marks: tuple[str, str]
     """Digests of the file, and of the first and last pictures, which a new container keeps."""
 
@@ -61,7 +64,8 @@ class Footage:
 class FeatureReader:
     def __init__(self, checkpoint: Checkpoint, options: CacheOptions) -> None:
         self._checkpoint = checkpoint
-        self._folder = cache_root(options.cache_dir) / "features-v1" if options.cache else None
+        self._folder = cache_root(options.cache_dir) / "features-v2" if options.cache else None
+        self._writes = 0
 
     @functools.cached_property
     def encoder(self) -> Encoder:
@@ -77,14 +81,15 @@ class FeatureReader:
         if not (stored := entry and _cached(entry)):
             pictures = read_shrunk(clip, samples(clip, interval), SIDE)
             ends = hashlib.sha256(pictures[0].tobytes() + pictures[-1].tobytes()).digest()
-            stored = {"vectors": self.vectors(pictures), "ends": np.frombuffer(ends, np.uint8)}
+            patches, rows = self.encoded(pictures)
+            stored = {"patches": patches, "rows": rows, "ends": np.frombuffer(ends, np.uint8)}
             if entry:
-                with contextlib.suppress(OSError), atomic_path(entry) as temporary:
-                    temporary.write_bytes(safetensors.numpy.save(stored))
-        return Footage(stored["vectors"], (content[:32], stored["ends"].tobytes().hex()[:32]))
+                self._keep(entry, safetensors.numpy.save(stored))
+        marks = content[:32], stored["ends"].tobytes().hex()[:32]
+        return Footage(stored["patches"][stored["rows"]], marks)
 
-    def vectors(self, pictures: Sequence[Frame]) -> NDArray[np.float16]:
-        """A picture in which nothing has moved takes the vector of the last one encoded."""
+    def encoded(self, pictures: Sequence[Frame]) -> tuple[Patches, NDArray[np.int32]]:
+        """The patches of those in which something has moved, and each picture's row among them."""
         moved: list[Frame] = []
         rows, last = [], None
         for picture in pictures:
@@ -95,7 +100,36 @@ class FeatureReader:
             rows.append(len(moved) - 1)
         size = _BATCH_ON_CPU if self.encoder.device == "cpu" else _BATCH_ON_GPU
         batches = (moved[start : start + size] for start in range(0, len(moved), size))
-        return np.concatenate([pooled(self.encoder.encode(batch)) for batch in batches])[rows]
+        patches = np.concatenate([_rounded(self.encoder.encode(batch)) for batch in batches])
+        return patches, np.array(rows, np.int32)
+
+    def _keep(self, entry: Path, content: bytes) -> None:
+        with contextlib.suppress(OSError):
+            with atomic_path(entry) as temporary:
+                temporary.write_bytes(content)
+            if self._writes % _WRITES_BETWEEN_SWEEPS == 0:
+                _sweep(entry.parents[1])
+        self._writes += 1
+
+
+def unit(patches: Patches) -> Features:
+    features = patches.astype(np.float32)
+    features /= np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1)
+    return features
+
+
+def _rounded(features: Features) -> Patches:
+    largest = np.maximum(np.abs(features).max(axis=-1, keepdims=True), 1e-9)
+    return np.asarray((features * (127 / largest)).round(), np.int8)
+
+
+def _sweep(folder: Path) -> None:
+    """Delete the entries that were used longest ago, until the rest are within the limit."""
+    entries = [(path.stat(), path) for path in folder.glob("*/*.safetensors")]
+    room = _MOST_CACHED_BYTES
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        if (room := room - status.st_size) < 0:
+            path.unlink(missing_ok=True)
 
 
 def samples(clip: Clip, interval: Interval) -> list[int]:
@@ -110,22 +144,14 @@ def samples(clip: Clip, interval: Interval) -> list[int]:
     return indices
 
 
-def pooled(patches: Features) -> NDArray[np.float16]:
-    """Each channel's maximum in 3 x 3 overlapping windows, each half the frame wide. A maximum
-    keeps a small object, and a wide window lets it lie a little elsewhere."""
-    side = math.isqrt(patches.shape[1])
-    grid = patches.reshape(len(patches), side, side, -1)
-    spans = [slice(side * start // 4, side * (start + 2) // 4) for start in range(3)]
-    bands = [grid[:, rows].max(axis=1) for rows in spans]
-    windows = [band[:, columns].max(axis=1) for band in bands for columns in spans]
-    return np.hstack(windows).astype(np.float16)
-
-
-def _cached(entry: Path) -> dict[str, NDArray[np.float16]] | None:
+def _cached(entry: Path) -> dict[str, NDArray[Any]] | None:
     try:
-        return safetensors.numpy.load(entry.read_bytes())
+        stored = safetensors.numpy.load(entry.read_bytes())
     except (OSError, safetensors.SafetensorError):
         return None
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+    return stored
 
 
 def _content_digest(clip: Clip) -> str:

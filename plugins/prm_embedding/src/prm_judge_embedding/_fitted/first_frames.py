@@ -4,16 +4,18 @@ import itertools
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prm_judge_calibration import crossfit
-from prm_judge_embedding._fitted.heads import RIDGE, Folds, Vectors
+from prm_judge_embedding._fitted.bank import Vectors
+from prm_judge_embedding._fitted.ridge import PENALTY
 from prm_judge_embedding._fitted.scores import Outcomes, auroc
 
 _TELLING_AUROC = 0.75
 _Z_ONE_SIDED = 1.281552
 
 
-def first_frame_auroc(frames: Vectors, outcomes: Outcomes, folds: Folds) -> float | None:
+def first_frame_auroc(frames: Vectors, outcomes: Outcomes, folds: NDArray[np.intp]) -> float | None:
     """A success is compared with a failure by a fit that saw neither one's fold. Scores pooled
     over different fits would be biased against a weak sign."""
     vectors = frames.astype(np.float32) - frames.mean(axis=0, dtype=np.float32)
@@ -23,7 +25,7 @@ def first_frame_auroc(frames: Vectors, outcomes: Outcomes, folds: Folds) -> floa
         kept = ~np.isin(folds, two)
         if len(set(outcomes[kept])) < 2:
             continue
-        system = kernel[np.ix_(kept, kept)] + np.diag(RIDGE / crossfit.balanced(outcomes[kept]))
+        system = kernel[np.ix_(kept, kept)] + np.diag(PENALTY / crossfit.balanced(outcomes[kept]))
         scores = (kernel[:, kept] @ np.linalg.solve(system, outcomes[kept] - 0.5)).round(6)
         for one, other in (two, two[::-1]):
             successes, failures = (folds == one) & outcomes, (folds == other) & ~outcomes

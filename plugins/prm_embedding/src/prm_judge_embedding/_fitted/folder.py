@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 import cattrs
@@ -15,22 +17,49 @@ from numpy.typing import NDArray
 
 from prm_judge import CaseError, PrmJudgeError
 from prm_judge.files import write_file, write_json
+from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase
+from prm_judge.supplied import task_key
 from prm_judge.text import listed
+from prm_judge_embedding._fitted.bank import Vectors
+from prm_judge_embedding._fitted.features import Patches
+from prm_judge_embedding._fitted.lessons import Lesson
+from prm_judge_embedding._fitted.scores import Accuracy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, TENSORS = "fitted.json", "heads.safetensors"
+_REACH = 2.0
+"""In units of how far the vectors lie from their mean, which is mostly the robot's own motion."""
 
 
 @attrs.frozen(eq=False)
 class Camera:
     heads: NDArray[np.float32]
-    """Fits x (features + 1) x 2, for progress and the logit of success. Each fit leaves out one
-    fold, but for the last, which saw everything."""
-    start: NDArray[np.float32]
-    """The mean first frame."""
+    """One for each fit. Each leaves out one fold, but for the last, which saw everything."""
+    starts: NDArray[np.float32]
+    """The vectors of first frames."""
     reach: float
-    """How far from `start` a first frame may lie."""
+    """How far from the nearest of them a first frame may lie."""
+    bank: Patches | None = None
+    sources: list[str] = attrs.Factory(list)
+    """For each patch of the bank, the mark of the footage that it came from."""
+    episodes: Sequence[Vectors] = ()
+    """Those of the task's lessons that have this view."""
+
+    @classmethod
+    def of(
+        cls,
+        heads: NDArray[np.float32],
+        bank: Patches,
+        sources: list[str],
+        episodes: Sequence[Vectors],
+    ) -> Camera:
+        spread = math.sqrt(np.concatenate(episodes).astype(np.float32).var(axis=0).sum())
+        starts = np.array([episode[0] for episode in episodes], np.float32)
+        return cls(heads, starts, _REACH * spread, bank, sources, episodes)
+
+    def is_strange(self, vectors: Vectors) -> bool:
+        return bool(np.linalg.norm(self.starts - vectors[0], axis=1).min() > self.reach)
 
 
 @attrs.frozen
@@ -42,6 +71,16 @@ class Task:
     fold_of_footage: dict[str, int]
     fold_of_trial: dict[str, int]
     beats_guessing: bool
+    accuracy: Accuracy | None = None
+    stages: str | None = None
+    """The rubric of its lessons, as `--stages` takes it."""
+    knows_stages: bool = False
+    """Whether they were enough to learn it."""
+    lessons: list[Lesson] = attrs.Factory(list)
+
+    @property
+    def rubric(self) -> Rubric:
+        return Rubric.parse(self.stages) if self.stages else NO_RUBRIC
 
     def fold(self, marks: Iterable[str], trial: object) -> int:
         """The fit that never saw this rollout. Its content counts before its trial's name."""
@@ -58,6 +97,8 @@ class _Description:
     encoder_identity: str
     tensors_sha256: str
     tasks: list[Task]
+    sources: dict[str, list[str]] = attrs.Factory(dict)
+    """Those of each camera's bank."""
 
 
 @attrs.frozen(eq=False)
@@ -68,7 +109,9 @@ class Fitted:
 
     def task_of(self, case: EvalCase) -> tuple[Task, dict[str, Camera]]:
         """The benchmark's name matters only where several have the task."""
-        named = [pair for pair in self.tasks if pair[0].task_name == case.task_name]
+        named = [pair for pair in self.tasks if pair[0].task_name == case.task_name] or [
+            pair for pair in self.tasks if task_key(pair[0].task_name) == task_key(case.task_name)
+        ]
         found = [pair for pair in named if len(named) == 1 or pair[0].benchmark == case.benchmark]
         if not found:
             known = [f"{task.benchmark}/{task.task_name}" for task, _ in self.tasks]
@@ -80,16 +123,19 @@ class Fitted:
         return found[0]
 
     def save(self, folder: Path) -> None:
-        content = safetensors.numpy.save(
-            {
-                f"{number}/{view}/{part}": np.ascontiguousarray(getattr(camera, part))
-                for number, (_, cameras) in enumerate(self.tasks)
-                for view, camera in cameras.items()
-                for part in ("heads", "start")
-            }
-        )
+        tensors: dict[str, NDArray[Any]] = {}
+        sources = {}
+        for number, (_, cameras) in enumerate(self.tasks):
+            for view, camera in cameras.items():
+                assert camera.bank is not None, "format 1 is only read"
+                sources[name := f"{number}/{view}"] = camera.sources
+                tensors[f"{name}/heads"], tensors[f"{name}/bank"] = camera.heads, camera.bank
+                tensors[f"{name}/frames"] = np.concatenate(camera.episodes)
+        content = safetensors.numpy.save(tensors)
         digest, tasks = hashlib.sha256(content).hexdigest(), [task for task, _ in self.tasks]
-        described = _Description(FORMAT_VERSION, self.encoder, self.encoder_identity, digest, tasks)
+        described = _Description(
+            FORMAT_VERSION, self.encoder, self.encoder_identity, digest, tasks, sources
+        )
         # Writing the description is the one step that changes judges: until then the old tensors
         # stay, and from then on the new ones are found under either name.
         pending = write_file(_pending(folder, digest), content)
@@ -117,10 +163,10 @@ class Fitted:
     @classmethod
     def _read(cls, folder: Path) -> Fitted:
         fields = json.loads((folder / DESCRIPTION).read_bytes())
-        if (version := int(fields["format_version"])) != FORMAT_VERSION:
+        if (version := int(fields["format_version"])) not in (1, FORMAT_VERSION):
             raise PrmJudgeError(
                 f"The fitted judge in {folder} has format {version}, and this release reads "
-                f"format {FORMAT_VERSION}. Upgrade prm-judge, or run `prmjudge fit` again."
+                f"formats 1 and {FORMAT_VERSION}. Upgrade prm-judge, or run `prmjudge fit` again."
             )
         described = cattrs.structure(fields, _Description)
         pending = _pending(folder, described.tensors_sha256)
@@ -129,16 +175,36 @@ class Fitted:
             raise ValueError(f"{TENSORS} is not the one that {DESCRIPTION} was written with")
         tensors = safetensors.numpy.load(content)
 
-        def cameras(number: int, task: Task) -> dict[str, Camera]:
-            return {
-                view: Camera(
-                    tensors[f"{number}/{view}/heads"], tensors[f"{number}/{view}/start"], reach
-                )
-                for view, reach in task.reach.items()
-            }
+        def camera(name: str, task: Task, view: str) -> Camera:
+            heads = tensors[f"{name}/heads"]
+            if version == 1:
+                return Camera(heads, tensors[f"{name}/start"][None], task.reach[view])
+            lengths = [len(lesson.times[view]) for lesson in task.lessons if view in lesson.times]
+            bank, frames = tensors[f"{name}/bank"], tensors[f"{name}/frames"]
+            if frames.shape != (sum(lengths), len(sources := described.sources[name])):
+                raise ValueError(f"the lessons of {task.task_name} don't fit their frames")
+            found = Camera.of(heads, bank, sources, np.split(frames, np.cumsum(lengths)[:-1]))
+            return attrs.evolve(found, reach=task.reach[view])
 
-        tasks = [(task, cameras(number, task)) for number, task in enumerate(described.tasks)]
+        tasks = [
+            (task, {view: camera(f"{number}/{view}", task, view) for view in task.reach})
+            for number, task in enumerate(described.tasks)
+        ]
+        for task, cameras in tasks:
+            _check(task, cameras)
         return cls(described.encoder, described.encoder_identity, tasks)
+
+
+def _check(task: Task, cameras: dict[str, Camera]) -> None:
+    folds = {-1, *task.fold_of_footage.values(), *task.fold_of_trial.values()}
+    columns = 2 + len(task.rubric.stages) * task.knows_stages
+    for camera in cameras.values():
+        if not 0 <= camera.reach < math.inf:
+            raise ValueError(f"the reach of {task.task_name} is {camera.reach}")
+        if camera.heads.shape[2] != columns or not folds <= set(range(-1, len(camera.heads))):
+            raise ValueError(f"the stages or the folds of {task.task_name} don't fit its heads")
+    if "video" not in cameras:
+        raise ValueError(f"{task.task_name} has no main view")
 
 
 def _pending(folder: Path, digest: str) -> Path:

@@ -1,96 +1,89 @@
-"""Ridge regression from a frame's vector to progress, and from progress to a chance of success."""
+"""From a frame's vector to progress, a chance of success, and the stages reached."""
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from prm_judge_calibration import crossfit
 from prm_judge_calibration.crossfit import Floats
-from prm_judge_embedding._fitted.folder import Camera
+from prm_judge_embedding._fitted import staging
+from prm_judge_embedding._fitted.bank import Vectors
+from prm_judge_embedding._fitted.ridge import Ridge
 from prm_judge_embedding._fitted.scores import Outcomes
 from prm_judge_embedding._pixels import spread_over
 
-Vectors = NDArray[np.float16]
-Folds = NDArray[np.intp]
-_MOST_FRAMES = 1_200
-_FEWEST_OF_EACH = 4
-RIDGE = 0.1
+Head = NDArray[np.float32]
+"""Rows for the frame's vector, for the first frame's, and for the intercept. Format 1 has none for
+the first frame's. Columns for progress, the logit of success, and each stage's margin."""
+_Inputs = NDArray[np.float32]
+PROGRESS, LOGIT, STAGES = 0, 1, slice(2, None)
+_MOST_FRAMES, _FEWEST_OF_EACH = 1_200, 4
+MOST_EPISODES = _MOST_FRAMES // _FEWEST_OF_EACH
 _LEAST_SUCCESS = 0.25
 """Bounds the stretch of a head that can hardly tell a success."""
-_START_MARGIN, _MOTION_MARGIN = 1.3, 1.05
 
 
-def frames_of_each(episodes: int) -> int:
-    return max(_FEWEST_OF_EACH, _MOST_FRAMES // episodes)
+@attrs.frozen(eq=False)
+class Episode:
+    vectors: Vectors
+    is_success: bool
+    furthest: int | None
+    """The number of stages that it reached, if its label says."""
+    reached: Floats
+    """For each frame and stage, whether that has been reached: 0, 1, or NaN if no label says."""
 
 
-def thinned(vectors: Vectors, most: int) -> Vectors:
-    return vectors[spread_over(len(vectors), most)]
+def frames_kept(frames: int, episodes: int) -> list[int]:
+    return spread_over(frames, max(_FEWEST_OF_EACH, _MOST_FRAMES // episodes))
 
 
-def outputs(head: NDArray[np.float32], vectors: Vectors) -> Floats:
-    """For each frame, its progress and the logit of success."""
-    return np.asarray(vectors.astype(np.float64) @ head[:-1] + head[-1])
+def within_limit(outcomes: Outcomes) -> list[int]:
+    """The episodes to learn from. The cost grows with the cube of their frames."""
+    rare, common = sorted((np.flatnonzero(outcomes), np.flatnonzero(~outcomes)), key=len)
+    rare = rare[spread_over(len(rare), min(len(rare), MOST_EPISODES // 2))]
+    common = common[spread_over(len(common), min(len(common), MOST_EPISODES - len(rare)))]
+    return sorted([*rare.tolist(), *common.tolist()])
 
 
-def fit_camera(episodes: Sequence[Vectors], outcomes: Outcomes, folds: Folds, last: int) -> Camera:
-    """A head without each fold up to `last`, then one from all of them."""
-    used = within_limit(outcomes)
-    training = TrainingSet([episodes[index] for index in used], outcomes[used])
-    heads = [training.head(folds[used] != fold) for fold in (*range(last + 1), -1)]
-    starts = np.array([episode[0] for episode in episodes], np.float32)
-    start = starts.mean(axis=0)
-    farthest = float(np.linalg.norm(starts - start, axis=1).max())
-    # Where all starts are alike, the arm's own motion says what a large change is.
-    reach = max(_START_MARGIN * farthest, _MOTION_MARGIN * training.spread)
-    return Camera(np.array(heads, np.float32), start, reach)
+def outputs(head: Head, vectors: Vectors) -> Floats:
+    frames, size = vectors.astype(np.float64), vectors.shape[1]
+    of_start = frames[0] @ head[size:-1] if len(head) > size + 1 else 0
+    return np.asarray(frames @ head[:size] + of_start + head[-1])
 
 
-class TrainingSet:
-    """A success climbs from 0 to 1 along its path, and a failure stays at 0. What both share,
-    such as the arm's reach, thus earns little, and what only successes show earns the rest."""
-
-    def __init__(self, episodes: Sequence[Vectors], outcomes: Outcomes) -> None:
-        self._outcomes, self._lengths = outcomes, np.array([len(one) for one in episodes])
-        self._vectors = np.concatenate(episodes).astype(np.float32)
-        self._origin = self._vectors.mean(axis=0)
-        self._vectors -= self._origin
-        self._products = (self._vectors @ self._vectors.T).astype(np.float64)
-        self._targets = np.concatenate(
-            [_ramp(one) * won for one, won in zip(episodes, outcomes, strict=True)]
-        )
-        self.spread = float(np.sqrt(self._products.diagonal().mean()))
-
-    def head(self, kept: Outcomes) -> Floats:
-        """Every number in it, the scale and the threshold too, comes from the `kept` episodes."""
-        rows = np.flatnonzero(kept.repeat(self._lengths))
-        outcomes, lengths = self._outcomes[kept], self._lengths[kept]
-        products = self._products[np.ix_(rows, rows)]
-        means = products.mean(axis=0)
-        centred = products - means - means[:, None] + means.mean()
-        variance = centred.diagonal().mean() + 1e-9
-        # An episode's weight does not go by its length, which would leak the outcome.
-        weights = (crossfit.balanced(outcomes) * lengths.mean() / lengths).repeat(lengths)
-        inverse = np.linalg.inv(centred / variance + 1 + np.diag(RIDGE / weights))
-        duals = inverse @ self._targets[rows]
-        slopes = (duals - duals.mean()) @ self._vectors[rows] / variance
-        centre = self._origin + self._vectors[rows].mean(axis=0)
-        line = np.append(slopes, duals.sum() - slopes @ centre)
-
-        # Each episode's end as a fit without that episode sees it, in closed form.
-        own = [slice(stop - n, stop) for stop, n in zip(lengths.cumsum(), lengths, strict=True)]
-        ends = outcomes - np.array([np.linalg.solve(inverse[s, s], duals[s])[-1] for s in own])
-        success, failure = ends[outcomes].mean(), ends[~outcomes].mean()
-        (slope,), _ = crossfit.logistic(ends[:, None], outcomes)
-        # More progress never makes success less likely.
-        slope = max(slope, 1.0)
-        logit = line * slope
-        logit[-1] -= slope * (success + failure) / 2
-        return np.column_stack([line / max(success, _LEAST_SUCCESS), logit])
+def fit_head(episodes: Sequence[Episode], usable: NDArray[np.bool_]) -> Head:
+    """Every number in it, the scales and the thresholds too, comes from these episodes, and from
+    the `usable` parts of their vectors."""
+    frames = [episode.vectors[:, usable].astype(np.float32) for episode in episodes]
+    columns = _success_columns(frames, np.array([episode.is_success for episode in episodes]))
+    if episodes[0].reached.shape[1]:
+        columns = np.hstack([columns, _stage_columns(frames, episodes)])
+    head = np.zeros((2 * len(usable) + 1, columns.shape[1]), np.float32)
+    head[np.concatenate([usable, usable, [True]])] = columns
+    return head
 
 
-def _ramp(episode: Vectors) -> Floats:
+def _success_columns(frames: Sequence[_Inputs], outcomes: Outcomes) -> Floats:
+    """Two fits vote. One sees each frame's change since the start, and learns that a success climbs
+    from 0 to 1 while a failure stays at 0. The other sees only how the episodes end."""
+    weights = crossfit.balanced(outcomes)
+    ramps = [_ramp(one)[:, None] * won for one, won in zip(frames, outcomes, strict=True)]
+    climb, climbed = Ridge([one - one[0] for one in frames], weights).fit(ramps)
+    ending, ended = Ridge([one[-1:] for one in frames], weights).fit([r[-1:] for r in ramps])
+    climb = np.vstack([climb[:-1], -climb[:-1], climb[-1:]])
+    vote = (climb + np.vstack([ending[:-1], np.zeros_like(ending[:-1]), ending[-1:]])) / 2
+
+    heights, ends = (np.array([one[-1, 0] for one in seen]) for seen in (climbed, ended))
+    votes = (heights + ends) / 2
+    (slope,), _ = crossfit.logistic(votes[:, None], outcomes)
+    vote[-1] -= (votes[outcomes].mean() + votes[~outcomes].mean()) / 2
+    # More progress never makes success less likely.
+    return np.hstack([climb / max(heights[outcomes].mean(), _LEAST_SUCCESS), vote * max(slope, 1)])
+
+
+def _ramp(episode: _Inputs) -> Floats:
     """By the path travelled, so that a pause adds nothing. It is squared because a path's first
     part, the reach, does little to the object."""
     steps = np.linalg.norm(np.diff(episode.astype(np.float64), axis=0), axis=1)
@@ -99,10 +92,33 @@ def _ramp(episode: Vectors) -> Floats:
     return np.asarray(np.append(0, steps.cumsum() / steps.sum()) ** 2)
 
 
-def within_limit(outcomes: Outcomes) -> NDArray[np.intp]:
-    """The episodes to learn from. The cost grows with the cube of their frames."""
-    most = _MOST_FRAMES // _FEWEST_OF_EACH
-    rare, common = sorted((np.flatnonzero(outcomes), np.flatnonzero(~outcomes)), key=len)
-    rare = rare[spread_over(len(rare), min(len(rare), most // 2))]
-    common = common[spread_over(len(common), min(len(common), most - len(rare)))]
-    return np.sort(np.append(rare, common))
+def _stage_columns(frames: Sequence[_Inputs], episodes: Sequence[Episode]) -> Floats:
+    """A first fit, on the frames whose stages the labels tell, places the moments that they don't.
+    A second learns from all frames."""
+    graded = [place for place, episode in enumerate(episodes) if episode.furthest is not None]
+    furthest = np.array([episodes[place].furthest for place in graded])
+    known = [episodes[place].reached for place in graded]
+    inputs = [np.hstack([frames[place], frames[place] - frames[place][0]]) for place in graded]
+    told = [~np.isnan(own).any(axis=1) for own in known]
+    evidence = [own[rows] for own, rows in zip(inputs, told, strict=True)]
+    sizes = np.array([len(own) for own in evidence])
+    answers = [own[rows] for own, rows in zip(known, told, strict=True)]
+    first, _ = Ridge(evidence, sizes / sizes.mean()).fit(answers)
+    targets = [
+        staging.placed(own @ first[:-1] + first[-1], labels, end)
+        for own, labels, end in zip(inputs, known, furthest.tolist(), strict=True)
+    ]
+    line, held_out = Ridge(inputs, np.ones(len(inputs))).fit(targets)
+    ends = np.array([staging.so_far(own)[-1] for own in held_out])
+    line[-1] -= [_threshold(ends[:, stage], furthest - stage) for stage in range(ends.shape[1])]
+    of_frame, of_change = np.split(line[:-1], 2)
+    return np.vstack([of_frame + of_change, -of_change, line[-1:]])
+
+
+def _threshold(ends: Floats, beyond: NDArray[np.intp]) -> float:
+    """Midway between the episodes that stopped at a stage and just short of it, drawn towards 0.5
+    as if by one more episode."""
+    at, short = ends[beyond == 1], ends[beyond == 0]
+    if not len(at) or not len(short):
+        return 0.5
+    return float((len(short) * (at.mean() + short.mean()) / 2 + 0.5) / (len(short) + 1))

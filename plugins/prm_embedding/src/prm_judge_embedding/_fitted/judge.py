@@ -1,29 +1,31 @@
+import contextlib
 import functools
 import hashlib
 from pathlib import Path
 from typing import Any, Literal
 
 import attrs
-import numpy as np
 
 from prm_judge import CaseError, PrmJudgeError, frames
 from prm_judge.digests import value_digest
 from prm_judge.plugin import option
 from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan, WorkerContext
 from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
+from prm_judge.rubrics import NO_RUBRIC
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
-from prm_judge_calibration.crossfit import probability
+from prm_judge_embedding._fitted.bank import vectors_of
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader, samples
 from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
 from prm_judge_embedding._fitted.heads import outputs
+from prm_judge_embedding._fitted.readings import read
 from prm_judge_embedding._pixels import ENCODER_FILES
 
 _ALGORITHM = 1
 _UNLIKE_FIT = Notice(
     "unlike_fit",
     "The first frame is unlike any that the judge was fitted on, as after a move of the camera or "
-    "a change of scene. The judge gives no verdict, and its curve means little. Label some of "
-    "these rollouts, and run `prmjudge fit` again.",
+    "a change of scene. The judge gives no verdict, and its curve means little. Label six of "
+    "these rollouts, with both outcomes, and add them with `prmjudge fit --prm-path JUDGE`.",
 )
 _NO_BETTER_THAN_GUESSING = Notice(
     "fit_unproven",
@@ -76,6 +78,12 @@ class FittedJudge(BasePRMAdapter):
         clips = {view: case.clip(view) for view in cameras}
         return CaseInputs(clips=clips, values=[self._digests[id(task)], task.fold((), case.trial)])
 
+    def stages_of(self, case: EvalCase) -> str | None:
+        with contextlib.suppress(CaseError):  # the case will fail by itself
+            task, _ = self._fitted.task_of(case)
+            return task.stages if task.knows_stages else None
+        return None
+
     def plan_case(self, case: EvalCase) -> CasePlan:
         return CasePlan(points=len(samples(case.clip(), self._options.frame_interval)))
 
@@ -90,28 +98,32 @@ class FittedJudge(BasePRMAdapter):
         }
         fold = task.fold(footage["video"].marks, case.trial)
         votes, is_strange = [], False
-        for view, camera in cameras.items():
-            vectors = footage[view].vectors
-            if vectors.shape[1:] != camera.start.shape:
+        for view, camera in sorted(cameras.items(), key=lambda item: item[0] != "video"):
+            vectors = vectors_of(footage[view].patches, camera.bank)
+            if vectors.shape[1] != camera.starts.shape[1]:
                 raise CaseError(
                     "The judge's heads don't fit its encoder. Run `prmjudge fit` again."
                 )
-            # A camera with another number of frames is read at the same shares of its length.
-            rows = np.linspace(0, len(vectors) - 1, len(indices)).round().astype(int)
-            votes.append(outputs(camera.heads[fold], vectors[rows]))
-            is_strange |= bool(np.linalg.norm(vectors[0] - camera.start) > camera.reach)
-        progress, logits = np.mean(votes, axis=0).T
+            votes.append(outputs(camera.heads[fold], vectors))
+            is_strange |= camera.is_strange(vectors)
+        rubric = task.rubric if task.knows_stages else NO_RUBRIC
+        reading = read(votes, rubric)
         warnings = [_UNLIKE_FIT] if is_strange else []
         if not task.beats_guessing:
             warnings.append(_NO_BETTER_THAN_GUESSING)
+        metadata = {"adapter": "fitted", "fit": self._digests[id(task)], "held_out": fold >= 0}
+        if task.accuracy:
+            metadata["held_out_accuracy"] = attrs.asdict(task.accuracy)
         return ProgressTrace(
             case_id=case.case_id,
-            progress=progress.clip(0, 1).round(4).tolist(),
-            success_probs=None if is_strange else probability(logits).round(4).tolist(),
+            progress=reading.progress.round(4).tolist(),
+            success_probs=None if is_strange else reading.chances.round(4).tolist(),
+            stages=list(rubric.stages) or None,
+            stages_reached=None if is_strange else reading.stages_reached,
             frame_indices=indices,
             timestamps=frames.probe(case.clip()).timestamps(indices),
             source_scale="0_1",
-            metadata={"adapter": "fitted", "fit": self._digests[id(task)], "held_out": fold >= 0},
+            metadata=metadata,
             warnings=warnings,
         )
 

@@ -14,7 +14,7 @@ _Z_95 = 1.959964
 
 @attrs.frozen
 class Accuracy:
-    """The mean of the shares of successes and of failures called rightly, with a 95% interval."""
+    """A share that is called rightly, with a 95% interval."""
 
     value: float
     low: float
@@ -22,10 +22,11 @@ class Accuracy:
 
 
 def balanced_accuracy(verdicts: Outcomes, outcomes: Outcomes) -> Accuracy | None:
-    """The two shares' Wilson intervals are joined by Newcombe's square-and-add rule."""
+    """The mean of the shares of successes and of failures. Their Wilson intervals are joined by
+    Newcombe's square-and-add rule."""
     if outcomes.all() or not outcomes.any():
         return None
-    sides = [_wilson(right) for right in (verdicts[outcomes], ~verdicts[~outcomes])]
+    sides = [share(right) for right in (verdicts[outcomes], ~verdicts[~outcomes])]
     value = sum(side.value for side in sides) / 2
     below = math.hypot(*(side.value - side.low for side in sides)) / 2
     above = math.hypot(*(side.high - side.value for side in sides)) / 2
@@ -38,8 +39,9 @@ def auroc(scores: Floats, outcomes: Outcomes) -> float:
     return float(ranks.mean() / 2 / len(failures))
 
 
-def _wilson(right: Outcomes) -> Accuracy:
-    share, pull = float(right.mean()), _Z_95**2 / len(right)
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    centre = (share + pull / 2) / (1 + pull)
-    return Accuracy(share, centre - half, centre + half)
+def share(right: Outcomes) -> Accuracy:
+    """With its Wilson interval."""
+    value, pull = float(right.mean()), _Z_95**2 / len(right)
+    half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
+    centre = (value + pull / 2) / (1 + pull)
+    return Accuracy(value, centre - half, centre + half)

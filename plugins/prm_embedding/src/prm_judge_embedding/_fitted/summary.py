@@ -9,7 +9,7 @@ from prm_judge_embedding._fitted.command import Fit, FitOptions
 from prm_judge_embedding._fitted.scores import Accuracy
 from prm_judge_embedding._fitted.task import TaskReport
 
-_MOST_DOUBTS = 5
+_MOST_DOUBTS, _ENOUGH_TIMED = 5, 3
 
 
 def render(fit: Fit, options: FitOptions) -> str:
@@ -48,6 +48,12 @@ def _remarks(task: TaskReport) -> Iterator[str]:
             "the judge has learnt nothing that these labels can tell from guessing. Label more, "
             "and check that the last frame shows the outcome."
         )
+    if task.stage_accuracy:
+        yield f"the furthest stage is exactly right in {_shown(task.stage_accuracy)} of its labels."
+        if task.timed < _ENOUGH_TIMED:
+            yield f"mark the moments of {_ENOUGH_TIMED} successes, and the stages will be sharper."
+    if across := task.accuracy_across_policies:
+        yield f"with whole policies held out, its accuracy is {_shown(across)}."
     if task.first_frame_tells:
         yield (
             f"the first frame already gives the outcome away (AUROC {task.first_frame_auroc:.2f}), "

@@ -1,39 +1,25 @@
 """One task's fit, and what its out-of-fold scores say of it and of the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
 
+from prm_judge.rubrics import Rubric
 from prm_judge.text import count
 from prm_judge_calibration import crossfit
 from prm_judge_embedding._fitted import heads, scores
+from prm_judge_embedding._fitted.examples import Bank, Example
 from prm_judge_embedding._fitted.first_frames import first_frame_auroc, is_telling
 from prm_judge_embedding._fitted.folder import Camera, Task
-from prm_judge_embedding._fitted.labelled import Recording
+from prm_judge_embedding._fitted.readings import read
 
 _DOUBT = 0.8
+_MOST_POLICIES = 12
 
 
 class TooFewLabels(Exception):
     pass
-
-
-@attrs.frozen(eq=False)
-class Example:
-    rollout: Recording | None
-    """None for a demonstration."""
-    views: dict[str, heads.Vectors]
-    marks: tuple[str, str]
-
-    @property
-    def is_success(self) -> bool:
-        return self.rollout is None or bool(self.rollout.outcome.label_success)
-
-    @property
-    def trial(self) -> str | None:
-        trial = self.rollout.case.trial if self.rollout else None
-        return None if trial is None else str(trial)
 
 
 @attrs.frozen
@@ -55,6 +41,12 @@ class TaskReport:
     demonstrations: int
     views: list[str]
     accuracy: scores.Accuracy | None
+    accuracy_across_policies: scores.Accuracy | None
+    """With each policy's rollouts held out together, where the others have both outcomes."""
+    stage_accuracy: scores.Accuracy | None
+    """The share of labelled furthest stages that it gets exactly."""
+    timed: int
+    """The rollouts that gave moments."""
     baseline: scores.Accuracy | None
     first_frame_auroc: float | None
     first_frame_tells: bool
@@ -75,15 +67,17 @@ def check(labels: Sequence[bool], demonstrations: int) -> None:
         )
 
 
-def fit_task(name: str, examples: Sequence[Example]) -> tuple[Task, dict[str, Camera], TaskReport]:
-    examples = _distinct(examples)
-    rollouts = [example.rollout for example in examples if example.rollout]
-    check(
-        [bool(rollout.outcome.label_success) for rollout in rollouts], len(examples) - len(rollouts)
-    )
-    outcomes = np.array([example.is_success for example in examples])
+def fit_task(
+    name: str, unfitted: Task, examples: Sequence[Example], banks: Mapping[str, Bank]
+) -> tuple[Task, dict[str, Camera], TaskReport]:
+    """`unfitted` has the task's names and its rubric. Demonstrations come last."""
+    lessons = [example.lesson for example in examples]
+    rollouts = [example for example in examples if example.lesson.policy is not None]
+    outcomes = np.array([lesson.is_success for lesson in lessons])
+    truth = outcomes[: len(rollouts)]
+    check(truth.tolist(), len(examples) - len(rollouts))
     groups = crossfit.linked(
-        [[*e.marks, ("trial", e.trial)] if e.trial else e.marks for e in examples]
+        [[*one.marks, ("trial", one.trial)] if one.trial else one.marks for one in lessons]
     )
     if not crossfit.has_enough(groups, outcomes):
         raise TooFewLabels(
@@ -91,24 +85,33 @@ def fit_task(name: str, examples: Sequence[Example]) -> tuple[Task, dict[str, Ca
             "be held out. Label other trials."
         )
     folds = crossfit.folds(groups, outcomes)
-    cameras, last_logits = {}, []
-    for view in examples[0].views:
-        # Demonstrations, which come last, have only the main view.
-        episodes = [example.views[view] for example in examples if view in example.views]
-        seen = slice(len(episodes))
-        if not crossfit.has_enough(folds[seen], outcomes[seen]):
-            continue
-        cameras[view] = camera = heads.fit_camera(
-            episodes, outcomes[seen], folds[seen], folds.max()
-        )
-        held_out = zip(camera.heads[folds[: len(rollouts)]], episodes, strict=False)
-        last_logits.append([heads.outputs(head, one[-1:])[0, 1] for head, one in held_out])
-    truth, chances = outcomes[: len(rollouts)], crossfit.probability(np.mean(last_logits, axis=0))
-    used = heads.within_limit(truth)
-    starts = np.array([np.hstack([examples[i].views[view][0] for view in cameras]) for i in used])
-    area = first_frame_auroc(starts, truth[used], folds[used])
-    judged = np.array([rollout.outcome.judge_success is not None for rollout in rollouts])
-    verdicts = np.array([bool(rollout.outcome.judge_success) for rollout in rollouts])
+    # Plain failures say nothing of where the stages part.
+    is_graded = np.array([lesson.furthest is not None for lesson in lessons])
+    has_stages = unfitted.rubric and crossfit.has_enough(folds[is_graded], outcomes[is_graded])
+    rubric = unfitted.rubric if has_stages else Rubric()
+    cameras = {}
+    for view, bank in sorted(banks.items(), key=lambda item: item[0] != "video"):
+        seen = np.array([view in example.vectors for example in examples])
+        if crossfit.has_enough(folds[seen], outcomes[seen]):
+            fits = [*(folds != fold for fold in range(folds.max() + 1)), np.ones_like(seen)]
+            own = [_head(examples, kept & seen, view, bank, bool(rubric)) for kept in fits]
+            vectors = [example.vectors[view] for example in examples if view in example.vectors]
+            cameras[view] = Camera.of(np.array(own), bank.patches, bank.sources, vectors)
+    readings = [
+        read([heads.outputs(c.heads[fold], one.vectors[v]) for v, c in cameras.items()], rubric)
+        for one, fold in zip(rollouts, folds, strict=False)
+    ]
+    chances = np.array([reading.chances[-1] for reading in readings])
+    starts = np.array([np.hstack([one.vectors[view][0] for view in cameras]) for one in rollouts])
+    area = first_frame_auroc(starts, truth, folds[: len(rollouts)])
+    earlier = [
+        (e.earlier_call, e.lesson.is_success) for e in rollouts if e.earlier_call is not None
+    ]
+    exact = [
+        reading.stages_reached[-1] == one.lesson.furthest
+        for one, reading in zip(rollouts, readings, strict=True)
+        if reading.stages_reached and one.lesson.furthest is not None
+    ]
     report = TaskReport(
         name=name,
         successes=int(truth.sum()),
@@ -116,35 +119,71 @@ def fit_task(name: str, examples: Sequence[Example]) -> tuple[Task, dict[str, Ca
         demonstrations=len(examples) - len(rollouts),
         views=list(cameras),
         accuracy=scores.balanced_accuracy(chances >= 0.5, truth),
-        baseline=scores.balanced_accuracy(verdicts[judged], truth[judged]),
+        accuracy_across_policies=_across_policies(
+            examples, {view: banks[view] for view in cameras}
+        ),
+        stage_accuracy=scores.share(np.array(exact)) if exact else None,
+        timed=sum(any(moment is not None for moment in one.moments) for one in lessons),
+        baseline=scores.balanced_accuracy(*np.array(earlier, bool).reshape(-1, 2).T),
         first_frame_auroc=area,
-        first_frame_tells=area is not None and is_telling(area, truth[used]),
+        first_frame_tells=area is not None and is_telling(area, truth),
         doubts=_doubts(rollouts, chances.tolist()),
     )
-    dealt = list(zip(examples, folds.tolist(), strict=True))
-    task = Task(
-        benchmark=rollouts[0].case.benchmark,
-        task_name=rollouts[0].case.task_name,
+    dealt = list(zip(lessons, folds.tolist(), strict=True))
+    task = attrs.evolve(
+        unfitted,
         reach={view: camera.reach for view, camera in cameras.items()},
-        fold_of_footage={mark: fold for example, fold in dealt for mark in example.marks},
-        fold_of_trial={example.trial: fold for example, fold in dealt if example.trial},
+        fold_of_footage={mark: fold for lesson, fold in dealt for mark in lesson.marks},
+        fold_of_trial={lesson.trial: fold for lesson, fold in dealt if lesson.trial},
         beats_guessing=report.beats_guessing,
+        accuracy=report.accuracy,
+        knows_stages=bool(rubric),
+        lessons=lessons,
     )
     return task, cameras, report
 
 
-def _distinct(examples: Sequence[Example]) -> list[Example]:
-    """Without demonstrations that are labelled rollouts too, in an order that no name affects."""
-    labelled = [example for example in examples if example.rollout]
-    known = {example.marks[1] for example in labelled}
-    others = {e.marks[1]: e for e in examples if e.marks[1] not in known}
-    return sorted([*labelled, *others.values()], key=lambda e: (e.rollout is None, e.marks[::-1]))
+def _head(
+    examples: Sequence[Example], kept: scores.Outcomes, view: str, bank: Bank, has_stages: bool
+) -> heads.Head:
+    """The patches of a rollout that is held out are held out with it."""
+    episodes, absent = [], set()
+    for example, is_kept in zip(examples, kept, strict=True):
+        lesson = example.lesson
+        if is_kept:
+            reached = lesson.reached(view)[:, : None if has_stages else 0]
+            vectors = example.vectors[view]
+            episodes.append(heads.Episode(vectors, lesson.is_success, lesson.furthest, reached))
+        else:
+            absent.add(lesson.marks[1])
+    return heads.fit_head(episodes, np.array([source not in absent for source in bank.sources]))
 
 
-def _doubts(rollouts: Sequence[Recording], chances: Sequence[float]) -> list[Doubt]:
+def _across_policies(
+    examples: Sequence[Example], banks: Mapping[str, Bank]
+) -> scores.Accuracy | None:
+    """A policy's rollouts may share their day's light, which a judge can learn for the outcome."""
+    policies = np.array([example.lesson.policy or "" for example in examples])
+    outcomes = np.array([example.lesson.is_success for example in examples])
+    names, is_rollout = sorted(set(policies) - {""}), policies != ""
+    if not 1 < len(names) <= _MOST_POLICIES:
+        return None
+    logits = np.zeros(len(examples))
+    for name in names:
+        kept = is_rollout & (policies != name)
+        if min(outcomes[kept].sum(), (~outcomes[kept]).sum()) < crossfit.MIN_OF_EACH:
+            return None
+        for view, bank in banks.items():
+            head = _head(examples, kept, view, bank, has_stages=False)
+            for place in np.flatnonzero(policies == name).tolist():
+                logits[place] += heads.outputs(head, examples[place].vectors[view])[-1, heads.LOGIT]
+    return scores.balanced_accuracy(logits[is_rollout] >= 0, outcomes[is_rollout])
+
+
+def _doubts(rollouts: Sequence[Example], chances: Sequence[float]) -> list[Doubt]:
     doubts = [
-        Doubt(rollout.case.key, "success" if rollout.outcome.label_success else "failure", chance)
-        for rollout, chance in zip(rollouts, chances, strict=True)
-        if abs(chance - bool(rollout.outcome.label_success)) >= _DOUBT
+        Doubt(one.key, "success" if one.lesson.is_success else "failure", chance)
+        for one, chance in zip(rollouts, chances, strict=True)
+        if one.key and abs(chance - one.lesson.is_success) >= _DOUBT
     ]
     return sorted(doubts, key=lambda doubt: -abs(doubt.probability - 0.5))
