@@ -267,7 +267,7 @@ def test_format_1_still_judges_on_another_machine(judge, tmp_path):
 @pytest.mark.parametrize(
     ("name", "edit", "message"),
     [
-        ("fitted.json", lambda text: text.replace(b'version": 1', b'version": 2'), "has format 2"),
+        ("fitted.json", lambda text: text.replace(b'version": 1', b'version": 3'), "has format 3"),
         ("fitted.json", lambda text: text[:50], "damaged"),
         ("fitted.json", lambda text: text.replace(b"reach", b"x"), "damaged"),
         ("fitted.json", lambda text: b"[]", "damaged"),
@@ -299,7 +299,7 @@ def test_episodes_of_one_file_each_get_their_own_features(tmp_path):
             file[name] = np.random.default_rng(seed).integers(0, 255, (4, 32, 32, 3), np.uint8)
     reader = FeatureReader(resolve_checkpoint(str(ENCODER)), CacheOptions(cache_dir=tmp_path))
     clips = [Clip(path, key="a"), Clip(path, key="b"), Clip(path, key="a", transform="flip")]
-    assert len({reader.read(clip).vectors.tobytes() for clip in clips}) == 3
+    assert len({reader.read(clip).patches.tobytes() for clip in clips}) == 3
 
 
 def test_the_printed_command_keeps_every_label_and_the_columns(tmp_path):

@@ -227,6 +227,10 @@ class ProgressTrace:
     """The rubric that the judge knows, in order."""
     stages_reached: list[int] | None = None
     """How many of them are done at each point."""
+    ending: list[float] | None = None
+    """How the rollout ends, as a short vector. Failures of a task that look alike lie close."""
+    evidence: list[list[float]] | None = None
+    """Rows of cells over the main view's last frame, from 0 to 1: where it is unlike a success."""
 
     def as_dict(self) -> dict[str, Any]:
         return _encode_trace(self)
@@ -250,6 +254,6 @@ _encode_trace = codec.stored_as(
     ProgressTrace,
     optional=(
         *("frame_indices", "success_probs", "reasons", "gaps", "warnings", "usage"),
-        *("stages", "stages_reached"),
+        *("stages", "stages_reached", "ending", "evidence"),
     ),
 )

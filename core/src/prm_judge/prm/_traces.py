@@ -39,6 +39,12 @@ def checked_trace(trace: object, case_id: str) -> ProgressTrace:
         points[name] = [int(number) for number in points[name]]
     if any(not 0 <= n <= len(trace.stages or ()) for n in points.get("stages_reached", ())):
         raise CaseError("stages_reached must lie between 0 and the number of the trace's stages.")
+    if trace.ending is not None:
+        points["ending"] = finite_numbers(trace.ending, "ending")
+    if trace.evidence is not None:
+        points["evidence"] = [finite_numbers(row, "evidence") for row in trace.evidence]
+        if len(set(map(len, points["evidence"]))) > 1:
+            raise CaseError("The rows of evidence differ in length.")
     absent: dict[str, Any] = dict.fromkeys((*_NUMBERS, "reasons"))
     checked = dataclasses.replace(
         trace,

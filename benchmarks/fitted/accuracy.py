@@ -1,43 +1,38 @@
-"""The fitted judge's accuracy, what its labels are worth, and its speed.
-
-    python -m benchmarks.fitted DATA [stages] [cube] [rigs] [accuracy] [labels] [worth] [real]
-                                     [float32] [speed] [refit] [scale]
-
-DATA holds the folders `stages`, `cube`, `metaworld` and `franka`, each with its `cases.jsonl`.
-Features are kept in the usual cache.
-"""
-
-from __future__ import annotations
+"""How often it is right."""
 
 import contextlib
 import itertools
-import json
-import sys
-import tempfile
 from collections import defaultdict
-from pathlib import Path
 
-import attrs
 import numpy as np
 from PIL import Image, ImageEnhance
 
 import prm_judge
-from benchmarks._measure import measure, measure_python
-from prm_judge.outcomes import Outcome
-from prm_judge.prm.checkpoint import resolve_checkpoint
-from prm_judge.reviews import resolve_label
-from prm_judge.rubrics import NO_RUBRIC, Rubric, Rubrics
-from prm_judge_embedding._fitted import heads, scores
-from prm_judge_embedding._fitted.bank import vectors_of
-from prm_judge_embedding._fitted.examples import gather, watch
-from prm_judge_embedding._fitted.features import SIDE, CacheOptions, FeatureReader, samples
-from prm_judge_embedding._fitted.folder import Task
-from prm_judge_embedding._fitted.labelled import Recording
-from prm_judge_embedding._fitted.readings import read
-from prm_judge_embedding._fitted.task import TooFewLabels, fit_task
-from prm_judge_embedding._pixels import DEFAULT_ENCODER, ENCODER_FILES, read_shrunk
+from benchmarks.fitted._fits import (
+    FITTED_TRIALS,
+    accuracy_of,
+    by_task,
+    encoded,
+    examples,
+    fitted,
+    is_strange,
+    judged,
+    judged_by,
+    lesson,
+    new_reader,
+    outcomes,
+    pictures,
+    readings,
+    since,
+    split,
+    trial,
+    untimed,
+)
+from prm_judge.rubrics import Rubric
+from prm_judge_embedding._fitted import scores
+from prm_judge_embedding._fitted.features import SIDE
+from prm_judge_embedding._fitted.task import TooFewLabels
 
-FITTED_TRIALS = 7
 DRAWS = 30
 RUBRIC = Rubric.parse("reach,lift,carry,place")
 
@@ -112,7 +107,7 @@ RIGS = {
 
 
 def rigs(data, scratch):
-    """Fitted on trials 0-6, it judges up to 18 later rollouts of each task with changed pictures."""
+    """Fitted on trials 0-6, it judges 18 later rollouts of each task with changed pictures."""
     reader, found = new_reader(), defaultdict(list)
     for folder in ("stages", "metaworld", "cube"):
         cases = {case.key: case for case in prm_judge.load_cases(data / folder / "cases.jsonl")}
@@ -226,184 +221,4 @@ def real(data, scratch):
         print(f"{name}: balanced accuracy {right:.3f}, AUROC {ordered:.3f}")
 
 
-def float32(data, scratch):
-    """The headline split again, fitted with 8-bit layers and judged in float32."""
-    from prm_judge_embedding._encoder import Encoder
-
-    reader, rows = new_reader(), []
-    reader.encoder = Encoder(checkpoint().folder, depth=1, exact=True, flag="")
-    cases = {case.key: case for case in prm_judge.load_cases(data / "metaworld/cases.jsonl")}
-    for rollouts, demos in examples(data / "metaworld").values():
-        judge = fitted([one for one in rollouts if trial(one) < FITTED_TRIALS] + demos)
-        rest = [one for one in rollouts if trial(one) >= FITTED_TRIALS]
-        exact = [encoded(one, pictures(cases[one.example.key], ends=True), reader) for one in rest]
-        rows.append([accuracy_of(judge, rest), accuracy_of(judge, exact)])
-    print(
-        "Balanced accuracy: {:.3f} as is, {:.3f} judged in float32".format(*np.mean(rows, axis=0))
-    )
-
-
-def speed(data, scratch):
-    import torch
-    from transformers import Dinov2Model
-
-    plain, reader = Dinov2Model.from_pretrained(checkpoint().folder), new_reader()
-    clips = [pictures(case) for case in prm_judge.load_cases(data / "metaworld/cases.jsonl")[::40]]
-
-    @torch.inference_mode()
-    def baseline(clip):
-        for start in range(0, len(clip), 8):
-            plain(torch.from_numpy(np.stack(clip[start : start + 8])).permute(0, 3, 1, 2) / 255)
-
-    ways = {"transformers": baseline, "fitted": reader.encoded}
-    seconds = [[measure(lambda w=w, c=c: w(c)).cpu for w in ways.values()] for c in clips]
-    rates = sum(map(len, clips[1:])) / np.sum(seconds[1:], axis=0)  # the first warms up
-    print("Frames a CPU second: {:.1f} plain, {:.1f} ours".format(*rates), end=", ")
-    print(f"{rates[1] / rates[0]:.2f}x on {torch.get_num_threads()} threads")
-
-
-def refit(data, scratch):
-    seen, _ = split(data, scratch)
-    command = ("-m", "prm_judge", "fit", seen, "--out", scratch / "j", "--cache-dir", scratch / "c")
-    first, second = (measure_python(*command) for _ in range(2))
-    print(f"First fit {first.cpu:.0f} CPU s, {first.peak_mib:.0f} MiB; refit {second.cpu:.1f} s")
-
-
-def scale(data, scratch):
-    """3,000 labelled rollouts of one task, from cached features: 300 videos, ten times each."""
-    rows = [
-        row | {"case_id": f"{row['case_id']}-{copy}", "task_name": "all", "reference_videos": []}
-        for copy in range(10)
-        for row in manifest_rows(data)
-    ]
-    many = write_rows(scratch / "many.jsonl", rows)
-    cost = measure_python("-m", "prm_judge", "fit", many, "--out", scratch / "many")
-    print(f"{len(rows)} rollouts: {cost.cpu:.0f} CPU s, {cost.peak_mib:.0f} MiB")
-
-
-def fitted(lessons, rubric=NO_RUBRIC, earlier=None):
-    unfitted = Task("", "", {}, {}, {}, False, stages=str(rubric) if rubric else None)
-    return fit_task("", unfitted, *gather(lessons, earlier))[:2]
-
-
-def readings(judge, others):
-    task, camera = judge[0], judge[1]["video"]
-    fits = (camera.heads[task.fold(lesson(one).marks, lesson(one).trial)] for one in others)
-    return [
-        read([heads.outputs(head, vectors_of(one.patches["video"], camera.bank))], task.rubric)
-        for head, one in zip(fits, others, strict=True)
-    ]
-
-
-def judged_by(judge, others):
-    """The call rests on the first frame and the last."""
-    ends = [attrs.evolve(one, patches={"video": one.patches["video"][[0, -1]]}) for one in others]
-    return np.array([reading.chances[-1] for reading in readings(judge, ends)])
-
-
-def judged(lessons, others):
-    return judged_by(fitted(lessons), others)
-
-
-def accuracy_of(judge, others):
-    return scores.balanced_accuracy(judged_by(judge, others) >= 0.5, outcomes(others)).value
-
-
-def is_strange(judge, one):
-    camera = judge[1]["video"]
-    return camera.is_strange(vectors_of(one.patches["video"][:1], camera.bank))
-
-
-def encoded(one, pictures, reader):
-    patches, rows = reader.encoded(pictures)
-    return attrs.evolve(one, patches={"video": patches[rows]})
-
-
-def since(holds):
-    return len(holds) - np.argmin(holds[::-1]) if not holds.all() else 0
-
-
-def lesson(one):
-    return one.example.lesson
-
-
-def trial(one):
-    return int(lesson(one).trial)
-
-
-def untimed(one):
-    own = attrs.evolve(lesson(one), moments=[None] * len(lesson(one).moments))
-    return attrs.evolve(one, example=attrs.evolve(one.example, lesson=own))
-
-
-def examples(folder, name="cases", rubric=NO_RUBRIC):
-    """By task, its labelled rollouts and its demonstrations, each with all its frames."""
-    reader, rubrics = new_reader(), Rubrics().with_rubric(rubric)
-
-    def seen(rollout, clip):
-        return watch([(rollout, {"video": clip})], rubric, reader, lambda: None)[0][0]
-
-    cases = [case for case in prm_judge.load_cases(folder / f"{name}.jsonl") if case.label]
-    labels = (resolve_label(case, [], rubrics=rubrics) for case in cases)
-    recordings = map(Recording, cases, (Outcome(label, rubric=rubric) for label in labels))
-    return {
-        task: (
-            [seen(rollout, rollout.case.clip()) for rollout in rollouts],
-            [seen(None, clip) for clip in rollouts[0].case.reference_videos],
-        )
-        for task, rollouts in by_task(recordings).items()
-    }
-
-
-def by_task(items):
-    tasks = defaultdict(list)
-    for item in items:
-        tasks[item.case.task_name].append(item)
-    return tasks
-
-
-def outcomes(some):
-    return np.array([lesson(one).is_success for one in some])
-
-
-def pictures(case, *, ends=False):
-    indices = samples(case.clip(), "auto")
-    return read_shrunk(case.clip(), [indices[0], indices[-1]] if ends else indices, SIDE)
-
-
-def checkpoint():
-    return resolve_checkpoint(DEFAULT_ENCODER, patterns=ENCODER_FILES)
-
-
-def new_reader():
-    return FeatureReader(checkpoint(), CacheOptions())
-
-
-def manifest_rows(data):
-    folder = data / "metaworld"
-    rows = list(map(json.loads, (folder / "cases.jsonl").read_text().splitlines()))
-    for row in rows:
-        row["video"] = str(folder / row["video"])
-        row["reference_videos"] = [str(folder / path) for path in row["reference_videos"]]
-    return rows
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def split(data, scratch):
-    rows = manifest_rows(data)
-    return (
-        write_rows(scratch / "seen.jsonl", (r for r in rows if r["trial"] < FITTED_TRIALS)),
-        write_rows(scratch / "unseen.jsonl", (r for r in rows if r["trial"] >= FITTED_TRIALS)),
-    )
-
-
-if __name__ == "__main__":
-    every = (stages, cube, rigs, accuracy, labels, worth, real, float32, speed, refit, scale)
-    parts = {part.__name__: part for part in every}
-    for part in sys.argv[2:] or parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[part](Path(sys.argv[1]).absolute(), Path(scratch))
+PARTS = (stages, cube, rigs, accuracy, labels, worth, real)
