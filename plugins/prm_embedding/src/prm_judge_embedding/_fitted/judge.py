@@ -14,6 +14,7 @@ from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
 from prm_judge.rubrics import NO_RUBRIC
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 from prm_judge_embedding._fitted.bank import vectors_of
+from prm_judge_embedding._fitted.endings import ending
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader, samples
 from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
 from prm_judge_embedding._fitted.heads import outputs
@@ -120,6 +121,7 @@ class FittedJudge(BasePRMAdapter):
             success_probs=None if is_strange else reading.chances.round(4).tolist(),
             stages=list(rubric.stages) or None,
             stages_reached=None if is_strange else reading.stages_reached,
+            ending=ending(vectors_of(footage["video"].patches, cameras["video"].bank)),
             frame_indices=indices,
             timestamps=frames.probe(case.clip()).timestamps(indices),
             source_scale="0_1",
