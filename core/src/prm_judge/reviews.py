@@ -46,7 +46,7 @@ _WINNERS = {"model_a": "a", "model_b": "b", "draw": "tie", "tie (bothbad)": "tie
 _LABEL_FIELDS = (
     *_IDENTITY,
     *("task", "label", "drawn", "waiting", "reviewer", "video_digest", "replaced_video"),
-    *("settles", "replaces", "success", "file", "trial", *MARK_FIELDS),
+    *("settles", "replaces", "success", "file", "trial", "group_reason", *MARK_FIELDS),
 )
 _LABEL_SYNONYMS = {
     "id": "case_id",
@@ -103,8 +103,13 @@ class Labels:
     """The problems that stop a call: of lines whose stage, credit, time or trial can't be right."""
     description: str = ""
     """How the file's own columns and words were read."""
+    group_reasons: dict[str, str] = attrs.Factory(dict)
+    """Reasons given to whole groups of failures. Nobody need have watched each, so they are no
+    labels, and say nothing of an outcome."""
 
     def add(self, key: str, label: Label) -> None:
+        if label.outcome == "failure" and (label.reason or label.replaces):
+            self.group_reasons.pop(key, None)
         own = self.history.pop(key, [])
         if label.outcome != "withdrawn":
             own.append(label)
@@ -117,6 +122,21 @@ class Labels:
                 self.latest[key] = functools.reduce(_following, own)
         if own:
             self.history[key] = own
+            self.latest[key] = _with_reason(self.latest[key], self.group_reasons.get(key))
+
+    def add_group_reason(self, key: str, reason: str) -> None:
+        """An empty one takes the last back, and the label's own reason counts again."""
+        self.group_reasons.pop(key, None)
+        if reason:
+            self.group_reasons[key] = reason
+        if own := self.history.get(key):
+            self.latest[key] = _with_reason(functools.reduce(_following, own), reason)
+
+
+@attrs.frozen
+class _GroupReason:
+    reason: str
+    video_digest: str
 
 
 class Vote(NamedTuple):
@@ -158,7 +178,7 @@ def read_labels(
     A bad line raises `PrmJudgeError`, or goes to `on_problem` and is skipped.
     """
     case_of, found = _CaseFinder(cases), Labels()
-    given: dict[str, list[Label]] = defaultdict(list)
+    given: dict[str, list[Label | _GroupReason]] = defaultdict(list)
 
     def take(line: dict[str, Any]) -> None:
         if "label" not in line and "success" in line:
@@ -183,9 +203,12 @@ def read_labels(
             raise
         if replaced := _text(line.get("replaced_video")):
             given[case.key] = [
-                attrs.evolve(label, video_digest=label.video_digest or replaced)
-                for label in given[case.key]
+                attrs.evolve(one, video_digest=one.video_digest or replaced)
+                for one in given[case.key]
             ]
+        elif not says and line.get("group_reason") is not None:
+            seen = _text(line.get("video_digest"))
+            given[case.key].append(_GroupReason(_text(line["group_reason"]), seen))
         else:
             given[case.key].append(_label(line, path.name, rubrics.of(case)))
 
@@ -216,7 +239,11 @@ def read_labels(
     for key, labels in given.items():
         judged = (video_digests or {}).get(key)
         for label in labels:
-            if not is_same_video(label.video_digest, judged):
+            is_current = is_same_video(label.video_digest, judged)
+            if isinstance(label, _GroupReason):
+                if is_current:
+                    found.add_group_reason(key, label.reason)
+            elif not is_current:
                 found.outdated[key] = label
             else:
                 found.add(key, label)
@@ -288,6 +315,7 @@ def resolve_label(
     With `random`, a label that doesn't say how it was drawn counts as drawn at random.
     """
     unstated: Any = "random" if random else "chosen"
+    files = list(files)
     labels = [file.latest[case.key] for file in files if case.key in file.latest]
     try:
         word, marks = _settled(rubrics.of(case), case.label, case.marks)
@@ -302,9 +330,16 @@ def resolve_label(
     if not labels:
         return None
     stated = (label if label.drawn else attrs.evolve(label, drawn=unstated) for label in labels)
-    last = functools.reduce(_following, stated)
+    last = _with_reason(functools.reduce(_following, stated), group_reason(case.key, files))
     # Only a correction in the run's own file can be withdrawn.
     return attrs.evolve(last, settles=False) if last.settles and last.source != LABELS else last
+
+
+def group_reason(key: str, files: Iterable[Labels]) -> str | None:
+    """The reason that a case was given with its group. It counts only while the case is a failure,
+    by its label or by the judge."""
+    reasons = [file.group_reasons[key] for file in files if key in file.group_reasons]
+    return reasons[-1] if reasons else None
 
 
 def read_given_labels(
@@ -331,7 +366,7 @@ def read_given_labels(
         codes=codes,
     )
     refuse_problems(labels.wrong_marks, "labels")
-    if not labels.latest:
+    if not labels.latest and not labels.group_reasons:
         cause = problems[0] if problems else "Give each row a case_id and a label."
         cause += f" {_some_ids(cases)}" if labels.unmatched else ""
         raise PrmJudgeError(f"--labels {path} has no label for these rollouts. {cause}")
@@ -368,6 +403,15 @@ def add_label(run_root: Path, case: EvalCase, label: Label) -> None:
     """A label without a `video_digest` gets that of the case's video as it is now."""
     digest = label.video_digest or video_digest(case)
     _append(run_root / LABELS, _line(_identity(case), _as_answered(label), digest))
+
+
+def add_group_reason(
+    run_root: Path, case: EvalCase, reason: str, reviewer: str = "", digest: str | None = None
+) -> None:
+    """An empty reason takes the last back. `digest` is that of the video that was judged."""
+    said = {"reviewer": reviewer, "video_digest": digest or video_digest(case)}
+    line = {"group_reason": reason} | {field: value for field, value in said.items() if value}
+    _append(run_root / LABELS, _identity(case) | line)
 
 
 def read_votes(
@@ -590,6 +634,10 @@ def _following(earlier: Label, label: Label) -> Label:
     return attrs.evolve(
         label, drawn=label.drawn or earlier.drawn, waiting=earlier.waiting or label.waiting
     )
+
+
+def _with_reason(label: Label, reason: str | None) -> Label:
+    return attrs.evolve(label, reason=reason) if reason and label.outcome == "failure" else label
 
 
 def _completed(label: Label, earlier: Marks) -> Label:

@@ -133,6 +133,17 @@ class Desk:
             self._skipped[reviewer, queue].add(case.key)
         return {"saved": is_saved}
 
+    def name_group(self, request: Message) -> Message:
+        """`cases` has the reason that the report shows for each, by key."""
+        seen, cases = request.get("cases"), self._cases
+        if not isinstance(seen, dict) or not all(isinstance(one, str) for one in seen.values()):
+            raise HTTPException(400, "cases must give each case's present reason, by its key.")
+        reason = "" if request.get("withdraw") is True else _reason(request)
+        if not seen.keys() <= cases.rollouts.cases.keys():
+            raise HTTPException(404, "Not saved: the run has no such case. Reload the page.")
+        with _refusing_bad_input():
+            return {"saved": cases.labels.name_group(seen, reason, _reviewer(request))}
+
     def form(self, request: Message) -> Message:
         """What may be said of an earlier offer's case, as that is now."""
         return self._form(*self._offered(_text(request, "id"), *QUEUES, "case"))

@@ -7,7 +7,7 @@ given past a gap is recorded as `chosen` and `waiting`, and again as `random` on
 
 import functools
 import hashlib
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 
 import attrs
 
@@ -17,6 +17,7 @@ from prm_judge.plugin import Site
 from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
 from prm_judge.schema import EvalCase
+from prm_judge.text import reason_key
 from prm_judge_review._files import Followed
 from prm_judge_review._incomplete import incomplete
 from prm_judge_review._opinions import is_disputed, opinions
@@ -119,6 +120,25 @@ class Labels:
         self._add(key, label)
         self._admit_waiting()
         return True
+
+    def name_group(self, seen: Mapping[str, str], reason: str, reviewer: str) -> int:
+        """Give these cases a reason, and no label. `seen` has the reason that the reviewer saw on
+        each. Raises `ValueError`, and saves none, if one has changed since."""
+        file = self._file.content()
+        for key, shown in seen.items():
+            label = self._resolved(key, file)
+            if label and label.outcome != "failure":
+                raise ValueError("one of these is no longer a failure. Reload the page.")
+            now = label.reason if label else file.group_reasons.get(key, "")
+            if reason_key(now) not in (reason_key(shown), reason_key(reason)):
+                raise ValueError("one of these has got another reason meanwhile. Reload the page.")
+        changed = [key for key in seen if file.group_reasons.get(key, "") != reason]
+        for key in changed:
+            case, digest = self._rollouts.cases[key], self._rollouts.digests[key]
+            with self._file.adding_a_line() as file:
+                reviews.add_group_reason(self._run.root, case, reason, reviewer, digest)
+                file.add_group_reason(key, reason)
+        return len(changed)
 
     @functools.cached_property
     def _least_sure(self) -> list[str]:

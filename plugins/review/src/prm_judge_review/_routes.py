@@ -42,6 +42,7 @@ def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
         _action("/review/label/form", desk.lock, desk.form),
         _action("/review/label/stages", desk.lock, desk.stages),
         _action("/review/label", desk.lock, desk.label),
+        _action("/review/group", desk.lock, desk.name_group),
         _action("/review/presence", contextlib.nullcontext(), desk.presence),
         _media(desk),
         Route("/review/base.css", lambda _: FileResponse(site.stylesheet)),

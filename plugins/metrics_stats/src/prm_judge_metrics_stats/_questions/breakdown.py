@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from prm_judge.grouping import grouped
 from prm_judge.results import CaseResult, Row
+from prm_judge.reviews import Labels, group_reason
 from prm_judge.rubrics import Rubric
 from prm_judge.text import reason_key
 from prm_judge_metrics_stats._questions.figures import figure_on
@@ -89,14 +90,18 @@ def timeline(benchmark: Benchmark) -> Iterator[Row]:
             }
 
 
-def reasons(benchmark: Benchmark) -> Iterator[Row]:
-    """For each policy, its labelled failures by reason, the commonest first."""
-    failures = [r for r in benchmark.rollouts if r.outcome.label_success is False]
-    by_reason = grouped(failures, lambda r: reason_key(_reason(r)))
+def reasons(benchmark: Benchmark, files: Collection[Labels]) -> Iterator[Row]:
+    """For each policy, its labelled failures by reason, the commonest first. The judge's failures
+    count too once any of them has been named with its group."""
+    failures = [r for r in benchmark.rollouts if r.success is False]
+    given = {rollout.key: _reason(rollout, files) for rollout in failures}
+    has_unlabelled = any(given[rollout.key] for rollout in failures if not rollout.label)
+    failures = [rollout for rollout in failures if has_unlabelled or rollout.label]
+    by_reason = grouped(failures, lambda r: reason_key(given[r.key]))
     by_reason.pop("", None)
     totals = Counter(rollout.case.model for rollout in failures)
     for alike in sorted(by_reason.values(), key=lambda rollouts: -len(rollouts)):
-        [(reason, _)] = Counter(map(_reason, alike)).most_common(1)
+        [(reason, _)] = Counter(given[rollout.key] for rollout in alike).most_common(1)
         by_model = grouped(alike, lambda rollout: rollout.case.model)
         for model in (s.model for s in benchmark.standings if s.model in by_model):
             own = by_model[model]
@@ -108,11 +113,13 @@ def reasons(benchmark: Benchmark) -> Iterator[Row]:
                 "failures": totals[model],
                 "cases": [rollout.key for rollout in own],
                 "moments": [max(r.outcome.stage_times.values(), default=None) for r in own],
-            }
+            } | ({"unlabelled": sum(not r.label for r in own)} if has_unlabelled else {})
 
 
-def _reason(failure: CaseResult) -> str:
+def _reason(failure: CaseResult, files: Collection[Labels]) -> str:
     """A note beside an assisted success is seldom about why it needed help."""
+    if not failure.label:
+        return group_reason(failure.key, files) or ""
     return "needed an intervention" if failure.outcome.is_assisted else failure.outcome.reason or ""
 
 

@@ -17,7 +17,7 @@ _MOST_NAMED = 4
 
 
 def breakdown_notes(run: Run, benchmarks: Sequence[Benchmark]) -> Notes:
-    tables = [_funnel(benchmarks), _timeline(run, benchmarks), _reasons(benchmarks)]
+    tables = [_funnel(benchmarks), _timeline(run, benchmarks), _reasons(run, benchmarks)]
     found = Notes(tables=[table for table in tables if table.rows])
     return sum(_missing_rubric(run), found)
 
@@ -84,8 +84,10 @@ def _timeline(run: Run, benchmarks: Sequence[Benchmark]) -> Table:
     return Table("time_to_success", title, columns, rows, answer, SECTION, "timeline")
 
 
-def _reasons(benchmarks: Sequence[Benchmark]) -> Table:
-    rows = [row for benchmark in benchmarks for row in breakdown.reasons(benchmark)]
+def _reasons(run: Run, benchmarks: Sequence[Benchmark]) -> Table:
+    files = run.label_files.values()
+    rows = [row for benchmark in benchmarks for row in breakdown.reasons(benchmark, files)]
+    unlabelled = sum(row.get("unlabelled", 0) for row in rows)
     parts = [
         f'{name} "{top["reason"]:.60}" ({top["count"]:,} of {count(top["failures"], "failure")})'
         for name, own in _by_policy(rows)
@@ -95,9 +97,12 @@ def _reasons(benchmarks: Sequence[Benchmark]) -> Table:
         *sentences.POLICY,
         Column("reason", "Reason"),
         Column("count", "Rollouts"),
-        Column("failures", "Of labelled failures"),
+        Column("failures", "Of failures" if unlabelled else "Of labelled failures"),
     ]
     answer = f"The commonest reason: {'; '.join(parts)}."
+    if unlabelled:
+        named = count(unlabelled, "rollout was", "rollouts were")
+        answer += f" {named} named with a group, and failed by the judge alone."
     return Table("reasons", "Why rollouts fail", columns, rows, answer, SECTION, "counts")
 
 
