@@ -29,7 +29,7 @@ _BUNDLER = (
 
 
 def styles() -> str:
-    names = ("base.css", "report.css", "explorer.css")
+    names = ("base.css", "report.css", "alike.css", "explorer.css")
     return "\n".join((_PACKAGE / "static" / name).read_text("utf-8") for name in names)
 
 

@@ -6,11 +6,14 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
+from prm_judge.outcomes import Outcome
 from prm_judge.results import CaseResult, Metric, Row, Run, Table
 from prm_judge.schema import ProgressTrace
+from prm_judge_report_html._alike import failure_groups
 from prm_judge_report_html._links import Source
-from prm_judge_report_html._measures import reasons_of, shown_measures
+from prm_judge_report_html._measures import reason_of_group, reasons_of, shown_measures
 from prm_judge_report_html._packing import Pool, pack
 from prm_judge_report_html._strips import strips
 from prm_judge_report_html._views import MOST_POLICIES, PALETTE, SHADES, View, views_of
@@ -37,6 +40,7 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
     return {
         "config": run.config,
         "strips": strips(run, sources),
+        "alike": failure_groups(run, sources),
         "palette": PALETTE,
         "shades": SHADES,
         "mostCharted": MOST_POLICIES,
@@ -108,16 +112,31 @@ def _view(view: View) -> Row:
     }
 
 
-def _marks(result: CaseResult, reason: str | None) -> Row | None:
+def _judged_moments(outcome: Outcome) -> dict[str, float]:
+    """The judge's moments, where no label gives any, and as far as a label allows them."""
+    label, call = outcome.label, outcome.call
+    if call is None or (label and label.stage_times):
+        return {}
+    allowed = outcome.rubric.stages[: outcome.stages_reached or 0]
+    moments = {stage: at for stage, at in call.stage_times.items() if stage in allowed}
+    if label and label.success and (end := label.time_to_success) is not None:
+        return {stage: at for stage, at in moments.items() if at <= end and stage != allowed[-1]}
+    return moments
+
+
+def _marks(run: Run, result: CaseResult, reason: str | None) -> Row | None:
     """What is known of a rollout beside its success. None keeps a large run's page small."""
     outcome = result.outcome
+    judged = _judged_moments(outcome)
     marks = {
         "stage": outcome.stage,
         "stagesReached": outcome.stages_reached,
         "credit": outcome.credit if outcome.rubric or outcome.credit != 1 else None,
-        "moments": list(outcome.stage_times.items()) or None,
+        "moments": list((judged or outcome.stage_times).items()) or None,
+        "areMomentsJudged": bool(judged) or None,
         "time": outcome.time_to_success,
         "reason": reason,
+        "isGroupReason": bool(reason and reason_of_group(run, result)) or None,
         "interventions": outcome.interventions,
         "isAssisted": outcome.is_assisted or None,
     }
@@ -131,11 +150,13 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
     clocks: Pool[tuple[float, ...]] = Pool()
     frames: Pool[tuple[int, ...]] = Pool()
     curves: list[Any] = []
+    maps: list[Any] = []
     reasons = reasons_of(run)
     columns: dict[str, list[Any]] = defaultdict(list)
     for result in run.results:
         case, trace = result.case, result.trace if result.error is None else None
         extras = _extra_curves(trace) if trace else {}
+        evidence = _evidence(trace) if trace and result.success is False else None
         row = {
             "id": case.case_id,
             "group": groups[case.benchmark, case.model, case.task_name],
@@ -145,7 +166,7 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
             "corrected": result.details.get("review", {}).get("settles"),
             "success": result.success,
             "call": result.outcome.judge_success,
-            "marks": _marks(result, reasons.get(result.key)),
+            "marks": _marks(run, result, reasons.get(result.key)),
             "error": result.error,
             "kind": result.details.get("failure_kind"),
             "events": _events(result),
@@ -159,11 +180,17 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
             "reasons": [*map(texts.number, trace.reasons)] if trace and trace.reasons else None,
             "gaps": trace
             and [[g.frame_index, g.timestamp, texts.number(g.reason)] for g in trace.gaps],
+            # Which map, and how many cells it is wide.
+            "evidence": None if evidence is None else [len(maps), evidence.shape[1]],
         }
+        if evidence is not None:
+            maps.append(evidence.ravel())
         if trace:
             curves += [result.curve, result.unsmoothed, *extras.values()]
         for name, value in row.items():
             columns[name].append(value)
+    if not maps:
+        columns.pop("evidence", None)
     values = [[result.metrics.get(metric.name) for metric in metrics] for result in run.results]
     return {
         "cases": {**columns, "views": sources, "values": np.array(values, np.float64).round(6)},
@@ -171,7 +198,16 @@ def _cases(run: Run, metrics: Sequence[Metric], sources: list[dict[str, Source]]
         "curves": pack(curves, 10_000),
         "clocks": pack(clocks.values, 10_000),
         "frames": pack(frames.values, 1),
+        "maps": pack(maps, 100),
     }
+
+
+def _evidence(trace: ProgressTrace) -> NDArray[np.float32] | None:
+    """Any judge may give one, so what is no grid is passed over."""
+    rows = trace.evidence
+    if not rows or not rows[0] or len(set(map(len, rows))) > 1:
+        return None
+    return np.nan_to_num(np.array(rows, np.float32)).clip(0, 1)
 
 
 def _events(result: CaseResult) -> list[list[Any]]:

@@ -1,6 +1,7 @@
 """The measures of outcomes, such as credit, which stand before the judge's own metrics."""
 
-from prm_judge.results import Metric, Run
+from prm_judge.results import CaseResult, Metric, Run
+from prm_judge.reviews import group_reason
 
 MEASURES = {
     measure.name: measure
@@ -38,8 +39,15 @@ def shown_measures(run: Run) -> list[Metric]:
     return [MEASURES[name] for name in dict.fromkeys(names)]
 
 
+def reason_of_group(run: Run, result: CaseResult) -> str | None:
+    """The reason that a failure was given with others that look like it."""
+    is_failure = result.success is False and not result.outcome.is_assisted
+    return group_reason(result.key, run.label_files.values()) if is_failure else None
+
+
 def reasons_of(run: Run) -> dict[str, str]:
     """By case, spelt as the table of reasons has them, which counts near spellings as one."""
-    given = {result.key: result.outcome.reason for result in run.results if result.outcome.reason}
+    own = ((r.key, r.outcome.reason or reason_of_group(run, r)) for r in run.results)
+    given = {key: reason for key, reason in own if reason}
     rows = (row for table in run.tables if table.name == "reasons" for row in table.rows)
     return given | {key: row["reason"] for row in rows for key in row.get("cases", ())}

@@ -48,6 +48,7 @@ def render_page(
         policies=len({row["model"] for row in run.leaderboard}),
         tasks=len({(row["benchmark"], row["task"]) for row in run.groups}),
         has_events=any(result.details.get("events") for result in run.results),
+        has_groups=bool(data["alike"]),
         review_pages=review_pages,
         styles=Markup(_assets.styles()),
         import_map=_assets.import_map(),

@@ -3,7 +3,7 @@
 import base64
 import contextlib
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
 from typing import Any
@@ -21,9 +21,19 @@ _POLICIES, _FRAMES, _SIZE = 3, 6, (200, 130)
 
 def strips(run: Run, sources: list[dict[str, Source]]) -> list[dict[str, Any]]:
     typical = list(_typical(run, sources))
-    with ThreadPoolExecutor() as pool:
-        pictures = pool.map(_pictures, (run.results[strip["case"]] for strip in typical))
+    pictures = pictures_of(run.results[strip["case"]] for strip in typical)
     return [strip | {"pictures": own} for strip, own in zip(typical, pictures, strict=True) if own]
+
+
+def pictures_of(results: Iterable[CaseResult]) -> list[list[tuple[dict[str, float], str]]]:
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(_pictures, results))
+
+
+def may_show(views: dict[str, Source]) -> bool:
+    """Only what the page may play: a run can list any file at all."""
+    main = views.get("video", {})
+    return "url" in main and "remote" not in main
 
 
 def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, Any]]:
@@ -46,13 +56,13 @@ def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, A
             continue
         # A note that was made once is not how a policy most often fails.
         by, commonest = next((one for one in options if len(one[1]) > 1), options[0])
-        # Only what the page may play: a run can list any file at all.
-        views = ((number, sources[number].get("video", {})) for number in commonest)
-        if shown := [number for number, view in views if "url" in view and "remote" not in view]:
+        if shown := [number for number in commonest if may_show(sources[number])]:
             shown.sort(key=lambda number: run.results[number].curve.max(initial=0))
             standing = run.standings[policy]
-            told = standing.rollouts if by == "outcome" else standing.labelled
-            share = {"count": len(commonest), "of": told}
+            is_judges = any(ways[by](r) and not r.label for _, r in failures[policy])
+            told = standing.rollouts if by == "outcome" or is_judges else standing.labelled
+            unlabelled = 0 if by == "outcome" else sum(not run.results[n].label for n in commonest)
+            share = {"count": len(commonest), "of": told, "unlabelled": unlabelled}
             yield {"case": shown[len(shown) // 2], "by": by} | share
 
 

@@ -299,7 +299,8 @@ def _counts(rows: Sequence[Row], _: dict[str, Column]) -> View:
         for row in rows
         if row["reason"] == reason
     ]
-    note = "Labelled failures, by the reason given."
+    whose = "Failures" if any(row.get("unlabelled") for row in rows) else "Labelled failures"
+    note = f"{whose}, by the reason given."
     if len(totals) > len(commonest):
         note = f"The {len(commonest)} commonest of {len(totals):,} reasons."
     policies = min(MOST_POLICIES, len({bar["series"] for bar in bars}))

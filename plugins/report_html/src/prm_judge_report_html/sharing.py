@@ -65,6 +65,12 @@ def shareable(run: Run) -> Run:
         run,
         root=Path(run.root.resolve().name),
         results=tuple(map(result, run.results)),
+        label_files={
+            path: attrs.evolve(
+                file, group_reasons={key: redacted(one) for key, one in file.group_reasons.items()}
+            )
+            for path, file in run.label_files.items()
+        },
         verdicts=verdicts,
         warnings=[changed(warning, "message") for warning in run.warnings],
         tables=[changed(table, "rows", "description") for table in run.tables],

@@ -2,7 +2,7 @@
 import { run } from "report/data.js";
 import { button, element, fill, span } from "report/dom.js";
 
-async function post(path, fields) {
+export async function post(path, fields) {
   const body = JSON.stringify({ reviewer: localStorage.reviewer ?? "", ...fields });
   const reply = await fetch(`review/${path}`, { method: "POST", headers: { "Content-Type": "application/json" }, body });
   if (!reply.ok) throw new Error(await reply.text());

@@ -26,7 +26,7 @@ async function unpack({ blocks, ends, stepsPerUnit }) {
   return (number) => (number == null ? null : values.subarray(ends[number - 1] ?? 0, ends[number]));
 }
 
-const [curveAt, clockAt, framesAt] = await Promise.all([run.curves, run.clocks, run.frames].map(unpack));
+const [curveAt, clockAt, framesAt, mapAt] = await Promise.all([run.curves, run.clocks, run.frames, run.maps].map(unpack));
 
 export const metrics = run.metrics.map((metric, place) => ({ ...metric, place }));
 const metricsByName = new Map(metrics.map((metric) => [metric.name, metric]));
@@ -94,6 +94,7 @@ function readCase(number) {
   const curve = curveAt(first);
   const marks = column("marks") ?? {};
   const failure = marks.isAssisted ? "assisted" : OUTCOMES.has(column("kind")) ? column("kind") : "failure";
+  const map = run.cases.evidence?.[number];
   const parts = [group.benchmark, group.model, group.task, id];
   return {
     id,
@@ -115,6 +116,7 @@ function readCase(number) {
     extras: column("extras").map((name, place) => [run.texts[name], curveAt(first + 2 + place)]),
     clock: clockAt(column("clock")),
     frames: framesAt(column("frames")),
+    evidence: map && { cells: mapAt(map[0]), width: map[1] },
     reasons: column("reasons")?.map((text) => run.texts[text]),
     gaps: (column("gaps") ?? []).map(([frame, time, text]) => ({ frame, time, reason: run.texts[text] })),
     events: column("events").map(([kind, start, point, end]) => ({

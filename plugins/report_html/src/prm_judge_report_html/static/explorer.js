@@ -147,7 +147,7 @@ const KEYS = {
 /** Keys work while the player is in sight, unless text is being typed. Enter presses a button. */
 function takes(event) {
   const { top, bottom } = $("#player").getBoundingClientRect();
-  const isTyping = event.target.matches('textarea, input:is([type="search"], [type="checkbox"])');
+  const isTyping = event.target.matches('textarea, input:is([type="search"], [type="text"], [type="checkbox"])');
   const isInSight = current && top < innerHeight && bottom > 0;
   return isInSight && !isTyping && !event.ctrlKey && !event.metaKey && !event.altKey;
 }

@@ -12,7 +12,7 @@ export async function follow() {
     if (document.hidden) continue;
     const reply = await fetch("version", { signal: AbortSignal.timeout(10_000) }).catch(() => null);
     $("#offline").hidden = Boolean(reply?.ok);
-    const isBusy = player.isPlaying || document.activeElement.matches('input[type="search"]');
+    const isBusy = player.isPlaying || document.activeElement.matches('input[type="search"], .naming input') || $('.naming[aria-busy="true"]');
     if (reply?.ok && (await reply.text()) !== run.version && !isBusy) return location.reload();
   }
 }

@@ -4,6 +4,7 @@ import { drawChart } from "report/chart.js";
 import { correction } from "report/correction.js";
 import { OUTCOMES, endingOf, metrics, rivalsOf, run, sets } from "report/data.js";
 import { $, button, element, facts, fill, select, span } from "report/dom.js";
+import { EvidenceMap } from "report/evidence.js";
 import { explanation } from "report/figures.js";
 import { Timeline, trendOf } from "report/timeline.js";
 import { counted, format, percent, seconds } from "report/values.js";
@@ -17,13 +18,14 @@ export function outcomeChip(one) {
   return Object.assign(span("chip", name), { style: `background: ${color}; color: ${ink}` });
 }
 
-function markFacts({ marks: { stage, credit, time, reason, interventions }, label }) {
+function markFacts({ marks: { stage, credit, time, reason, isGroupReason, interventions }, label }) {
+  const whose = label ? "" : ", by the judge";
   const pairs = [
-    ["Furthest stage", stage],
-    ["Credit", credit == null ? null : percent(credit)],
-    [label ? "Time to success" : "Time to success, by the judge", time == null ? null : seconds(time)],
+    [`Furthest stage${whose}`, stage],
+    [`Credit${whose}`, credit == null ? null : percent(credit)],
+    [`Time to success${whose}`, time == null ? null : seconds(time)],
     ["Interventions", interventions],
-    ["Reason", reason],
+    [isGroupReason ? "Reason, given to its group" : "Reason", reason],
   ];
   return facts(pairs.filter(([, value]) => value != null));
 }
@@ -42,7 +44,7 @@ export class Lane {
       part("p", "reason"),
     );
     const stage = element("div", { className: "stage" }, part("div", "views"), this.analysis);
-    this.node = element("article", { className: "lane" }, part("header", "title"), stage, part("div", "track"), part("div", "about"));
+    this.node = element("article", { className: "lane" }, part("header", "title"), part("div", "evidence"), stage, part("div", "track"), part("div", "about"));
     this.chart.onpointerdown = (event) => {
       if (!event.target.closest(".canvas")) return;
       this.chart.setPointerCapture(event.pointerId);
@@ -60,6 +62,9 @@ export class Lane {
     this.cameras = Object.entries(one?.views ?? {}).map(([name, source]) => new Camera(name, source, handlers));
     this.timeline = this.drawnFor = null;
     fill(this.views, this.cameras.map((camera) => camera.node));
+    const main = this.cameras[Object.keys(one?.views ?? {}).indexOf("video")];
+    this.map = one?.evidence && main ? new EvidenceMap(one.evidence, main, this.player) : null;
+    fill(this.evidence, this.map?.controls);
     if (!one) return;
     this.analysis.hidden = !one.curve;
     this.chart.dataset.title = one.id;
@@ -82,14 +87,15 @@ export class Lane {
     );
   }
 
-  /** The labelled stages, as pairs of a name and a time. */
+  /** The stages, labelled or else the judge's, as pairs of a name and a time. */
   get moments() {
     return this.case?.marks.moments ?? [];
   }
 
   showTrack() {
+    const whose = this.case.marks.areMomentsJudged ? ", by the judge" : "";
     const mark = ([stage, time]) => {
-      const node = button([stage, " ", span("muted", seconds(time))], () => this.player.seek(time), { title: `Reached ${stage}` });
+      const node = button([stage, " ", span("muted", seconds(time) + whose)], () => this.player.seek(time), { title: `Reached ${stage}${whose}` });
       node.style.setProperty("--at", time / this.player.duration);
       return node;
     };
@@ -150,7 +156,7 @@ export class Lane {
       rows: lines.flatMap(({ name, values, style, width }) => points(values, () => ({ series: name, style, width }))),
       steps: points(curve.subarray(0, -1), (at) => ({ end: times[at + 1], next: curve[at + 1], trend: trendOf(curve[at + 1] - curve[at]) })),
       events: events.map(({ kind, start, end }) => ({ kind, text: kind, t: times[start], end: times[end] })),
-      stages: this.moments.map(([text, t]) => ({ text, t })),
+      stages: this.moments.map(([stage, t]) => ({ text: this.case.marks.areMomentsJudged ? `${stage} (judge)` : stage, t })),
       gaps: gaps.filter((gap) => gap.time != null).map((gap) => ({ t: gap.time, tip: `No score: ${gap.reason}` })),
     };
     const parameters = () => ({
@@ -212,6 +218,7 @@ export class Lane {
   read(time) {
     const { timeline } = this;
     this.track.style.setProperty("--now", time / this.player.duration);
+    this.map?.show(time);
     if (!timeline) return;
     const [value, sample, trend] = [timeline.valueAt(time), timeline.sampleAt(time), timeline.trendAt(time)];
     const pairs = [

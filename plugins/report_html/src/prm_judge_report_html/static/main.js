@@ -1,4 +1,5 @@
 // Fill in the page.
+import { showAlike } from "report/alike.js";
 import { drawn, switchTheme } from "report/chart.js";
 import { benchmarks } from "report/data.js";
 import { $, element, fill, selectOrAll } from "report/dom.js";
@@ -28,6 +29,7 @@ showVerdicts();
 showNotices();
 showPluginTables();
 showContents();
+if ($("#alike")) showAlike();
 // Charts are drawn in the order asked for, so a link into the explorer puts it first.
 const parts = [showLeaderboard, showTasks, ...($("#progress") ? [showProgress] : []), showFailures];
 for (const show of state.view === "explorer" ? [showExplorer, ...parts] : [...parts, showExplorer]) show();

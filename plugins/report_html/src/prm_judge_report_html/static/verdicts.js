@@ -4,6 +4,7 @@ import { OUTCOMES, cases, failureMoment, policies, run, stageName } from "report
 import { $, element, fill, span } from "report/dom.js";
 import { charted, deciding, figure, figureTip, inScope, sourceSubtitle } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
+import { storedFrames } from "report/strip.js";
 import { counted } from "report/values.js";
 
 function measureChart(isWhole) {
@@ -44,19 +45,19 @@ function showChooser() {
   fill($("#chooser"), element("summary", { "aria-label": "Choose policies" }, `The charts show ${shown.length} of ${all.length} policies. Choose…`), all.map(box));
 }
 
-function strip({ case: number, by, count, of, pictures }) {
+function strip({ case: number, by, count, of, unlabelled, pictures }) {
   const one = cases[number];
-  const frame = ([moment, src]) => element("a", { href: linkTo({ case: one.key, ...moment }), tabIndex: -1 }, element("img", { src, alt: "" }));
   const { reason, stage } = one.marks;
   const alike = { reason: { outcome: "failure", reason }, stage: { outcome: "failure", stage }, outcome: { outcome: one.outcome } }[by];
   const link = linkTo({ ...one.group.policy.where, ...alike, case: one.key, ...failureMoment(one) });
   const name = by === "stage" ? stageName(stage) : OUTCOMES.get(one.outcome).name;
   const kind = by === "reason" ? `“${reason}”` : name.replace(/^./, (letter) => letter.toLowerCase());
+  const whose = unlabelled ? `, ${unlabelled < count ? `${unlabelled} of them ` : ""}${by === "reason" ? "failed " : ""}by the judge` : "";
   return element(
     "figure",
     { className: "strip" },
-    element("figcaption", {}, element("a", { href: link }, `${one.group.policy.name}: ${kind}`), span("muted", ` in ${count} of ${counted(of, "rollout")}`)),
-    element("div", {}, pictures.map(frame)),
+    element("figcaption", {}, element("a", { href: link }, `${one.group.policy.name}: ${kind}`), span("muted", ` in ${count} of ${counted(of, "rollout")}${whose}`)),
+    storedFrames(one, pictures),
   );
 }
 
