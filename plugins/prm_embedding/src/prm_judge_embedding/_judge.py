@@ -98,10 +98,10 @@ class EmbeddingJudge(BatchedAdapter[Frame, Placement]):
         return CasePlan(points=len(self._samples(case)), note=note)
 
     def on_worker_start(self, context: WorkerContext) -> None:
-        from prm_judge_embedding._encoder import Encoder
+        from prm_judge_embedding._torch_encoder import TorchEncoder
 
         # The middle layer places frames as well as the last, at half the cost.
-        self._encoder = Encoder(self._checkpoint.folder, depth=0.5, exact=True, flag="--prm-path")
+        self._encoder = TorchEncoder(self._checkpoint.folder, depth=0.5, flag="--prm-path")
 
     def prepare(self, case: EvalCase, output_dir: Path) -> Prepared[Frame]:
         goal_image, indices = _goal_image(case), self._samples(case)
