@@ -10,9 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.fitted import accuracy, costs, encoder
+from benchmarks.fitted import accuracy, costs, encoder, evidence
 
-parts = {part.__name__: part for module in (accuracy, encoder, costs) for part in module.PARTS}
+modules = (accuracy, evidence, encoder, costs)
+parts = {part.__name__: part for module in modules for part in module.PARTS}
 for name in sys.argv[2:] or parts:
     with tempfile.TemporaryDirectory() as scratch:
         parts[name](Path(sys.argv[1]).absolute(), Path(scratch))

@@ -52,3 +52,22 @@ def tiny_encoder(folder):
             weights.data = torch.from_numpy(random.normal(0, 0.05, weights.shape)).float()
     model.save_pretrained(folder)
     return folder
+
+
+STAGES = ("reach", "lift", "place")
+_LAMPS = ((220, 30, 30), (30, 200, 30), (30, 30, 220))
+
+
+def staged(folder, number, furthest, *, table=200, **fields):
+    """A lamp comes on at each stage, two or three frames after the last. A frame is a second."""
+    pictures = film(False, number, frames=12, table=table)
+    pictures[:, 28:] = pictures[0, -1, -1]
+    moments = {stage: 2 + number % 2 + 3 * place for place, stage in enumerate(STAGES[:furthest])}
+    for place, moment in enumerate(moments.values()):
+        pictures[moment:, 35:49, 7 + 14 * place : 21 + 14 * place] = _LAMPS[place]
+    row = rollout(folder, f"s{number}", pictures, stage=("none", *STAGES)[furthest], **fields)
+    return row | {"video": {"path": row["video"], "fps": 1}, "stage_times": moments}
+
+
+def without(rows, *names):
+    return [{name: value for name, value in row.items() if name not in names} for row in rows]

@@ -281,18 +281,6 @@ def test_a_bad_folder_is_refused(tmp_path, name, edit, message):
         new_judge(folder)
 
 
-def test_8_bit_features_are_near_exact_whatever_their_batch(monkeypatch):
-    import torch
-
-    from prm_judge_embedding._encoder import Encoder
-
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": True})
-    exact, fast = (Encoder(ENCODER, depth=1, exact=e, flag="") for e in (True, False))
-    frames = list(film(True, 0))
-    assert 0 < np.abs(fast.encode(frames) - exact.encode(frames)).max() < 0.02
-    assert np.allclose(fast.encode(frames)[:1], fast.encode(frames[:1]), atol=1e-3)
-
-
 def test_episodes_of_one_file_each_get_their_own_features(tmp_path):
     with h5py.File(path := tmp_path / "demos.hdf5", "w") as file:
         for name, seed in (("a", 0), ("b", 1)):

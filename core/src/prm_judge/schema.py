@@ -138,8 +138,8 @@ class EvalCase:
     """Frames between samples at its task's step, for a judge with a `preferred_interval`."""
     marks: Marks = NO_MARKS
     """What its source says beside the label, such as the furthest stage."""
-    success_probs: list[float] | None = None
-    """Recorded beside `progress`."""
+    earlier_trace: "ProgressTrace | None" = None
+    """All that the judge said beside `progress`, where the source is a run."""
     is_label_only: bool = field(default=False, compare=False)
     """Its recording shows nothing, so no judge is asked."""
     origin: str = field(default="", compare=False)
@@ -246,7 +246,7 @@ _encode_case = codec.stored_as(
         "marks",
     ),
     never=(
-        *("progress", "timestamps", "success_probs", "remote_videos", "origin", "stated_frames"),
+        *("progress", "timestamps", "earlier_trace", "remote_videos", "origin", "stated_frames"),
         "is_label_only",
     ),
 )

@@ -1,5 +1,6 @@
 """Stage 3: the judge's call on each rollout, which with its label makes its outcome."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import attrs
@@ -54,7 +55,24 @@ def with_outcomes(run: Run) -> Run:
         "success_source": rule.source,
         "metric_version": rule.metric_version,
     }
-    return Notes(config=config).added_to(attrs.evolve(run, results=results))
+    notes = Notes(config=config) + _other_stages(results)
+    return notes.added_to(attrs.evolve(run, results=results))
+
+
+def _other_stages(results: Sequence[CaseResult]) -> Notes:
+    """The rubric may be changed after the judging."""
+    staged = [(r, r.trace.stages) for r in results if r.trace and r.trace.stages]
+    others = [(r, s) for r, s in staged if r.outcome.rubric and not r.outcome.rubric.has_stages(s)]
+    if not others:
+        return Notes()
+    first, stages = others[0]
+    return Notes.warning(
+        "stages_differ",
+        f"The judge knows the stages {','.join(stages)} of {first.case.task_name}, but the run's "
+        f"are {first.outcome.rubric}. So it tells only success, and its curve follows its own "
+        "stages. Give those as --stages, or fit the judge to the run's.",
+        [result for result, _ in others],
+    )
 
 
 def _with_stages(call: Call | None, result: CaseResult) -> Call | None:

@@ -14,6 +14,7 @@ from typing import Any, cast
 import attrs
 
 from prm_judge import plugin, reviews
+from prm_judge._analysis.pipeline import analyse
 from prm_judge._analysis.plan import Plan
 from prm_judge._analysis.publish import publish
 from prm_judge._analysis.reviews import label_files
@@ -41,6 +42,7 @@ from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFami
 from prm_judge.results import Run
 from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase, Notice
+from prm_judge.supplied import task_key
 from prm_judge.text import count
 from prm_judge.workers import WorkerPool
 
@@ -177,7 +179,9 @@ class Session:
         loaded, all_shards = self._load()
 
         def judge_all(judging: Judging) -> None:
-            judging.add(judging.stored.cases, judging.stored.folders_for(all_shards))
+            is_whole = len(loaded.cases) == len(all_shards)
+            on_glance = self._say_first_verdict if is_whole else None
+            judging.add(judging.stored.cases, judging.stored.folders_for(all_shards), on_glance)
             judging.finish()
 
         with self._opened(loaded) as (stored, earlier):
@@ -191,6 +195,7 @@ class Session:
     def run_live(self, feed: Callable[[LiveRun], None], max_trials: int | None = None) -> Run:
         """Open or resume the run, let `feed` add rollouts as they are made, then write it."""
         live = self._live_runs()
+        self._take_rubrics([])
         with self._opened(LoadedCases([])) as (stored, earlier):
             before = earlier.params.get("sequential", {}) if earlier else {}
             if earlier:
@@ -277,20 +282,38 @@ class Session:
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
             sources.refuse_renaming(self._labelled, everything, self._root)
-            self._plan.labels = self._plan.labels.with_learnt(self._learnt(everything), self._root)
+            given = self._plan.labels.rubrics(None)
+            self._take_rubrics(everything)
             self._plan.labels.check(
                 loaded.cases, self._root, is_partial=len(loaded.cases) < len(everything)
             )
-            self._plan.labels.rubrics(None).check_tasks(everything)
+            given.check_tasks(everything)
             self._plan.check(all_shards)
         if len(loaded.cases) < len(all_shards):
             self._sampled(all_shards)  # so that every shard chooses the same steps
         return loaded, all_shards
 
-    def _learnt(self, cases: list[EvalCase]) -> dict[str, Rubric]:
-        of_task = {case.task_name: case for case in cases}
-        texts = {task: self.judge.planner.stages_of(case) for task, case in of_task.items()}
-        return {task: Rubric.parse(text) if text else NO_RUBRIC for task, text in texts.items()}
+    def _take_rubrics(self, cases: Sequence[EvalCase]) -> None:
+        """The judge's, for these cases' tasks, or for all that it knows if there is no case yet."""
+        tasks = {task_key(name) for name in {case.task_name for case in cases}}
+        learnt = {
+            task: Rubric.parse(text) if text else NO_RUBRIC
+            for task, text in self.judge.planner.rubrics().items()
+            if not tasks or task_key(task) in tasks
+        }
+        self._plan.labels = self._plan.labels.with_learnt(learnt, self._root)
+
+    def _say_first_verdict(self, glanced: StoredRun) -> None:
+        """A glance tells success, but neither credit nor time."""
+        given = {**self._settings.given, "measure": "success"}
+        settings = attrs.evolve(self._settings, given=given, stored=self.judge.description.defaults)
+        with quietly():
+            verdicts = analyse(glanced, Plan(self._registry, settings)).verdicts
+        for verdict in verdicts:
+            where = f" on {verdict.benchmark}" if len(verdicts) > 1 else ""
+            log.info("First verdict%s, by success: %s %s", where, verdict.sentence, verdict.basis)
+        if verdicts:
+            log.info("Now filling in the curves, for the report.")
 
     def _with_evidence(self, cases: list[EvalCase]) -> list[EvalCase]:
         """Without those that have neither a recording nor a label."""

@@ -7,7 +7,7 @@ import functools
 import logging
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NoReturn
 
 import attrs
@@ -17,7 +17,7 @@ from prm_judge import reviews
 from prm_judge._base.errors import PrmJudgeError
 from prm_judge._runner.in_process import InProcess
 from prm_judge._runner.messages import Start
-from prm_judge._runner.predict import Prediction, Task
+from prm_judge._runner.predict import Prediction, Task, can_glance
 from prm_judge._runner.scheduler import Scheduler
 from prm_judge._runner.selected_judge import SelectedJudge
 from prm_judge._runner.survey import Survey, look
@@ -35,6 +35,7 @@ from prm_judge.workers import Slot, WorkerPool
 
 log = logging.getLogger("prm_judge")
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
+_WORTH_A_GLANCE = 10
 _NOT_JUDGED_AGAIN = "The run stopped before it judged this case again. Resume the run."
 
 
@@ -61,8 +62,14 @@ class Judging:
             if "_crew" in vars(self):
                 self._crew.close(gently=failure is None)
 
-    def add(self, cases: Sequence[EvalCase], folders: Mapping[str, str]) -> None:
-        """They are judged after those added earlier, and among themselves the longest first."""
+    def add(
+        self,
+        cases: Sequence[EvalCase],
+        folders: Mapping[str, str],
+        on_glance: Callable[[StoredRun], None] | None = None,
+    ) -> None:
+        """They are judged after those added earlier, and among themselves the longest first. Before
+        that, `on_glance` gets the run as a glance at each finds it, if that saves a wait."""
         root, records = self.stored.root.absolute(), self.stored.records
 
         def survey(case: EvalCase) -> Survey:
@@ -82,6 +89,8 @@ class Judging:
             elif one.stored and not self._still_holds(one):
                 # Withdrawn on disk too, or a kill would leave the old score under new inputs.
                 self._record(one, Prediction(error=_NOT_JUDGED_AGAIN))
+        if on_glance and len(waiting) >= _WORTH_A_GLANCE and can_glance(self.judge.planner):
+            on_glance(attrs.evolve(self.stored, records=records | self._glances(waiting)))
         if waiting:
             self._pending |= {id(one.task): one for one in waiting}
             self._crew.submit([one.task for one in sorted(waiting, key=lambda one: -one.cost)])
@@ -108,12 +117,23 @@ class Judging:
         # The bar counts cost, not cases: longest first would otherwise skew the estimate.
         costs = {survey.folder: survey.cost for survey in self._pending.values()}
         total, errors = sum(costs.values()), 0
-        with _bar(total) as bar:
+        with _bar(total, "Judging") as bar:
             for done, record in enumerate(self.collect(), 1):
                 errors += record.error is not None
                 failed = f", {errors} failed" if errors else ""
                 bar.set_postfix_str(f"{done}/{len(costs)} cases{failed}", refresh=False)
                 bar.update(min(costs[record.folder], total - bar.n))
+
+    def _glances(self, surveys: Sequence[Survey]) -> dict[str, Record]:
+        """They are never stored."""
+        by_key = {survey.task.case.key: survey for survey in surveys}
+        self._crew.submit([attrs.evolve(survey.task, is_glance=True) for survey in surveys])
+        records = {}
+        with _bar(len(surveys), "First look") as bar:
+            for task, prediction in self._crew.predictions(None):
+                records[task.case.key] = self._as_record(by_key[task.case.key], prediction)
+                bar.update()
+        return records
 
     @functools.cached_property
     def _crew(self) -> Scheduler | InProcess:
@@ -189,11 +209,11 @@ class Judging:
         )
 
 
-def _bar(total: float) -> tqdm[NoReturn]:
+def _bar(total: float, job: str) -> tqdm[NoReturn]:
     """In a log file, a line every half minute takes the place of the moving bar."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
-        desc="Judging",
+        desc=job,
         disable=not total,
         total=total,
         bar_format=_BAR,

@@ -30,6 +30,7 @@ _PREFETCH_BYTES = 2**30
 class Task:
     case: EvalCase
     output_dir: Path
+    is_glance: bool = False
 
 
 @attrs.frozen
@@ -62,6 +63,11 @@ def cases_at_once(adapter: BasePRMAdapter) -> int:
     return adapter.cases_at_once if _is_staged(adapter) else 1
 
 
+def can_glance(adapter: BasePRMAdapter) -> bool:
+    has_own = type(adapter).glance is not BasePRMAdapter.glance
+    return has_own and adapter.reads_frame_ranges and not _is_staged(adapter)
+
+
 def predictions(adapter: BasePRMAdapter, tasks: Iterable[Task]) -> Iterator[Prediction]:
     """One prediction for each task, in order."""
     if _is_staged(adapter):
@@ -83,9 +89,11 @@ def _attempt(task: Task, judge: Callable[..., object], *arguments: Any) -> Predi
 
 
 def _predict(adapter: BasePRMAdapter, task: Task) -> ProgressTrace:
+    case = task.case
+    if task.is_glance:
+        return adapter.glance(case)
     if adapter.writes_files:
         task.output_dir.mkdir(parents=True, exist_ok=True)
-    case = task.case
     ranged = {view: clip for view, clip in case.clips.items() if not clip.is_whole}
     if adapter.reads_frame_ranges or not ranged:
         return adapter.predict(case, task.output_dir)

@@ -100,10 +100,15 @@ class BasePRMAdapter(ABC):
         step as `case.frame_interval`, which belongs among its `case_inputs`."""
         return None
 
-    def stages_of(self, case: EvalCase) -> str | None:
-        """The rubric by which it grades this case's task, as `--stages` takes it. A run without a
-        rubric takes this one."""
-        return None
+    def rubrics(self) -> Mapping[str, str]:
+        """By task name, the stages that it grades, as `--stages` takes them, or an empty text. A
+        run without a rubric takes these."""
+        return {}
+
+    def glance(self, case: EvalCase) -> ProgressTrace:
+        """A cheap trace of a few points, whose last `success_probs` is the one that `predict` will
+        give. A run whose judge defines this says a first verdict before it fills in the curves."""
+        raise NotImplementedError
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         """Check a case before any model loads. `CaseError` fails it there."""

@@ -201,7 +201,7 @@ def _rollout(whole: EvalCase, number: int, views: _Views, is_alone: bool) -> Eva
         progress=None,
         progress_path=None,
         timestamps=None,
-        success_probs=None,
+        earlier_trace=None,
         states=None,
         stated_frames=None,
     )

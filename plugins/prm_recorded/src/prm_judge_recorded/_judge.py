@@ -14,6 +14,7 @@ _MODEL_JUDGES_INTERVAL = 72
 # Judges overshoot their scale, but not by as much again.
 _HIGHEST = 200
 _LOWEST_START = -1.5
+_CARRIED = ("success_probs", "stages", "stages_reached", "ending", "evidence")
 
 
 @attrs.frozen(kw_only=True)
@@ -39,7 +40,8 @@ class RecordedJudge(BasePRMAdapter):
             # A dry run with this judge is how a manifest of videos is checked without a model.
             return super().case_inputs(case)
         values = [case.progress, case.timestamps, case.source_scale]
-        return CaseInputs(values=[*values, case.success_probs] if case.success_probs else values)
+        said = _said_earlier(case)
+        return CaseInputs(values=[*values, said] if said else values)
 
     def preferred_interval(self, frame_count: int) -> int | None:
         return None if self._interval else _MODEL_JUDGES_INTERVAL
@@ -59,15 +61,26 @@ class RecordedJudge(BasePRMAdapter):
                 "The case has no recorded curve. Give it progress or progress_path, or choose a "
                 "judge that reads video with --prm."
             )
+        said = _said_earlier(case)
         return ProgressTrace(
             case_id=case.case_id,
             progress=case.progress,
             timestamps=case.timestamps,
-            success_probs=case.success_probs,
             source_scale=case.source_scale,
             raw_output_path=case.progress_path,
-            metadata={"adapter": "recorded"},
+            metadata={"adapter": "recorded", **said.pop("metadata", {})},
+            **said,
         )
+
+
+def _said_earlier(case: EvalCase) -> dict[str, Any]:
+    """What a run's judge gave beside the curve, and calls and pages rest on."""
+    if (trace := case.earlier_trace) is None:
+        return {}
+    said = {name: getattr(trace, name) for name in _CARRIED}
+    if accuracy := trace.metadata.get("held_out_accuracy"):
+        said["metadata"] = {"held_out_accuracy": accuracy}
+    return {name: value for name, value in said.items() if value}
 
 
 def _check_range(values: list[Any], scale: str | None) -> None:

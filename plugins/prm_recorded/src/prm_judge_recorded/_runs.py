@@ -163,7 +163,7 @@ def _case(result: CaseResult, metadata: dict[str, Any], path: Path) -> EvalCase:
         progress_path=None,
         source_scale="0_1" if trace else None,
         timestamps=trace.timestamps if trace else None,
-        success_probs=trace.success_probs if trace else None,
+        earlier_trace=trace,
         frame_interval=None,
         origin=str(path),
     )

@@ -10,6 +10,7 @@ from prm_judge.rubrics import Rubric
 from prm_judge.schema import Clip
 from prm_judge_embedding._fitted import heads
 from prm_judge_embedding._fitted.bank import Vectors, telling_patches, vectors_of
+from prm_judge_embedding._fitted.evidence import MOST_SUCCESSES
 from prm_judge_embedding._fitted.features import FeatureReader, Patches, samples
 from prm_judge_embedding._fitted.folder import Camera, Task
 from prm_judge_embedding._fitted.labelled import Recording
@@ -34,6 +35,8 @@ class Bank:
     patches: Patches
     sources: list[str]
     """For each, the mark of the footage that it came from."""
+    successes: Patches | None = None
+    """The last frames of a few, in the main view."""
 
 
 @attrs.frozen(eq=False)
@@ -73,6 +76,11 @@ def gather(
         }
     else:
         banks = {view: _bank(seen, view) for view in (seen[0].patches if seen else ())}
+    ends = [one.patches["video"][-1] for one in seen if one.example.lesson.is_success]
+    if earlier and kept and (old := earlier[1]["video"].successes) is not None:
+        ends += [end for end in old if not any(np.array_equal(end, new) for new in ends)]
+    if ends:
+        banks["video"] = attrs.evolve(banks["video"], successes=np.array(ends[:MOST_SUCCESSES]))
     examples = kept + [
         attrs.evolve(
             one.example,

@@ -45,6 +45,8 @@ class Camera:
     """For each patch of the bank, the mark of the footage that it came from."""
     episodes: Sequence[Vectors] = ()
     """Those of the task's lessons that have this view."""
+    successes: Patches | None = None
+    """The last frames of a few, in the main view."""
 
     @classmethod
     def of(
@@ -53,10 +55,11 @@ class Camera:
         bank: Patches,
         sources: list[str],
         episodes: Sequence[Vectors],
+        successes: Patches | None,
     ) -> Camera:
         spread = math.sqrt(np.concatenate(episodes).astype(np.float32).var(axis=0).sum())
         starts = np.array([episode[0] for episode in episodes], np.float32)
-        return cls(heads, starts, _REACH * spread, bank, sources, episodes)
+        return cls(heads, starts, _REACH * spread, bank, sources, episodes, successes)
 
     def is_strange(self, vectors: Vectors) -> bool:
         return bool(np.linalg.norm(self.starts - vectors[0], axis=1).min() > self.reach)
@@ -131,6 +134,8 @@ class Fitted:
                 sources[name := f"{number}/{view}"] = camera.sources
                 tensors[f"{name}/heads"], tensors[f"{name}/bank"] = camera.heads, camera.bank
                 tensors[f"{name}/frames"] = np.concatenate(camera.episodes)
+                if camera.successes is not None:
+                    tensors[f"{name}/successes"] = camera.successes
         content = safetensors.numpy.save(tensors)
         digest, tasks = hashlib.sha256(content).hexdigest(), [task for task, _ in self.tasks]
         described = _Description(
@@ -183,7 +188,8 @@ class Fitted:
             bank, frames = tensors[f"{name}/bank"], tensors[f"{name}/frames"]
             if frames.shape != (sum(lengths), len(sources := described.sources[name])):
                 raise ValueError(f"the lessons of {task.task_name} don't fit their frames")
-            found = Camera.of(heads, bank, sources, np.split(frames, np.cumsum(lengths)[:-1]))
+            episodes = np.split(frames, np.cumsum(lengths)[:-1])
+            found = Camera.of(heads, bank, sources, episodes, tensors.get(f"{name}/successes"))
             return attrs.evolve(found, reach=task.reach[view])
 
         tasks = [

@@ -1,4 +1,3 @@
-import contextlib
 import functools
 import hashlib
 from pathlib import Path
@@ -79,11 +78,9 @@ class FittedJudge(BasePRMAdapter):
         clips = {view: case.clip(view) for view in cameras}
         return CaseInputs(clips=clips, values=[self._digests[id(task)], task.fold((), case.trial)])
 
-    def stages_of(self, case: EvalCase) -> str | None:
-        with contextlib.suppress(CaseError):  # the case will fail by itself
-            task, _ = self._fitted.task_of(case)
-            return task.stages if task.knows_stages else None
-        return None
+    def rubrics(self) -> dict[str, str]:
+        tasks = [task for task, _ in self._fitted.tasks]
+        return {task.task_name: str(task.rubric) if task.knows_stages else "" for task in tasks}
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         return CasePlan(points=len(samples(case.clip(), self._options.frame_interval)))

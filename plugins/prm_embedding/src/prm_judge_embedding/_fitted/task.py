@@ -96,7 +96,9 @@ def fit_task(
             fits = [*(folds != fold for fold in range(folds.max() + 1)), np.ones_like(seen)]
             own = [_head(examples, kept & seen, view, bank, bool(rubric)) for kept in fits]
             vectors = [example.vectors[view] for example in examples if view in example.vectors]
-            cameras[view] = Camera.of(np.array(own), bank.patches, bank.sources, vectors)
+            cameras[view] = Camera.of(
+                np.array(own), bank.patches, bank.sources, vectors, bank.successes
+            )
     readings = [
         read([heads.outputs(c.heads[fold], one.vectors[v]) for v, c in cameras.items()], rubric)
         for one, fold in zip(rollouts, folds, strict=False)
