@@ -10,9 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.fitted import accuracy, costs, encoder, evidence
+from benchmarks.fitted import accuracy, costs, encoder, evidence, groups
 
-modules = (accuracy, evidence, encoder, costs)
+modules = (accuracy, evidence, groups, encoder, costs)
 parts = {part.__name__: part for module in modules for part in module.PARTS}
 for name in sys.argv[2:] or parts:
     with tempfile.TemporaryDirectory() as scratch:

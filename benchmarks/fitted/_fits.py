@@ -58,8 +58,7 @@ def is_strange(judge, one):
 
 
 def encoded(one, pictures, reader):
-    patches, rows = reader.encoded(pictures)
-    return attrs.evolve(one, patches={"video": patches[rows]})
+    return attrs.evolve(one, patches={"video": reader.encoded(pictures)})
 
 
 def since(holds):
@@ -110,7 +109,7 @@ def outcomes(some):
 
 
 def pictures(case, *, ends=False):
-    indices = samples(case.clip(), "auto")
+    indices = samples(case.clip())
     return read_shrunk(case.clip(), [indices[0], indices[-1]] if ends else indices, SIDE)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import partial
 
+import attrs
 import numpy as np
 
 import prm_judge
@@ -20,11 +21,9 @@ from prm_judge_embedding._fitted.labelled import Recording
 from prm_judge_embedding._fitted.task import fit_task
 
 ROUNDS = 5
-LONGER_THAN_ANY_VIDEO = 10**9
 
 
 def speed(data, scratch):
-    """Both encode every frame, though the judge skips those in which nothing has moved."""
     import torch
     from transformers import Dinov2Model
 
@@ -84,8 +83,9 @@ class EndsReader(FeatureReader):
         super().__init__(checkpoint(), CacheOptions(cache=False))
         self.encoder = encoder
 
-    def read(self, clip):
-        return super().read(clip, LONGER_THAN_ANY_VIDEO)
+    def read(self, clip, indices):
+        footage = super().read(clip, [indices[0], indices[-1]])
+        return attrs.evolve(footage, patches=footage.patches[[0] * (len(indices) - 1) + [1]])
 
 
 def accuracy(rollouts, reader):

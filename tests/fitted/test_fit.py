@@ -287,7 +287,7 @@ def test_episodes_of_one_file_each_get_their_own_features(tmp_path):
             file[name] = np.random.default_rng(seed).integers(0, 255, (4, 32, 32, 3), np.uint8)
     reader = FeatureReader(resolve_checkpoint(str(ENCODER)), CacheOptions(cache_dir=tmp_path))
     clips = [Clip(path, key="a"), Clip(path, key="b"), Clip(path, key="a", transform="flip")]
-    assert len({reader.read(clip).patches.tobytes() for clip in clips}) == 3
+    assert len({reader.read(clip, [0, 3]).patches.tobytes() for clip in clips}) == 3
 
 
 def test_the_printed_command_keeps_every_label_and_the_columns(tmp_path):

@@ -1,64 +1,50 @@
-"""DINOv2's patch features. This imports torch, so import it only to encode."""
+"""Which runtime encodes the fitted judge's frames."""
 
+import contextlib
+import importlib.metadata
+import os
+import platform
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import Protocol
 
-import numpy as np
-import torch
-from transformers import AutoConfig, Dinov2Model
-from transformers.utils import logging
-
-from prm_judge import PrmJudgeError
 from prm_judge.frames import Frame
-from prm_judge_embedding import _int8
 from prm_judge_embedding._guides import Features
 
-_IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
-_IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])
+
+class Encoder(Protocol):
+    def encode(self, frames: Sequence[Frame]) -> Features: ...
 
 
-class Encoder:
-    """`depth` is the share of the layers to use. `exact` keeps float32 where 8 bits are faster."""
+def fastest_encoder(folder: Path, side: int, *, flag: str) -> Encoder:
+    """torch takes a GPU, and a checkpoint that the ONNX graph doesn't describe. It also says what
+    is wrong with a damaged one."""
+    if not _has_gpu():
+        from prm_judge_embedding._onnx_encoder import OnnxEncoder
+        from prm_judge_embedding._onnx_graph import UnusualCheckpoint
 
-    def __init__(self, folder: Path, *, depth: float, exact: bool, flag: str) -> None:
-        logging.disable_progress_bar()
-        logging.set_verbosity_error()  # it would list the layers that are left out
-        try:
-            model = _first_layers(folder, depth)
-        except Exception as error:  # transformers, safetensors and torch each raise their own
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise PrmJudgeError(
-                f"Can't load {folder} as DINOv2: {cause}. Give {flag} a whole DINOv2 "
-                "checkpoint, such as facebook/dinov2-base."
-            ) from None
-        config = model.config
-        self.device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        if not exact and self.device == "cpu" and _int8.suits(config):
-            model.encoder.layer = torch.nn.ModuleList(
-                _int8.Layer(layer, config.num_attention_heads) for layer in model.encoder.layer
-            )
-        self._model = torch.nn.Module.to(model, self.device)
+        with contextlib.suppress(UnusualCheckpoint):
+            return OnnxEncoder(folder, side)
+    from prm_judge_embedding._torch_encoder import TorchEncoder
 
-    @torch.inference_mode()
-    def encode(self, frames: Sequence[Frame]) -> Features:
-        pixels = (torch.from_numpy(np.stack(frames)) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
-        tokens = self._model(pixels.permute(0, 3, 1, 2).to(self.device)).last_hidden_state
-        return torch.nn.functional.normalize(tokens[:, 1:], dim=-1).cpu().numpy()
+    return TorchEncoder(folder, depth=1, flag=flag)
 
 
-def _first_layers(folder: Path, depth: float) -> Dinov2Model:
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    if config.model_type != "dinov2":
-        raise ValueError(f"its model_type is {config.model_type}")
-    loaded = Dinov2Model.from_pretrained(
-        folder,
-        num_hidden_layers=max(1, int(config.num_hidden_layers * depth)),
-        dtype=torch.float32,
-        use_safetensors=True,
-        output_loading_info=True,
-    )
-    model, report = cast(tuple[Dinov2Model, dict[str, set[str]]], loaded)
-    if report["missing_keys"]:
-        raise ValueError(f"it lacks the weights {min(report['missing_keys'])}")
-    return model
+def _has_gpu() -> bool:
+    if not _may_have_gpu():
+        return False
+    import torch
+
+    return torch.accelerator.current_accelerator(check_available=True) is not None
+
+
+def _may_have_gpu() -> bool:
+    """Importing torch to ask takes as long as a first verdict."""
+    build = importlib.metadata.version("torch").partition("+")[2]
+    if platform.system() == "Darwin":
+        return platform.machine() == "arm64"
+    if build == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return False
+    has_driver = bool(shutil.which("nvidia-smi")) or os.path.exists("/dev/nvidiactl")
+    return has_driver or build.startswith(("rocm", "xpu"))

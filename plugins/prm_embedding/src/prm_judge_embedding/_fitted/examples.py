@@ -101,8 +101,8 @@ def _seen(
     reader: FeatureReader,
     of: int,
 ) -> Seen:
-    footage = {view: reader.read(clip) for view, clip in clips.items()}
-    rows = {view: heads.frames_kept(len(own.patches), of) for view, own in footage.items()}
+    indices = {view: _indices(clip, of) for view, clip in clips.items()}
+    footage = {view: reader.read(clip, indices[view]) for view, clip in clips.items()}
     outcome, stages = rollout and rollout.outcome, len(rubric.stages)
     moments: list[float | None] = moments_of(outcome) if outcome else [None] * stages
     trial = rollout.case.trial if rollout else None
@@ -114,17 +114,20 @@ def _seen(
         moments=moments,
         trial=None if trial is None else str(trial),
         policy=rollout.case.model if rollout else None,
-        times={
-            v: _times(clips[v], own) if is_timed else [None] * len(own) for v, own in rows.items()
-        },
+        times={view: _times(clips[view], own, is_timed) for view, own in indices.items()},
     )
     key, call = (rollout.case.key, rollout.outcome.judge_success) if rollout else (None, None)
-    return Seen(Example(lesson, {}, key, call), {v: footage[v].patches[rows[v]] for v in footage})
+    return Seen(Example(lesson, {}, key, call), {v: own.patches for v, own in footage.items()})
 
 
-def _times(clip: Clip, rows: list[int]) -> list[float | None]:
-    times = frames.probe(clip).timestamps(samples(clip, "auto"))
-    return [times[row] if times else None for row in rows]
+def _indices(clip: Clip, of: int) -> list[int]:
+    indices = samples(clip)
+    return [indices[row] for row in heads.frames_kept(len(indices), of)]
+
+
+def _times(clip: Clip, indices: list[int], is_timed: bool) -> list[float | None]:
+    times = frames.probe(clip).timestamps(indices) if is_timed else None
+    return [*times] if times else [None] * len(indices)
 
 
 def _bank(seen: Sequence[Seen], view: str) -> Bank:

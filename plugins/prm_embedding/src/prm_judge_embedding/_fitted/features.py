@@ -1,20 +1,17 @@
 """A clip's sampled frames as patch features, which `fit` and the judge share through the cache."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import attrs
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from PIL import Image
 
 from prm_judge import CaseError, frames
 from prm_judge.digests import cache_root, file_digest, value_digest
@@ -23,24 +20,19 @@ from prm_judge.frames import Frame
 from prm_judge.plugin import option
 from prm_judge.prm.checkpoint import Checkpoint
 from prm_judge.schema import Clip
+from prm_judge_embedding._encoder import Encoder, fastest_encoder
 from prm_judge_embedding._guides import Features
 from prm_judge_embedding._pixels import read_shrunk, spread_over
-
-if TYPE_CHECKING:
-    from prm_judge_embedding._encoder import Encoder
 
 Interval = int | Literal["auto"]
 Patches = NDArray[np.int8]
 """Only the direction of a patch's features counts, so each is scaled to fill 8 bits."""
 SIDE = 224
-_VERSION = 2
+_VERSION = 3
 _MOST_CACHED_BYTES, _WRITES_BETWEEN_SWEEPS = 2 * 2**30, 50
 _AUTO_POINTS = 24
 _MAX_POINTS = 2_000
-_BATCH_ON_CPU, _BATCH_ON_GPU = 2, 24
-_BLOCK_SIDE = 7
-_NOISE = 6
-"""Of 255: what compression may change in the mean colour of a block."""
+_BATCH = 32
 
 
 @attrs.frozen(kw_only=True)
@@ -69,39 +61,29 @@ class FeatureReader:
 
     @functools.cached_property
     def encoder(self) -> Encoder:
-        """Loaded at the first frame that the cache lacks, so that a refit never imports torch."""
-        from prm_judge_embedding._encoder import Encoder
+        """Loaded at the first frame that the cache lacks, so that a refit needs no model."""
+        return fastest_encoder(self._checkpoint.folder, SIDE, flag="--encoder")
 
-        return Encoder(self._checkpoint.folder, depth=1, exact=False, flag="--encoder")
-
-    def read(self, clip: Clip, interval: Interval = "auto") -> Footage:
+    def read(self, clip: Clip, indices: Sequence[int]) -> Footage:
+        """`indices` run from the first frame to the last. Only those not yet cached are encoded."""
         content = _content_digest(clip)
-        key = value_digest([_VERSION, self._checkpoint.identity, content, interval])
+        key = value_digest([_VERSION, self._checkpoint.identity, content])
         entry = self._folder and self._folder / key[:2] / f"{key}.safetensors"
-        if not (stored := entry and _cached(entry)):
-            pictures = read_shrunk(clip, samples(clip, interval), SIDE)
-            ends = hashlib.sha256(pictures[0].tobytes() + pictures[-1].tobytes()).digest()
-            patches, rows = self.encoded(pictures)
-            stored = {"patches": patches, "rows": rows, "ends": np.frombuffer(ends, np.uint8)}
+        stored = (entry and _cached(entry)) or {}
+        if missing := [index for index in indices if str(index) not in stored]:
+            pictures = read_shrunk(clip, missing, SIDE)
+            if "ends" not in stored:
+                ends = hashlib.sha256(pictures[0].tobytes() + pictures[-1].tobytes()).digest()
+                stored["ends"] = np.frombuffer(ends, np.uint8)
+            stored |= dict(zip(map(str, missing), self.encoded(pictures), strict=True))
             if entry:
                 self._keep(entry, safetensors.numpy.save(stored))
         marks = content[:32], stored["ends"].tobytes().hex()[:32]
-        return Footage(stored["patches"][stored["rows"]], marks)
+        return Footage(np.array([stored[str(index)] for index in indices]), marks)
 
-    def encoded(self, pictures: Sequence[Frame]) -> tuple[Patches, NDArray[np.int32]]:
-        """The patches of those in which something has moved, and each picture's row among them."""
-        moved: list[Frame] = []
-        rows, last = [], None
-        for picture in pictures:
-            blocks = np.asarray(Image.fromarray(picture).reduce(_BLOCK_SIDE), np.int16)
-            if last is None or np.abs(blocks - last).max() > _NOISE:
-                moved.append(picture)
-                last = blocks
-            rows.append(len(moved) - 1)
-        size = _BATCH_ON_CPU if self.encoder.device == "cpu" else _BATCH_ON_GPU
-        batches = (moved[start : start + size] for start in range(0, len(moved), size))
-        patches = np.concatenate([_rounded(self.encoder.encode(batch)) for batch in batches])
-        return patches, np.array(rows, np.int32)
+    def encoded(self, pictures: Sequence[Frame]) -> Patches:
+        batches = (pictures[start : start + _BATCH] for start in range(0, len(pictures), _BATCH))
+        return np.concatenate([_rounded(self.encoder.encode(batch)) for batch in batches])
 
     def _keep(self, entry: Path, content: bytes) -> None:
         with contextlib.suppress(OSError):
@@ -132,10 +114,20 @@ def _sweep(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def samples(clip: Clip, interval: Interval) -> list[int]:
+def usual_interval(frame_count: int) -> int:
+    return max(1, round((frame_count - 1) / (_AUTO_POINTS - 1)))
+
+
+def first_and_last(clip: Clip) -> list[int]:
+    return spread_over(frames.probe(clip).frame_count, 2)
+
+
+def samples(clip: Clip, interval: Interval | None = None) -> list[int]:
+    """A fit gives no `interval`, and so reads the frames that a run mostly will."""
     count = frames.probe(clip).frame_count
     if interval == "auto":
         return spread_over(count, _AUTO_POINTS)
+    interval = interval or usual_interval(count)
     if len(indices := frames.sample_indices(count, interval)) > _MAX_POINTS:
         raise CaseError(
             f"--frame-interval {interval} gives {len(indices):,} points, and the limit is "

@@ -12,9 +12,17 @@ from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan, WorkerConte
 from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
 from prm_judge.rubrics import NO_RUBRIC
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
-from prm_judge_embedding._fitted.bank import vectors_of
+from prm_judge_embedding._fitted.bank import Vectors, vectors_of
 from prm_judge_embedding._fitted.endings import ending
-from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader, samples
+from prm_judge_embedding._fitted.evidence import evidence
+from prm_judge_embedding._fitted.features import (
+    CacheOptions,
+    FeatureReader,
+    Footage,
+    first_and_last,
+    samples,
+    usual_interval,
+)
 from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
 from prm_judge_embedding._fitted.heads import outputs
 from prm_judge_embedding._fitted.readings import read
@@ -40,8 +48,11 @@ class FittedOptions(CacheOptions):
     encoder: str | None = option(
         None, "Where the fit's encoder is now, if its folder has moved.", affects_results=False
     )
-    frame_interval: int | Literal["auto"] = option(
-        "auto", "Frames between samples, or auto for a few dozen points a video.", minimum=1
+    frame_interval: int | Literal["auto"] | None = option(
+        None,
+        "Frames between samples. Default: one step for each task, which gives a few dozen "
+        "points. auto sets it for each video.",
+        minimum=1,
     )
 
 
@@ -57,6 +68,9 @@ class FittedJudge(BasePRMAdapter):
             raise PrmJudgeError("Give --prm-path the folder that `prmjudge fit --out` wrote.")
         self._options = options
         self._fitted = Fitted.load(Path(options.prm_path).expanduser())
+        is_format_1 = not any(task.lessons for task, _ in self._fitted.tasks)
+        # Its curves, and so their metrics, stay as they were.
+        self._interval = options.frame_interval or ("auto" if is_format_1 else None)
         self._digests = {id(task): _digest(task, cameras) for task, cameras in self._fitted.tasks}
 
     @functools.cached_property
@@ -76,36 +90,50 @@ class FittedJudge(BasePRMAdapter):
     def case_inputs(self, case: EvalCase) -> CaseInputs:
         task, cameras = self._fitted.task_of(case)
         clips = {view: case.clip(view) for view in cameras}
-        return CaseInputs(clips=clips, values=[self._digests[id(task)], task.fold((), case.trial)])
+        values = [self._digests[id(task)], task.fold((), case.trial), case.frame_interval]
+        return CaseInputs(clips=clips, values=values)
+
+    def preferred_interval(self, frame_count: int) -> int | None:
+        return None if self._interval else usual_interval(frame_count)
 
     def rubrics(self) -> dict[str, str]:
         tasks = [task for task, _ in self._fitted.tasks]
         return {task.task_name: str(task.rubric) if task.knows_stages else "" for task in tasks}
 
     def plan_case(self, case: EvalCase) -> CasePlan:
-        return CasePlan(points=len(samples(case.clip(), self._options.frame_interval)))
+        return CasePlan(points=len(self._samples(case, "video")))
 
     def on_worker_start(self, context: WorkerContext) -> None:
         self._reader = FeatureReader(self._checkpoint, self._options)
 
     def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:
+        return self._judged(case, is_glance=False)
+
+    def glance(self, case: EvalCase) -> ProgressTrace:
+        return self._judged(case, is_glance=True)
+
+    def _samples(self, case: EvalCase, view: str) -> list[int]:
+        """The task's step is in frames of the main camera."""
+        step = case.frame_interval if view == "video" else None
+        return samples(case.clip(view), self._interval or step)
+
+    def _judged(self, case: EvalCase, *, is_glance: bool) -> ProgressTrace:
         task, cameras = self._fitted.task_of(case)
-        indices = samples(case.clip(), self._options.frame_interval)
-        footage = {
-            v: self._reader.read(case.clip(v), self._options.frame_interval) for v in cameras
+        indices = {
+            view: first_and_last(case.clip(view)) if is_glance else self._samples(case, view)
+            for view in sorted(cameras, key=lambda view: view != "video")
         }
+        footage = {view: self._reader.read(case.clip(view), own) for view, own in indices.items()}
+        vectors = {view: _vectors(own, cameras[view]) for view, own in footage.items()}
         fold = task.fold(footage["video"].marks, case.trial)
-        votes, is_strange = [], False
-        for view, camera in sorted(cameras.items(), key=lambda item: item[0] != "video"):
-            vectors = vectors_of(footage[view].patches, camera.bank)
-            if vectors.shape[1] != camera.starts.shape[1]:
-                raise CaseError(
-                    "The judge's heads don't fit its encoder. Run `prmjudge fit` again."
-                )
-            votes.append(outputs(camera.heads[fold], vectors))
-            is_strange |= camera.is_strange(vectors)
-        rubric = task.rubric if task.knows_stages else NO_RUBRIC
+        votes = [outputs(cameras[view].heads[fold], own) for view, own in vectors.items()]
+        is_strange = any(cameras[view].is_strange(own) for view, own in vectors.items())
+        rubric = task.rubric if task.knows_stages and not is_glance else NO_RUBRIC
         reading = read(votes, rubric)
+        successes = cameras["video"].successes
+        differences = None
+        if successes is not None and reading.chances[-1] < 0.5 and not (is_strange or is_glance):
+            differences = evidence(footage["video"].patches[-1], successes)
         warnings = [_UNLIKE_FIT] if is_strange else []
         if not task.beats_guessing:
             warnings.append(_NO_BETTER_THAN_GUESSING)
@@ -118,9 +146,10 @@ class FittedJudge(BasePRMAdapter):
             success_probs=None if is_strange else reading.chances.round(4).tolist(),
             stages=list(rubric.stages) or None,
             stages_reached=None if is_strange else reading.stages_reached,
-            ending=ending(vectors_of(footage["video"].patches, cameras["video"].bank)),
-            frame_indices=indices,
-            timestamps=frames.probe(case.clip()).timestamps(indices),
+            ending=None if is_strange else ending(vectors["video"]),
+            evidence=differences,
+            frame_indices=indices["video"],
+            timestamps=frames.probe(case.clip()).timestamps(indices["video"]),
             source_scale="0_1",
             metadata=metadata,
             warnings=warnings,
@@ -131,6 +160,13 @@ class FittedJudge(BasePRMAdapter):
 def weights_identity(checkpoint: Checkpoint) -> str:
     """By content, so that a Hub model and a copy of its files on another machine are the same."""
     return resolve_checkpoint(str(checkpoint.folder), patterns=("*.safetensors",)).identity
+
+
+def _vectors(footage: Footage, camera: Camera) -> Vectors:
+    vectors = vectors_of(footage.patches, camera.bank)
+    if vectors.shape[1] != camera.starts.shape[1]:
+        raise CaseError("The judge's heads don't fit its encoder. Run `prmjudge fit` again.")
+    return vectors
 
 
 def _digest(task: Task, cameras: dict[str, Camera]) -> str:
