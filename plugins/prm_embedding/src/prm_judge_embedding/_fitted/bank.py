@@ -12,17 +12,23 @@ from prm_judge_embedding._fitted.features import Patches, unit
 
 Vectors = NDArray[np.float16]
 """A row for each frame."""
-_MOST_PATCHES, _MOST_OF_EACH = 2048, 32
+_MOST_PATCHES, _MOST_OF_EACH = 2048, 56
 _FRAMES_AT_ONCE = 24
 
 
 def telling_patches(episode: Patches, episodes: int) -> Patches:
-    """Those of its last frame that are least like any of its first, and the reverse: what came,
-    and what went. No label has a say."""
-    number = min(_MOST_OF_EACH, _MOST_PATCHES // episodes) // 2
-    likeness = unit(episode[-1]) @ unit(episode[0]).T
-    came, went = (likeness.max(axis=axis).argsort(kind="stable")[:number] for axis in (1, 0))
-    return np.concatenate([episode[-1][came], episode[0][went]])
+    """What came and what went between its first frame and its last, and half as much of what had
+    come by each quarter of its length. No label has a say."""
+    number = min(_MOST_OF_EACH, _MOST_PATCHES // episodes) * 2 // 7
+    first, last = episode[0], episode[-1]
+    between = (episode[round((len(episode) - 1) * quarter / 4)] for quarter in (1, 2, 3))
+    ends = [_new(last, first)[:number], _new(first, last)[:number]]
+    return np.concatenate(ends + [_new(frame, first)[: number // 2] for frame in between])
+
+
+def _new(frame: Patches, other: Patches) -> Patches:
+    """Its patches, those least like any of the other's first."""
+    return frame[(unit(frame) @ unit(other).T).max(axis=1).argsort(kind="stable")]
 
 
 def vectors_of(episode: Patches, bank: Patches | None) -> Vectors:

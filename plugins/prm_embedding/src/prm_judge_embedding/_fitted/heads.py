@@ -1,6 +1,6 @@
 """From a frame's vector to progress, a chance of success, and the stages reached."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -15,8 +15,9 @@ from prm_judge_embedding._fitted.scores import Outcomes
 from prm_judge_embedding._pixels import spread_over
 
 Head = NDArray[np.float32]
-"""Rows for the frame's vector, for the first frame's, and for the intercept. Format 1 has none for
-the first frame's. Columns for progress, the logit of success, and each stage's margin."""
+"""Rows for the frame's vector, for the first frame's, for the highest values so far, and for the
+intercept. Format 1 has only the first and the last. Columns for progress, the logit of success, and
+each stage's margin."""
 _Inputs = NDArray[np.float32]
 PROGRESS, LOGIT, STAGES = 0, 1, slice(2, None)
 _MOST_FRAMES, _FEWEST_OF_EACH = 1_200, 4
@@ -48,32 +49,41 @@ def within_limit(outcomes: Outcomes) -> list[int]:
 
 
 def outputs(head: Head, vectors: Vectors) -> Floats:
-    frames, size = vectors.astype(np.float64), vectors.shape[1]
-    of_start = frames[0] @ head[size:-1] if len(head) > size + 1 else 0
-    return np.asarray(frames @ head[:size] + of_start + head[-1])
+    frames = vectors.astype(np.float64)
+    start = np.broadcast_to(frames[0], frames.shape)
+    inputs = np.hstack([frames, start, np.maximum.accumulate(frames)])
+    return np.asarray(inputs[:, : len(head) - 1] @ head[:-1] + head[-1])
 
 
 def fit_head(episodes: Sequence[Episode], usable: NDArray[np.bool_]) -> Head:
     """Every number in it, the scales and the thresholds too, comes from these episodes, and from
     the `usable` parts of their vectors."""
     frames = [episode.vectors[:, usable].astype(np.float32) for episode in episodes]
-    columns = _success_columns(frames, np.array([episode.is_success for episode in episodes]))
+    outcomes = np.array([episode.is_success for episode in episodes])
+    done = [_ramp(one)[:, None] * won for one, won in zip(frames, outcomes, strict=True)]
+    stages = []
     if episodes[0].reached.shape[1]:
-        columns = np.hstack([columns, _stage_columns(frames, episodes)])
-    head = np.zeros((2 * len(usable) + 1, columns.shape[1]), np.float32)
-    head[np.concatenate([usable, usable, [True]])] = columns
+        targets = _placed(frames, episodes)
+        stages = [_stage_columns(frames, targets)]
+        done = [targets[n][:, -1:] if n in targets else ramp for n, ramp in enumerate(done)]
+    columns = np.hstack([_success_columns(frames, done, outcomes), *stages])
+    head = np.zeros((3 * len(usable) + 1, columns.shape[1]), np.float32)
+    head[np.append(np.tile(usable, 3), True)] = columns
     return head
 
 
-def _success_columns(frames: Sequence[_Inputs], outcomes: Outcomes) -> Floats:
-    """Two fits vote. One sees each frame's change since the start, and learns that a success climbs
-    from 0 to 1 while a failure stays at 0. The other sees only how the episodes end."""
+def _success_columns(
+    frames: Sequence[_Inputs], done: Sequence[Floats], outcomes: Outcomes
+) -> Floats:
+    """Two fits vote. One sees each frame's change since the start, and learns that a success is
+    `done` from 0 to 1 while a failure stays at 0. The other sees only how the episodes end. Neither
+    has a memory, so a drop undoes a success, and the first and last frames give the call."""
     weights = crossfit.balanced(outcomes)
-    ramps = [_ramp(one)[:, None] * won for one, won in zip(frames, outcomes, strict=True)]
-    climb, climbed = Ridge([one - one[0] for one in frames], weights).fit(ramps)
-    ending, ended = Ridge([one[-1:] for one in frames], weights).fit([r[-1:] for r in ramps])
-    climb = np.vstack([climb[:-1], -climb[:-1], climb[-1:]])
-    vote = (climb + np.vstack([ending[:-1], np.zeros_like(ending[:-1]), ending[-1:]])) / 2
+    climb, climbed = Ridge([one - one[0] for one in frames], weights).fit(done)
+    ending, ended = Ridge([one[-1:] for one in frames], weights).fit([one[-1:] for one in done])
+    unused = np.zeros_like(climb[:-1])
+    climb = np.vstack([climb[:-1], -climb[:-1], unused, climb[-1:]])
+    vote = (climb + np.vstack([ending[:-1], unused, unused, ending[-1:]])) / 2
 
     heights, ends = (np.array([one[-1, 0] for one in seen]) for seen in (climbed, ended))
     votes = (heights + ends) / 2
@@ -92,27 +102,34 @@ def _ramp(episode: _Inputs) -> Floats:
     return np.asarray(np.append(0, steps.cumsum() / steps.sum()) ** 2)
 
 
-def _stage_columns(frames: Sequence[_Inputs], episodes: Sequence[Episode]) -> Floats:
-    """A first fit, on the frames whose stages the labels tell, places the moments that they don't.
-    A second learns from all frames."""
-    graded = [place for place, episode in enumerate(episodes) if episode.furthest is not None]
-    furthest = np.array([episodes[place].furthest for place in graded])
-    known = [episodes[place].reached for place in graded]
-    inputs = [np.hstack([frames[place], frames[place] - frames[place][0]]) for place in graded]
-    told = [~np.isnan(own).any(axis=1) for own in known]
-    evidence = [own[rows] for own, rows in zip(inputs, told, strict=True)]
-    sizes = np.array([len(own) for own in evidence])
-    answers = [own[rows] for own, rows in zip(known, told, strict=True)]
-    first, _ = Ridge(evidence, sizes / sizes.mean()).fit(answers)
-    targets = [
-        staging.placed(own @ first[:-1] + first[-1], labels, end)
-        for own, labels, end in zip(inputs, known, furthest.tolist(), strict=True)
-    ]
-    line, held_out = Ridge(inputs, np.ones(len(inputs))).fit(targets)
-    ends = np.array([staging.so_far(own)[-1] for own in held_out])
+def _stage_inputs(frames: _Inputs) -> _Inputs:
+    """The highest values so far remember a stage whose traces are gone, such as a lift."""
+    return np.hstack([frames, frames - frames[0], np.maximum.accumulate(frames)])
+
+
+def _placed(frames: Sequence[_Inputs], episodes: Sequence[Episode]) -> dict[int, Floats]:
+    """By place, for each episode with a furthest stage, what each frame has reached. A first fit, on
+    the frames whose stages the labels tell, places the moments that they don't."""
+    graded = {n: one.furthest for n, one in enumerate(episodes) if one.furthest is not None}
+    inputs = {place: _stage_inputs(frames[place]) for place in graded}
+    told = {place: ~np.isnan(episodes[place].reached).any(axis=1) for place in graded}
+    sizes = np.array([rows.sum() for rows in told.values()])
+    ridge = Ridge([inputs[place][rows] for place, rows in told.items()], sizes / sizes.mean())
+    line, _ = ridge.fit([episodes[place].reached[rows] for place, rows in told.items()])
+    return {
+        place: staging.placed(inputs[place] @ line[:-1] + line[-1], episodes[place].reached, end)
+        for place, end in graded.items()
+    }
+
+
+def _stage_columns(frames: Sequence[_Inputs], targets: Mapping[int, Floats]) -> Floats:
+    inputs = [_stage_inputs(frames[place]) for place in targets]
+    line, held_out = Ridge(inputs, np.ones(len(inputs))).fit(list(targets.values()))
+    furthest = np.array([own[-1].sum() for own in targets.values()], np.intp)
+    ends = np.array([own[-1] for own in held_out])
     line[-1] -= [_threshold(ends[:, stage], furthest - stage) for stage in range(ends.shape[1])]
-    of_frame, of_change = np.split(line[:-1], 2)
-    return np.vstack([of_frame + of_change, -of_change, line[-1:]])
+    of_frame, of_change, of_highest = np.split(line[:-1], 3)
+    return np.vstack([of_frame + of_change, -of_change, of_highest, line[-1:]])
 
 
 def _threshold(ends: Floats, beyond: NDArray[np.intp]) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from prm_judge.rubrics import Rubric
 from prm_judge_calibration.crossfit import Floats, probability
-from prm_judge_embedding._fitted import heads, staging
+from prm_judge_embedding._fitted import heads
 
 _SHARPNESS = 10
 """A stage counts in part while its margin is within about a fifth of the threshold."""
@@ -29,7 +29,7 @@ def read(outputs: Sequence[Floats], rubric: Rubric) -> Reading:
     chances = probability(votes[:, heads.LOGIT])
     if not rubric:
         return Reading(votes[:, heads.PROGRESS].clip(0, 1), chances, None)
-    margins = staging.so_far(votes[:, heads.STAGES])
+    margins = votes[:, heads.STAGES]
     # A success implies every stage.
     done = np.maximum(probability(_SHARPNESS * margins[:, :-1]), chances[:, None])
     done = np.column_stack([done, chances])

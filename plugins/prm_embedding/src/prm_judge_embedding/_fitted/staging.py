@@ -7,12 +7,6 @@ from prm_judge_calibration.crossfit import Floats
 _SURE = 1e3
 
 
-def so_far(margins: Floats) -> Floats:
-    """A row for each frame and a column for each stage, above 0 once it is reached. The highest so
-    far remembers a stage whose traces are gone, and the present one forgets a false alarm."""
-    return np.asarray((margins + np.maximum.accumulate(margins, axis=0)) / 2)
-
-
 def placed(guesses: Floats, known: Floats, furthest: int) -> Floats:
     """Whether each stage has been reached at each frame, in the order of stages that best fits the
     `guesses`, starts at none and ends at the `furthest`. `known` is NaN where no label says."""
