@@ -84,7 +84,7 @@ def test_only_failures_get_evidence_and_it_lies_where_the_picture_differs(judge,
 def test_an_export_that_comes_back_makes_no_label_of_the_judges_stages(later, tmp_path):
     _, run = later
     root = shutil.copytree(run.root, tmp_path / "run")
-    prmjudge("export", "--run-root", root, "--out", sheet := tmp_path / "sheet.csv")
+    prmjudge("export", "--run-root", root, "--to", sheet := tmp_path / "sheet.csv")
     assert ",lift," in sheet.read_text()
     with pytest.raises(PrmJudgeError, match="no label"):
         prm_judge.report(root, labels=sheet)
@@ -137,7 +137,7 @@ def test_new_labels_add_to_the_old_without_the_old_videos(judge, later, tmp_path
 def test_watch_takes_the_judges_rubric(judge, later, tmp_path):
     source = manifest(tmp_path, without(later[0], "stage", "stage_times"))
     flags = ("--prm", "fitted", "--prm-path", judge, "--run-root", tmp_path / "run")
-    prmjudge("watch", source, *flags, "--max-trials", 6, status=None)
+    prmjudge("watch", source, *flags, "--max-trials", 6)
     stages = {r.case.case_id: r.outcome.stage for r in prm_judge.open_run(tmp_path / "run").results}
     assert stages == {row["case_id"]: row["stage"] for row in later[0]}
 

@@ -22,13 +22,22 @@ def telling_patches(episode: Patches, episodes: int) -> Patches:
     number = min(_MOST_OF_EACH, _MOST_PATCHES // episodes) * 2 // 7
     first, last = episode[0], episode[-1]
     between = (episode[round((len(episode) - 1) * quarter / 4)] for quarter in (1, 2, 3))
-    ends = [_new(last, first)[:number], _new(first, last)[:number]]
-    return np.concatenate(ends + [_new(frame, first)[: number // 2] for frame in between])
+    ends = [_new(last, first, number), _new(first, last, number)]
+    return np.concatenate(ends + [_new(frame, first, number // 2) for frame in between])
 
 
-def _new(frame: Patches, other: Patches) -> Patches:
-    """Its patches, those least like any of the other's first."""
-    return frame[(unit(frame) @ unit(other).T).max(axis=1).argsort(kind="stable")]
+def _new(frame: Patches, other: Patches, number: int) -> Patches:
+    """Its patches that are least like the other's. Half must also be unlike those already chosen,
+    or one large thing would take every place."""
+    own = unit(frame)
+    chosen: list[int] = []
+    to_other = to_any = (own @ unit(other).T).max(axis=1)
+    for turn in range(number):
+        likeness = (to_other if 2 * turn < number else to_any).copy()
+        likeness[chosen] = np.inf
+        chosen.append(int(likeness.argmin()))
+        to_any = np.maximum(to_any, own @ own[chosen[-1]])
+    return frame[chosen]
 
 
 def vectors_of(episode: Patches, bank: Patches | None) -> Vectors:

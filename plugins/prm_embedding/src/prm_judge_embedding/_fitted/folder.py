@@ -28,7 +28,7 @@ from prm_judge_embedding._fitted.scores import Accuracy
 
 FORMAT_VERSION = 2
 DESCRIPTION, TENSORS = "fitted.json", "heads.safetensors"
-_REACH = 2.0
+_REACH = 1.5
 """In units of how far the vectors lie from their mean, which is mostly the robot's own motion."""
 
 
