@@ -45,32 +45,54 @@ def stages(data, scratch):
     for (name, (rollouts, _)), draw in itertools.product(tasks, range(5)):
         random, moved = np.random.default_rng(draw), bumped[name][0]
         drawn, again = random.permutation(10)[:7], 10 + random.permutation(10)[:2]
-        lessons = [one for one in rollouts if trial(one) in drawn]
-        timed = random.permutation([one for one in lessons if lesson(one).is_success])[:3]
-        judge = fitted([one if one in timed else untimed(one) for one in lessons], RUBRIC)
-        tests = [one for one in rollouts if trial(one) >= 10]
-        found = readings(judge, tests)
-        truth = [np.nan_to_num(lesson(one).reached("video")).sum(axis=1) for one in tests]
-        errors = [
-            abs(lesson(one).times["video"][since(own.chances >= 0.5)] - lesson(one).moments[-1])
-            for one, own in zip(tests, found, strict=True)
-            if lesson(one).is_success and own.chances[-1] >= 0.5
-        ]
+        judge = with_rubric(rollouts, drawn, random)
         added = fitted([untimed(one) for one in moved if trial(one) in again], RUBRIC, judge)
         rows[name].append(
             (
-                np.mean(
-                    [r.stages_reached[-1] == own[-1] for r, own in zip(found, truth, strict=True)]
-                ),
-                accuracy_of(judge, tests),
-                np.mean(errors),
-                np.corrcoef(np.ravel([own.progress for own in found]), np.ravel(truth))[0, 1],
+                *graded(judge, [one for one in rollouts if trial(one) >= 10]),
                 accuracy_of(judge, moved),
                 np.mean([is_strange(judge, one) for one in moved]),
                 accuracy_of(added, [one for one in moved if trial(one) not in again]),
             )
         )
-    print(f"{'':12}  Stage Success Moment Curve Bumped Abstains With six")
+    print_means("Stage Success Moment Curve Bumped Abstains With six", rows)
+
+
+def swapped(data, scratch):
+    """Seven of trials 10-19 are labelled and trials 0-9 are judged. This chose no setting."""
+    rows = defaultdict(list)
+    tasks = examples(data / "stages", rubric=RUBRIC).items()
+    for (name, (rollouts, _)), draw in itertools.product(tasks, range(5)):
+        random = np.random.default_rng(draw)
+        judge = with_rubric(rollouts, 10 + random.permutation(10)[:7], random)
+        rows[name].append(graded(judge, [one for one in rollouts if trial(one) < 10]))
+    print_means("Stage Success Moment Curve", rows)
+
+
+def with_rubric(rollouts, trials, random):
+    lessons = [one for one in rollouts if trial(one) in trials]
+    timed = random.permutation([one for one in lessons if lesson(one).is_success])[:3]
+    return fitted([one if one in timed else untimed(one) for one in lessons], RUBRIC)
+
+
+def graded(judge, tests):
+    found = readings(judge, tests)
+    truth = [np.nan_to_num(lesson(one).reached("video")).sum(axis=1) for one in tests]
+    errors = [
+        abs(lesson(one).times["video"][since(own.chances >= 0.5)] - lesson(one).moments[-1])
+        for one, own in zip(tests, found, strict=True)
+        if lesson(one).is_success and own.chances[-1] >= 0.5
+    ]
+    return (
+        np.mean([r.stages_reached[-1] == own[-1] for r, own in zip(found, truth, strict=True)]),
+        accuracy_of(judge, tests),
+        np.mean(errors),
+        np.corrcoef(np.ravel([own.progress for own in found]), np.ravel(truth))[0, 1],
+    )
+
+
+def print_means(headings, rows):
+    print(f"{'':12}  {headings}")
     means = {name: np.mean(own, axis=0) for name, own in rows.items()}
     for name, row in {**means, "mean": np.mean([*means.values()], axis=0)}.items():
         print(f"{name:12}", *(f"{value:6.3f}" for value in row))
@@ -167,7 +189,7 @@ def labels(data, scratch):
     tasks, random = examples(data / "metaworld"), np.random.default_rng(0)
     for trials in (2, 4, 7, 14):
         found, refused = defaultdict(list), 0
-        for (name, (rollouts, demos)), _ in itertools.product(tasks.items(), range(DRAWS // 3)):
+        for (name, (rollouts, demos)), _ in itertools.product(tasks.items(), range(DRAWS // 6)):
             drawn = random.permutation(20)[:trials]
             rest = [one for one in rollouts if trial(one) not in drawn]
             try:
@@ -221,4 +243,4 @@ def real(data, scratch):
         print(f"{name}: balanced accuracy {right:.3f}, AUROC {ordered:.3f}")
 
 
-PARTS = (stages, cube, rigs, accuracy, labels, worth, real)
+PARTS = (stages, swapped, cube, rigs, accuracy, labels, worth, real)

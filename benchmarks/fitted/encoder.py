@@ -1,9 +1,11 @@
 """The CPU encoder's speed, and what that costs in accuracy."""
 
 import contextlib
+import os
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import attrs
 import numpy as np
@@ -44,6 +46,14 @@ def speed(data, scratch):
                 f"Threads: {threads}. Frames a {clock} second: {fast:.1f}; transformers "
                 f"{slow[0]:.1f} singly, {slow[1]:.1f} in eights. {fast / max(slow):.2f}x the better"
             )
+
+
+def avx2(data, scratch):
+    """`speed` again, as on a laptop without AVX-512. It needs a C compiler."""
+    source, library = Path(__file__).with_name("without_avx512.c"), scratch / "hide.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    command = [sys.executable, "-m", "benchmarks.fitted", data, "speed"]
+    subprocess.run(command, env=os.environ | {"LD_PRELOAD": str(library)}, check=True)
 
 
 def busy(data, scratch):
@@ -130,4 +140,4 @@ def busy_processes(number):
             process.wait()
 
 
-PARTS = (float32, speed, busy)
+PARTS = (float32, speed, avx2, busy)

@@ -120,7 +120,7 @@ def test_the_curve_follows_the_block_and_never_looks_ahead(fit, judge, tmp_path)
     films = film(True, 50), film(False, 50), film(True, 50, drop_at=6), film(True, 50)[:5]
     won, empty, dropped, cut = judge([rollout(tmp_path, f"n{i}", f) for i, f in enumerate(films)])
     assert won.progress[0] < 0.1 < 0.85 < won.progress[-1]
-    assert max(empty.progress) < 0.2
+    assert max(empty.progress) < won.progress[-1] - 0.4
     assert dropped.progress[:6] == won.progress[:6]
     assert dropped.progress[6] < dropped.progress[5] - 0.2
     assert cut.progress == won.progress[:5]

@@ -120,7 +120,7 @@ def test_the_first_verdict_is_the_final_one_by_success(judge, tmp_path):
 
 
 def test_new_labels_add_to_the_old_without_the_old_videos(judge, later, tmp_path):
-    dark = [staged(tmp_path, 300 + n, (3, 1, 3, 0)[n % 4], table=20) for n in range(12)]
+    dark = [staged(tmp_path, 300 + n, (3, 1, 3, 0)[n % 4], table=(20, 90, 90)) for n in range(12)]
     before = judged(tmp_path, dark[6:], judge, "before")
     assert {result.outcome.success for result in before.results} == {None}
     (warning,) = (one for one in before.warnings if one.code == "unlike_fit")

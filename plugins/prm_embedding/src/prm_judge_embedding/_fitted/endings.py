@@ -20,4 +20,4 @@ def ending(vectors: Vectors) -> list[float]:
 @functools.cache
 def _directions(width: int) -> NDArray[np.float64]:
     """Random ones roughly keep distances. `RandomState` gives the same in every NumPy version."""
-    return np.random.RandomState(0).standard_normal((width, _LENGTH)) / _LENGTH**0.5
+    return np.random.RandomState(0).normal(0, _LENGTH**-0.5, (width, _LENGTH))

@@ -108,8 +108,8 @@ def _stage_inputs(frames: _Inputs) -> _Inputs:
 
 
 def _placed(frames: Sequence[_Inputs], episodes: Sequence[Episode]) -> dict[int, Floats]:
-    """By place, for each episode with a furthest stage, what each frame has reached. A first fit, on
-    the frames whose stages the labels tell, places the moments that they don't."""
+    """By place, for each episode with a furthest stage, what each frame has reached. A first fit,
+    on the frames whose stages the labels tell, places the moments that they don't."""
     graded = {n: one.furthest for n, one in enumerate(episodes) if one.furthest is not None}
     inputs = {place: _stage_inputs(frames[place]) for place in graded}
     told = {place: ~np.isnan(episodes[place].reached).any(axis=1) for place in graded}
