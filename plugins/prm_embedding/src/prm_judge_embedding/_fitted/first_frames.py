@@ -1,7 +1,8 @@
-"""Whether the outcome can be told before the robot has moved."""
+"""What first frames tell: whether the rig is the fit's, and whether they give the outcome away."""
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,25 @@ from prm_judge_embedding._fitted.scores import Outcomes, auroc
 
 _TELLING_AUROC = 0.75
 _Z_ONE_SIDED = 1.281552
+_MOST_LOST_SHARE = 0.02
+_LEEWAY = 0.18
+"""In cosine. It lets a bump of the camera pass, and not other objects."""
+
+
+def starts_of(episodes: Sequence[Vectors]) -> NDArray[np.float32]:
+    return np.array([episode[0] for episode in episodes], np.float32)
+
+
+def loss(starts: NDArray[np.float32], frame: NDArray[np.floating]) -> float:
+    """How much less well the frame shows some of the bank's patches than the most similar start
+    does. It goes by the worst few, since one missing object is few of them."""
+    return float(np.quantile(starts - frame, 1 - _MOST_LOST_SHARE, axis=1).min())
+
+
+def reach(starts: NDArray[np.float32]) -> float:
+    """The loss beyond which a rig is another: more than is usual among the fit's own starts."""
+    usual = np.median([loss(np.delete(starts, n, axis=0), one) for n, one in enumerate(starts)])
+    return max(float(usual), 0) + _LEEWAY
 
 
 def first_frame_auroc(frames: Vectors, outcomes: Outcomes, folds: NDArray[np.intp]) -> float | None:

@@ -21,6 +21,7 @@ from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase
 from prm_judge.supplied import task_key
 from prm_judge.text import listed
+from prm_judge_embedding._fitted import first_frames
 from prm_judge_embedding._fitted.bank import Vectors
 from prm_judge_embedding._fitted.features import Patches
 from prm_judge_embedding._fitted.lessons import Lesson
@@ -28,8 +29,6 @@ from prm_judge_embedding._fitted.scores import Accuracy
 
 FORMAT_VERSION = 2
 DESCRIPTION, TENSORS = "fitted.json", "heads.safetensors"
-_REACH = 1.5
-"""In units of how far the vectors lie from their mean, which is mostly the robot's own motion."""
 
 
 @attrs.frozen(eq=False)
@@ -48,21 +47,10 @@ class Camera:
     successes: Patches | None = None
     """The last frames of a few, in the main view."""
 
-    @classmethod
-    def of(
-        cls,
-        heads: NDArray[np.float32],
-        bank: Patches,
-        sources: list[str],
-        episodes: Sequence[Vectors],
-        successes: Patches | None,
-    ) -> Camera:
-        spread = math.sqrt(np.concatenate(episodes).astype(np.float32).var(axis=0).sum())
-        starts = np.array([episode[0] for episode in episodes], np.float32)
-        return cls(heads, starts, _REACH * spread, bank, sources, episodes, successes)
-
     def is_strange(self, vectors: Vectors) -> bool:
-        return bool(np.linalg.norm(self.starts - vectors[0], axis=1).min() > self.reach)
+        if self.bank is None:
+            return bool(np.linalg.norm(self.starts[0] - vectors[0]) > self.reach)
+        return first_frames.loss(self.starts, vectors[0]) > self.reach
 
 
 @attrs.frozen
@@ -189,8 +177,8 @@ class Fitted:
             if frames.shape != (sum(lengths), len(sources := described.sources[name])):
                 raise ValueError(f"the lessons of {task.task_name} don't fit their frames")
             episodes = np.split(frames, np.cumsum(lengths)[:-1])
-            found = Camera.of(heads, bank, sources, episodes, tensors.get(f"{name}/successes"))
-            return attrs.evolve(found, reach=task.reach[view])
+            starts, successes = first_frames.starts_of(episodes), tensors.get(f"{name}/successes")
+            return Camera(heads, starts, task.reach[view], bank, sources, episodes, successes)
 
         tasks = [
             (task, {view: camera(f"{number}/{view}", task, view) for view in task.reach})

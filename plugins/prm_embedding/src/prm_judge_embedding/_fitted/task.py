@@ -10,7 +10,7 @@ from prm_judge.text import count
 from prm_judge_calibration import crossfit
 from prm_judge_embedding._fitted import heads, scores
 from prm_judge_embedding._fitted.examples import Bank, Example
-from prm_judge_embedding._fitted.first_frames import first_frame_auroc, is_telling
+from prm_judge_embedding._fitted.first_frames import first_frame_auroc, is_telling, reach, starts_of
 from prm_judge_embedding._fitted.folder import Camera, Task
 from prm_judge_embedding._fitted.readings import read
 
@@ -96,8 +96,15 @@ def fit_task(
             fits = [*(folds != fold for fold in range(folds.max() + 1)), np.ones_like(seen)]
             own = [_head(examples, kept & seen, view, bank, bool(rubric)) for kept in fits]
             vectors = [example.vectors[view] for example in examples if view in example.vectors]
-            cameras[view] = Camera.of(
-                np.array(own), bank.patches, bank.sources, vectors, bank.successes
+            firsts = starts_of(vectors)
+            cameras[view] = Camera(
+                np.array(own),
+                firsts,
+                reach(firsts),
+                bank.patches,
+                bank.sources,
+                vectors,
+                bank.successes,
             )
     readings = [
         read([heads.outputs(c.heads[fold], one.vectors[v]) for v, c in cameras.items()], rubric)
