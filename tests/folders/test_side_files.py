@@ -50,6 +50,12 @@ def test_an_outcome_without_a_video_is_a_rollout(make):
     ]
 
 
+@pytest.mark.parametrize("stray", ["-,,s", "```"])
+def test_a_row_without_a_number_or_an_outcome_is_no_rollout(make, stray):
+    sheet = lines("episode,success,took", stray, *(f"{n},{w},3" for n, w in ROWS))
+    assert [case.label for case in load(make("a", *VIDEOS, files={"a.csv": sheet}))] == LABELS
+
+
 def test_only_the_failures_were_filmed(make):
     rows = [{"episode": n, "success": win} for n, win in ROWS] + [{"episode": 4, "success": False}]
     cases = load(make("a", "ep1.mp4", "ep2.mp4", "ep4.mp4", files={"r.json": rows}))

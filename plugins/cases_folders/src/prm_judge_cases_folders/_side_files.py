@@ -185,6 +185,9 @@ class _Search:
         of_task = {task: _only([joined.pairs[r] for r in own]) for task, own in by_task.items()}
         lost, usual = 0, everyone[0] if len({r.task for r in everyone}) == 1 else None
         for record in (record for record in records if record not in joined.pairs):
+            name = joined.names[record]
+            if record.own.get(record.column) in (None, "") and number_in(name) is None:
+                continue  # a row of units, or a remark
             policy, task = policies.get(record), tasks.get(record)
             peer = kinds.get((joined.groups[record], policy, task))
             if task and not peer:
@@ -192,7 +195,6 @@ class _Search:
             if not (peer := peer or (usual if policy else None)):
                 lost += 1
                 continue
-            name = joined.names[record]
             fresh = Rollout(
                 name=name,
                 cameras={},
