@@ -67,7 +67,8 @@ def test_a_run_without_labels_gets_stages_credit_and_moments(later):
         assert result.unsmoothed[-1] == pytest.approx(credit, abs=0.12)
     (verdict,) = run.verdicts
     assert (verdict.measure, verdict.source) == ("credit", "judge")
-    assert "balanced accuracy on held-out labels was 100%" in verdict.basis
+    assert "balanced accuracy in success was 100%" in verdict.basis
+    assert "It got the furthest stage exactly in" in verdict.basis
 
 
 def test_only_failures_get_evidence_and_it_lies_where_the_picture_differs(judge, tmp_path):
@@ -86,8 +87,9 @@ def test_an_export_that_comes_back_makes_no_label_of_the_judges_stages(later, tm
     root = shutil.copytree(run.root, tmp_path / "run")
     prmjudge("export", "--run-root", root, "--to", sheet := tmp_path / "sheet.csv")
     assert ",lift," in sheet.read_text()
-    with pytest.raises(PrmJudgeError, match="no label"):
-        prm_judge.report(root, labels=sheet)
+    for table in (sheet, *root.rglob("curve_metrics.csv")):
+        with pytest.raises(PrmJudgeError, match="no label"):
+            prm_judge.report(root, labels=table)
 
 
 def test_a_run_as_a_source_keeps_the_judges_stages(later, tmp_path):
@@ -132,6 +134,49 @@ def test_new_labels_add_to_the_old_without_the_old_videos(judge, later, tmp_path
     rows = dark[6:] + later[0]
     after = judged(tmp_path, rows, tmp_path / "both", "after")
     assert [r.outcome.success for r in after.results] == [r["stage"] == "place" for r in rows]
+
+
+@pytest.mark.parametrize("options", [{}, {"success_threshold": 0.5}])
+def test_a_judge_that_abstains_names_no_winner(judge, tmp_path, options):
+    rows = [
+        staged(tmp_path, 300 + n, 3 * (n % 2), table=(20, 90, 90), model="ab"[n % 2], trial=n // 2)
+        for n in range(16)
+    ]
+    run = judged(tmp_path, rows, judge, **options)
+    (verdict,) = run.verdicts
+    assert verdict.sentence == "There is no answer yet: the judge abstains on 16 of 16 rollouts."
+    assert "accuracy" not in verdict.basis
+
+
+def test_benchmarks_that_the_judge_takes_for_one_task_all_add_to_it(judge, tmp_path):
+    rows = [staged(tmp_path, 500 + n, 3 * (n % 2), benchmark="ab"[n // 2]) for n in range(4)]
+    (task,) = prm_judge.fit(manifest(tmp_path, rows), out=tmp_path / "new", prm_path=judge).tasks
+    assert (task.successes, task.failures) == (8 + 2, 12 + 2)
+
+
+def test_each_task_keeps_its_own_rubric(judge, tmp_path):
+    other = rollouts(tmp_path, task="other")
+    other = [row | {"stage": ("grasp", "done")[n % 2]} for n, row in enumerate(other)]
+    both = tmp_path / "both"
+    prm_judge.fit(manifest(tmp_path, other), out=both, prm_path=judge, stages="grasp,done")
+    source = manifest(tmp_path, next_week(tmp_path)[5:9])
+    prm_judge.run(source, prm="fitted", prm_path=both, run_root=tmp_path / "next")
+    (task,) = prm_judge.fit(run_root=tmp_path / "next", out=both, prm_path=both).tasks
+    assert (task.name, task.successes + task.failures) == ("push", 24)
+
+    mixed = judged(tmp_path, [staged(tmp_path, 600, 2), other[0]], judge, "mixed")
+    assert [str(rubric) for rubric in mixed.rubrics.by_task.values()] == [RUBRIC]
+    assert not mixed.rubrics.of_task("other")
+
+
+def test_group_reasons_go_with_their_file_of_labels(later, tmp_path):
+    root = shutil.copytree(later[1].root, tmp_path / "run")
+    named = manifest(tmp_path, [{"case_id": "s110", "group_reason": "never moved"}], "named")
+    prm_judge.report(root, labels=named)
+    run = prm_judge.open_run(root)
+    (table,) = (table for table in run.tables if table.name == "reasons")
+    assert [(row["reason"], row["count"]) for row in table.rows] == [("never moved", 1)]
+    assert not any(result.label for result in run.results)
 
 
 def test_watch_takes_the_judges_rubric(judge, later, tmp_path):

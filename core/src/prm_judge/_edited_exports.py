@@ -21,7 +21,7 @@ def as_edited(row: Row, rubric: Rubric = NO_RUBRIC) -> Row:
     try:
         if row["outcome_source"] == "judge":
             judged = _implied(row, rubric) if "implied" in row else ["stage", "credit"]
-            is_timed = parse_label(row.get("success")) == "success"
+            is_timed = parse_label(row.get("success", row.get("outcome"))) == "success"
             return row | dict.fromkeys([*judged, "time_to_success"] if is_timed else judged)
         row = row | dict.fromkeys(_implied(row, rubric))
         return row | dict.fromkeys(_outdated(row, rubric))

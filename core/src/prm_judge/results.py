@@ -50,7 +50,11 @@ class CaseResult:
 
     @property
     def final_progress(self) -> float | None:
-        return float(self.unsmoothed[-1]) if self.is_scored else None
+        return float(self.unsmoothed[-1]) if self.is_scored and not self.abstained else None
+
+    @property
+    def abstained(self) -> bool:
+        return self.trace is not None and self.trace.abstains
 
     @property
     def label(self) -> str | None:

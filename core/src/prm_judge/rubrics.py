@@ -163,6 +163,16 @@ class Rubrics:
             raise ValueError(f"the limit is {_MOST_NAMES} names of stages. Let tasks share them")
         return cls(rubrics)
 
+    @classmethod
+    def learnt(cls, known: Mapping[str, Rubric], cases: Iterable[EvalCase]) -> "Rubrics":
+        """A judge's, for these cases' tasks, or for all that it knows if there is no case yet."""
+        known = {task_key(task): rubric for task, rubric in known.items()}
+        tasks = sorted(map(task_key, {case.task_name for case in cases})) or known
+        own = {task: known.get(task, NO_RUBRIC) for task in tasks}
+        if len(shared := set(own.values())) == 1:
+            own = {_EVERY_TASK: shared.pop()}
+        return cls({task: rubric for task, rubric in own.items() if rubric})
+
     def __bool__(self) -> bool:
         return bool(self.by_task)
 

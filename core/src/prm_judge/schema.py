@@ -232,6 +232,9 @@ class ProgressTrace:
     evidence: list[list[float]] | None = None
     """Rows of cells over the main view's last frame, from 0 to 1: where it is unlike a success."""
 
+    abstains: bool = False
+    """The judge disowns this curve, so no call or verdict may rest on it."""
+
     def as_dict(self) -> dict[str, Any]:
         return _encode_trace(self)
 
@@ -254,6 +257,6 @@ _encode_trace = codec.stored_as(
     ProgressTrace,
     optional=(
         *("frame_indices", "success_probs", "reasons", "gaps", "warnings", "usage"),
-        *("stages", "stages_reached", "ending", "evidence"),
+        *("stages", "stages_reached", "ending", "evidence", "abstains"),
     ),
 )

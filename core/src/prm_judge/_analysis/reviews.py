@@ -3,7 +3,7 @@
 import functools
 import logging
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -99,18 +99,18 @@ class Given:
             )
             log.info("%s: %s", path, said.strip())
 
-    def with_learnt(self, learnt: Mapping[str, Rubric], root: Path | None) -> "Given":
-        """`learnt` has the judge's rubric for each task. A run that was never given one takes
+    def with_learnt(
+        self, known: Mapping[str, Rubric], cases: Sequence[EvalCase], root: Path | None
+    ) -> "Given":
+        """`known` has the judge's rubric for each task. A run that was never given one takes
         them. Raises `PrmJudgeError` if the run's own has other stages."""
-        if not any(learnt.values()):
+        if not (learnt := Rubrics.learnt(known, cases)):
             return self
         if self.stages is None and not (root and (root / STAGES).exists()):
-            stages, is_shared = Rubrics(), len(set(learnt.values())) == 1
-            for task, rubric in learnt.items():
-                stages = stages.with_rubric(rubric, "" if is_shared else task) if rubric else stages
-            return attrs.evolve(self, stages=stages)
+            return attrs.evolve(self, stages=learnt)
         rubrics = self.rubrics(root)
-        for task, rubric in learnt.items():
+        for task in sorted({case.task_name for case in cases} or known):
+            rubric = learnt.of_task(task)
             if rubric and (own := rubrics.of_task(task)) and not own.has_stages(rubric.stages):
                 raise PrmJudgeError(
                     f"The judge knows the stages {rubric} of {task}, but the run's are {own}. Give "
@@ -156,7 +156,8 @@ def label_files(
 ) -> tuple[dict[Path, Labels], Notes]:
     given = given.settled(stored.root)
     imported, notes = _imported(stored, given, digests)
-    files = {stored.root / IMPORTED: imported} if imported.latest or imported.outdated else {}
+    has_any = imported.latest or imported.outdated or imported.group_reasons
+    files = {stored.root / IMPORTED: imported} if has_any else {}
     for path in reviews.label_files(stored.root):
         files[path], problems = _labels_in(path, stored, given, digests)
         notes += problems
@@ -174,6 +175,10 @@ def import_labels(stored: StoredRun, given: Given) -> None:
     lines = [reviews._line(fields, one, one.video_digest) for fields, one in labels.unmatched]
     for key, own in labels.history.items():
         lines += [reviews._line(names[key], x, x.video_digest or digests.get(key)) for x in own]
+    lines += [
+        names[key] | {"group_reason": reason, "video_digest": digests.get(key)}
+        for key, reason in labels.group_reasons.items()
+    ]
     write_file(stored.root / IMPORTED, b"".join(to_json(line) + b"\n" for line in lines))
 
 
@@ -200,6 +205,8 @@ def _imported(
         for key, own in file.history.items():
             for label in own:
                 found.add(key, marked(label, name))
+        for key, reason in file.group_reasons.items():
+            found.add_group_reason(key, reason)
         found.outdated |= file.outdated
         found.unmatched += [(fields, marked(label, name)) for fields, label in file.unmatched]
     return found, notes

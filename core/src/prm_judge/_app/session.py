@@ -42,7 +42,6 @@ from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFami
 from prm_judge.results import Run
 from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase, Notice
-from prm_judge.supplied import task_key
 from prm_judge.text import count
 from prm_judge.workers import WorkerPool
 
@@ -294,14 +293,9 @@ class Session:
         return loaded, all_shards
 
     def _take_rubrics(self, cases: Sequence[EvalCase]) -> None:
-        """The judge's, for these cases' tasks, or for all that it knows if there is no case yet."""
-        tasks = {task_key(name) for name in {case.task_name for case in cases}}
-        learnt = {
-            task: Rubric.parse(text) if text else NO_RUBRIC
-            for task, text in self.judge.planner.rubrics().items()
-            if not tasks or task_key(task) in tasks
-        }
-        self._plan.labels = self._plan.labels.with_learnt(learnt, self._root)
+        texts = self.judge.planner.rubrics()
+        known = {task: Rubric.parse(text) if text else NO_RUBRIC for task, text in texts.items()}
+        self._plan.labels = self._plan.labels.with_learnt(known, cases, self._root)
 
     def _say_first_verdict(self, glanced: StoredRun) -> None:
         """A glance tells success, but neither credit nor time."""

@@ -36,6 +36,26 @@ class Join:
     """Records of one group are of one policy and task."""
 
 
+def without_strays(records: list[Record]) -> list[Record]:
+    """Where episodes are numbered, a row with no number and no outcome is a remark, or units."""
+    numbered = [
+        any(
+            re.fullmatch("|".join(_COUNTERS), name) and number_in(str(value)) is not None
+            for name, value in record.own.items()
+        )
+        for record in records
+    ]
+    return (
+        [
+            record
+            for record, has_number in zip(records, numbered, strict=True)
+            if has_number or record.own.get(record.column) not in (None, "")
+        ]
+        if any(numbered)
+        else records
+    )
+
+
 def join(records: Sequence[Record], rollouts: Sequence[Rollout], folder: Path) -> Join | None:
     """None where no reading matches them one to one."""
     if not rollouts:

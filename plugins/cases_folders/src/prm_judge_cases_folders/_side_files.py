@@ -18,7 +18,7 @@ from prm_judge.plugin import pairs
 from prm_judge.supplied import absolute, instruction_in, task_key
 from prm_judge.text import count
 from prm_judge_cases_folders._columns import take_interventions
-from prm_judge_cases_folders._joins import Join, join, number_in
+from prm_judge_cases_folders._joins import Join, join, number_in, without_strays
 from prm_judge_cases_folders._labels import is_credit, outcome_key, outcome_keys, settle, take_facts
 from prm_judge_cases_folders._options import FolderOptions
 from prm_judge_cases_folders._plain import PLAIN
@@ -143,6 +143,7 @@ class _Search:
         if all(record in owners for record in records):
             joined: Join | None = Join({record: owners[record] for record in records}, {}, {})
         else:
+            records = without_strays(records)
             joined = join(records, self._concerned(records, folder), folder)
         if not joined:
             if len(records) > 1:
@@ -185,9 +186,6 @@ class _Search:
         of_task = {task: _only([joined.pairs[r] for r in own]) for task, own in by_task.items()}
         lost, usual = 0, everyone[0] if len({r.task for r in everyone}) == 1 else None
         for record in (record for record in records if record not in joined.pairs):
-            name = joined.names[record]
-            if record.own.get(record.column) in (None, "") and number_in(name) is None:
-                continue  # a row of units, or a remark
             policy, task = policies.get(record), tasks.get(record)
             peer = kinds.get((joined.groups[record], policy, task))
             if task and not peer:
@@ -195,6 +193,7 @@ class _Search:
             if not (peer := peer or (usual if policy else None)):
                 lost += 1
                 continue
+            name = joined.names[record]
             fresh = Rollout(
                 name=name,
                 cameras={},

@@ -22,8 +22,6 @@ class OnnxEncoder:
     """Each frame is a run of its own, on one thread. So its rounding doesn't depend on its batch,
     and no thread spins or waits for one that a busy program has pushed aside."""
 
-    device = "cpu"
-
     def __init__(self, folder: Path, side: int, *, exact: bool = False) -> None:
         model = _onnx_graph.dinov2(folder, side, exact=exact)
         options = onnxruntime.SessionOptions()

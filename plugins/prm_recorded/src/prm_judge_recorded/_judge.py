@@ -14,7 +14,7 @@ _MODEL_JUDGES_INTERVAL = 72
 # Judges overshoot their scale, but not by as much again.
 _HIGHEST = 200
 _LOWEST_START = -1.5
-_CARRIED = ("success_probs", "stages", "stages_reached", "ending", "evidence")
+_CARRIED = ("success_probs", "stages", "stages_reached", "ending", "evidence", "abstains")
 
 
 @attrs.frozen(kw_only=True)
@@ -78,8 +78,7 @@ def _said_earlier(case: EvalCase) -> dict[str, Any]:
     if (trace := case.earlier_trace) is None:
         return {}
     said = {name: getattr(trace, name) for name in _CARRIED}
-    if accuracy := trace.metadata.get("held_out_accuracy"):
-        said["metadata"] = {"held_out_accuracy": accuracy}
+    said["metadata"] = {k: v for k, v in trace.metadata.items() if k.endswith("_accuracy")}
     return {name: value for name, value in said.items() if value}
 
 

@@ -43,7 +43,8 @@ def curve_metrics(run: Run) -> Table:
     marks = _mark_columns(run)
     columns = [*_plain([*names, "status", "num_points"]), *_metric_columns(run), *marks]
     rows = [
-        _case_row(result, marks)
+        # With no outcome_source, a judge's stage would read as a label's.
+        _case_row(result, marks if result.label else ())
         | {"prm_backend": run.params.get("prm"), "policy_model": result.case.model}
         for result in run.results
     ]
@@ -124,7 +125,7 @@ def _beside_success(run: Run, *among: str) -> list[str]:
 
 
 def _mark_columns(run: Run) -> list[Column]:
-    """What the labels say beside success, if any of them does."""
+    """What is known beside success, of any rollout."""
     measures = {figure.measure for figure in run.outcomes}
     labelled = [result.outcome for result in run.results if result.outcome.label]
     wanted = {

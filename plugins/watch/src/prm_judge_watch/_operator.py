@@ -97,6 +97,8 @@ def _outcome(result: CaseResult) -> str:
         parts.append(", ".join([f"labelled a {result.label}", *_details(result.outcome)]))
     if result.error:
         parts.append(result.error)
+    elif result.abstained:
+        parts.append("the judge abstains")
     elif (success := result.outcome.judge_success) is not None:
         parts.append(f"the judge sees a {'success' if success else 'failure'}")
     elif (end := result.final_progress) is not None:

@@ -155,17 +155,22 @@ def marked_if_unchecked(answer: str, cells: Sequence[Row]) -> str:
     return f"Unchecked: {answer}" if any(cell["source"] == "judge" for cell in cells) else answer
 
 
-def held_out_accuracy(rollouts: Sequence[CaseResult]) -> Iterator[str]:
+def held_out_accuracy(rollouts: Sequence[CaseResult], measure: str) -> Iterator[str]:
     """What a fitted judge says of itself, which is all that a run without labels has."""
-    called = (r for r in rollouts if r.trace and r.outcome.judge_success is not None)
-    stated = {
-        r.case.task_name: r.trace.metadata.get("held_out_accuracy") for r in called if r.trace
-    }
-    if known := {task: own for task, own in stated.items() if isinstance(own, dict)}:
-        task = min(known, key=lambda task: known[task]["value"])
-        share = figure("success", *map(known[task].get, ("value", "low", "high")))
-        where = f" on {task}, its weakest task" if len(known) > 1 else ""
-        yield f"The judge's balanced accuracy on held-out labels was {share}{where}."
+    called = [r for r in rollouts if r.outcome.judge_success is not None]
+    if success := _weakest(called, "held_out_accuracy"):
+        yield f"On held-out labels, the judge's balanced accuracy in success was {success}."
+    if measure == "credit" and (stage := _weakest(called, "held_out_stage_accuracy")):
+        yield f"It got the furthest stage exactly in {stage}."
+
+
+def _weakest(rollouts: Sequence[CaseResult], key: str) -> str | None:
+    stated = {r.case.task_name: r.trace.metadata.get(key) for r in rollouts if r.trace}
+    if not (known := {task: own for task, own in stated.items() if isinstance(own, dict)}):
+        return None
+    task = min(known, key=lambda task: known[task]["value"])
+    share = figure("success", *map(known[task].get, ("value", "low", "high")))
+    return f"{share} on {task}, its weakest task" if len(known) > 1 else share
 
 
 def going_by(source: Source, labels: int) -> str:

@@ -110,6 +110,11 @@ def _without_answer(answer: Answer, run: Run) -> str | None:
         return (
             f"There is no answer{sentences.in_measure(benchmark.measure)} yet: {labels} {lacking}."
         )
+    if abstained := sum(rollout.abstained and not rollout.label for rollout in rollouts):
+        return (
+            f"There is no answer yet: the judge abstains on {abstained:,} of "
+            f"{count(len(rollouts), 'rollout')}."
+        )
     known = sum(rollout.success is not None or rollout.is_scored for rollout in rollouts)
     if not known:
         return "There is no answer yet: no rollout has a label or a score of the judge."
@@ -223,8 +228,8 @@ def _basis(answer: Answer) -> Iterator[str]:
         yield f"Based on {count(labelled, 'label')}, for {count(len(rollouts), 'rollout')}."
         if answer.has_figure:
             yield "The ranges allow for any outcome of the others."
-    if answer.source != "labels":
-        yield from sentences.held_out_accuracy(rollouts)
+    if answer.source != "labels" and answer.has_figure and benchmark.measure != "progress":
+        yield from sentences.held_out_accuracy(rollouts, benchmark.measure)
     yield from _of_the_measure(benchmark)
     is_rated = all(policy.has_figure(benchmark.wanted) for policy in policies)
     if not is_rated and (word := benchmark.contest.competitors.only_label):

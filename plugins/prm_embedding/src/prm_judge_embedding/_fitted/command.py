@@ -14,7 +14,7 @@ from prm_judge.grouping import grouped
 from prm_judge.plugin import CaseLoader, Context, option
 from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.rubrics import stages_option
-from prm_judge.supplied import task_key
+from prm_judge.schema import EvalCase
 from prm_judge.text import count, listed
 from prm_judge_embedding._fitted import labelled
 from prm_judge_embedding._fitted.examples import Wanted, gather, watch
@@ -62,9 +62,9 @@ class Fit:
 
 def fit(options: FitOptions, context: Context) -> Fit:
     earlier = _earlier(options.prm_path)
-    source = _source(options, context, options.stages or _stages_of(earlier))
+    source = _source(options, context, earlier)
     jobs, skipped = {}, {}
-    for name, rollouts in _by_task(source.rollouts).items():
+    for name, rollouts in _by_task(source.rollouts, earlier).items():
         try:
             jobs[name] = _Job.of(rollouts, earlier)
         except TooFewLabels as error:
@@ -117,9 +117,8 @@ class _Job:
 
     @classmethod
     def of(cls, rollouts: Sequence[Recording], judge: Fitted | None) -> "_Job":
-        case, rubric, earlier = rollouts[0].case, rollouts[0].outcome.rubric, None
-        with contextlib.suppress(CaseError):  # a new task
-            earlier = judge.task_of(case) if judge else None
+        case, rubric = rollouts[0].case, rollouts[0].outcome.rubric
+        earlier = _known(judge, case)
         if earlier and not rubric.has_stages(earlier[0].rubric.stages):
             raise PrmJudgeError(
                 f"--prm-path has the stages {earlier[0].stages or 'none'} for {case.task_name}, "
@@ -154,30 +153,40 @@ def _earlier(folder: Path | None) -> Fitted | None:
     return judge
 
 
-def _stages_of(judge: Fitted | None) -> list[str]:
-    tasks = [task for task, _ in judge.tasks if task.stages] if judge else []
-    if judge and len(tasks) == len(judge.tasks) and len({task.stages for task in tasks}) == 1:
-        return [str(tasks[0].stages)]
-    return [f"{task_key(task.task_name)}={task.stages}" for task in tasks]
-
-
-def _source(options: FitOptions, context: Context, stages: Sequence[str]) -> Source:
+def _source(options: FitOptions, context: Context, earlier: Fitted | None) -> Source:
+    known = {task.task_name: task.rubric for task, _ in earlier.tasks} if earlier else {}
     keywords = dict(context.keywords)
     manifests = [*options.sources, *labelled.as_list(keywords.pop("manifest", ()))]
     if bool(manifests) == bool(options.run_root):
         raise PrmJudgeError("Give either the rollouts' folder or manifest, or --run-root RUN.")
     if not options.run_root:
-        return labelled.from_sources({**keywords, "manifest": manifests}, options.labels, stages)
+        return labelled.from_sources(
+            {**keywords, "manifest": manifests}, options.labels, options.stages, known
+        )
     if unusable := sorted(keywords.keys() - {"plugins", "columns"}):
         flag = unusable[0].replace("_", "-")
         raise PrmJudgeError(f"--run-root takes the run's own cases. Leave out --{flag}.")
-    return labelled.from_run(options.run_root, keywords, options.labels, stages)
+    return labelled.from_run(options.run_root, keywords, options.labels, options.stages, known)
 
 
-def _by_task(rollouts: Sequence[Recording]) -> dict[str, list[Recording]]:
-    if len({rollout.case.benchmark for rollout in rollouts}) > 1:
-        return grouped(rollouts, lambda r: f"{r.case.benchmark}/{r.case.task_name}")
-    return grouped(rollouts, lambda rollout: rollout.case.task_name)
+def _by_task(rollouts: Sequence[Recording], earlier: Fitted | None) -> dict[str, list[Recording]]:
+    """Those that an earlier judge takes for one task are one."""
+
+    def names(rollout: Recording) -> tuple[str, str]:
+        known = _known(earlier, rollout.case)
+        named = known[0] if known else rollout.case
+        return named.benchmark, named.task_name
+
+    tasks = grouped(rollouts, names)
+    if len({benchmark for benchmark, _ in tasks}) > 1:
+        return {f"{benchmark}/{task}": own for (benchmark, task), own in tasks.items()}
+    return {task: own for (_, task), own in tasks.items()}
+
+
+def _known(earlier: Fitted | None, case: EvalCase) -> tuple[Task, dict[str, Camera]] | None:
+    with contextlib.suppress(CaseError):  # a new task
+        return earlier.task_of(case) if earlier else None
+    return None
 
 
 def _wanted(

@@ -78,7 +78,8 @@ def gather(
         banks = {view: _bank(seen, view) for view in (seen[0].patches if seen else ())}
     ends = [one.patches["video"][-1] for one in seen if one.example.lesson.is_success]
     if earlier and kept and (old := earlier[1]["video"].successes) is not None:
-        ends += [end for end in old if not any(np.array_equal(end, new) for new in ends)]
+        relabelled = [one.patches["video"][-1] for one in seen]
+        ends += [end for end in old if not any(np.array_equal(end, new) for new in relabelled)]
     if ends:
         banks["video"] = attrs.evolve(banks["video"], successes=np.array(ends[:MOST_SUCCESSES]))
     examples = kept + [

@@ -63,6 +63,7 @@ class Task:
     fold_of_trial: dict[str, int]
     beats_guessing: bool
     accuracy: Accuracy | None = None
+    stage_accuracy: Accuracy | None = None
     stages: str | None = None
     """The rubric of its lessons, as `--stages` takes it."""
     knows_stages: bool = False
@@ -108,8 +109,8 @@ class Fitted:
             known = [f"{task.benchmark}/{task.task_name}" for task, _ in self.tasks]
             raise CaseError(
                 f"The judge was not fitted on the task {case.task_name!r}, only on "
-                f"{listed(known)}. Label some at /label?unsure and run `prmjudge fit` again, or "
-                "give the rollouts the task_name that they had in the fit."
+                f"{listed(known)}. Label some at /label?unsure and add them with `prmjudge fit "
+                "--prm-path JUDGE`, or give the rollouts the task_name that they had in the fit."
             )
         return found[0]
 

@@ -38,7 +38,7 @@ _UNLIKE_FIT = Notice(
 _NO_BETTER_THAN_GUESSING = Notice(
     "fit_unproven",
     "On this task the fitted judge has not been shown to beat guessing. Go by labels, or add more "
-    "and run `prmjudge fit` again.",
+    "with `prmjudge fit --prm-path JUDGE`.",
 )
 
 
@@ -140,6 +140,8 @@ class FittedJudge(BasePRMAdapter):
         metadata = {"adapter": "fitted", "fit": self._digests[id(task)], "held_out": fold >= 0}
         if task.accuracy:
             metadata["held_out_accuracy"] = attrs.asdict(task.accuracy)
+        if task.stage_accuracy:
+            metadata["held_out_stage_accuracy"] = attrs.asdict(task.stage_accuracy)
         return ProgressTrace(
             case_id=case.case_id,
             progress=reading.progress.round(4).tolist(),
@@ -148,6 +150,7 @@ class FittedJudge(BasePRMAdapter):
             stages_reached=None if is_strange else reading.stages_reached,
             ending=None if is_strange else ending(vectors["video"]),
             evidence=differences,
+            abstains=is_strange,
             frame_indices=indices["video"],
             timestamps=frames.probe(case.clip()).timestamps(indices["video"]),
             source_scale="0_1",

@@ -10,7 +10,7 @@ import attrs
 import prm_judge
 from prm_judge.outcomes import Outcome
 from prm_judge.reviews import is_same_video, read_given_labels, resolve_label, video_digest
-from prm_judge.rubrics import Rubrics
+from prm_judge.rubrics import Rubric, Rubrics, read_rubrics
 from prm_judge.schema import EvalCase
 
 log = logging.getLogger("prm_judge")
@@ -45,9 +45,14 @@ class Source:
 
 
 def from_sources(
-    keywords: Mapping[str, Any], labels: Sequence[Path], stages: Sequence[str]
+    keywords: Mapping[str, Any],
+    labels: Sequence[Path],
+    stages: Sequence[str],
+    known: Mapping[str, Rubric],
 ) -> Source:
-    cases, files, rubrics = prm_judge.load_cases(**keywords), [], Rubrics.parse(stages)
+    """`known` has an earlier judge's rubrics, which count where nothing else gives any."""
+    cases, files = prm_judge.load_cases(**keywords), []
+    rubrics = Rubrics.parse(stages) if stages else Rubrics.learnt(known, cases)
     digests = {case.key: video_digest(case) for case in cases} if labels else {}
     for path in labels:
         given, problems = read_given_labels(
@@ -63,8 +68,15 @@ def from_sources(
 
 
 def from_run(
-    root: Path, keywords: Mapping[str, Any], labels: Sequence[Path], stages: Sequence[str]
+    root: Path,
+    keywords: Mapping[str, Any],
+    labels: Sequence[Path],
+    stages: Sequence[str],
+    known: Mapping[str, Rubric],
 ) -> Source:
+    if any(known.values()) and not stages and not read_rubrics(root):
+        cases = [result.case for result in prm_judge.open_run(root, **keywords).results]
+        stages = Rubrics.learnt(known, cases).words
     run = prm_judge.open_run(root, **keywords, labels=labels, stages=stages)
     for warning in run.warnings:
         if warning.code in ("labels_skipped", "labels_outdated"):

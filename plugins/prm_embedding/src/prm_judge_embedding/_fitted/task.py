@@ -146,6 +146,7 @@ def fit_task(
         fold_of_trial={lesson.trial: fold for lesson, fold in dealt if lesson.trial},
         beats_guessing=report.beats_guessing,
         accuracy=report.accuracy,
+        stage_accuracy=report.stage_accuracy,
         knows_stages=bool(rubric),
         lessons=lessons,
     )
