@@ -281,7 +281,7 @@ def _as_a_sheet(
     header, problem = header_of(lines), ""
     others = [name for name in header.values() if name not in _LABEL_FIELDS]
     if lines and path.name != LABELS:
-        if header.keys().isdisjoint(map(folded, ("label", "success", *GRADES))):
+        if header.keys().isdisjoint(map(folded, ("label", "success", "group_reason", *GRADES))):
             problem = f"{path} has no outcomes. {asking_for_outcome(lines, columns, others)}"
         elif "label" not in header and folded(taken.get("credit")) in _JUDGES_SCORES:
             score = columns.written(taken["credit"])

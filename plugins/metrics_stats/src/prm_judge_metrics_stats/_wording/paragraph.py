@@ -119,7 +119,7 @@ def _judging(run: Run) -> Iterator[str]:
             "Progress and success were scored by a judge that was fitted to labelled rollouts: "
             "linear models of each task on the features of a frozen image encoder."
         )
-        yield from held_out_accuracy(scored)
+        yield from held_out_accuracy(scored, of_stages=True)
         if held_out := sum(bool(r.trace and r.trace.metadata.get("held_out")) for r in scored):
             yield (
                 f"It was cross-fitted: {held_out:,} of the rollouts were in its training data or "

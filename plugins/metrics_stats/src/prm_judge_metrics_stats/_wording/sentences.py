@@ -155,12 +155,12 @@ def marked_if_unchecked(answer: str, cells: Sequence[Row]) -> str:
     return f"Unchecked: {answer}" if any(cell["source"] == "judge" for cell in cells) else answer
 
 
-def held_out_accuracy(rollouts: Sequence[CaseResult], measure: str) -> Iterator[str]:
+def held_out_accuracy(rollouts: Sequence[CaseResult], *, of_stages: bool) -> Iterator[str]:
     """What a fitted judge says of itself, which is all that a run without labels has."""
     called = [r for r in rollouts if r.outcome.judge_success is not None]
     if success := _weakest(called, "held_out_accuracy"):
         yield f"On held-out labels, the judge's balanced accuracy in success was {success}."
-    if measure == "credit" and (stage := _weakest(called, "held_out_stage_accuracy")):
+    if of_stages and (stage := _weakest(called, "held_out_stage_accuracy")):
         yield f"It got the furthest stage exactly in {stage}."
 
 

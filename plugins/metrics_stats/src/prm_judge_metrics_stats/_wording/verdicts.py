@@ -229,7 +229,7 @@ def _basis(answer: Answer) -> Iterator[str]:
         if answer.has_figure:
             yield "The ranges allow for any outcome of the others."
     if answer.source != "labels" and answer.has_figure and benchmark.measure != "progress":
-        yield from sentences.held_out_accuracy(rollouts, benchmark.measure)
+        yield from sentences.held_out_accuracy(rollouts, of_stages=benchmark.measure == "credit")
     yield from _of_the_measure(benchmark)
     is_rated = all(policy.has_figure(benchmark.wanted) for policy in policies)
     if not is_rated and (word := benchmark.contest.competitors.only_label):
