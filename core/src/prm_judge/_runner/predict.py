@@ -64,8 +64,7 @@ def cases_at_once(adapter: BasePRMAdapter) -> int:
 
 
 def can_glance(adapter: BasePRMAdapter) -> bool:
-    has_own = type(adapter).glance is not BasePRMAdapter.glance
-    return has_own and adapter.reads_frame_ranges and not _is_staged(adapter)
+    return _is_staged(adapter) and type(adapter).prepare_glance is not BatchedAdapter.prepare_glance
 
 
 def predictions(adapter: BasePRMAdapter, tasks: Iterable[Task]) -> Iterator[Prediction]:
@@ -89,11 +88,9 @@ def _attempt(task: Task, judge: Callable[..., object], *arguments: Any) -> Predi
 
 
 def _predict(adapter: BasePRMAdapter, task: Task) -> ProgressTrace:
-    case = task.case
-    if task.is_glance:
-        return adapter.glance(case)
     if adapter.writes_files:
         task.output_dir.mkdir(parents=True, exist_ok=True)
+    case = task.case
     ranged = {view: clip for view, clip in case.clips.items() if not clip.is_whole}
     if adapter.reads_frame_ranges or not ranged:
         return adapter.predict(case, task.output_dir)
@@ -112,8 +109,12 @@ def _prefetching(adapter: BatchedAdapter[Any, Any], tasks: Iterable[Task]) -> It
     pool = ThreadPoolExecutor(_PREPARE_THREADS)
 
     def prepare(task: Task) -> Prepared[Any]:
-        task.output_dir.mkdir(parents=True, exist_ok=True)
-        prepared = adapter.prepare(task.case, task.output_dir)
+        if adapter.writes_files:
+            task.output_dir.mkdir(parents=True, exist_ok=True)
+        if task.is_glance:
+            prepared = adapter.prepare_glance(task.case)
+        else:
+            prepared = adapter.prepare(task.case, task.output_dir)
         budget.saw(prepared.nbytes)
         return prepared
 

@@ -105,11 +105,6 @@ class BasePRMAdapter(ABC):
         run without a rubric takes these."""
         return {}
 
-    def glance(self, case: EvalCase) -> ProgressTrace:
-        """A cheap trace of a few points, whose last `success_probs` is the one that `predict` will
-        give. A run whose judge defines this says a first verdict before it fills in the curves."""
-        raise NotImplementedError
-
     def plan_case(self, case: EvalCase) -> CasePlan:
         """Check a case before any model loads. `CaseError` fails it there."""
         return CasePlan()
@@ -137,6 +132,11 @@ class BatchedAdapter(BasePRMAdapter, Generic[Item, Score]):
     @abstractmethod
     def prepare(self, case: EvalCase, output_dir: Path) -> Prepared[Item]:
         """Decode and resize. Runs on CPU threads, several cases at a time."""
+
+    def prepare_glance(self, case: EvalCase) -> Prepared[Item]:
+        """Like `prepare`, for a cheap trace that ends on the same `success_probs`. A run whose
+        judge defines this says a first verdict before it fills in the curves."""
+        raise NotImplementedError
 
     @abstractmethod
     def score(self, prepared: Prepared[Item], batch: Sequence[Item]) -> Sequence[Score]:

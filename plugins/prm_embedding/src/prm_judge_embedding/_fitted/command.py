@@ -24,6 +24,7 @@ from prm_judge_embedding._fitted.heads import within_limit
 from prm_judge_embedding._fitted.judge import weights_identity
 from prm_judge_embedding._fitted.labelled import Recording, Source
 from prm_judge_embedding._fitted.task import TaskReport, TooFewLabels, check, fit_task
+from prm_judge_embedding._fitted.threads import one_blas_thread
 from prm_judge_embedding._pixels import DEFAULT_ENCODER, ENCODER_FILES
 
 log = logging.getLogger("prm_judge")
@@ -140,7 +141,8 @@ class _Job:
             )
         for problem in problems:
             log.warning("Left out %s", problem)
-        return fit_task(name, self.unfitted, *gather(seen, self.earlier))
+        with one_blas_thread():
+            return fit_task(name, self.unfitted, *gather(seen, self.earlier))
 
 
 def _earlier(folder: Path | None) -> Fitted | None:

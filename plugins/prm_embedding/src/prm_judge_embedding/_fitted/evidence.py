@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from prm_judge_embedding._fitted.features import Patches, unit
 
@@ -17,6 +16,8 @@ _LEAST_DIFFERENCE = 1e-3
 def evidence(frame: Patches, successes: Patches) -> list[list[float]] | None:
     """Each patch's distance from the nearest patch, anywhere, of a success. It is scaled to 1 at
     its peak and 0 at half of that. None if nothing differs."""
+    from scipy.ndimage import gaussian_filter  # slow to import, and every command loads this file
+
     likeness = unit(frame) @ unit(successes.reshape(-1, frame.shape[-1])).T
     side = math.isqrt(len(frame))
     distances = 1 - likeness.max(axis=1).reshape(side, side).astype(np.float64)

@@ -32,7 +32,7 @@ _VERSION = 3
 _MOST_CACHED_BYTES, _WRITES_BETWEEN_SWEEPS = 2 * 2**30, 50
 _AUTO_POINTS = 24
 _MAX_POINTS = 2_000
-_BATCH = 32
+BATCH = 32
 
 
 @attrs.frozen(kw_only=True)
@@ -53,6 +53,22 @@ class Footage:
     """Digests of the file, and of the first and last pictures, which a new container keeps."""
 
 
+@attrs.frozen(eq=False)
+class Opened:
+    """A clip's sampled frames: the features that the cache has, and pictures of the others."""
+
+    indices: Sequence[int]
+    missing: list[int]
+    pictures: list[Frame]
+    stored: dict[str, NDArray[Any]]
+    content: str
+    entry: Path | None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (*self.pictures, *self.stored.values()))
+
+
 class FeatureReader:
     def __init__(self, checkpoint: Checkpoint, options: CacheOptions) -> None:
         self._checkpoint = checkpoint
@@ -65,24 +81,31 @@ class FeatureReader:
         return fastest_encoder(self._checkpoint.folder, SIDE, flag="--encoder")
 
     def read(self, clip: Clip, indices: Sequence[int]) -> Footage:
-        """`indices` run from the first frame to the last. Only those not yet cached are encoded."""
+        opened = self.open(clip, indices)
+        return self.complete(opened, list(self.encoded(opened.pictures)) if opened.pictures else [])
+
+    def open(self, clip: Clip, indices: Sequence[int]) -> Opened:
+        """`indices` run from the first frame to the last. This may run on any thread."""
         content = _content_digest(clip)
         key = value_digest([_VERSION, self._checkpoint.identity, content])
         entry = self._folder and self._folder / key[:2] / f"{key}.safetensors"
         stored = (entry and _cached(entry)) or {}
-        if missing := [index for index in indices if str(index) not in stored]:
-            pictures = read_shrunk(clip, missing, SIDE)
-            if "ends" not in stored:
-                ends = hashlib.sha256(pictures[0].tobytes() + pictures[-1].tobytes()).digest()
-                stored["ends"] = np.frombuffer(ends, np.uint8)
-            stored |= dict(zip(map(str, missing), self.encoded(pictures), strict=True))
-            if entry:
-                self._keep(entry, safetensors.numpy.save(stored))
-        marks = content[:32], stored["ends"].tobytes().hex()[:32]
-        return Footage(np.array([stored[str(index)] for index in indices]), marks)
+        missing = [index for index in indices if str(index) not in stored]
+        pictures = read_shrunk(clip, missing, SIDE) if missing else []
+        if "ends" not in stored:
+            ends = hashlib.sha256(pictures[0].tobytes() + pictures[-1].tobytes()).digest()
+            stored["ends"] = np.frombuffer(ends, np.uint8)
+        return Opened(indices, missing, pictures, stored, content, entry)
+
+    def complete(self, opened: Opened, encoded: Sequence[Patches]) -> Footage:
+        stored = opened.stored | dict(zip(map(str, opened.missing), encoded, strict=True))
+        if opened.missing and opened.entry:
+            self._keep(opened.entry, safetensors.numpy.save(stored))
+        marks = opened.content[:32], stored["ends"].tobytes().hex()[:32]
+        return Footage(np.array([stored[str(index)] for index in opened.indices]), marks)
 
     def encoded(self, pictures: Sequence[Frame]) -> Patches:
-        batches = (pictures[start : start + _BATCH] for start in range(0, len(pictures), _BATCH))
+        batches = (pictures[start : start + BATCH] for start in range(0, len(pictures), BATCH))
         return np.concatenate([_rounded(self.encoder.encode(batch)) for batch in batches])
 
     def _keep(self, entry: Path, content: bytes) -> None:

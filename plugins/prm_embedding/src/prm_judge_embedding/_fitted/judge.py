@@ -1,5 +1,6 @@
 import functools
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,8 +8,9 @@ import attrs
 
 from prm_judge import CaseError, PrmJudgeError, frames
 from prm_judge.digests import value_digest
+from prm_judge.frames import Frame
 from prm_judge.plugin import option
-from prm_judge.prm.base import BasePRMAdapter, CaseInputs, CasePlan, WorkerContext
+from prm_judge.prm.base import BatchedAdapter, CaseInputs, CasePlan, Prepared, WorkerContext
 from prm_judge.prm.checkpoint import Checkpoint, resolve_checkpoint
 from prm_judge.rubrics import NO_RUBRIC
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
@@ -16,9 +18,12 @@ from prm_judge_embedding._fitted.bank import Vectors, vectors_of
 from prm_judge_embedding._fitted.endings import ending
 from prm_judge_embedding._fitted.evidence import evidence
 from prm_judge_embedding._fitted.features import (
+    BATCH,
     CacheOptions,
     FeatureReader,
     Footage,
+    Opened,
+    Patches,
     first_and_last,
     samples,
     usual_interval,
@@ -26,6 +31,7 @@ from prm_judge_embedding._fitted.features import (
 from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
 from prm_judge_embedding._fitted.heads import outputs
 from prm_judge_embedding._fitted.readings import read
+from prm_judge_embedding._fitted.threads import one_blas_thread
 from prm_judge_embedding._pixels import ENCODER_FILES
 
 _ALGORITHM = 1
@@ -56,11 +62,18 @@ class FittedOptions(CacheOptions):
     )
 
 
-class FittedJudge(BasePRMAdapter):
+@attrs.frozen
+class _Episode:
+    views: dict[str, Opened]
+    """The main one first."""
+    is_glance: bool
+
+
+class FittedJudge(BatchedAdapter[Frame, Patches]):
     """A task's heads count among a case's inputs, not in the fingerprint. So a run, which holds
     the labels, can be resumed after a refit, and judges anew just the tasks that changed."""
 
-    reads_frame_ranges = True
+    batch_size = BATCH
     writes_files = False
 
     def __init__(self, options: FittedOptions) -> None:
@@ -106,24 +119,45 @@ class FittedJudge(BasePRMAdapter):
     def on_worker_start(self, context: WorkerContext) -> None:
         self._reader = FeatureReader(self._checkpoint, self._options)
 
-    def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:
-        return self._judged(case, is_glance=False)
+    def prepare(self, case: EvalCase, output_dir: Path) -> Prepared[Frame]:
+        return self._prepared(case, is_glance=False)
 
-    def glance(self, case: EvalCase) -> ProgressTrace:
-        return self._judged(case, is_glance=True)
+    def prepare_glance(self, case: EvalCase) -> Prepared[Frame]:
+        return self._prepared(case, is_glance=True)
+
+    def score(self, prepared: Prepared[Frame], batch: Sequence[Frame]) -> list[Patches]:
+        return list(self._reader.encoded(batch))
+
+    def assemble(
+        self, case: EvalCase, prepared: Prepared[Frame], scores: list[Patches], output_dir: Path
+    ) -> ProgressTrace:
+        episode: _Episode = prepared.context
+        rest = iter(scores)
+        footage = {
+            view: self._reader.complete(opened, [next(rest) for _ in opened.missing])
+            for view, opened in episode.views.items()
+        }
+        with one_blas_thread():
+            return self._trace(case, footage, [*episode.views["video"].indices], episode.is_glance)
 
     def _samples(self, case: EvalCase, view: str) -> list[int]:
         """The task's step is in frames of the main camera."""
         step = case.frame_interval if view == "video" else None
         return samples(case.clip(view), self._interval or step)
 
-    def _judged(self, case: EvalCase, *, is_glance: bool) -> ProgressTrace:
+    def _prepared(self, case: EvalCase, *, is_glance: bool) -> Prepared[Frame]:
+        views = {}
+        for view in sorted(self._fitted.task_of(case)[1], key=lambda view: view != "video"):
+            indices = first_and_last(case.clip(view)) if is_glance else self._samples(case, view)
+            views[view] = self._reader.open(case.clip(view), indices)
+        pictures = [picture for opened in views.values() for picture in opened.pictures]
+        nbytes = sum(opened.nbytes for opened in views.values())
+        return Prepared(pictures, _Episode(views, is_glance), nbytes)
+
+    def _trace(
+        self, case: EvalCase, footage: dict[str, Footage], indices: list[int], is_glance: bool
+    ) -> ProgressTrace:
         task, cameras = self._fitted.task_of(case)
-        indices = {
-            view: first_and_last(case.clip(view)) if is_glance else self._samples(case, view)
-            for view in sorted(cameras, key=lambda view: view != "video")
-        }
-        footage = {view: self._reader.read(case.clip(view), own) for view, own in indices.items()}
         vectors = {view: _vectors(own, cameras[view]) for view, own in footage.items()}
         fold = task.fold(footage["video"].marks, case.trial)
         votes = [outputs(cameras[view].heads[fold], own) for view, own in vectors.items()]
@@ -151,8 +185,8 @@ class FittedJudge(BasePRMAdapter):
             ending=None if is_strange else ending(vectors["video"]),
             evidence=differences,
             abstains=is_strange,
-            frame_indices=indices["video"],
-            timestamps=frames.probe(case.clip()).timestamps(indices["video"]),
+            frame_indices=indices,
+            timestamps=frames.probe(case.clip()).timestamps(indices),
             source_scale="0_1",
             metadata=metadata,
             warnings=warnings,
