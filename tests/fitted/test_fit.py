@@ -165,7 +165,7 @@ def test_shuffled_labels_teach_nothing_and_fit_says_so(fit, judge, tmp_path):
         traces = judge(rows)
         accuracies.append(np.mean((np.array(chances(traces)) >= 0.5) == (labels == "success")))
         assert result.tasks[0].accuracy.value == pytest.approx(accuracies[-1])
-        if "learnt nothing" in printed(result):
+        if "beats guessing" in printed(result):
             admitted += 1
             assert [warning.code for warning in traces[0].warnings] == ["fit_unproven"]
     assert np.mean(accuracies) < 0.62

@@ -1,6 +1,7 @@
 """A fitted judge that knows a rubric, is carried to later runs, and is added to."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def test_a_run_without_labels_gets_stages_credit_and_moments(later):
         assert result.unsmoothed[-1] == pytest.approx(credit, abs=0.12)
     (verdict,) = run.verdicts
     assert (verdict.measure, verdict.source) == ("credit", "judge")
-    assert "balanced accuracy in success was 100%" in verdict.basis
+    assert "balanced accuracy was 100%" in verdict.basis
     assert "It got the furthest stage exactly in" in verdict.basis
 
 
@@ -125,8 +126,7 @@ def test_new_labels_add_to_the_old_without_the_old_videos(judge, later, tmp_path
     dark = [staged(tmp_path, 300 + n, (3, 1, 3, 0)[n % 4], table=(20, 90, 90)) for n in range(12)]
     before = judged(tmp_path, dark[6:], judge, "before")
     assert {result.outcome.success for result in before.results} == {None}
-    (warning,) = (one for one in before.warnings if one.code == "unlike_fit")
-    assert "Label six" in warning.message
+    assert "unlike_fit" in warning_codes(before)
 
     source = manifest(tmp_path, without(dark[:6], "stage_times"))
     (task,) = prm_judge.fit(source, out=tmp_path / "both", prm_path=judge).tasks
@@ -146,6 +146,35 @@ def test_a_judge_that_abstains_names_no_winner(judge, tmp_path, options):
     (verdict,) = run.verdicts
     assert verdict.sentence == "There is no answer yet: the judge abstains on 16 of 16 rollouts."
     assert "accuracy" not in verdict.basis
+    assert {row["MP"] for row in run.leaderboard} == {None}
+    assert warning_codes(run) == {"unlike_fit"}
+    assert prm_judge.report(run.root).verdicts[0].sentence == verdict.sentence
+
+
+def test_the_advice_on_a_new_rig_works_word_for_word(judge, tmp_path):
+    own = shutil.copytree(judge, tmp_path / "my judge")
+    rows = [staged(tmp_path, 300 + n, (3, 1, 3, 0)[n % 4], table=(20, 90, 90)) for n in range(12)]
+    run = judged(tmp_path, rows, own)
+    assert run.verdicts[0].next_step.text.startswith("Label 6 rollouts")
+    labels = [{"case_id": row["case_id"], "stage": row["stage"]} for row in rows[:6]]
+    step = prm_judge.report(run.root, labels=manifest(tmp_path, labels)).verdicts[0].next_step
+    said = prmjudge(*shlex.split(step.text.split("`")[1])[1:]).stdout
+    prmjudge(*shlex.split(said.rpartition("Next: prmjudge ")[2]))
+    calls = [result.outcome.judge_success for result in prm_judge.open_run(run.root).results]
+    assert calls[6:] == [row["stage"] == "place" for row in rows[6:]]
+    assert not list(own.glob("replaced-*"))
+
+
+def test_a_judge_with_other_labels_is_kept_when_it_is_replaced(judge, tmp_path):
+    own = shutil.copytree(judge, tmp_path / "judge")
+    source = manifest(tmp_path, [staged(tmp_path, 700 + n, (3, 1)[n % 2]) for n in range(6)])
+    flags = ("--out", own, "--encoder", ENCODER, "--stages", RUBRIC)
+    said = prmjudge("fit", source, *flags).stdout
+    (kept,) = own.glob("replaced-*")
+    assert f"--prm-path {kept}" in said
+    assert "no label ends at none and lift" in said
+    (task,) = prm_judge.fit(source, out=own, prm_path=kept).tasks
+    assert task.successes + task.failures == 26
 
 
 def test_benchmarks_that_the_judge_takes_for_one_task_all_add_to_it(judge, tmp_path):

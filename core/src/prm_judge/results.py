@@ -31,6 +31,8 @@ class CaseResult:
     """The case's folder, relative to the run's."""
     trace: ProgressTrace | None = None
     error: str | None = None
+    abstained: bool = False
+    """The judge disowned its trace, which is therefore left out."""
     video_digest: str | None = None
     """Of the main view, when it was judged."""
     scale: str | None = None
@@ -50,11 +52,7 @@ class CaseResult:
 
     @property
     def final_progress(self) -> float | None:
-        return float(self.unsmoothed[-1]) if self.is_scored and not self.abstained else None
-
-    @property
-    def abstained(self) -> bool:
-        return self.trace is not None and self.trace.abstains
+        return float(self.unsmoothed[-1]) if self.is_scored else None
 
     @property
     def label(self) -> str | None:
@@ -64,7 +62,7 @@ class CaseResult:
     @property
     def judged(self) -> bool:
         """False in a run with no judge, whose cases have only their labels."""
-        return self.trace is not None or self.error is not None
+        return self.trace is not None or self.error is not None or self.abstained
 
     @property
     def is_scored(self) -> bool:

@@ -233,7 +233,7 @@ class ProgressTrace:
     """Rows of cells over the main view's last frame, from 0 to 1: where it is unlike a success."""
 
     abstains: bool = False
-    """The judge disowns this curve, so no call or verdict may rest on it."""
+    """The judge disowns this curve, so only its warnings count."""
 
     def as_dict(self) -> dict[str, Any]:
         return _encode_trace(self)

@@ -42,7 +42,15 @@ def with_curves(run: Run, options: ScaleOptions, steps: Steps) -> Run:
         return attrs.evolve(rollout, error=errors.get(key, rollout.error))
 
     run = attrs.evolve(run, results=tuple(map(finished, run.results)))
-    return trace_notes(run).added_to(run)
+    notes = trace_notes(run)
+    return notes.added_to(attrs.evolve(run, results=tuple(map(_without_disowned, run.results))))
+
+
+def _without_disowned(rollout: CaseResult) -> CaseResult:
+    if not (rollout.trace and rollout.trace.abstains):
+        return rollout
+    none = np.empty(0)
+    return attrs.evolve(rollout, trace=None, abstained=True, unsmoothed=none, curve=none)
 
 
 def _scaled(

@@ -101,8 +101,6 @@ def _call(result: CaseResult, rule: SuccessRule) -> Call | None:
     """Before smoothing, so it is the same whether a recording stops at the goal or lingers."""
     if result.trace is None or result.error is not None:
         return None
-    if result.abstained:
-        return Call(float(result.unsmoothed.max()), None)
     if CALIBRATED in result.details:
         return Call(result.details[CALIBRATED], 0.5, is_probability=True)
     by_threshold = rule.is_given and rule.source != "judge"

@@ -93,7 +93,7 @@ def _full_record(
     ).as_json()
     if result.error is not None:
         return {**row, "status": "error", "error": result.error}
-    if not result.judged or result.label == "unfair":
+    if not result.is_scored or result.label == "unfair":
         return {**result.details, **row}
     row["trace"]["source_scale"] = row["trace"]["source_scale"] or result.scale
     row["progress_raw"] = row["trace"]["progress"]

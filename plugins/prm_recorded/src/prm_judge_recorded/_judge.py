@@ -14,7 +14,7 @@ _MODEL_JUDGES_INTERVAL = 72
 # Judges overshoot their scale, but not by as much again.
 _HIGHEST = 200
 _LOWEST_START = -1.5
-_CARRIED = ("success_probs", "stages", "stages_reached", "ending", "evidence", "abstains")
+_CARRIED = ("success_probs", "stages", "stages_reached", "ending", "evidence")
 
 
 @attrs.frozen(kw_only=True)

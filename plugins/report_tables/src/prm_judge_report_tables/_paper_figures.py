@@ -171,8 +171,7 @@ def _progress(run: Run) -> Iterator[OutcomeFigure]:
     """The verdict has only the mean, so a task's figure is a plain average with no interval."""
     if "progress" not in _measures.deciding(run):
         return
-    ended = (result for result in run.results if result.final_progress is not None)
-    policies = grouped(ended, lambda result: (result.case.benchmark, result.case.model))
+    policies = grouped(run.scored, lambda result: (result.case.benchmark, result.case.model))
     for row in run.ranked(run.leaderboard):
         if mean := run.figure_of(row, "progress"):
             yield mean

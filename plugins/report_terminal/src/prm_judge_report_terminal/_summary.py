@@ -213,10 +213,16 @@ def _how_they_fail(run: Run, board: list[Row]) -> dict[str, list[str]]:
             cells = []
             for row in board:
                 own = [r for r in by_policy.get((row["benchmark"], row["model"]), ()) if r[number]]
-                cells.append(shortened(max(own, key=itemgetter(number))[name]) if own else "-")
+                cells.append(_ending(max(own, key=itemgetter(number)), name) if own else "-")
             if set(cells) != {"-"}:
                 columns[heading] = cells
     return columns
+
+
+def _ending(row: Row, name: str) -> str:
+    """The commonest reason may be rare, where few failures have one."""
+    is_rare = "failures" in row and 2 * row["count"] < row["failures"]
+    return shortened(row[name]) + (f" ({row['count']} of {row['failures']})" if is_rare else "")
 
 
 def _going_by(figure: OutcomeFigure) -> str:

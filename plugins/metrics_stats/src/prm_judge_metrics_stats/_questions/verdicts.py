@@ -15,6 +15,7 @@ from prm_judge_metrics_stats._questions.standings import Benchmark
 
 _LABELS_AT_A_TIME = 20
 """For each policy."""
+_LABELS_OF_A_NEW_RIG = 6
 _FEW_ROLLOUTS = 100
 _LEAST_TRIALS = 5
 _LEAST_FOR_A_FIGURE = 10
@@ -33,6 +34,7 @@ class Advice:
         "label",
         "detail",
         "fit",
+        "adapt",
         "run_tasks",
         "more_trials",
         "nothing",
@@ -149,6 +151,8 @@ def advice(answer: Answer, run: Run) -> Advice:
         if vague and (not unlabelled or 2 * vague > len(rollouts) - len(unlabelled)):
             everyone = benchmark.policies.values()
             return Advice("detail", sum(int(policy.is_vague.sum()) for policy in everyone))
+        if step := _adapting(run):
+            return step
         can_label = failed < len(unlabelled) and failed <= _FEW_FAILED * len(rollouts)
         if can_label and (step := _labelling(answer, run)):
             return step
@@ -164,6 +168,17 @@ def advice(answer: Answer, run: Run) -> Advice:
         return Advice("nothing")
     needed = watched_units(doubts[0].interval, margin) - doubts[0].interval.size
     return Advice("more_trials", max(_LEAST_TRIALS, rounded_up(needed[0])), doubts[0])
+
+
+def _adapting(run: Run) -> Advice | None:
+    """A fitted judge that abstains on most of the rest needs a few labels from their rig."""
+    strange = [result for result in run.results if result.abstained]
+    known = [r.success for r in strange if r.label]
+    left, unlabelled = len(strange) - len(known), sum(not r.label for r in run.results)
+    if run.params.get("prm") != "fitted" or 2 * left <= unlabelled:
+        return None
+    wanted = max(_LABELS_OF_A_NEW_RIG - len(known), int(len(set(known)) < 2))
+    return Advice("adapt", min(wanted, left))
 
 
 def _labelling(answer: Answer, run: Run) -> Advice | None:

@@ -53,7 +53,7 @@ def _funnel(benchmarks: Sequence[Benchmark]) -> Table:
         Column("stage", "Stage"),
         Column("share", "Reached", "rate"),
         *sentences.RATE_ENDS,
-        Column("stopped", "Labelled as ending here"),
+        Column("stopped", "Ended here"),
     ]
     answer = (
         f"Where most rollouts are lost: {'; '.join(parts)}." if parts else "No rollout is lost."

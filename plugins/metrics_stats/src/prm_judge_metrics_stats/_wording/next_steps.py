@@ -45,6 +45,16 @@ def next_step(advice: Advice, benchmark: Benchmark, run: Run) -> NextStep:
         case "fit":
             text = f"Teach a better judge from these labels: `prmjudge fit {root} --out my_judge`"
             return NextStep("fit", text)
+        case "adapt":
+            judge = shlex.quote(str(run.params["prm_path"]))
+            command = f"`prmjudge fit {root} --prm-path {judge} --out {judge}`"
+            if not number:
+                return NextStep("fit", f"Add these labels to the judge: {command}")
+            text = (
+                f"Label {count(number, 'rollout')}, or until you have both outcomes: `prmjudge "
+                f"serve {root}`. Then add them to the judge: {command}"
+            )
+            return NextStep("label", text, number)
         case "run_tasks":
             model, tasks = max(benchmark.missing_tasks.items(), key=lambda item: len(item[1]))
             return NextStep("run_trials", f"Run {model} on {listed(tasks)}, which it lacks.")

@@ -159,7 +159,7 @@ def held_out_accuracy(rollouts: Sequence[CaseResult], *, of_stages: bool) -> Ite
     """What a fitted judge says of itself, which is all that a run without labels has."""
     called = [r for r in rollouts if r.outcome.judge_success is not None]
     if success := _weakest(called, "held_out_accuracy"):
-        yield f"On held-out labels, the judge's balanced accuracy in success was {success}."
+        yield f"On held-out labels of its fit, the judge's balanced accuracy was {success}."
     if of_stages and (stage := _weakest(called, "held_out_stage_accuracy")):
         yield f"It got the furthest stage exactly in {stage}."
 

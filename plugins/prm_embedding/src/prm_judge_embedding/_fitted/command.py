@@ -19,7 +19,7 @@ from prm_judge.text import count, listed
 from prm_judge_embedding._fitted import labelled
 from prm_judge_embedding._fitted.examples import Wanted, gather, watch
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader
-from prm_judge_embedding._fitted.folder import Camera, Fitted, Task
+from prm_judge_embedding._fitted.folder import Camera, Fitted, Task, keep_if_needed
 from prm_judge_embedding._fitted.heads import within_limit
 from prm_judge_embedding._fitted.judge import weights_identity
 from prm_judge_embedding._fitted.labelled import Recording, Source
@@ -59,6 +59,8 @@ class Fit:
     """The run's judge."""
     label_files: list[Path]
     """Those that the run has read, beside any of `--labels`."""
+    replaced: Path | None = None
+    """Where the judge that was in the folder now is, if it had labels that this fit lacks."""
 
 
 def fit(options: FitOptions, context: Context) -> Fit:
@@ -104,10 +106,12 @@ def fit(options: FitOptions, context: Context) -> Fit:
     ]
     is_folder = checkpoint.identity.startswith("sha256:")
     encoder = str(checkpoint.folder) if is_folder else checkpoint.identity
-    Fitted(encoder, weights_identity(checkpoint), tasks).save(options.out)
+    fitted = Fitted(encoder, weights_identity(checkpoint), tasks)
+    replaced = keep_if_needed(options.out, fitted)
+    fitted.save(options.out)
     loaders = [loader.options for loader, _ in context.components(CaseLoader)]
     selection = labelled.arguments(source.settings, loaders)
-    return Fit(options.out, reports, skipped, selection, source.judge, source.label_files)
+    return Fit(options.out, reports, skipped, selection, source.judge, source.label_files, replaced)
 
 
 @attrs.frozen
@@ -137,7 +141,9 @@ class _Job:
         if 2 * len(problems) > len(self.wanted):
             raise PrmJudgeError(
                 f"{len(problems):,} of the {len(self.wanted):,} videos of {name} can't be read, "
-                f"such as {problems[0]} If they have moved, put them back or give their new place."
+                f"such as {problems[0]} If they have moved, put them back, or repeat "
+                "`prmjudge run` with their new place and the same --run-root, which keeps the "
+                "labels."
             )
         for problem in problems:
             log.warning("Left out %s", problem)

@@ -16,6 +16,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from prm_judge import CaseError, PrmJudgeError
+from prm_judge.digests import file_digest
 from prm_judge.files import write_file, write_json
 from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase
@@ -109,8 +110,9 @@ class Fitted:
             known = [f"{task.benchmark}/{task.task_name}" for task, _ in self.tasks]
             raise CaseError(
                 f"The judge was not fitted on the task {case.task_name!r}, only on "
-                f"{listed(known)}. Label some at /label?unsure and add them with `prmjudge fit "
-                "--prm-path JUDGE`, or give the rollouts the task_name that they had in the fit."
+                f"{listed(known)}. If it is one of those, give it that task_name, or a folder that "
+                "--instruction. If not, label some and add them: `prmjudge fit --run-root RUN "
+                "--prm-path JUDGE --out JUDGE`."
             )
         return found[0]
 
@@ -188,6 +190,25 @@ class Fitted:
         for task, cameras in tasks:
             _check(task, cameras)
         return cls(described.encoder, described.encoder_identity, tasks)
+
+
+def keep_if_needed(folder: Path, new: Fitted) -> Path | None:
+    """A copy of the judge in `folder`, if it has labels that the `new` one lacks: their videos may
+    be gone."""
+
+    def footage(judge: Fitted) -> set[str]:
+        return {lesson.marks[1] for task, _ in judge.tasks for lesson in task.lessons}
+
+    try:
+        old = Fitted.load(folder)
+    except PrmJudgeError:
+        return None
+    if footage(old) <= footage(new):
+        return None
+    copy = folder / f"replaced-{file_digest(folder / DESCRIPTION)[-8:]}"
+    copy.mkdir(exist_ok=True)
+    old.save(copy)
+    return copy
 
 
 def _check(task: Task, cameras: dict[str, Camera]) -> None:

@@ -38,13 +38,12 @@ _ALGORITHM = 1
 _UNLIKE_FIT = Notice(
     "unlike_fit",
     "The first frame is unlike any that the judge was fitted on, as after a move of the camera or "
-    "a change of scene. The judge gives no verdict, and its curve means little. Label six of "
-    "these rollouts, with both outcomes, and add them with `prmjudge fit --prm-path JUDGE`.",
+    "a change of scene. The judge says nothing of these rollouts until it has six labels of such.",
 )
 _NO_BETTER_THAN_GUESSING = Notice(
     "fit_unproven",
-    "On this task the fitted judge has not been shown to beat guessing. Go by labels, or add more "
-    "with `prmjudge fit --prm-path JUDGE`.",
+    "On this task the fitted judge has not been shown to beat guessing. Go by labels, or label "
+    "more and add them: `prmjudge fit --run-root RUN --prm-path JUDGE --out JUDGE`.",
 )
 
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from prm_judge.reviews import IMPORTED
-from prm_judge.text import count
+from prm_judge.text import count, listed
 from prm_judge_embedding._fitted.command import Fit, FitOptions
 from prm_judge_embedding._fitted.scores import Accuracy
 from prm_judge_embedding._fitted.task import TaskReport
@@ -15,6 +15,11 @@ _MOST_DOUBTS, _ENOUGH_TIMED = 5, 3
 def render(fit: Fit, options: FitOptions) -> str:
     remarks = [f"{task.name}: {remark}" for task in fit.tasks for remark in _remarks(task)]
     remarks += [f"{name} was not fitted. {reason}" for name, reason in fit.skipped.items()]
+    if fit.replaced:
+        remarks.append(
+            "The judge that was there had labels that this fit lacks, so it is kept. To learn from "
+            f"both, repeat this command with --prm-path {shlex.quote(str(fit.replaced))}."
+        )
     parts = [
         f"Fitted {count(len(fit.tasks), 'task')} into {fit.folder}.",
         "\n".join(_table(fit)),
@@ -45,11 +50,16 @@ def _remarks(task: TaskReport) -> Iterator[str]:
         yield "its only successes are demonstrations, so its accuracy is unknown. Label some."
     elif not task.beats_guessing:
         yield (
-            "the judge has learnt nothing that these labels can tell from guessing. Label more, "
+            "these labels don't show that the judge beats guessing. Label more, "
             "and check that the last frame shows the outcome."
         )
     if task.stage_accuracy:
         yield f"the furthest stage is exactly right in {_shown(task.stage_accuracy)} of its labels."
+        if task.unseen_stages:
+            yield (
+                f"no label ends at {listed(task.unseen_stages)}, so the judge will mistake "
+                "rollouts that do. Label some, if there are any."
+            )
         if task.timed < _ENOUGH_TIMED:
             yield f"mark the moments of {_ENOUGH_TIMED} successes, and the stages will be sharper."
     if across := task.accuracy_across_policies:

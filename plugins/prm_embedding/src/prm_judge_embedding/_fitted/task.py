@@ -45,6 +45,8 @@ class TaskReport:
     """With each policy's rollouts held out together, where the others have both outcomes."""
     stage_accuracy: scores.Accuracy | None
     """The share of labelled furthest stages that it gets exactly."""
+    unseen_stages: list[str]
+    """Those at which no labelled rollout ends."""
     timed: int
     """The rollouts that gave moments."""
     baseline: scores.Accuracy | None
@@ -121,6 +123,7 @@ def fit_task(
         for one, reading in zip(rollouts, readings, strict=True)
         if reading.stages_reached and one.lesson.furthest is not None
     ]
+    ends = {lesson.furthest for lesson in lessons}
     report = TaskReport(
         name=name,
         successes=int(truth.sum()),
@@ -132,6 +135,7 @@ def fit_task(
             examples, {view: banks[view] for view in cameras}
         ),
         stage_accuracy=scores.share(np.array(exact)) if exact else None,
+        unseen_stages=[rubric.name(n) for n in range(len(rubric.stages)) if n not in ends],
         timed=sum(any(moment is not None for moment in one.moments) for one in lessons),
         baseline=scores.balanced_accuracy(*np.array(earlier, bool).reshape(-1, 2).T),
         first_frame_auroc=area,
