@@ -21,7 +21,7 @@ from prm_judge_report_html._views import MOST_POLICIES, PALETTE, SHADES, View, v
 
 def shown_metrics(run: Run) -> list[Metric]:
     """The headline metrics first, then the rest in the run's order."""
-    has_judge = any(result.judged for result in run.results)
+    has_judge = any(result.judged and not result.abstained for result in run.results)
     return sorted(run.metrics if has_judge else [], key=lambda metric: not metric.headline)
 
 

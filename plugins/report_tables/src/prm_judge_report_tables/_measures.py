@@ -28,7 +28,7 @@ def measures_of(run: Run) -> list[str]:
 
 
 def has_judge(run: Run) -> bool:
-    return any(result.judged for result in run.results)
+    return any(result.judged and not result.abstained for result in run.results)
 
 
 def going_by(figure: OutcomeFigure | Standing) -> str:

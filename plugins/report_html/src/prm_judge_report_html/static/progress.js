@@ -58,7 +58,7 @@ function summary(values, weights) {
 }
 
 function meanCurves() {
-  const series = leading();
+  const series = leading().filter((policy) => scoredCases(policy).length);
   const rows = series.flatMap((policy) => {
     const weights = weightsOf(scoredCases(policy));
     return resampled(scoredCases(policy)).map((values, step) => ({
