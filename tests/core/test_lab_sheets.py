@@ -467,7 +467,7 @@ def test_labels_of_other_rollouts_are_refused_with_the_ids(labelled, tmp_path):
         {"session_id": ["x", "y"]},
         {"outcome": ["grasped", "dropped"]},
         {"result": ["success", "n/a"]},
-        {"success": [1, 0], "time": [5, 7]},
+        {"time": [5, 7]},
     ],
 )
 def test_a_manifests_other_keys_stay_metadata(load, videos, extra):

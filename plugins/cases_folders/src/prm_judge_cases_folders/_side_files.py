@@ -28,6 +28,7 @@ from prm_judge_cases_folders._records import (
     TASK_KEYS,
     Record,
     as_episodes,
+    counts_steps,
     records_in,
 )
 from prm_judge_cases_folders._rollouts import Caveat, Found, Rollout, fold_keys, noted
@@ -94,8 +95,9 @@ class _Search:
         owners: dict[Record, Rollout] = {}
         for file in files:
             with noted(problems):
-                owner = self._owner(file)
-                records = as_episodes(records_in(file, self._renamed), is_of_one=bool(owner))
+                records = records_in(file, self._renamed)
+                owner = self._owner(file, is_of_steps=any(map(counts_steps, records[:1])))
+                records = as_episodes(records, is_of_one=bool(owner))
                 name = self._tree.name_of(file)
                 # Files of one episode each, named alike, make one table.
                 if len(records) == 1 and owner:
@@ -108,10 +110,12 @@ class _Search:
                 used |= {record.file for record in records}
         self._found.passed_over += [self._tree.name_of(f) for f in files if f not in used]
 
-    def _owner(self, file: Path) -> Rollout | None:
-        """The one rollout in whose own folder it lies, or whose name its own starts with."""
+    def _owner(self, file: Path, *, is_of_steps: bool) -> Rollout | None:
+        """The one rollout in whose own folder it lies, or whose name its own starts with. Steps
+        are those of the only rollout beside them."""
         folder = self._scope(file.parent)
-        if len(below := self._below[folder]) == 1 and folder.name in below[0].name.split("/"):
+        below = self._below[folder]
+        if len(below) == 1 and (is_of_steps or folder.name in below[0].name.split("/")):
             return below[0]
         ends = [gap.start() for gap in re.finditer(r"[-_. ]|$", file.stem)]
         for name in (file.stem[:end] for end in reversed(ends)):
