@@ -24,11 +24,12 @@ quick: .venv/.dev
 	$(COMPILE)
 	$(PYTEST) -m "not slow and not browser"
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	.ci/lint-js
 
 lowest: .venv/.dev
 	PYTHON=$(PYTHON) .ci/lowest
@@ -43,6 +44,9 @@ wheels: .venv/.dev
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
 
 .venv/.demo: $(METADATA) | $(BIN)/python
 	$(INSTALL) --editable plugins/prm_embedding

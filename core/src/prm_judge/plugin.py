@@ -194,10 +194,33 @@ class Executor(_Component):
     factory: Callable[[Any], WorkerPool]
 
 
+class Setup(Protocol):
+    """How a server that was given sources reads them. Keywords are those of `prm_judge.run`."""
+
+    @property
+    def answers(self) -> Mapping[str, Any]:
+        """The keywords that pages have added to the command's own."""
+
+    def read(self, keywords: Mapping[str, Any]) -> list[EvalCase]:
+        """The sources' cases, with these keywords in place of those answers. Nothing is stored."""
+
+    def answer(self, keywords: Mapping[str, Any]) -> None:
+        """Keep these answers, and make the run again. Raises `PrmJudgeError`, and keeps none, if
+        they can't be right."""
+
+
 class Site(Protocol):
     """What the server offers to the pages of other plugins."""
 
     stylesheet: Path
+
+    @property
+    def setup(self) -> Setup | None:
+        """None if the server was given only a run folder."""
+
+    def playable(self, clip: Clip) -> tuple[Path, float]:
+        """A file that browsers play, and the second in it at which the clip starts. It is the
+        clip's own file wherever that will do."""
 
     def run(self) -> Run:
         """The run, with its latest labels and votes."""

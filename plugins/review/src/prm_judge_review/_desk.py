@@ -20,6 +20,7 @@ from prm_judge.reviews import LABELS, VOTES, Label
 from prm_judge.schema import Clip, EvalCase
 from prm_judge_review._answers import parse_answer
 from prm_judge_review._clock import has_clock
+from prm_judge_review._http import Message
 from prm_judge_review._incomplete import is_timed
 from prm_judge_review._labels import QUEUES, Labels
 from prm_judge_review._rollouts import Rollouts, shared_views
@@ -30,7 +31,6 @@ from prm_judge_review._votes import Votes, pair_of
 MAX_REASON, MAX_NAME = 2000, 80
 # In these, the earlier labels are on screen.
 _CORRECTIONS = ("disputed", "unfair", "incomplete", "case")
-Message = dict[str, Any]
 
 
 class _Cases:
