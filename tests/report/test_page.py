@@ -62,6 +62,7 @@ def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report
     page.locator("#leaderboard-table").get_by_role("button", name="MP ↑").click()
     expect(best.first).to_have_text("clumsy")
     page.get_by_label("Average", exact=True).select_option(label="Medians")
+    expect(best.first).to_have_text("steady")  # still by MP, whose median is higher
     expect(best.nth(3)).to_contain_text("100.0%")
 
 

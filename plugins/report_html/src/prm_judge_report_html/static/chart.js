@@ -6,7 +6,7 @@ import { clamp } from "report/values.js";
 
 const tooltip = $("#tooltip");
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-const charts = new Map();
+const [charts, chartIn] = [new Set(), new WeakMap()];
 let queue = Promise.resolve();
 
 const theme = () => document.documentElement.dataset.theme ?? (systemIsDark.matches ? "dark" : "light");
@@ -17,7 +17,7 @@ export function switchTheme() {
 }
 
 function redrawAll() {
-  for (const chart of charts.values()) chart.draw();
+  for (const chart of charts) chart.draw();
 }
 systemIsDark.addEventListener("change", redrawAll);
 
@@ -97,7 +97,7 @@ class Chart {
     this.buttons = element("div", { className: "export" }, save("svg"), save("png"));
     fill(container, this.canvas, this.buttons);
     new ResizeObserver(() => {
-      if (this.view && container.clientWidth !== this.width) this.draw();
+      if (this.width != null && container.clientWidth !== this.width) this.draw();
     }).observe(container);
   }
 
@@ -116,6 +116,9 @@ class Chart {
     this.view?.finalize();
     this.view = null;
     this.width = this.container.clientWidth;
+    // Off the page it holds no view. The observer draws it again if it comes back.
+    if (!this.container.isConnected) return charts.delete(this);
+    charts.add(this);
     const content = globalThis.vegaEmbed ? this.content(false) : { empty: run.chartProblem };
     this.buttons.hidden = Boolean(content.empty);
     if (content.empty) return fill(this.canvas, element("p", { className: "empty" }, content.empty));
@@ -147,8 +150,8 @@ class Chart {
  * A click on a row with `where` opens those cases in the explorer.
  */
 export function drawChart(container, content) {
-  if (!charts.has(container)) charts.set(container, new Chart(container));
-  const chart = charts.get(container);
+  if (!chartIn.has(container)) chartIn.set(container, new Chart(container));
+  const chart = chartIn.get(container);
   chart.content = content;
   chart.draw();
   return chart;

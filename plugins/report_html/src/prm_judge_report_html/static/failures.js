@@ -5,7 +5,7 @@ import { cases as allCases, endingOf, groups, policies, valueOf } from "report/d
 import { $, element, facts, fill, pageOf, pager, select, selectOrAll, span } from "report/dom.js";
 import { inScope, meanOver, weightsOf } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
-import { table } from "report/table.js";
+import { keptPage, table } from "report/table.js";
 import { counted, format, groupBy, mean, percent, seconds, sorted } from "report/values.js";
 
 const BARS_A_PAGE = 12;
@@ -14,13 +14,12 @@ const [FAILURES, RECOVERY] = [{ name: "Failures", color: "#e2998d" }, { name: "M
 /** The section's own filters, in the explorer's terms. */
 const chosen = () => ({ benchmark: state.scope, policy: state.failPolicy, task: state.failTask });
 
-const byPolicy = groupBy(allCases.filter((one) => one.outcome !== "error"), (one) => one.group.policy);
-
-const hasStages = allCases.some((one) => one.success === false && one.marks.stage != null);
-const hasCurves = allCases.some((one) => one.curve);
+const hasStages = () => allCases.some((one) => one.success === false && one.marks.stage != null);
+const hasCurves = () => allCases.some((one) => one.curve);
 
 function chosenCases() {
   const { policy, task } = chosen();
+  const byPolicy = groupBy(allCases.filter((one) => one.outcome !== "error"), (one) => one.group.policy);
   return inScope(policies)
     .filter((row) => !policy || row.model === policy)
     .flatMap((row) => byPolicy.get(row) ?? [])
@@ -53,10 +52,11 @@ function mix(bars, whereOf) {
   });
   if (!rows.length) return { empty: "No case with an outcome matches." };
   const series = sorted([...present.values()], (look) => look.order);
-  return { name: "failureMix", datasets: { rows }, series, subtitle: hasCurves ? "By the label, or else by the judge." : "By the labels.", height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
+  return { name: "failureMix", datasets: { rows }, series, subtitle: hasCurves() ? "By the label, or else by the judge." : "By the labels.", height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
 }
 
-function showMix(id, bars, whereOf, page = 0) {
+function showMix(id, bars, whereOf, turnedTo) {
+  const page = keptPage(id, bars.length, BARS_A_PAGE, turnedTo);
   fill($(`${id} .controls`), pager(bars.length, page, BARS_A_PAGE, (next) => showMix(id, bars, whereOf, next)));
   drawChart($(`${id} .chart`), (isWhole) => mix(isWhole ? bars : pageOf(bars, page, BARS_A_PAGE), whereOf));
 }
@@ -137,7 +137,7 @@ function show() {
   const { policy, task } = chosen();
   fill(
     $("#failures .heading .controls"),
-    hasStages && hasCurves && select("Failures", [["", "By stage"], ["1", "By the curve’s shape"]], state.byCurve ?? "", (byCurve) => update({ byCurve })),
+    hasStages() && hasCurves() && select("Failures", [["", "By stage"], ["1", "By the curve’s shape"]], state.byCurve ?? "", (byCurve) => update({ byCurve })),
     selectOrAll("Policy", "All policies", inScope(policies).map((row) => row.model), policy, (failPolicy) => update({ failPolicy })),
     selectOrAll("Task", "All tasks", inScope(groups).map((row) => row.task), task, (failTask) => update({ failTask })),
   );

@@ -30,13 +30,13 @@ export function figureTip(heading, row, metric) {
 
 const SOURCES = { labels: "by the labels", corrected: "by random labels", judge: "judge alone, unchecked" };
 
-export const SUCCESS = measureNamed("success");
-const decidingIn = new Map(run.deciding);
+export const success = () => measureNamed("success");
 
 /** The measure that decides for these rows. Where their benchmarks differ, all have success. */
 export function deciding(rows) {
+  const decidingIn = new Map(run.deciding);
   const names = [...new Set(rows.map((row) => decidingIn.get(row.benchmark)))];
-  return (names.length === 1 && measureNamed(names[0])) || SUCCESS;
+  return (names.length === 1 && measureNamed(names[0])) || success();
 }
 
 function measured(row, { name, unit }) {
@@ -48,7 +48,7 @@ function measured(row, { name, unit }) {
 }
 
 /** What the rows' figures rest on, for a chart that is saved. */
-export function sourceSubtitle(rows, measure = SUCCESS) {
+export function sourceSubtitle(rows, measure = success()) {
   const figures = rows.map((row) => measured(row, measure)).filter(({ value }) => value != null);
   return `${measure.label}, ${[...new Set(figures.map(({ from }) => from))].join("; ")}`;
 }

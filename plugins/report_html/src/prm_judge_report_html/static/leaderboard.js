@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { benchmarks, measureNamed, metrics, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
-import { charted, figure, figureColumns, figureTip, inScope, linkColumn, SUCCESS, sourceSubtitle } from "report/figures.js";
+import { charted, figure, figureColumns, figureTip, inScope, linkColumn, sourceSubtitle, success } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
 import { table } from "report/table.js";
 
@@ -36,7 +36,7 @@ function showTable() {
 
 function ranking(isWhole) {
   const shown = isWhole ? inScope(policies) : charted();
-  const headline = [SUCCESS, ...metrics.filter((metric) => metric.headline && metric.name !== "SR")];
+  const headline = [success(), ...metrics.filter((metric) => metric.headline && metric.name !== "SR")];
   const series = headline.map((metric, place) => ({ name: metric.label, color: METRIC_COLORS[place % METRIC_COLORS.length] }));
   const rows = shown.flatMap((policy) =>
     headline.map((metric) => ({

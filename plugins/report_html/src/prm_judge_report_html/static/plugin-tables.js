@@ -9,10 +9,17 @@ import { counted, format, groupBy } from "report/values.js";
 
 const PROSE_ABOVE = 50;
 
-const hasVideos = cases.some((one) => Object.keys(one.views).length);
-const VERB = hasVideos ? "Watch" : "See";
+/** By table, what outlasts a change of the data: its chart, the part chosen, and whether it is open. */
+const kept = new Map();
+
+function keptFor(name) {
+  if (!kept.has(name)) kept.set(name, { container: element("div", { className: "chart" }), details: element("details") });
+  return kept.get(name);
+}
 
 function card({ name, title, description, columns, rows, cases: linked, moments, views }, isAmongCharts) {
+  const hasVideos = cases.some((one) => Object.keys(one.views).length);
+  const verb = hasVideos ? "Watch" : "See";
   const tips = new Map(views?.flatMap((view) => view.rows.map((row) => [row.place, row.tip])));
   const records = rows.map((cells, place) => {
     const isKnown = (_, at) => linked[place][at] != null;
@@ -37,16 +44,18 @@ function card({ name, title, description, columns, rows, cases: linked, moments,
     };
   });
   const link = ({ count, where }) =>
-    count > 0 && element("a", { href: linkTo(where) }, count === 1 ? VERB : `${VERB} ${counted(count, "case")}`);
+    count > 0 && element("a", { href: linkTo(where) }, count === 1 ? verb : `${verb} ${counted(count, "case")}`);
   if (records.some((row) => row.count)) {
     shown.unshift({ label: hasVideos ? "Video" : "Cases", className: "name", value: (row) => row.count, cell: link, descending: true, copied: [] });
   }
   const listing = table(shown, records, { title, pageSize: 12 });
   const about = element("p", { className: views ? "answer" : "muted" }, description);
   const properties = { className: "card", "data-table": name };
+  const own = keptFor(name);
+  const details = (more, ...children) => (own.details = element("details", { open: own.details.open, ...more }, children));
   // Where a chart gives the answer, tables are a click away.
-  if (isAmongCharts && !views) return element("details", properties, element("summary", {}, title), about, listing);
-  const body = views?.length ? [charts(title, views, records), element("details", {}, element("summary", {}, "The figures"), listing)] : listing;
+  if (isAmongCharts && !views) return details(properties, element("summary", {}, title), about, listing);
+  const body = views?.length ? [charts(title, views, records, own), details({}, element("summary", {}, "The figures"), listing)] : listing;
   return element("div", properties, element("h3", {}, title), about, body);
 }
 
@@ -72,9 +81,10 @@ function content(view, records) {
 }
 
 /** One of a table's charts at a time, with a menu if it has several. */
-function charts(title, views, records) {
+function charts(title, views, records, own) {
   const [menu, note] = [element("div", { className: "controls" }), element("p", { className: "muted" })];
-  const container = element("div", { className: "chart", "data-title": title });
+  const { container } = own;
+  container.dataset.title = title;
   const show = (view) => {
     fill(note, view && `${view.note} Click to open the rollouts.`);
     drawChart(container, () => (view ? content(view, records) : { empty: "This benchmark has no such figures." }));
@@ -82,20 +92,28 @@ function charts(title, views, records) {
   watch(["scope", "charted"], () => {
     const offered = views.filter((view) => !state.scope || !view.benchmark || view.benchmark === state.scope);
     const choices = offered.map((view, place) => [place, view.part]);
-    fill(menu, offered.length > 1 && select(`${title}: which part`, choices, 0, (place) => show(offered[place])));
-    show(offered[0]);
+    const chosen = Math.max(0, offered.findIndex((view) => view.part === own.part));
+    const choose = (place) => {
+      own.part = offered[place].part;
+      show(offered[place]);
+    };
+    fill(menu, offered.length > 1 && select(`${title}: which part`, choices, chosen, choose));
+    show(offered[chosen]);
   });
   return [menu, element("figure", {}, note, container)];
 }
 
 export function showPluginTables() {
+  const gone = new Set(document.querySelectorAll('section[id^="about-"]'));
   for (const [name, tables] of groupBy(run.tables, (one) => one.section)) {
     const id = `about-${name.toLowerCase().replace(/\s+/g, "-")}`;
     const isSideBySide = tables.every((one) => one.views?.[0]?.isByPolicy);
     const hasCharts = tables.some((one) => one.views);
     const cards = tables.map((one) => card(one, hasCharts));
     const body = isSideBySide ? element("div", { className: "views-of" }, cards) : cards;
-    const section = element("section", { id, "data-name": name }, element("h2", {}, name), body);
-    $(hasCharts ? "#leaderboard" : "#glossary").before(section);
+    const section = document.getElementById(id) ?? element("section", { id, "data-name": name });
+    fill(section, element("h2", {}, name), body);
+    if (!gone.delete(section)) $(hasCharts ? "#leaderboard" : "#glossary").before(section);
   }
+  for (const section of gone) section.remove();
 }

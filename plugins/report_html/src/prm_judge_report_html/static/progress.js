@@ -2,7 +2,7 @@
 import { drawChart } from "report/chart.js";
 import { metricsNamed, scoredCases, valueOf } from "report/data.js";
 import { $ } from "report/dom.js";
-import { charted, figure, figureTip, meanOver, SUCCESS, sourceSubtitle, weightsOf } from "report/figures.js";
+import { charted, figure, figureTip, meanOver, sourceSubtitle, success, weightsOf } from "report/figures.js";
 import { watch } from "report/state.js";
 import { counted, fixed, percent } from "report/values.js";
 
@@ -12,12 +12,12 @@ const leading = () => charted().filter((policy) => policy.num_cases);
 function milestones() {
   const series = leading();
   const rows = series.flatMap((policy) =>
-    [...metricsNamed("M25", "M50", "M75"), SUCCESS].map((metric) => ({
-      column: metric === SUCCESS ? "Success" : `≥ ${metric.name.slice(1)}%`,
+    [...metricsNamed("M25", "M50", "M75"), success()].map((metric) => ({
+      column: metric === success() ? "Success" : `≥ ${metric.name.slice(1)}%`,
       value: figure(policy, metric).value,
       series: policy.name,
       tip: figureTip(policy.name, policy, metric),
-      where: { ...policy.where, ...(metric === SUCCESS ? { outcome: "success" } : { reached: metric.name.slice(1) }) },
+      where: { ...policy.where, ...(metric === success() ? { outcome: "success" } : { reached: metric.name.slice(1) }) },
     })),
   );
   if (!rows.length) return { empty: "The run has no milestone figures." };

@@ -1,8 +1,17 @@
 // A table that sorts, searches and pages.
 import { button, download, element, fill, pageOf, pager, searchBox } from "report/dom.js";
-import { matcher, sorted } from "report/values.js";
+import { clamp, matcher, sorted } from "report/values.js";
 
 const SEARCHABLE_ABOVE = 10;
+
+// What the reader did with a table or a pager outlasts a change of the data.
+const [pages, settings] = [new Map(), new Map()];
+
+/** The page that was last turned to under this name, as far as there still is one. */
+export function keptPage(name, total, size, turnedTo) {
+  if (turnedTo != null) pages.set(name, turnedTo);
+  return clamp(pages.get(name) ?? 0, 0, Math.max(0, Math.ceil(total / size) - 1));
+}
 
 /**
  * A column has a `label` and `value(row)`, and may have `cell(row)`, a `title`, a `className`,
@@ -12,53 +21,59 @@ const SEARCHABLE_ABOVE = 10;
 export function table(columns, rows, { title, pageSize = 25, sectionOf } = {}) {
   const [body, foot] = [element("tbody"), element("div")];
   const texts = columns.filter((column) => column.className !== "number");
-  let [ordered, query, page] = [rows, "", 0];
+  const nameOf = (column) => [column.label].flat()[0];
+  if (!settings.has(title)) settings.set(title, { query: "" });
+  const kept = settings.get(title);
 
-  function show() {
-    const matches = matcher(query);
+  function ordered() {
+    const column = columns.find((one) => nameOf(one) === kept.by);
+    if (!column) return rows;
+    const byValue = sorted(rows, column.value, kept.descending);
+    return sectionOf ? sorted(byValue, sectionOf) : byValue;
+  }
+
+  function show(turnedTo) {
+    columns.forEach((column, place) => {
+      headers[place].ariaSort = nameOf(column) !== kept.by ? null : kept.descending ? "descending" : "ascending";
+    });
+    const matches = matcher(kept.query);
     const textOf = (row) => [sectionOf?.(row), ...texts.map((column) => column.value(row))].join(" ");
-    const found = query ? ordered.filter((row) => matches(textOf(row))) : ordered;
+    const found = kept.query ? ordered().filter((row) => matches(textOf(row))) : ordered();
+    const page = keptPage(title, found.length, pageSize, turnedTo);
     const shown = pageOf(found, page, pageSize);
     const lines = shown.map((row, place) => [
       sectionOf && (!place || sectionOf(row) !== sectionOf(shown[place - 1])) && heading(sectionOf(row)),
       element("tr", {}, columns.map(({ className, cell, value }) => element("td", { className }, (cell ?? value)(row)))),
     ]);
     fill(body, shown.length ? lines : heading("Nothing to show."));
-    const turn = (chosen) => {
-      page = chosen;
-      show();
-    };
-    fill(foot, pager(found.length, page, pageSize, turn));
+    fill(foot, pager(found.length, page, pageSize, show));
   }
 
   const heading = (text) =>
     element("tr", { className: "section" }, element("th", { colSpan: columns.length }, element("span", {}, text)));
 
-  function sortBy(column, header) {
-    const descending = header.ariaSort ? header.ariaSort === "ascending" : Boolean(column.descending);
-    for (const other of headers) other.ariaSort = null;
-    header.ariaSort = descending ? "descending" : "ascending";
-    ordered = sorted(rows, column.value, descending);
-    if (sectionOf) ordered = sorted(ordered, sectionOf);
-    page = 0;
-    show();
+  function sortBy(column) {
+    kept.descending = kept.by === nameOf(column) ? !kept.descending : Boolean(column.descending);
+    kept.by = nameOf(column);
+    show(0);
   }
 
   const headers = columns.map((column) => {
     const header = element("th", { scope: "col", className: column.className, title: column.title });
-    return fill(header, button(column.label, () => sortBy(column, header)));
+    return fill(header, button(column.label, () => sortBy(column)));
   });
-  const search = (text) => {
-    [query, page] = [text, 0];
-    show();
-  };
+  const search = searchBox("Search", (text) => {
+    kept.query = text;
+    show(0);
+  });
+  search.value = kept.query;
   show();
   const head = element("thead", {}, element("tr", {}, headers));
   return element(
     "div",
     { className: "table" },
-    title && exportButtons(title, () => grid(columns, ordered, sectionOf)),
-    rows.length > SEARCHABLE_ABOVE && searchBox("Search", search),
+    title && exportButtons(title, () => grid(columns, ordered(), sectionOf)),
+    (rows.length > SEARCHABLE_ABOVE || kept.query) && search,
     element("div", { className: "scroller" }, element("table", {}, head, body)),
     foot,
   );

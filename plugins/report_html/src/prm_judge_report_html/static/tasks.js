@@ -4,17 +4,17 @@ import { benchmarks, groups, measureNamed, measures, metricNamed, metrics, polic
 import { $, fill, pageOf, pager, select, span } from "report/dom.js";
 import { deciding, figure, figureColumns, figureTip, inScope, linkColumn, sourceSubtitle } from "report/figures.js";
 import { state, update, watch } from "report/state.js";
-import { table } from "report/table.js";
+import { keptPage, table } from "report/table.js";
 import { fixed, format, groupBy, isPercent, mean, sorted } from "report/values.js";
 
 const TASKS_A_PAGE = 30;
 
-const byTaskToo = measures.filter((measure) => groups.some((row) => row.outcomes[measure.name]));
+const byTaskToo = () => measures.filter((measure) => groups.some((row) => row.outcomes[measure.name]));
 
 /** The deciding measure, unless it is the same everywhere and so tells nothing. */
 function firstTellingMetric(rows) {
   const varies = (metric) => new Set(rows.map((row) => figure(row, metric).value).filter((value) => value != null)).size > 1;
-  const offered = [deciding(rows), ...byTaskToo].filter((measure) => byTaskToo.includes(measure));
+  const offered = [deciding(rows), ...byTaskToo()].filter((measure) => byTaskToo().includes(measure));
   return [...offered, ...metrics].find(varies) ?? offered[0];
 }
 
@@ -53,13 +53,14 @@ function heatMap(metric, tasks, rows, isWhole) {
   };
 }
 
-function showHeatMap(page = 0) {
+function showHeatMap(turnedTo) {
   const rows = inScope(groups);
   const metric = measureNamed(state.metric) ?? metricNamed(state.metric) ?? firstTellingMetric(rows);
   const byTask = [...groupBy(rows, (row) => row.taskName).values()];
   const level = (task) => mean(task.map((row) => figure(row, metric).value));
   const tasks = sorted(byTask, level, metric.better === "higher");
-  const choices = [...byTaskToo.map((one) => [one.name, `${one.label} ${one.arrow}`]), ...metrics.map((one) => [one.name, `${one.name} ${one.arrow}  ${one.label}`])];
+  const page = keptPage("#heat-map", tasks.length, TASKS_A_PAGE, turnedTo);
+  const choices = [...byTaskToo().map((one) => [one.name, `${one.label} ${one.arrow}`]), ...metrics.map((one) => [one.name, `${one.name} ${one.arrow}  ${one.label}`])];
   fill(
     $("#heat-map .controls"),
     choices.length > 1 && select("Metric", choices, metric.name, (name) => update({ metric: name })),
