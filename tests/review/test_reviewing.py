@@ -24,6 +24,7 @@ def give(site, label, reviewer, queue="sample", **more):
 
 
 def test_a_typed_vote_outlasts_a_scrub_a_reload_and_a_restart_and_can_be_changed(site, page):
+    page.set_viewport_size({"width": 1366, "height": 657})
     page.goto(f"{site.url}/vote")
     press(page, "a")
     page.click("#seek")
@@ -33,8 +34,8 @@ def test_a_typed_vote_outlasts_a_scrub_a_reload_and_a_restart_and_can_be_changed
     place = page.locator("[type=submit]").bounding_box()
     site.stop()
     page.click("[type=submit]")
-    expect(page.locator("#problem")).to_contain_text("does not answer")
-    expect(page.locator("#offline")).to_be_visible()
+    expect(page.locator("#problem")).to_contain_text("did not answer")
+    expect(page.locator("#offline")).to_be_in_viewport(ratio=1)
     assert page.locator("[type=submit]").bounding_box() == place
     with site:
         page.click("[type=submit]")

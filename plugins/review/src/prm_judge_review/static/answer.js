@@ -1,7 +1,9 @@
 // The labelling page's form: what is being said of the rollout on screen, until it is given.
 
 import { certain, counted, furthest, momentFields, storedMoments, succeedingNow } from "./moments.js";
-import { byId, choice, press, remember, say, stopWriting } from "./page.js";
+import { byId, choice, press, say } from "./elements.js";
+import { stopWriting } from "./keyboard.js";
+import { remember } from "./page.js";
 import { reasonKeys, showReasons } from "./reasons.js";
 
 const NUMBERS = ["interventions", "time_to_success", "credit"];

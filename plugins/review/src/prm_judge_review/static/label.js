@@ -1,5 +1,8 @@
 import { connectAnswer, showAnswer, under } from "./answer.js";
-import { act, answeredBefore, byId, connect, count, memory, post, press, remember, rememberAnswer, say, showOffer, stopWriting } from "./page.js";
+import { byId, count, press, say } from "./elements.js";
+import { stopWriting } from "./keyboard.js";
+import { answeredBefore, connect, memory, remember, rememberAnswer, showOffer } from "./page.js";
+import { act, post } from "./requests.js";
 
 const QUEUES = {
   unsure: "The judge is least sure of these cases. Their labels are for fitting it, and stay out of the random sample.",

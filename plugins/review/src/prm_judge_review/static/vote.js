@@ -1,4 +1,6 @@
-import { act, answeredBefore, byId, connect, count, memory, post, remember, rememberAnswer, say, showOffer } from "./page.js";
+import { byId, count, say } from "./elements.js";
+import { answeredBefore, connect, memory, remember, rememberAnswer, showOffer } from "./page.js";
+import { act, post } from "./requests.js";
 
 const ballot = byId("ballot");
 const answer = () => ({ winner: ballot.winner.value, reason: byId("reason").value });
