@@ -19,7 +19,7 @@ from prm_judge.prm.base import WorkerContext
 from prm_judge.prm.checkpoint import resolve_checkpoint
 from prm_judge.reviews import Label, add_label
 from prm_judge.schema import Clip
-from prm_judge.testing import check_judge
+from prm_judge.testing import check_judge, simulated_episode
 from prm_judge_embedding._fitted.features import CacheOptions, FeatureReader
 from prm_judge_embedding._fitted.folder import Fitted
 from tests.fitted.scenes import film, manifest, rollout, rollouts
@@ -111,8 +111,19 @@ def test_a_damaged_cache_is_only_a_miss(fit, tmp_path):
 
 
 def test_keeps_the_contract(fit, tmp_path):
+    options = {"prm_path": str(tmp_path / "judge"), "case_fields": {"task_name": "push"}}
     fit(rollouts(tmp_path))
-    check_judge("fitted", prm_path=str(tmp_path / "judge"), case_fields={"task_name": "push"})
+    with pytest.raises(AssertionError, match="it abstains"):
+        check_judge("fitted", **options)
+    pushes = {"success": (40, 39, 38), "failure": (5, 10, 15)}
+    fit(
+        [
+            rollout(tmp_path, f"push{end}", simulated_episode()[:end], label=label)
+            for label, ends in pushes.items()
+            for end in ends
+        ]
+    )
+    check_judge("fitted", **options)
 
 
 def test_the_curve_follows_the_block_and_never_looks_ahead(fit, judge, tmp_path):

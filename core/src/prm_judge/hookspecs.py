@@ -35,6 +35,11 @@ def prmjudge_judges() -> Sequence[plugin.Judge]:
 
 
 @_hookspec
+def prmjudge_learners() -> Sequence[plugin.Learner]:
+    """Ways for `prmjudge serve` to fit a judge while people label."""
+
+
+@_hookspec
 def prmjudge_postprocessors() -> Sequence[plugin.Postprocessor]:
     """Steps applied to every curve once it is scaled to [0, 1]."""
 

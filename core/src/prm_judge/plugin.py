@@ -1,14 +1,16 @@
 """What a plugin's hooks return: light descriptions that name a factory and an options class."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import attrs
 import numpy as np
 import pluggy
 from numpy.typing import NDArray
 
+from prm_judge._base.errors import Question as Question
+from prm_judge._base.errors import UnsureError as UnsureError
 from prm_judge._base.errors import describe as describe
 from prm_judge._base.errors import did_you_mean as did_you_mean
 from prm_judge._base.libraries import library as library
@@ -51,6 +53,8 @@ class LoadedCases:
     has_generic_ids: bool = False
     """Its ids recur in other sources. Beside any, each case gains the source's name in its id and
     as the field `run`."""
+    question: Question | None = None
+    """It doesn't stop a run, which takes the first reading."""
 
 
 @attrs.frozen
@@ -102,6 +106,20 @@ class Judge(_Component):
     """The judge is so cheap that a worker process would cost more than it does."""
     defaults: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, hash=False)
     """For the analysis of its runs, such as `{"success_source": "judge"}`."""
+    reads_instruction: bool = attrs.field(default=True, kw_only=True)
+    """If not, rollouts need none."""
+
+
+@attrs.frozen
+class Learner(_Component):
+    """Fits the judge of its own name while people label. That judge takes `prm_path`."""
+
+    study: Callable[[Sequence[EvalCase], Any], Iterator[None]]
+    """Called with the cases and the options. Does what it can without labels, and yields after
+    each case."""
+    fit: Callable[[Path, Path, Path | None, Any], str | None]
+    """Called with the run folder, the folder for the judge, any judge to add to, and the options.
+    Returns a few sentences on how good it is, or None if the labels are too few."""
 
 
 @attrs.frozen
@@ -201,12 +219,40 @@ class Setup(Protocol):
     def answers(self) -> Mapping[str, Any]:
         """The keywords that pages have added to the command's own."""
 
+    @property
+    def description(self) -> str:
+        """What was recognised."""
+
+    @property
+    def question(self) -> Question | None:
+        """One that has yet to be answered."""
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the user has seen what was understood, and gone on."""
+
+    def confirm(self) -> None: ...
+
+    def save_judge(self) -> str:
+        """Copy the run's own judge. Returns the command that uses the copy on other rollouts."""
+
     def read(self, keywords: Mapping[str, Any]) -> list[EvalCase]:
         """The sources' cases, with these keywords in place of those answers. Nothing is stored."""
 
     def answer(self, keywords: Mapping[str, Any]) -> None:
         """Keep these answers, and make the run again. Raises `PrmJudgeError`, and keeps none, if
         they can't be right."""
+
+
+@attrs.frozen
+class Job:
+    """What the server does in the background."""
+
+    state: Literal["working", "waiting", "done", "failed", "absent"]
+    text: str
+    """It names no policy and no path, so a blind page may show it."""
+    detail: str = ""
+    """A failure's cause, or more on the result. It may name anything."""
 
 
 class Site(Protocol):
@@ -222,8 +268,18 @@ class Site(Protocol):
         """A file that browsers play, and the second in it at which the clip starts. It is the
         clip's own file wherever that will do."""
 
-    def run(self) -> Run:
-        """The run, with its latest labels and votes."""
+    def run(self, *, wait: bool = True) -> Run:
+        """The run, with its latest labels and votes. Without `wait`, it may lack those, but is of
+        the latest `edition`."""
+
+    def edition(self) -> object:
+        """It changes with the run's cases, settings and scores, and not with labels or votes."""
+
+    def jobs(self) -> Mapping[str, Job]:
+        """`files` keeps the run's files up to date, and `judge` fits one, if there is a `setup`."""
+
+    def write_files(self) -> None:
+        """Returns once the run's files are up to date. Raises `PrmJudgeError` if they can't be."""
 
     def check_playable(self, clip: Clip) -> None:
         """Raises `CaseError` if the clip can't be shown in a browser."""

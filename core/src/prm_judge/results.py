@@ -17,6 +17,8 @@ from prm_judge.reviews import Labels, Vote
 from prm_judge.rubrics import NO_RUBRICS, Rubrics
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 
+OWN_JUDGE = "own_judge"
+"""The folder, within a run's, of the judge that `serve` fits."""
 Row = dict[str, Any]
 _NO_CURVE: NDArray[np.float64] = np.empty(0)
 
@@ -71,6 +73,12 @@ class CaseResult:
     @property
     def status(self) -> Literal["ok", "error"]:
         return "ok" if self.error is None else "error"
+
+
+def has_own_judge(params: Mapping[str, Any]) -> bool:
+    """Whether the run's judge is the one that `serve` keeps fitted to its labels."""
+    run_name = Path(params.get("run_root") or "").name
+    return Path(params.get("prm_path") or "").parts[-2:] == (run_name, OWN_JUDGE)
 
 
 @attrs.frozen
@@ -190,6 +198,8 @@ class NextStep:
     text: str
     count: int | None = None
     """How many labels or trials it asks for."""
+    seconds: float | None = None
+    """About how long those labels take."""
 
     def __str__(self) -> str:
         return self.text

@@ -16,6 +16,8 @@ from prm_judge._base.errors import CaseError
 from prm_judge._base.folders import case_folder
 from prm_judge.marks import NO_MARKS, Marks
 
+UNNAMED = "default"
+"""The name of a task that has neither a name nor an instruction."""
 _VIEW_ALIASES = {
     "video": ("high", "front", "cam_high"),
     "wrist_video": ("wrist",),
@@ -148,7 +150,7 @@ class EvalCase:
     """The main view's length by its source's metadata, which a run checks against the file."""
 
     def __post_init__(self) -> None:
-        self.task_name = self.task_name or self.task
+        self.task_name = self.task_name or self.task or UNNAMED
         self.videos = {**self.videos, **{view: clip.path for view, clip in self.clips.items()}}
 
     @property

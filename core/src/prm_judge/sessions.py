@@ -1,8 +1,11 @@
-"""What a command needs to judge cases itself, as `watch` and `doctor` do."""
+"""What a command needs to judge cases itself, as `watch`, `serve` and `doctor` do."""
 
 from prm_judge._app.context import LOADING, RUNNING
-from prm_judge._app.live import LiveRun
+from prm_judge._app.live import LiveRun, quietly
 from prm_judge._app.session import Session
+from prm_judge._base.errors import BusyError
+from prm_judge._cases.sources import split_source
+from prm_judge._plugins.install_hints import install_hint
 from prm_judge._runner.dry_run import CheckedCase, DryRun
 from prm_judge._store.records import Record
 
@@ -13,9 +16,13 @@ __all__ = [
     "LOADING",
     "OPERATOR",
     "RUNNING",
+    "BusyError",
     "CheckedCase",
     "DryRun",
     "LiveRun",
     "Record",
     "Session",
+    "install_hint",
+    "quietly",
+    "split_source",
 ]

@@ -55,6 +55,8 @@ def check_judge(
     results = {result.case.case_id: result for result in run.results}
     broken = results.pop("broken")
     faults = [f"{name} failed: {r.error}" for name, r in results.items() if r.error]
+    if not faults and any(result.abstained for result in results.values()):
+        faults.append("it abstains on `simulated_episode()`, so its curves can't be checked")
     if not faults:
         planned = {check.case.case_id: check.plan.points for check in plans.cases}
         faults += [f for name, r in results.items() for f in _trace_faults(r, planned[name])]

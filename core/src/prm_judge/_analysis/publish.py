@@ -15,12 +15,18 @@ from prm_judge.schema import Notice
 
 
 def publish(stored: StoredRun, plan: Plan) -> Run:
-    run = analyse(stored, plan)
-    import_labels(stored, plan.labels)
-    outputs.write_records(run, stored, plan.curve_settings)
+    run = keep_records(stored, plan)
     folders = [result.folder for result in (*run.results, *run.unfair)]
     with writing_case_files(str(run.root / PER_CASE), folders):
         return _write_reports(run, stored, plan)
+
+
+def keep_records(stored: StoredRun, plan: Plan) -> Run:
+    """Write what the run's other files are made from."""
+    run = analyse(stored, plan)
+    import_labels(stored, plan.labels)
+    outputs.write_records(run, stored, plan.curve_settings)
+    return run
 
 
 def export(stored: StoredRun, plan: Plan, folder: Path | None) -> Run:

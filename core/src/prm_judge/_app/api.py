@@ -53,7 +53,7 @@ def load_cases(manifest: Sources, **options: Any) -> list[EvalCase]:
     """The cases that `run` would select."""
     context = Context.of({"manifest": as_source(manifest), **options})
     context.refuse_unknown(LOADING)
-    return sources.selected_cases(context.registry, context.settings)
+    return sources.Sources(context.registry, context.settings).selected()
 
 
 def open_run(run_root: PathLike, **options: Any) -> Run:
@@ -103,8 +103,8 @@ def compare(run_a: PathLike, run_b: PathLike, **options: Any) -> Any:
     return command("compare", run_a, run_b, **options)
 
 
-def serve(run_root: PathLike, **options: Any) -> None:
-    """Serve a run's report until interrupted."""
+def serve(run_root: PathLike | None = None, **options: Any) -> None:
+    """Serve a run until interrupted. With `sources`, make or resume it first."""
     command("serve", run_root=run_root, **options)
 
 

@@ -37,7 +37,7 @@ def rebuild(root: Path, export: Path | None, context: Context) -> Run:
             if export:
                 stored_run.refuse_foreign_files(export, plan.files, "--export")
             return publish.export(stored, plan, export)
-        with stored_run.locked(root):
+        with stored_run.locked(root, briefly=True):
             stored = read_judged(root)
             plan = context.plan(stored)
             # Paths were found again on reading, so they now hold for where the run is today.
@@ -66,7 +66,8 @@ def join(roots: Sequence[str | os.PathLike[str]], root: Path, context: Context) 
 
 def read_judged(root: Path) -> StoredRun:
     stored = stored_run.read_run(root)
-    if not stored.records:
+    # One that `watch` has begun has yet to see a rollout.
+    if not stored.records and "sequential" not in stored.params:
         raise PrmJudgeError(f"{root} has no judged case yet. Use `prmjudge run --run-root` on it.")
     return stored
 

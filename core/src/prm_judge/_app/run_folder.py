@@ -14,6 +14,7 @@ from prm_judge._compat import runs as legacy
 from prm_judge._runner.options import RunOptions
 from prm_judge._store import stored_run
 from prm_judge._store.identity import differences
+from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.files import to_json, write_file
 from prm_judge.schema import EvalCase
@@ -45,8 +46,9 @@ def new_root(parent: Path) -> Path:
     return root
 
 
-def resume(stored: StoredRun) -> StoredRun | None:
-    """Give `stored` the records of the run that its folder holds, and return that run."""
+def resume(stored: StoredRun, *, any_judge: bool = False) -> StoredRun | None:
+    """Give `stored` the records of the run that its folder holds, and return that run. With
+    `any_judge`, another judge's scores are dropped instead of refused."""
     if not stored_run.is_run(stored.root):
         return None
     earlier = stored_run.read_run(stored.root)
@@ -55,7 +57,12 @@ def resume(stored: StoredRun) -> StoredRun | None:
     changes = differences(earlier.params["judge"] | {"code": None}, stored.params["judge"])
     if earlier.is_legacy and not changes:
         changes = legacy.other_weights(earlier.params, stored.params)
-    if changes and any(record.finished for record in earlier.records.values()):
+    if changes and any_judge:
+        stored.records = {
+            key: Record(old.case, old.folder, video_digest=old.video_digest)
+            for key, old in earlier.records.items()
+        }
+    elif changes and any(record.finished for record in earlier.records.values()):
         raise PrmJudgeError(
             f"{stored.root} was judged with other settings: {'; '.join(changes)}. "
             "Restore them to resume, or choose a new --run-root."

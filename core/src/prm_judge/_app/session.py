@@ -6,8 +6,9 @@ import functools
 import logging
 import os
 import signal
+import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,7 +17,7 @@ import attrs
 from prm_judge import plugin, reviews
 from prm_judge._analysis.pipeline import analyse
 from prm_judge._analysis.plan import Plan
-from prm_judge._analysis.publish import publish
+from prm_judge._analysis.publish import keep_records, publish
 from prm_judge._analysis.reviews import label_files
 from prm_judge._app import run_folder
 from prm_judge._app.context import LOADING, RUNNING, Context
@@ -26,9 +27,9 @@ from prm_judge._base.errors import PrmJudgeError, refuse_problems
 from prm_judge._base.options import flag_of, options_of, recorded
 from prm_judge._cases import sources
 from prm_judge._cases.options import CaseOptions
-from prm_judge._cases.sources import settings_of_sources
+from prm_judge._cases.sources import Sources, settings_of_sources
 from prm_judge._compat.flags import SharedJudgeFlags
-from prm_judge._plugins.registry import PluginOptions
+from prm_judge._plugins.registry import C, PluginOptions
 from prm_judge._runner.dry_run import DryRun, check_cases
 from prm_judge._runner.judging import Judging
 from prm_judge._runner.options import RunOptions
@@ -39,7 +40,7 @@ from prm_judge._store.records import Record
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
 from prm_judge.digests import cache_root
 from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFamily, StoppingRule
-from prm_judge.results import Run
+from prm_judge.results import Run, has_own_judge
 from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase, Notice
 from prm_judge.text import count
@@ -60,11 +61,15 @@ class Interrupted(KeyboardInterrupt):
 class Session:
     """For a command that `uses` the kinds of `RUNNING`. `sources` come before any --manifest."""
 
-    def __init__(self, context: plugin.Context, sources: Sequence[str] = ()) -> None:
+    def __init__(
+        self, context: plugin.Context, sources: Sequence[str] = (), default_judge: str | None = None
+    ) -> None:
         given = cast(Context, context).with_sources(tuple(sources))
         if given.has_sources:
             implied = settings_of_sources(given.registry, given.settings)
             given = given.given({**implied, **given.keywords})
+        if default_judge:
+            given = given.given({"prm": default_judge, **given.keywords})
         self.options = given.settings.build(RunOptions)
         name = choose_judge(given.registry, given.settings).name
         self._root, earlier = run_folder.earlier_run(self.options, given.settings, name)
@@ -83,6 +88,14 @@ class Session:
         self._executor_options: Any = settings.build(self.executor.options)
         self._plan = Plan(registry, attrs.evolve(settings, stored=self.judge.description.defaults))
         self._note_unused_judge_flags()
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], default_judge: str | None = None) -> "Session":
+        """With the keywords of `prm_judge.run`."""
+        return cls(Context.of(keywords), (), default_judge)
+
+    def component(self, kind: type[C], name: str) -> C:
+        return self._registry.get(kind, name)
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -107,12 +120,12 @@ class Session:
         return text
 
     def cases(self) -> list[EvalCase]:
-        return sources.selected_cases(self._registry, self._settings)
+        return self._reading().selected()
 
     def scan(self) -> tuple[LoadedCases, bool]:
         """The selected cases as they are now, with the problems, and whether every source could be
         read. One that can't does not hold up the others."""
-        reading = sources.Sources(self._registry, self._settings, self._prefixes)
+        reading = self._reading()
         parts, problems = [], []
         with quietly():
             for source in reading.needed:
@@ -191,6 +204,33 @@ class Session:
                 stored.cases.sort(key=lambda case: places.get(case.key, len(places)))
             return self._judged(stored, judge_all)
 
+    def run_as_known(self, replacing: str | None = None) -> LoadedCases:
+        """Make or resume the run with the scores that it or the cache has, and judge nothing. It
+        can then be opened, but its reports are yet to be written. The scores of the judge named
+        `replacing`, or of the run's own, may give way to this one's."""
+        loaded, all_shards = self._load()
+        is_replaced = self._earlier.get("prm") == replacing or has_own_judge(self._earlier)
+        with self._opened(loaded, briefly=True, any_judge=is_replaced) as (stored, _):
+            with self._judging(stored) as judging:
+                judging.add_as_known(stored.cases, stored.folders_for(all_shards))
+            outputs.write_plan(stored)
+            keep_records(stored, self._plan)
+        return loaded
+
+    def fill_cache(self, on_progress: Callable[[int, int], None]) -> list[str]:
+        """Judge the cases outside the run, which stays as it is. `on_progress` gets how many are
+        done, and of how many. Returns the errors."""
+        loaded, _ = self._load()
+        refuse_problems(loaded.problems)
+        with contextlib.closing(self.judge), tempfile.TemporaryDirectory() as scratch:
+            params, cases = {"judge": self.judge.identity()}, self.screened(loaded).cases
+            stored = StoredRun(Path(scratch), params, cases, {})
+            with self._judging(stored) as judging:
+                judging.add(cases, stored.folders_for(cases))
+                for _ in judging.collect():
+                    on_progress(len(stored.records), len(cases))
+        return [record.error for record in stored.records.values() if record.error]
+
     def run_live(self, feed: Callable[[LiveRun], None], max_trials: int | None = None) -> Run:
         """Open or resume the run, let `feed` add rollouts as they are made, then write it."""
         live = self._live_runs()
@@ -248,6 +288,12 @@ class Session:
         files = label_files(stored, kept, {})[0].values()
         return [case for case in stored.cases if any(case.key in file.latest for file in files)]
 
+    def _reading(self) -> Sources:
+        needed = self.judge.description.reads_instruction
+        return Sources(
+            self._registry, self._settings, self._prefixes, needs_instructions=needed
+        )
+
     def _selected(self, source: str, loaded: LoadedCases) -> LoadedCases:
         # No rows yet is no problem, but a sheet that has lost them all is likely being saved.
         if not loaded.cases and source not in self._had_cases:
@@ -276,7 +322,7 @@ class Session:
 
     def _load(self) -> tuple[LoadedCases, list[EvalCase]]:
         """This shard's cases, and those of all shards."""
-        loaded = sources.Sources(self._registry, self._settings, self._prefixes).load_all()
+        loaded = self._reading().load_all()
         everything, all_shards = loaded.cases, sources.filter_cases(loaded, self._case_options)
         loaded.cases = sources.own_shard(all_shards, self._case_options)
         if not loaded.problems:
@@ -325,15 +371,17 @@ class Session:
         return cases
 
     @contextlib.contextmanager
-    def _opened(self, loaded: LoadedCases) -> Iterator[tuple[StoredRun, StoredRun | None]]:
+    def _opened(
+        self, loaded: LoadedCases, *, briefly: bool = False, any_judge: bool = False
+    ) -> Iterator[tuple[StoredRun, StoredRun | None]]:
         """The run folder, locked, and the run that it held before."""
         refuse_problems(loaded.problems)
         with contextlib.closing(self.judge), _sigterm_interrupts():
             identity = self.judge.identity()
             loaded, root = self.screened(loaded), self._choose_root()
-            with stored_run.locked(root):
+            with stored_run.locked(root, briefly=briefly):
                 stored = StoredRun(root, self._params(root, identity, loaded), loaded.cases, {})
-                yield stored, run_folder.resume(stored)
+                yield stored, run_folder.resume(stored, any_judge=any_judge)
 
     def _judged(self, stored: StoredRun, work: Callable[[Judging], None]) -> Run:
         outputs.write_plan(stored)

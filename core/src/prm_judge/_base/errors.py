@@ -3,7 +3,8 @@
 import contextlib
 import difflib
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 _PROBLEMS_SHOWN = 20
 
@@ -18,6 +19,26 @@ class CaseError(PrmJudgeError):
 
 class HopelessError(PrmJudgeError):
     """Every later case would meet it too, so it stops the run even from within a case."""
+
+
+class BusyError(PrmJudgeError):
+    """Another process is writing to the run folder."""
+
+
+class Question(NamedTuple):
+    """What the files can't tell, for a page to ask."""
+
+    text: str
+    readings: Mapping[str, Mapping[str, Any]]
+    """Each answer in words, with the keywords that give it."""
+
+
+class UnsureError(PrmJudgeError):
+    """A figure would depend on the answer. The message gives the flags of each."""
+
+    def __init__(self, message: str, question: Question) -> None:
+        super().__init__(message)
+        self.question = question
 
 
 def describe(error: BaseException) -> str:

@@ -30,7 +30,7 @@ from prm_judge.digests import file_version
 from prm_judge.files import to_json
 from prm_judge.marks import GRADES, MARK_FIELDS, NO_MARKS, Marks, parse_marks
 from prm_judge.plugin import LoadedCases
-from prm_judge.schema import Clip, EvalCase, Notice, view_name
+from prm_judge.schema import UNNAMED, Clip, EvalCase, Notice, view_name
 from prm_judge.supplied import Supplied
 from prm_judge.text import count, listed
 
@@ -124,8 +124,9 @@ def judge_for(source: Path | Iterable[Mapping[Any, Any]], columns: tuple[str, ..
 
 
 def supply(case: EvalCase, supplied: Supplied) -> None:
-    case.task = supplied.instruction(case.task_name) or case.task
-    case.task_name = case.task_name or case.task
+    if instruction := supplied.instruction(case.task_name):
+        is_unnamed = case.task_name == UNNAMED and not case.task
+        case.task, case.task_name = instruction, instruction if is_unnamed else case.task_name
     case.goal_image = supplied.goal_image(case.task_name) or case.goal_image
     case.reference_videos = supplied.references(case.task_name, case.task) or case.reference_videos
 
@@ -231,8 +232,8 @@ class _Whole:
                 f"has no outcome and no video. {asking_for_outcome(rows, columns, self._unused)} "
                 "Videos take video=COLUMN."
             )
+        self._name_tasks("task_name" if recorded else "task")
         if has_outcomes and not recorded:
-            self._name_tasks()
             named = [_has(row, ("model", "policy")) for row in rows if _has(row, _OUTCOMES)]
             if any(named) and not all(named) and not self.refusal:
                 rest = count(named.count(False), "row")
@@ -267,12 +268,13 @@ class _Whole:
                 row["model"] = row.get(column)
         return unsure
 
-    def _name_tasks(self) -> None:
+    def _name_tasks(self, field: str) -> None:
+        """In a table that has no instructions at all."""
         rows, declined = self._rows, self._columns.declined
         is_asked = "task" not in declined and any(_near_miss(n) in _TASKS for n in self._names)
         if not is_asked and not any(_has(row, _TASKS) for row in rows):
             for row in rows:
-                row["task"] = row.get("task_name") or row.get("task_id") or "default"
+                row[field] = row.get("task_name") or row.get("task_id") or UNNAMED
 
     def _number(self) -> str:
         """Give each row its id and its trial."""
@@ -408,7 +410,7 @@ class _Line:
     def _task(self, metadata: dict[str, Any]) -> tuple[str, str]:
         name = self._get(fields.text, "task_name", "task_id")
         name = name or str(metadata.get("task_name") or "").strip()
-        if self.supplied and self.supplied.instruction(name):
+        if name or (self.supplied and self.supplied.instruction(name)):
             task = self._get(fields.text, *_TASKS) or ""
         else:
             task = self._required("Say what the robot should do, or give --instruction.", *_TASKS)

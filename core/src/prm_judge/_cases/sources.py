@@ -26,7 +26,7 @@ from prm_judge._tables import TABLE_SUFFIXES
 from prm_judge.frames._formats import HDF5_SUFFIXES
 from prm_judge.grouping import grouped
 from prm_judge.plugin import CaseCheck, CaseLoader, Judge, LoadedCases
-from prm_judge.schema import Clip, EvalCase
+from prm_judge.schema import UNNAMED, Clip, EvalCase
 from prm_judge.supplied import Supplied, absolute
 from prm_judge.text import listed
 
@@ -37,14 +37,25 @@ class Sources:
     """One reading of a call's sources. `prefixes` are those of `id_prefixes`."""
 
     def __init__(
-        self, registry: Registry, settings: Settings, prefixes: Mapping[str, str] | None = None
+        self,
+        registry: Registry,
+        settings: Settings,
+        prefixes: Mapping[str, str] | None = None,
+        *,
+        needs_instructions: bool = False,
     ) -> None:
+        self._needs_instructions = needs_instructions
         self._registry, self._settings = registry, settings
         self._options = options = settings.build(CaseOptions)
         self._names = _names(options.manifest)
         self._prefixes = id_prefixes(options.manifest) if prefixes is None else prefixes
         self._sheets: set[str] = set()
         self.needed = _without_repeats(options.manifest, registry)
+
+    def selected(self) -> list[EvalCase]:
+        loaded = self.load_all()
+        refuse_problems(loaded.problems)
+        return own_shard(filter_cases(loaded, self._options), self._options)
 
     def load_all(self) -> LoadedCases:
         """Every source's cases, before filtering."""
@@ -69,6 +80,8 @@ class Sources:
                 self._sheets.add(source)
         else:
             loaded = loader.load(path, settings.build(loader.options))
+        if self._needs_instructions:
+            loaded.problems += _lack_of_instructions(path, loaded.cases)
         for check in self._registry.all(CaseCheck):
             if check.split:
                 loaded.cases = check.split(loaded.cases, settings.build(check.options))
@@ -88,14 +101,17 @@ class Sources:
     def joined(self, parts: Iterable[tuple[str, LoadedCases]]) -> LoadedCases:
         """`parts` are sources, each with what `load` gave."""
         combined, accounts = LoadedCases([]), Accounts(len(self._options.manifest))
-        sheets = []
+        sheets, descriptions = [], dict[str, None]()
         for source, loaded in parts:
             accounts.give(source, loaded)
             sheets += [loaded.cases] if source in self._sheets else []
             combined.cases += loaded.cases
             combined.warnings += loaded.warnings
             combined.problems += loaded.problems
+            combined.question = combined.question or loaded.question
+            descriptions[loaded.description] = None
         accounts.close()
+        combined.description = "\n".join(filter(None, descriptions))
         if len(sheets) > 1 and trials.count_apart(sheets):
             log.info("Trials are counted within each sheet.")
         combined.cases = _without_duplicates(combined.cases, combined.problems)
@@ -150,6 +166,7 @@ def refuse_renaming(
     place = operator.attrgetter("benchmark", "task_name", "case_id")
     by_place = grouped(cases, place)
     by_video = {(case.task, case.clip(view).path): case for case in cases for view in case.videos}
+    instructed = {path: case.task_name for (task, path), case in by_video.items() if task}
     for old in lost:
         alike = {case.model for case in by_place.get(place(old), ())}
         if alike and "default" in {old.model, *alike}:
@@ -158,7 +175,14 @@ def refuse_renaming(
                 f"{min(alike)} and lose them. Give its source as {old.model}=PATH, or choose a "
                 "new --run-root."
             )
-        new = by_video.get((old.task, old.videos.get("video", Path())))
+        video = old.videos.get("video", Path())
+        new = by_video.get((old.task, video))
+        if old.task_name == UNNAMED and not new and video in instructed:
+            raise PrmJudgeError(
+                f"The run has a label for {old.key}, whose task would now be called "
+                f"{instructed[video]}, and lose it. To keep the task's name, add --join-tasks "
+                f"{UNNAMED}. Or choose a new --run-root."
+            )
         if root and new and old.clip().is_whole and new.clip().is_whole:
             raise PrmJudgeError(
                 f"The run has a label for {old.key}, which would now be called {new.key} and lose "
@@ -195,13 +219,6 @@ def settings_of_sources(registry: Registry, settings: Settings) -> dict[str, Any
     return agreed
 
 
-def selected_cases(registry: Registry, settings: Settings) -> list[EvalCase]:
-    options = settings.build(CaseOptions)
-    loaded = Sources(registry, settings).load_all()
-    refuse_problems(loaded.problems)
-    return own_shard(filter_cases(loaded, options), options)
-
-
 def split_source(source: str) -> tuple[str | None, Path]:
     """`NAME=PATH` or `PATH`. An existing path that contains `=` is a path."""
     name, _, path = source.partition("=")
@@ -233,6 +250,15 @@ def filter_cases(loaded: LoadedCases, options: CaseOptions) -> list[EvalCase]:
 
 def own_shard(cases: list[EvalCase], options: CaseOptions) -> list[EvalCase]:
     return cases[options.shard_index :: options.num_shards]
+
+
+def _lack_of_instructions(source: Path, cases: Sequence[EvalCase]) -> list[str]:
+    tasks = dict.fromkeys(case.task_name for case in cases if case.videos and not case.task)
+    named = [task for task in tasks if task != UNNAMED]
+    which = f" for {listed(named)}" if named else ""
+    flags = ", --task-instruction TASK=TEXT or --instructions-file" if named else ""
+    remedy = f"Say what the robot should do with --instruction TEXT{flags}."
+    return [f"{source} holds no instruction{which}. {remedy}"] if tasks else []
 
 
 def _mentions(exactly: bool, words: tuple[str, ...], *texts: str) -> bool:

@@ -22,7 +22,7 @@ from prm_judge._compat import flags
 from prm_judge._plugins.install_hints import install_hint
 from prm_judge._runner.options import RunOptions
 from prm_judge._runner.selected_judge import choose_judge
-from prm_judge.plugin import Command, Executor, Judge, Summary
+from prm_judge.plugin import Command, Executor, Judge, Learner, Summary
 from prm_judge.text import printable, root_flag
 
 log = logging.getLogger("prm_judge")
@@ -65,7 +65,7 @@ def _dispatch(arguments: list[str]) -> int:
     command = _command_named(name, commands)
     judge = _chosen_judge(context, arguments) if Judge in command.uses else None
     sections = [(command.name, command.options), *context.sections(command.uses, judge)]
-    if Judge in command.uses and {"-h", "--help"} & set(arguments):
+    if {Judge, Learner} & {*command.uses} and {"-h", "--help"} & set(arguments):
         return _print(short_help(command, sections, judge, context.registry.all(Judge)))
     given = Parser(command.name, command.help, sections).given(arguments)
     if name == flags.VISUALIZE:
@@ -118,7 +118,7 @@ def _overview(commands: list[Command]) -> Iterable[str]:
     for command in commands:
         also = f" Also: {', '.join(command.aliases)}." if command.aliases else ""
         yield f"  {command.name:{width}}  {command.help}{also}"
-    yield "\nStart with: prmjudge run FOLDER_OR_MANIFEST --prm JUDGE"
+    yield "\nStart with a folder of videos for each policy: prmjudge serve eval/act eval/pi0"
     yield "`prmjudge COMMAND --help` lists a command's flags, and `prmjudge plugins` the judges."
 
 

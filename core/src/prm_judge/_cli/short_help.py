@@ -1,4 +1,4 @@
-"""One screen of help for a command that runs a judge, which has over a hundred flags."""
+"""One screen of help for a command that reads and judges rollouts, and so has dozens of flags."""
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +10,7 @@ from prm_judge.plugin import Command, Judge
 _EVERYDAY = (
     *("prm", "run_root", "dry_run", "limit", "instruction", "reference_videos"),
     *("labels", "random_labels", "stages", "measure", "success_threshold", "by", "over"),
-    *("gpus", "plugins"),
+    *("gpus", "vote", "plugins"),
 )
 _EXAMPLES = """examples:
   prmjudge run act=eval/act pi0=eval/pi0 --dry-run        check a folder for each policy first
@@ -29,12 +29,15 @@ def short_help(
     if command.name == "run":
         yield f"{_EXAMPLES}\n"
     yield "options:"
-    yield from _lines([*own, *(offered[name] for name in _EVERYDAY if name in offered)])
+    everyday = (offered[name] for name in _EVERYDAY if name in offered)
+    yield from _lines({field.name: field for field in (*own, *everyday)}.values())
     if judge and (fields := options_of(judge.options)):
         yield f"\njudge {judge.name}:"
         yield from _lines(fields[:_MOST_JUDGE_FLAGS])
-    names = ", ".join(sorted(one.name for one in judges))
-    yield f"\nJudges: {names}. `--prm NAME --help` shows one's flags."
+    yield ""
+    if Judge in command.uses:
+        names = ", ".join(sorted(one.name for one in judges))
+        yield f"Judges: {names}. `--prm NAME --help` shows one's flags."
     yield "--help-all lists every flag in full."
 
 

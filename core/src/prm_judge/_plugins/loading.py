@@ -34,6 +34,7 @@ KINDS: dict[type[_Component], tuple[str, str]] = {
     api.CaseCheck: ("case check", "prmjudge_case_checks"),
     api.Container: ("container", "prmjudge_containers"),
     api.Judge: ("judge", "prmjudge_judges"),
+    api.Learner: ("learner", "prmjudge_learners"),
     api.Postprocessor: ("curve step", "prmjudge_postprocessors"),
     api.Calibrator: ("calibrator", "prmjudge_calibrators"),
     api.MetricFamily: ("metric family", "prmjudge_metrics"),

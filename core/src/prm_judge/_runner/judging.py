@@ -70,14 +70,7 @@ class Judging:
     ) -> None:
         """They are judged after those added earlier, and among themselves the longest first. Before
         that, `on_glance` gets the run as a glance at each finds it, if that saves a wait."""
-        root, records = self.stored.root.absolute(), self.stored.records
-
-        def survey(case: EvalCase) -> Survey:
-            folder = folders[key := case.key]
-            unseen = Survey(Task(case, root / folder), folder, records.get(key))
-            return look(unseen, self.judge, self.cache)
-
-        surveys = list(map_over_files(survey, cases, threads=not self.judge.description.in_process))
+        records, surveys = self.stored.records, self._surveys(cases, folders)
         waiting = [s for s in surveys if not s.is_finished and s.prediction is None]
         self._announce(surveys, len(waiting))
         self._retire_labels(surveys)
@@ -94,6 +87,16 @@ class Judging:
         if waiting:
             self._pending |= {id(one.task): one for one in waiting}
             self._crew.submit([one.task for one in sorted(waiting, key=lambda one: -one.cost)])
+
+    def add_as_known(self, cases: Sequence[EvalCase], folders: Mapping[str, str]) -> None:
+        """Judge none: a case that neither the run nor the cache has a score for goes by its label.
+        The caller stores the records."""
+        surveys = self._surveys(cases, folders)
+        self._retire_labels(surveys)
+        for one in surveys:
+            known = one.finished if self._still_holds(one) else one.prediction
+            record = self._as_record(one, Prediction(known.trace if known else None))
+            self.stored.records[one.task.case.key] = record
 
     def warm_up(self) -> None:
         """Load the judge before there is a case for it."""
@@ -123,6 +126,16 @@ class Judging:
                 failed = f", {errors} failed" if errors else ""
                 bar.set_postfix_str(f"{done}/{len(costs)} cases{failed}", refresh=False)
                 bar.update(min(costs[record.folder], total - bar.n))
+
+    def _surveys(self, cases: Sequence[EvalCase], folders: Mapping[str, str]) -> list[Survey]:
+        root, records = self.stored.root.absolute(), self.stored.records
+
+        def survey(case: EvalCase) -> Survey:
+            folder = folders[key := case.key]
+            unseen = Survey(Task(case, root / folder), folder, records.get(key))
+            return look(unseen, self.judge, self.cache)
+
+        return list(map_over_files(survey, cases, threads=not self.judge.description.in_process))
 
     def _glances(self, surveys: Sequence[Survey]) -> dict[str, Record]:
         """They are never stored."""

@@ -16,5 +16,9 @@ class _Nobody(BasePRMAdapter):
 
 
 NO_JUDGE = Judge(
-    "none", lambda _options: _Nobody(), help="No judge: the labels alone decide.", in_process=True
+    "none",
+    lambda _options: _Nobody(),
+    help="No judge: the labels alone decide.",
+    in_process=True,
+    reads_instruction=False,
 )

@@ -125,10 +125,10 @@ def refuse_foreign_files(folder: Path, names: Iterable[str], flag: str) -> None:
 
 
 @contextlib.contextmanager
-def locked(root: Path) -> Iterator[None]:
+def locked(root: Path, *, briefly: bool = False) -> Iterator[None]:
     """Hold the folder against other writers."""
     root.mkdir(parents=True, exist_ok=True)
-    with held(root):
+    with held(root, briefly=briefly):
         if is_run(root):
             temporaries.remove_all(root)
         yield

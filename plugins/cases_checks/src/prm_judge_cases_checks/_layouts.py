@@ -8,9 +8,10 @@ from pathlib import Path
 
 import attrs
 
-from prm_judge import CaseError, PrmJudgeError, frames
+from prm_judge import CaseError, frames
 from prm_judge.files import map_over_files
 from prm_judge.grouping import grouped
+from prm_judge.plugin import Question, UnsureError
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.text import count, listed
 from prm_judge_cases_checks._cache import cached
@@ -58,7 +59,7 @@ class _Video:
 def check_layouts(
     cases: Sequence[EvalCase], with_cuts: Collection[str], cache: Path | None
 ) -> tuple[dict[str, tuple[int, ...]], list[Notice]]:
-    """Lone cuts by case key, and warnings. Raises `PrmJudgeError` if a video seems to hold several
+    """Lone cuts by case key, and warnings. Raises `UnsureError` if a video seems to hold several
     rollouts. `with_cuts` has the keys of the cases in which the screening saw several cuts."""
     ranked = sorted(_videos(cases, with_cuts), key=lambda video: video.rank, reverse=True)
 
@@ -68,7 +69,7 @@ def check_layouts(
     seen = look(ranked[:_FIRST_LOOKS])
     if any(video.reading for video in seen):
         seen += look(ranked[_FIRST_LOOKS:_MOST_LOOKS])
-        raise PrmJudgeError(_question(seen, cases))
+        raise _unsure(seen, cases)
     cuts = {v.case.key: v.layout.cuts for v in seen if v.layout.cuts and v.stands_out}
     return cuts, list(_camera_notices([video for video in seen if video.shows_cameras]))
 
@@ -128,24 +129,29 @@ def _layout(clip: Clip, reach: int) -> _Layout:
     return _Layout(grid, tuple(cuts))
 
 
-def _question(seen: list[_Video], cases: Sequence[EvalCase]) -> str:
+def _unsure(seen: list[_Video], cases: Sequence[EvalCase]) -> UnsureError:
     found = [video for video in seen if video.reading]
     is_uniform = len(found) == len(seen) and len({v.reading for v in found}) == 1
     endings = [""] if is_uniform else [f"{_ending(video.case, cases)}=" for video in found]
 
-    def flag(hows: Iterable[str]) -> str:
-        words = (shlex.quote(ending + how) for ending, how in zip(endings, hows, strict=False))
-        return " ".join(["--split", *dict.fromkeys(words)])
+    def words(hows: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(ending + how for ending, how in zip(endings, hows, strict=False)))
 
-    lines = ["No figure is given, as a video seems to hold several rollouts:"]
-    lines += [f"  {video.case.clip().path}: {_finding(video)}" for video in found[:5]]
-    lines += [f"  and {len(found) - 5} more"] if len(found) > 5 else []
-    lines += ["Add one of these to the command:"]
-    lines += [f"  {flag(v.reading for v in found)}  if each part is a rollout"]
+    splits = {"each part is a rollout": words(video.reading for video in found)}
     if all(video.reading != "cuts" for video in found):
-        cameras = flag(_as_cameras(video.layout.grid) for video in found)
-        lines += [f"  {cameras}  if the tiles are cameras, named in reading order"]
-    return "\n".join([*lines, f"  {flag('none' for _ in found)}  if it is one rollout as it is"])
+        cameras = words(_as_cameras(video.layout.grid) for video in found)
+        splits["the tiles are cameras, named in reading order"] = cameras
+    splits["it is one rollout as it is"] = words("none" for _ in found)
+    findings = [f"  {video.case.clip().path}: {_finding(video)}" for video in found[:5]]
+    findings += [f"  and {len(found) - 5} more"] if len(found) > 5 else []
+    lines = ["No figure is given, as a video seems to hold several rollouts:", *findings]
+    lines += ["Add one of these to the command:"]
+    lines += [f"  --split {shlex.join(split)}  if {text}" for text, split in splits.items()]
+    question = Question(
+        "\n".join(["A video seems to hold several rollouts. How should it be read?", *findings]),
+        {text.capitalize(): {"split": split} for text, split in splits.items()},
+    )
+    return UnsureError("\n".join(lines), question)
 
 
 def _finding(video: _Video) -> str:

@@ -1,5 +1,6 @@
 """From a folder's rollouts and the flags to cases, warnings and a description."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from prm_judge import PrmJudgeError
-from prm_judge.plugin import LoadedCases, parse_codes
+from prm_judge.plugin import LoadedCases, Question, parse_codes
 from prm_judge.schema import Clip, EvalCase, Notice
 from prm_judge.supplied import Supplied, task_key
 from prm_judge.text import count, listed
@@ -71,8 +72,24 @@ class _Source:
             for caveat in self._caveats
         ]
         views = {rollout: views[rollout] for rollout in cases}
-        description = self._description(views)
-        return LoadedCases(list(cases.values()), description, warnings, self._problems)
+        description, question = self._description(views), None
+        if pattern := self._pattern_of_policies(list(views)):
+            what = "Subfolders" if "{model}" in pattern.split("/") else "Words in the names"
+            flag = f"--path-pattern {shlex.quote(pattern)}"
+            description += f" {what} are read as tasks. If they are policies, add {flag}."
+            question = Question(
+                f"Are {listed(_tasks(list(views)), 4)} tasks or policies?",
+                {"Tasks of one policy": {}, "Policies to compare": {"path_pattern": pattern}},
+            )
+        return LoadedCases(
+            list(cases.values()), description, warnings, self._problems, question=question
+        )
+
+    def _pattern_of_policies(self, rollouts: list[Rollout]) -> str:
+        """The --path-pattern of the other reading, unless something says that they are tasks."""
+        are_tasks = any(map(self._supplied.task_instruction, _tasks(rollouts)))
+        is_one_policy = len({rollout.policy for rollout in rollouts}) == 1
+        return self._found.pattern_of_policies if is_one_policy and not are_tasks else ""
 
     def _without_duplicates(self, rollouts: list[Rollout]) -> list[Rollout]:
         first: dict[tuple[str, ...], Rollout] = {}
@@ -168,13 +185,6 @@ class _Source:
             self._caveats.append(Caveat("no_instruction", message))
             for rollout in nameless:
                 del cases[rollout]
-        if missing := _tasks([r for r, case in cases.items() if case.videos and not case.task]):
-            which = f" for {some(missing)}" if any(missing) else ""
-            remedy = f", {_INSTRUCTION_FLAGS}" if any(missing) else ""
-            self._problems.append(
-                f"{self._folder} holds no instruction{which}. Say what the robot should do with "
-                f"--instruction TEXT{remedy}."
-            )
         doubts: dict[tuple[str, str], list[Rollout]] = defaultdict(list)
         for rollout in cases:
             if rollout.doubt and not self._supplied.instruction(rollout.task):
@@ -242,11 +252,6 @@ class _Source:
         sentences.append(self._decoded)
         if found.passed_over:
             sentences.append(f"Passed over: {listed(found.passed_over)}.")
-        tasks = _tasks(list(views))
-        if len({r.policy for r in views}) == 1 and not any(
-            map(self._supplied.task_instruction, tasks)
-        ):
-            sentences.append(found.hint)
         return " ".join(filter(None, sentences))
 
 

@@ -1,7 +1,6 @@
 """Any folder of videos, frame folders or arrays. Its names give the tasks and the trials."""
 
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -42,26 +41,25 @@ def read(tree: Tree, options: FolderOptions) -> Found:
                 rollout = rollouts[name] = Rollout(name="", cameras={}, benchmark="rollouts")
             rollout.cameras[name.view] = Clip(files[name])
     identify(rollouts, tree)
-    hint = _as_policies(rollouts)
-    return Found(f"{PLAIN} of {kind}", list(rollouts.values()), hint=hint)
+    pattern = _as_policies(rollouts)
+    return Found(f"{PLAIN} of {kind}", list(rollouts.values()), pattern_of_policies=pattern)
 
 
 def _as_policies(rollouts: dict[Name, Rollout]) -> str:
-    """Nothing in a name tells a policy from a task."""
+    """The --path-pattern that reads its tasks as policies: nothing in a name tells them apart."""
     tasks = {rollout.task: name for name, rollout in rollouts.items()}
     if len(tasks) < 2 or not all(tasks):
         return ""
     task, name = next(iter(tasks.items()))
     if (first := task.partition("/")[0]) in name.bare[:-1]:
-        what, parts = "Subfolders", [*name.written[: name.bare.index(first)], "{model}"]
+        parts = [*name.written[: name.bare.index(first)], "{model}"]
     else:
         stem = re.sub(r"[{}]", "", name.bare[-1]).replace(task, "{model}", 1)
         stem = re.sub(r"\d(?:[^{}]*\d)?", "{trial}", stem, count=1)
-        what, parts = "Words in the names", [*name.written[:-1], stem]
+        parts = [*name.written[:-1], stem]
         if _NUMBERED_TASK.fullmatch(task) or not _gives_the_tasks(parts, rollouts):
             return ""
-    flag = f"--path-pattern {shlex.quote('/'.join(parts))}"
-    return f"{what} are read as tasks. If they are policies, add {flag}."
+    return "/".join(parts)
 
 
 def _gives_the_tasks(pattern: list[str], rollouts: dict[Name, Rollout]) -> bool:

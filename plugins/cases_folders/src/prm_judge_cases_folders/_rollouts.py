@@ -70,8 +70,8 @@ class Found:
     caveats: list[Caveat] = attrs.Factory(list)
     passed_over: list[str] = attrs.Factory(list)
     """Files that play no part."""
-    hint: str = ""
-    """At another reading."""
+    pattern_of_policies: str = ""
+    """The --path-pattern that would read its tasks as policies."""
 
 
 def number_trials(rollouts: list[Rollout]) -> None:

@@ -1,7 +1,8 @@
 """Judges on a frozen image encoder: the `embedding` baseline, and `fitted`, which `fit` makes."""
 
-from prm_judge.plugin import Command, Judge, hookimpl
+from prm_judge.plugin import Command, Judge, Learner, hookimpl
 from prm_judge.sessions import LOADING
+from prm_judge_embedding._fitted import learner
 from prm_judge_embedding._fitted.command import FitOptions, fit
 from prm_judge_embedding._fitted.judge import FittedJudge, FittedOptions
 from prm_judge_embedding._fitted.summary import render
@@ -19,8 +20,16 @@ def prmjudge_judges() -> list[Judge]:
             options=FittedOptions,
             help="The judge that `prmjudge fit` learnt from your labels.",
             defaults={"success_source": "judge"},
+            reads_instruction=False,
         ),
     ]
+
+
+@hookimpl
+def prmjudge_learners() -> list[Learner]:
+    summary = "Fits a judge on the CPU while you label."
+    options = learner.LearnerOptions
+    return [Learner("fitted", learner.study, learner.fit, options=options, help=summary)]
 
 
 @hookimpl

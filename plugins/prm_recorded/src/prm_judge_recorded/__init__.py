@@ -16,7 +16,14 @@ from prm_judge_recorded._runs import (
 def prmjudge_judges() -> list[Judge]:
     summary = "Precomputed curves, from progress or progress_path."
     return [
-        Judge("recorded", RecordedJudge, options=RecordedOptions, help=summary, in_process=True)
+        Judge(
+            "recorded",
+            RecordedJudge,
+            options=RecordedOptions,
+            help=summary,
+            in_process=True,
+            reads_instruction=False,
+        )
     ]
 
 

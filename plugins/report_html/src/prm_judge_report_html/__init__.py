@@ -1,13 +1,13 @@
-"""The HTML report and its server."""
+"""The HTML report."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from prm_judge.plugin import Command, Context, Reporter, Routes, hookimpl
+from prm_judge.plugin import Reporter, hookimpl
 from prm_judge.results import Notebook, Run
 from prm_judge.schema import Notice
-from prm_judge_report_html._options import ReportOptions, ServeOptions
+from prm_judge_report_html._options import ReportOptions
 
 
 @hookimpl
@@ -15,12 +15,6 @@ def prmjudge_reporters() -> list[Reporter]:
     summary = "report.html: the leaderboard, the failures and the video explorer."
     notebook = Notebook(html=_html, charts=_charts_of)
     return [Reporter("html", _write, options=ReportOptions, help=summary, notebook=notebook)]
-
-
-@hookimpl
-def prmjudge_commands() -> list[Command]:
-    summary = "Serve a run's report, and pages to label and vote on its rollouts."
-    return [Command("serve", _serve, options=ServeOptions, help=summary, uses=(Routes,))]
 
 
 def _write(run: Run, options: ReportOptions) -> Iterable[Path | Notice]:
@@ -39,9 +33,3 @@ def _charts_of(run: Run) -> dict[str, Any]:
     from prm_judge_report_html._notebook import run_charts
 
     return run_charts(run)
-
-
-def _serve(options: ServeOptions, context: Context) -> None:
-    from prm_judge_report_html._server import serve
-
-    serve(options, context)

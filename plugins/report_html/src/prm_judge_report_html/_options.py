@@ -21,13 +21,3 @@ class ReportOptions:
         affects_results=False,
         metavar="DIR",
     )
-
-
-@attrs.frozen(kw_only=True)
-class ServeOptions:
-    run_root: Path = option(help="The run folder.")
-    host: str = option("127.0.0.1", "The address to listen on.")
-    port: int = option(8000, "The port; 0 picks a free one.", minimum=0, maximum=65535)
-    allow_host: tuple[str, ...] = option(
-        (), "Further names by which browsers may reach the server.", separator=",", metavar="NAME"
-    )

@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 
 from prm_judge.outcomes import Source
-from prm_judge.results import Run, Standing
+from prm_judge.results import Run, Standing, has_own_judge
 from prm_judge_metrics_stats._methods.power import watched_units
 from prm_judge_metrics_stats._questions.audit import common_errors, confusion
 from prm_judge_metrics_stats._questions.comparisons import Comparison, rounded_up
@@ -175,7 +175,7 @@ def _adapting(run: Run) -> Advice | None:
     strange = [result for result in run.results if result.abstained]
     known = [r.success for r in strange if r.label]
     left, unlabelled = len(strange) - len(known), sum(not r.label for r in run.results)
-    if run.params.get("prm") != "fitted" or 2 * left <= unlabelled:
+    if run.params.get("prm") != "fitted" or has_own_judge(run.params) or 2 * left <= unlabelled:
         return None
     wanted = max(_LABELS_OF_A_NEW_RIG - len(known), int(len(set(known)) < 2))
     return Advice("adapt", min(wanted, left))

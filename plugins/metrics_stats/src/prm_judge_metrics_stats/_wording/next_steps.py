@@ -146,6 +146,6 @@ def _labelling(number: int, run: Run) -> NextStep:
         how = f"list their {listed(columns)} in a CSV, then `{report}`"
     clocks = (result.trace.timestamps for result in offered[:_ROLLOUTS_LOOKED_AT] if result.trace)
     lengths = [clock[-1] - clock[0] for clock in clocks if clock] or [_USUAL_VIDEO_SECONDS]
-    minutes = math.ceil(number * (statistics.median(lengths) + _SECONDS_TO_ANSWER) / 60)
-    text = f"Label {which}, which takes about {count(minutes, 'minute')}: {how}"
-    return NextStep("label", text, number)
+    seconds = number * (statistics.median(lengths) + _SECONDS_TO_ANSWER)
+    text = f"Label {which}, which takes about {count(math.ceil(seconds / 60), 'minute')}: {how}"
+    return NextStep("label", text, number, seconds)

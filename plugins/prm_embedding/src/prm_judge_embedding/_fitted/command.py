@@ -47,6 +47,10 @@ class FitOptions(CacheOptions):
     )
 
 
+class NothingFitted(PrmJudgeError):
+    """No task has enough labels."""
+
+
 @attrs.frozen
 class Fit:
     folder: Path
@@ -219,10 +223,10 @@ def _wanted(
     return [wanted[place] for place in within_limit(outcomes)]
 
 
-def _nothing_fitted(skipped: dict[str, str]) -> PrmJudgeError:
+def _nothing_fitted(skipped: dict[str, str]) -> NothingFitted:
     lines = [f"  {name}: {reason}" for name, reason in skipped.items()]
     advice = (
-        "Give labels with --labels FILE, or in the browser: `prmjudge run SOURCE --prm none "
-        "--run-root RUN`, `prmjudge serve --run-root RUN`, then fit with --run-root RUN."
+        "Give labels with --labels FILE, or in the browser: `prmjudge serve SOURCE` fits a judge "
+        "while you label."
     )
-    return PrmJudgeError("\n".join(["No task can be fitted.", *lines, advice]))
+    return NothingFitted("\n".join(["No task can be fitted.", *lines, advice]))

@@ -3,7 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
+import attrs
+
 from prm_judge.reviews import IMPORTED
+from prm_judge.schema import UNNAMED
 from prm_judge.text import count, listed
 from prm_judge_embedding._fitted.command import Fit, FitOptions
 from prm_judge_embedding._fitted.scores import Accuracy
@@ -28,6 +31,23 @@ def render(fit: Fit, options: FitOptions) -> str:
         f"Next: {shlex.join(_next_command(fit, options))}",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def in_brief(fit: Fit) -> str:
+    """For a page, which has a button for the doubted labels."""
+    lines = []
+    for task in fit.tasks:
+        remarks = list(_remarks(attrs.evolve(task, doubts=[], accuracy_across_policies=None)))
+        if one := task.accuracy:
+            remarks[:0] = [
+                f"on labels that it had not seen, it is right {one.value:.0%} of the time "
+                f"({one.low:.0%} to {one.high:.0%}), with successes and failures weighed alike."
+            ]
+        said = " ".join(remark[0].upper() + remark[1:] for remark in remarks)
+        lines.append(said if task.name == UNNAMED else f"{task.name}: {said}")
+    return "\n".join(
+        [*lines, *(f"{name} is not fitted. {why}" for name, why in fit.skipped.items())]
+    )
 
 
 def _table(fit: Fit) -> Iterator[str]:
