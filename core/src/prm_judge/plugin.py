@@ -228,6 +228,10 @@ class Setup(Protocol):
         """One that has yet to be answered."""
 
     @property
+    def has_run(self) -> bool:
+        """False while the `question` must be answered first."""
+
+    @property
     def is_confirmed(self) -> bool:
         """Whether the user has seen what was understood, and gone on."""
 

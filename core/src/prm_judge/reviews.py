@@ -47,6 +47,7 @@ _LABEL_FIELDS = (
     *_IDENTITY,
     *("task", "label", "drawn", "waiting", "reviewer", "video_digest", "replaced_video"),
     *("settles", "replaces", "success", "file", "trial", "group_reason", *MARK_FIELDS),
+    *("formerly", "only_own"),
 )
 _LABEL_SYNONYMS = {
     "id": "case_id",
@@ -81,6 +82,10 @@ class Label(Marks):
     """The file of `--labels` that it came from."""
     replaces: bool = False
     """It keeps none of the earlier labels' marks, not even those that it leaves out."""
+    formerly: str = ""
+    """The name under which the same reviewer may have labelled the case before."""
+    only_own: bool = False
+    """A withdrawal that stops at a correction of another named reviewer."""
 
     @property
     def success(self) -> bool | None:
@@ -110,12 +115,12 @@ class Labels:
     def add(self, key: str, label: Label) -> None:
         if label.outcome == "failure" and (label.reason or label.replaces):
             self.group_reasons.pop(key, None)
-        own = self.history.pop(key, [])
+        own = [_renamed(one, label) for one in self.history.pop(key, [])]
         if label.outcome != "withdrawn":
             own.append(label)
             self.latest[key] = _following(self.latest[key], label) if own[1:] else label
         else:
-            while own and own[-1].settles:
+            while own and takes_back(label, own[-1]):
                 own.pop()
             self.latest.pop(key, None)
             if own:
@@ -333,6 +338,12 @@ def resolve_label(
     last = _with_reason(functools.reduce(_following, stated), group_reason(case.key, files))
     # Only a correction in the run's own file can be withdrawn.
     return attrs.evolve(last, settles=False) if last.settles and last.source != LABELS else last
+
+
+def takes_back(withdrawal: Label, label: Label) -> bool:
+    """Whether it does, if `label` is the case's latest."""
+    is_own = _renamed(label, withdrawal).reviewer in ("", withdrawal.reviewer)
+    return label.settles and (is_own or not withdrawal.only_own)
 
 
 def group_reason(key: str, files: Iterable[Labels]) -> str | None:
@@ -594,9 +605,11 @@ def _label(line: dict[str, Any], source: str, rubric: Rubric) -> Label:
         waiting=drawn == "chosen" and _is_true(line.get("waiting")),
         settles=_is_true(line.get("settles")) or was_shown,
         replaces=_is_true(line.get("replaces")),
+        only_own=_is_true(line.get("only_own")),
         source=Path(file).name or source,
         file=file,
         reviewer=_text(line.get("reviewer")),
+        formerly=_text(line.get("formerly")),
         video_digest=_text(line.get("video_digest")),
         **_fields_of(marks),
     )
@@ -634,6 +647,11 @@ def _following(earlier: Label, label: Label) -> Label:
     return attrs.evolve(
         label, drawn=label.drawn or earlier.drawn, waiting=earlier.waiting or label.waiting
     )
+
+
+def _renamed(earlier: Label, label: Label) -> Label:
+    is_same = label.formerly and earlier.reviewer == label.formerly
+    return attrs.evolve(earlier, reviewer=label.reviewer) if is_same else earlier
 
 
 def _with_reason(label: Label, reason: str | None) -> Label:
@@ -683,7 +701,10 @@ def _shown(value: object) -> str:
 
 codec.stored_as(
     Label,
-    optional=("waiting", "reviewer", "video_digest", "settles", "file", "replaces", *MARK_FIELDS),
+    optional=(
+        *("waiting", "reviewer", "video_digest", "settles", "file", "replaces"),
+        *("formerly", "only_own", *MARK_FIELDS),
+    ),
     never=("source",),
     outcome="label",
 )

@@ -290,9 +290,7 @@ class Session:
 
     def _reading(self) -> Sources:
         needed = self.judge.description.reads_instruction
-        return Sources(
-            self._registry, self._settings, self._prefixes, needs_instructions=needed
-        )
+        return Sources(self._registry, self._settings, self._prefixes, needs_instructions=needed)
 
     def _selected(self, source: str, loaded: LoadedCases) -> LoadedCases:
         # No rows yet is no problem, but a sheet that has lost them all is likely being saved.

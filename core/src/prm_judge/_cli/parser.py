@@ -31,11 +31,13 @@ class Parser(argparse.ArgumentParser):
         self._flags: set[str] = set()
         self._takes_paths = bool(positionals)
         groups: dict[str, Any] = {}
+        explained = {f.name for _, cls in sections for f in options_of(cls) if f.spec.help}
         for title, cls in sections:
             if title not in groups:
                 groups[title] = self.add_argument_group(title)
             for field in options_of(cls):
-                self._add(groups[title], field)
+                if field.spec.help or field.name not in explained:
+                    self._add(groups[title], field)
 
     def given(self, arguments: Sequence[str]) -> dict[str, Any]:
         values, rest = self.parse_known_intermixed_args(arguments)

@@ -23,7 +23,12 @@ def short_help(
     command: Command, sections: Sequence[tuple[str, type]], judge: Judge | None, judges: list[Judge]
 ) -> Iterator[str]:
     own = options_of(command.options)
-    offered = {field.name: field for _, cls in reversed(sections) for field in options_of(cls)}
+    offered = {
+        field.name: field
+        for _, cls in reversed(sections)
+        for field in options_of(cls)
+        if field.spec.help
+    }
     positional = "".join(f" [{field.flag}...]" for field in own if field.spec.positional)
     yield f"usage: prmjudge {command.name}{positional} [options]\n\n{command.help}\n"
     if command.name == "run":

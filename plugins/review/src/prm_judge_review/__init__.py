@@ -21,7 +21,7 @@ def prmjudge_routes() -> list[Routes]:
 
 
 def _pages(options: _Options) -> Sequence[str]:
-    return ("label", "vote") if options.vote else ("label",)
+    return ("label", "vote", "verdict") if options.vote else ("label", "verdict")
 
 
 def _build(site: Site, options: _Options) -> Sequence[Any]:

@@ -21,7 +21,7 @@ FOLDER = Path(__file__).parent
 _MAX_REQUEST_BYTES = 64 * 1024
 _PAGE_HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
 }
 
 
@@ -57,6 +57,18 @@ def action(
             raise reported(error) from None
 
     return Route(path, respond, methods=["POST"], max_body_size=_MAX_REQUEST_BYTES)
+
+
+def with_causes(answer: Callable[[Message], Message]) -> Callable[[Message], Message]:
+    """For a page that is not blind, and so may show what went wrong."""
+
+    def answer_or_explain(message: Message) -> Message:
+        try:
+            return answer(message)
+        except (PrmJudgeError, OSError) as error:
+            raise HTTPException(400, str(error).encode(errors="replace").decode()) from None
+
+    return answer_or_explain
 
 
 def _refuse_other_origins(request: Request) -> None:

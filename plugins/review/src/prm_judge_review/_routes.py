@@ -8,6 +8,8 @@ from starlette.staticfiles import StaticFiles
 from prm_judge.plugin import Site
 from prm_judge_review._desk import MAX_NAME, MAX_REASON, Desk
 from prm_judge_review._http import FOLDER, action, page, reported
+from prm_judge_review._start import start_routes
+from prm_judge_review._verdict import verdict_routes
 
 
 def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
@@ -20,6 +22,7 @@ def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
         action("/review/label/form", desk.form, desk.lock),
         action("/review/label/stages", desk.stages, desk.lock),
         action("/review/label", desk.label, desk.lock),
+        action("/review/correction", desk.correct),
         action("/review/group", desk.name_group, desk.lock),
         action("/review/presence", desk.presence),
         _media(desk),
@@ -27,6 +30,9 @@ def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
         Mount("/review/shared", StaticFiles(directory=site.stylesheet.parent)),
         Mount("/review/static", StaticFiles(directory=FOLDER / "static")),
     ]
+    routes += verdict_routes(site)
+    if site.setup:
+        routes += start_routes(site, site.setup)
     if vote:
         routes += [
             page("vote", max_reason=MAX_REASON, max_name=MAX_NAME),

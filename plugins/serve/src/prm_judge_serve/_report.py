@@ -56,7 +56,7 @@ class Report:
         return f"media/{token}?v={value_digest(found.file_name())[:8]}"
 
     def _home(self, request: Request) -> Response:
-        if (setup := self._site.setup) and "start" in self._pages:
+        if (setup := self._site.setup) and "label" in self._pages:
             return RedirectResponse("label" if setup.is_confirmed else "start", headers=_FRESH)
         return self._report(request)
 

@@ -75,6 +75,9 @@ class Setup:
             return Session.of(given, default_judge="none").cases()
 
     def answer(self, keywords: Mapping[str, Any]) -> None:
+        if not keywords:  # the reading that the run already has
+            self.question = None
+            return
         with self._lock, self.changing():
             self._make(attrs.evolve(self._memory, answers=self._answers_with(keywords)))
 
