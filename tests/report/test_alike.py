@@ -214,3 +214,32 @@ def test_past_a_dozen_groups_the_frames_come_from_the_videos(report, tmp_path):
     expect(frames).to_have_count(6)
     shots = (Image.open(io.BytesIO(frame.screenshot())).convert("RGB") for frame in frames.all())
     assert [frame_number(shot.resize((160, 96))) for shot in shots] == [0, 20, 40, 60, 80, 99]
+
+
+def test_choosing_a_benchmark_leaves_nothing_of_the_others(report, tmp_path):
+    rows = [
+        {"case_id": f"drop_{benchmark}_{n}", "benchmark": benchmark, "trial": n}
+        for benchmark in ("kitchen", "garage")
+        for n in range(2)
+    ]
+    rows += [{"case_id": "lost", "benchmark": "kitchen", "video": "gone.mp4", "label": "failure"}]
+    page = report.open(file_url(judged(tmp_path, rows, numbered_frames(range(100)))))
+    expect(page.locator("#notices")).to_contain_text("not be judged. It counts only by its label")
+    expect(page.locator("#strips figure")).to_have_count(2)
+    page.get_by_label("Task of the groups").select_option("stack · kitchen")
+    report.listed().first.click()
+    page.locator("nav").get_by_label("Benchmark").select_option("garage")
+    expect(report.listed()).to_have_text(["drop_garage_0", "drop_garage_1"])
+    for part in ("#strips", "#alike", "#explorer"):
+        expect(page.locator(part)).to_contain_text("garage")
+        expect(page.locator(part)).not_to_contain_text("kitchen")
+    expect(page.locator("#notices")).not_to_contain_text("not be judged")
+
+
+def test_a_rollouts_stages_are_above_the_fold_of_a_small_laptop(report, fitted):
+    report.page.set_viewport_size({"width": 1366, "height": 657})
+    page = report.open(f"{file_url(fitted)}#view=explorer")
+    report.frames()
+    expect(page.locator(".track button")).to_have_count(3)
+    for part in [*page.locator(".track button").all(), page.locator("video")]:
+        expect(part).to_be_in_viewport(ratio=1)

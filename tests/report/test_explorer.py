@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.report.helpers import file_url
+from tests.report.helpers import file_url, make_run
 
 DROPPED = "#view=explorer&case=manifest/clumsy/stack/dropped"
 
@@ -153,6 +153,79 @@ def test_filters_search_and_order(report, study):
     expect(report.listed().first).to_have_text("idle")
     expect(report.listed().last).to_have_text("no_curve")
 
-    report.follow("vs=gone&t=soon&point=-4&speed=9&sort=-&metric=x&scope=y&view=z")
+    report.follow("vs=gone&t=soon&point=-4&speed=9&sort=-&metric=x&view=z")
     expect(page.locator(".lane h3").first).to_have_text("good_0")
     expect(page.locator("#clock")).to_contain_text("0.00 /")
+
+
+def test_a_control_keeps_the_keys_that_it_has_a_use_for(report, study):
+    page = report.open(f"{file_url(study)}#view=explorer&policy=steady")
+    title, play = page.locator(".lane h3").first, page.locator("#play")
+    page.get_by_label("Order").press("j")
+    page.get_by_role("button", name="Clear").press("Space")
+    expect(page.locator("#case-count")).to_have_text("14 cases")
+    expect(play).to_have_text("Play")
+    expect(title).to_have_text("good_0")
+
+    play.press("j")
+    expect(title).to_have_text("good_1")
+    report.listed().nth(3).click()
+    page.keyboard.press("Space")
+    expect(play).to_have_text("Pause")
+
+
+def test_back_returns_the_focus_and_playback_never_writes_over_it(report, study):
+    page = report.open(file_url(study))
+    link = page.locator("#leaderboard-table").get_by_role("link", name="clumsy")
+    link.press("Enter")
+    expect(page.locator("#explorer")).to_be_focused()
+    report.frames()
+    page.keyboard.press("Space")
+    page.wait_for_url(re.compile("t="))
+    address = page.url
+    page.wait_for_function("document.querySelector('#seek').value > 4.2")
+    assert page.url == address
+
+    # A seek is written a moment later, which here is after Back.
+    page.evaluate(
+        """() => {
+            document.querySelector("#seek").dispatchEvent(new Event("input"));
+            history.back();
+            return new Promise((done) => setTimeout(done, 500));
+        }"""
+    )
+    expect(link).to_be_focused()
+    expect(page.locator("#play")).to_have_text("Play")
+    assert page.url == file_url(study)
+    mark = report.mark("heat-map", "clumsy on stack")
+    mark.press("Enter")
+    page.go_back()
+    expect(mark).to_be_focused()
+
+
+def test_the_second_lane_follows_a_filter_or_closes(report, tmp_path):
+    rows = [
+        {"case_id": f"{model}_{task}", "model": model, "task": task, "trial": 0, "progress": [0, 1]}
+        for model in "ab"
+        for task in ("stack", "pour")
+    ]
+    page = report.open(f"{file_url(make_run(tmp_path, rows))}#view=explorer")
+    titles, filters = page.locator(".lane:visible h3"), page.locator("#filters")
+    page.get_by_label("Compare with b_stack").click()
+    filters.get_by_label("Task").select_option("pour")
+    expect(titles).to_have_text(["a_pour", "b_pour"])
+    filters.get_by_text("Clear").click()
+    expect(titles).to_have_text(["a_stack", "b_stack"])
+    filters.get_by_label("Policy").select_option("b")
+    expect(titles).to_have_text(["b_stack"])
+
+
+def test_a_link_to_an_unknown_choice_names_it(report, study):
+    page = report.open(f"{file_url(study)}#view=explorer")
+    for key, menu in {"policy": "Policy", "reason": "Reason", "scope": "Benchmark"}.items():
+        report.follow(f"view=explorer&{key}=gone")
+        chosen = page.locator("nav, #filters").get_by_label(menu, exact=True)
+        expect(chosen.locator(":checked")).to_have_text("gone (not found)")
+        expect(page.locator("#case-count")).to_have_text("0 cases")
+        chosen.select_option("")
+        expect(page.locator("#case-count")).to_have_text("14 cases")

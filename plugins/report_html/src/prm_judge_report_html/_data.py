@@ -1,4 +1,4 @@
-"""An analysed run as the JSON that the page's scripts read."""
+"""An analysed run as the JSON that the page's scripts read. static/data.d.ts declares it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -38,7 +38,7 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
         return [_aggregate(run, row, metrics, measures) for row in rows]
 
     return {
-        "config": run.config,
+        "config": {name: run.config.get(name) for name in ("success_threshold", "task_weighting")},
         "strips": strips(run, sources),
         "alike": failure_groups(run, sources),
         "palette": PALETTE,

@@ -1,4 +1,4 @@
-"""Shrink a run's millions of curve points. `unpack` in static/data.js reverses this."""
+"""Shrink a run's millions of curve points. `unpack` in static/packing.js reverses this."""
 
 import base64
 import itertools

@@ -7,6 +7,8 @@ import { framesFromVideo, storedFrames } from "report/strip.js";
 import { counted, groupBy, sorted } from "report/values.js";
 
 const MOST_POLICIES = 6;
+// New data may put another task first, which must not take the place of the one on screen.
+let shownTask;
 
 /** Pairs of a value and how many have it, the commonest first. */
 function tally(members, valueOf) {
@@ -14,15 +16,18 @@ function tally(members, valueOf) {
   return sorted([...alike].map(([value, own]) => [value, own.length]), ([, count]) => count, true);
 }
 
-const tasks = groupBy(
-  run.alike.map((group) => ({ ...group, members: group.cases.map((number) => cases[number]) })),
-  ({ members }) => members[0].group.taskName,
-);
-for (const [task, groups] of tasks) {
-  groups.forEach((group, place) => {
-    group.name = `Group ${place + 1}`;
-    group.set = addSet(`alike.${task}.${place + 1}`, `${group.name} of ${task}`, group.members);
-  });
+function groupsByTask() {
+  const tasks = groupBy(
+    run.alike.map((group) => ({ ...group, members: group.cases.map((number) => cases[number]) })),
+    ({ members }) => members[0].group.taskName,
+  );
+  for (const [task, groups] of tasks) {
+    groups.forEach((group, place) => {
+      group.name = `Group ${place + 1}`;
+      group.set = addSet(`alike.${task}.${place + 1}`, `${group.name} of ${task}`, group.members);
+    });
+  }
+  return tasks;
 }
 
 function stageOf(members) {
@@ -57,9 +62,10 @@ function card({ name, members, set, shown, pictures }) {
   );
 }
 
-function show() {
+function show(tasks) {
   const offered = [...tasks].filter(([, [{ members }]]) => !state.scope || members[0].group.benchmark === state.scope);
-  const [task, groups] = offered.find(([name]) => name === state.alikeTask) ?? offered[0] ?? [];
+  const [task, groups] = offered.find(([name]) => name === (state.alikeTask ?? shownTask)) ?? offered[0] ?? [];
+  shownTask = task;
   const size = (own) => own.reduce((sum, { members }) => sum + members.length, 0);
   const choices = offered.map(([name, own]) => [name, `${name} (${counted(size(own), "failure")})`]);
   fill($("#alike .controls"), offered.length > 1 ? select("Task of the groups", choices, task, (alikeTask) => update({ alikeTask })) : task && span("muted", task));
@@ -69,5 +75,6 @@ function show() {
 export function showAlike() {
   const failures = cases.filter((one) => one.success === false && !one.marks.isAssisted);
   fill($("#used-reasons"), tally(failures, (one) => one.marks.reason).map(([value]) => element("option", { value })));
-  watch(["scope", "alikeTask"], show);
+  const tasks = groupsByTask();
+  watch(["scope", "alikeTask"], () => show(tasks));
 }

@@ -1,101 +1,173 @@
-// One camera's video, driven by the episode's clock.
-import { run } from "report/data.js";
-import { button, element, fill } from "report/dom.js";
-import { clamp } from "report/values.js";
+// @ts-check
+// One video, which follows a clock. Every page plays with this file and clock.js. They import
+// nothing, since the report and the served pages find their modules in different ways.
+
+/**
+ * Second `t` of the episode is second `start + t * rate` of the file.
+ * @typedef {object} Source
+ * @property {string} [url]
+ * @property {string} [problem] Why there is nothing to play.
+ * @property {boolean} [remote] At another site, so it loads only when asked for.
+ * @property {string} [whole] A second address on disk, to try if `url` fails.
+ * @property {number | null} [fps]
+ * @property {number} [start]
+ * @property {number} [end] The time of the episode's last frame, unless it fills the file.
+ * @property {number} [rate]
+ */
 
 // Stored times are rounded, and a time just short of a frame shows the frame before.
 const INTO_FRAME = 0.002;
 const DRIFT = 0.15;
 // Stopping this early leaves no chance of showing the next episode's first frame.
 const BRAKING = 0.08;
+const [RETRY_MS, PATIENCE_MS] = [1000, 10_000];
+const DAMAGED = "The video is missing or damaged, or this browser can't play it.";
+const NO_ANSWER = "The server does not answer. The video loads when it is back.";
+const NO_RANGES = "This host does not serve parts of a file (Range requests), so the video can't seek.";
 
 export class Camera {
-  /** `onLoad()` follows when the length is known, and `onSeek(time)` a seek from outside. */
-  constructor(name, source, { onLoad, onSeek }) {
-    Object.assign(this, { start: 0, rate: 1 }, source);
-    this.video = element("video", { muted: true, playsInline: true, preload: "auto" });
-    this.message = element("div", { className: "message" });
-    const caption = name.replace(/_?video$/, "").replaceAll("_", " ") || "main";
-    this.node = element("figure", { className: "camera" }, this.video, this.message, element("figcaption", {}, caption));
-    this.video.onloadedmetadata = () => {
+  video = Object.assign(document.createElement("video"), { muted: true, playsInline: true, preload: "auto" });
+  /** The video, and any message in its place. */
+  node = Object.assign(document.createElement("div"), { className: "camera" });
+  /** Whether its length is known, so that it can follow a clock. */
+  loaded = false;
+  /** Why it will never play, once that is known. */
+  problem = "";
+  #message = Object.assign(document.createElement("div"), { className: "message" });
+  #settled = /** @type {PromiseWithResolvers<void>} */ (Promise.withResolvers());
+  /** Resolves when it has a picture, a `problem`, or is closed. It waits for a server that is down. */
+  ready = this.#settled.promise;
+  #source;
+  #target = NaN;
+  #isClosed = false;
+  #isSecondTry = false;
+
+  /**
+   * @param {Source} source
+   * @param {object} [handlers]
+   * @param {() => void} [handlers.onLoad] Follows when the length is known, and again if it had to be loaded anew.
+   * @param {(time: number) => void} [handlers.onSeek] Follows a seek from outside, as by the browser's controls.
+   */
+  constructor(source, { onLoad, onSeek } = {}) {
+    const { video } = this;
+    this.#source = { start: 0, rate: 1, url: "", ...source };
+    this.fps = source.fps;
+    this.node.append(video, this.#message);
+    video.onloadedmetadata = () => {
       this.loaded = true;
-      fill(this.message);
-      onLoad();
+      this.#say("");
+      onLoad?.();
     };
-    this.video.onerror = () => this.explain();
-    this.video.onseeked = () => {
-      const { seekable } = this.video;
-      if (this.target > 0.5 && !(seekable.length && seekable.end(0))) {
-        fill(this.message, "This host does not serve parts of a file (Range requests), so the video can't seek.");
-      }
+    video.onerror = () => this.#explain();
+    video.onloadeddata = () => video.seeking || this.#settled.resolve();
+    video.onseeked = () => {
+      this.#settled.resolve();
+      if (this.#target > 0.5 && !(video.seekable.length && video.seekable.end(0))) this.#say(NO_RANGES);
     };
-    this.video.onseeking = () => {
-      if (this.video.paused && Math.abs(this.video.currentTime - this.target) > 0.01) onSeek(this.time);
+    video.onseeking = () => {
+      if (video.paused && Math.abs(video.currentTime - this.#target) > 0.01) onSeek?.(this.time);
     };
-    if (this.problem) this.fail(this.problem);
-    else if (!this.remote) this.load();
-    // Opening the report must not tell another site so.
-    else fill(this.message, button(`Load from ${this.url.split("/")[2].split("@").at(-1)}`, () => this.load()));
+    if (source.problem) this.#fail(source.problem);
+    else if (source.remote) this.#offer();
+    else this.#load();
   }
 
-  load() {
-    fill(this.message, "Loading…");
-    this.video.src = this.url;
+  /** @param {string | Node} message */
+  #say(message) {
+    this.#message.replaceChildren(...(message ? [message] : []));
+  }
+
+  /** Opening the report must not tell another site so. */
+  #offer() {
+    const textContent = `Load from ${this.#source.url.split("/")[2].split("@").at(-1)}`;
+    const onclick = () => this.#load();
+    this.#say(Object.assign(document.createElement("button"), { type: "button", textContent, onclick }));
+  }
+
+  #load() {
+    this.#say("Loading…");
+    this.#target = NaN;
+    this.video.src = this.#source.url;
     this.video.requestVideoFrameCallback?.(() => this.repaint());
   }
 
   /** Chromium may paint the first frame over an earlier seek, and skips a seek to the same time. */
   repaint() {
-    if (this.video.paused && Number.isFinite(this.target)) this.video.currentTime = this.target + INTO_FRAME / 2;
+    if (this.video.paused && Number.isFinite(this.#target)) this.video.currentTime = this.#target + INTO_FRAME / 2;
   }
 
-  async explain() {
-    // A folder that is reached through a link has other neighbours, so the whole path is tried too.
-    if (location.protocol === "file:" && this.whole && this.url !== this.whole) {
-      this.url = this.whole;
-      return this.load();
-    }
-    this.fail("The video is missing or damaged, or this browser can't play it.");
-    if (!run.version || this.remote) return;
-    const reply = await fetch(this.url, { headers: { Range: "bytes=0-0" } }).catch(() => null);
-    if (reply?.status === 404) this.fail(await reply.text());
-  }
-
-  fail(text) {
+  /** A video's error is the same whether the file or the connection is at fault, so the server is asked. */
+  async #explain() {
+    const { url, whole, remote } = this.#source;
     this.loaded = false;
-    this.node.classList.add("failed");
-    fill(this.message, text);
+    if (remote) return this.#fail(DAMAGED);
+    if (location.protocol === "file:") {
+      if (!whole || whole === url) return this.#fail(DAMAGED);
+      // A folder that is reached through a link has other neighbours.
+      this.#source.url = whole;
+      return this.#load();
+    }
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const reply = await fetch(url, { headers: { Range: "bytes=0-0" }, cache: "no-store", signal }).catch(() => null);
+    if (this.#isClosed) return;
+    // Above 500, it is a proxy that speaks.
+    if (!reply || reply.status > 500) {
+      this.#isSecondTry = false;
+      this.#say(NO_ANSWER);
+      setTimeout(() => this.#isClosed || this.#explain(), RETRY_MS);
+    } else if (!reply.ok) {
+      this.#fail(reply.headers.get("content-type")?.startsWith("text/plain") ? await reply.text() : DAMAGED);
+    } else if (this.#isSecondTry && this.video.error?.code !== MediaError.MEDIA_ERR_NETWORK) {
+      this.#fail(DAMAGED);
+    } else {
+      this.#isSecondTry = true;
+      this.#load();
+    }
   }
 
-  get fileEnd() {
-    return this.end ?? (Number.isFinite(this.video.duration) ? this.video.duration : Infinity);
+  /** @param {string} problem */
+  #fail(problem) {
+    this.problem = problem;
+    this.node.classList.add("failed");
+    this.#say(problem);
+    this.#settled.resolve();
+  }
+
+  get #fileEnd() {
+    return this.#source.end ?? (Number.isFinite(this.video.duration) ? this.video.duration : Infinity);
   }
 
   /** The episode's length in seconds, or 0 while it is unknown. */
   get duration() {
-    return this.loaded && this.fileEnd < Infinity ? (this.fileEnd - this.start) / this.rate : 0;
+    return this.loaded && this.#fileEnd < Infinity ? (this.#fileEnd - this.#source.start) / this.#source.rate : 0;
   }
 
   get time() {
-    return (this.video.currentTime - this.start) / this.rate;
+    return (this.video.currentTime - this.#source.start) / this.#source.rate;
   }
 
   get isRunning() {
     return this.loaded && !this.video.paused && !this.video.ended;
   }
 
-  /** Show the episode at `time`, running at `speed`, or still if that is 0. */
+  /**
+   * Show the episode at `time`, running at `speed`, or still if that is 0. Past its end, it holds its last frame.
+   * @param {number} time
+   * @param {number} speed
+   */
   follow(time, speed) {
     if (!this.loaded) return;
     const { video } = this;
-    const target = clamp(this.start + time * this.rate, this.start, this.fileEnd) + INTO_FRAME;
-    const fileSpeed = clamp(speed * this.rate, 1 / 16, 16);
-    const runs = speed > 0 && target < this.fileEnd - BRAKING * fileSpeed;
+    const { start, rate } = this.#source;
+    const target = Math.min(start + Math.max(0, time) * rate, this.#fileEnd) + INTO_FRAME;
+    const fileSpeed = Math.min(16, Math.max(1 / 16, speed * rate));
+    const runs = speed > 0 && target < this.#fileEnd - BRAKING * fileSpeed;
     if (!runs && !video.paused) video.pause();
-    const isOff = runs ? !video.seeking && Math.abs(video.currentTime - target) > DRIFT : target !== this.target;
-    if (isOff) video.currentTime = this.target = target;
+    const hasDrifted = !video.seeking && Math.abs(video.currentTime - target) > DRIFT * Math.max(1, fileSpeed);
+    const isOff = runs ? hasDrifted : target !== this.#target;
+    if (isOff) video.currentTime = this.#target = target;
     if (!runs) return;
-    this.target = isOff ? target : NaN;
+    this.#target = isOff ? target : NaN;
     if (video.playbackRate !== fileSpeed) video.playbackRate = fileSpeed;
     // A pause before playback starts rejects the promise, which is no fault.
     if (video.paused) video.play().catch(() => {});
@@ -103,8 +175,10 @@ export class Camera {
 
   /** Free the connection now; browsers allow only a few at once. */
   close() {
+    this.#isClosed = true;
     this.loaded = false;
     this.video.removeAttribute("src");
     this.video.load();
+    this.#settled.resolve();
   }
 }

@@ -19,11 +19,12 @@ function inOrder(found, sort = "") {
   return metricNamed(name) ? sorted(found, (one) => valueOf(one, name), name !== sort) : found;
 }
 
-export function matchingCases({ q, benchmark, policy, task, outcome, stage, reason, bin, reached, set, sort }) {
+export function matchingCases({ scope, q, benchmark, policy, task, outcome, stage, reason, bin, reached, set, sort }) {
   const matches = matcher(q ?? "");
   const [place, bins] = (bin ?? "").split("/").map(Number);
   const found = cases.filter(
     (one) =>
+      (!scope || one.group.benchmark === scope) &&
       (!benchmark || one.group.benchmark === benchmark) &&
       (!policy || one.group.model === policy) &&
       (!task || one.group.task === task) &&

@@ -1,4 +1,5 @@
 // Build elements. Text always goes in as text, never as markup.
+import { focus } from "report/place.js";
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
@@ -27,11 +28,6 @@ export function fill(node, ...children) {
   return node;
 }
 
-export function focus(node) {
-  if (!node.matches(CONTROLS)) node.tabIndex = -1;
-  node.focus({ preventScroll: true });
-}
-
 export const download = (href, title, suffix) =>
   element("a", { href, download: `${title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-")}.${suffix}` }).click();
 
@@ -40,9 +36,10 @@ export const span = (className, ...children) => element("span", { className }, c
 export const button = (text, onclick, properties = {}) =>
   element("button", { type: "button", onclick, ...properties }, text);
 
-/** `choices` are [value, text] pairs. */
+/** `choices` are [value, text] pairs. A link may ask for a value that is none of them. */
 export function select(label, choices, value, onChange) {
-  const options = choices.map(([choice, text]) => element("option", { value: choice }, text));
+  const lacking = choices.some(([choice]) => String(choice) === String(value)) ? [] : [[value, `${value} (not found)`]];
+  const options = [...choices, ...lacking].map(([choice, text]) => element("option", { value: choice }, text));
   const node = element("select", { "aria-label": label }, options);
   node.value = value;
   node.onchange = () => onChange(node.value);

@@ -5,10 +5,8 @@ const [COLOR, MOST_OPACITY] = [[255, 0, 200], 0.6];
 const NEARBY = 0.005;
 
 export class EvidenceMap {
-  isWanted = true;
-
-  constructor({ cells, width }, camera, player) {
-    Object.assign(this, { cells, width, camera, player });
+  constructor({ cells, width }, camera, clock, isWanted) {
+    Object.assign(this, { cells, width, camera, clock, isWanted });
     this.isBlank = !cells.some((value) => value > 0);
     this.canvas = element("canvas", { hidden: true, role: "img", "aria-label": "Where the last frame is unlike a success" });
     camera.video.after(this.canvas);
@@ -22,8 +20,8 @@ export class EvidenceMap {
 
   toggle() {
     this.isWanted = this.canvas.hidden;
-    if (this.isWanted) this.player.rest(this.camera.duration);
-    else this.show(this.player.time);
+    if (this.isWanted) this.clock.rest(this.camera.duration);
+    else this.show(this.clock.time);
   }
 
   /** The map is of the last frame, and would mislead on any other. */

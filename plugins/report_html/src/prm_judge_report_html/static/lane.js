@@ -32,9 +32,11 @@ function markFacts({ marks: { stage, credit, time, reason, isGroupReason, interv
 
 export class Lane {
   cameras = [];
+  /** @type {import("report/data.js").Case | undefined} */
+  case;
 
   constructor(player, isSecond) {
-    Object.assign(this, { player, isSecond });
+    Object.assign(this, { player, isSecond, clock: player.clock });
     const part = (tag, className) => (this[className] = element(tag, { className }));
     this.analysis = element(
       "div",
@@ -54,16 +56,16 @@ export class Lane {
   }
 
   show(one) {
-    if (one === this.case) return;
-    for (const camera of this.cameras) camera.close();
-    this.case = one;
     this.node.hidden = !one;
-    const handlers = { onLoad: () => this.player.measure(), onSeek: (time) => this.player.seek(time) };
-    this.cameras = Object.entries(one?.views ?? {}).map(([name, source]) => new Camera(name, source, handlers));
+    if (one === this.case) return;
+    const footage = (of) => JSON.stringify([of?.key, of?.views]);
+    if (footage(one) !== footage(this.case)) this.showCameras(one?.views ?? {});
+    this.case = one;
     this.timeline = this.drawnFor = null;
-    fill(this.views, this.cameras.map((camera) => camera.node));
     const main = this.cameras[Object.keys(one?.views ?? {}).indexOf("video")];
-    this.map = one?.evidence && main ? new EvidenceMap(one.evidence, main, this.player) : null;
+    const isMapWanted = this.map?.camera !== main || this.map?.isWanted;
+    this.map?.canvas.remove();
+    this.map = one?.evidence && main ? new EvidenceMap(one.evidence, main, this.clock, isMapWanted) : null;
     fill(this.evidence, this.map?.controls);
     if (!one) return;
     this.analysis.hidden = !one.curve;
@@ -87,6 +89,22 @@ export class Lane {
     );
   }
 
+  showCameras(views) {
+    for (const camera of this.cameras) camera.close();
+    const handlers = { onLoad: () => this.player.measure(), onSeek: (time) => this.clock.seek(time) };
+    this.cameras = Object.entries(views).map(([name, source]) => {
+      const camera = new Camera(source, handlers);
+      camera.node.append(span("caption", name.replace(/_?video$/, "").replaceAll("_", " ") || "main"));
+      return camera;
+    });
+    fill(this.views, this.cameras.map((camera) => camera.node));
+  }
+
+  get eventTimes() {
+    const events = this.timeline ? this.case.events.map((event) => this.timeline.times[event.point]) : [];
+    return [...events, ...this.moments.map(([, time]) => time)];
+  }
+
   /** The stages, labelled or else the judge's, as pairs of a name and a time. */
   get moments() {
     return this.case?.marks.moments ?? [];
@@ -95,8 +113,8 @@ export class Lane {
   showTrack() {
     const whose = this.case.marks.areMomentsJudged ? ", by the judge" : "";
     const mark = ([stage, time]) => {
-      const node = button([stage, " ", span("muted", seconds(time) + whose)], () => this.player.seek(time), { title: `Reached ${stage}${whose}` });
-      node.style.setProperty("--at", time / this.player.duration);
+      const node = button([stage, " ", span("muted", seconds(time) + whose)], () => this.clock.seek(time), { title: `Reached ${stage}${whose}` });
+      node.style.setProperty("--at", time / this.clock.duration);
       return node;
     };
     fill(this.track, this.moments.map(mark));
@@ -120,13 +138,13 @@ export class Lane {
   }
 
   draw() {
-    const drawnFor = `${this.player.duration} ${this.timeline?.times.at(-1)} ${this.cameras.some((camera) => camera.loaded)}`;
+    const drawnFor = `${this.clock.duration} ${this.timeline?.times.at(-1)} ${this.cameras.some((camera) => camera.loaded)}`;
     if (!this.case || drawnFor === this.drawnFor) return;
     this.drawnFor = drawnFor;
     this.showTrack();
     if (!this.timeline) return fill(this.about, element("p", { className: "problem" }, this.case.error));
     this.plot = drawChart(this.chart, () => this.content());
-    this.plot.onDrawn = () => this.read(this.player.time);
+    this.plot.onDrawn = () => this.read(this.clock.time);
     const pairs = metrics.map((metric) => [
       `${metric.name} ${metric.arrow}`,
       format(this.case.values[metric.place], metric.unit),
@@ -160,10 +178,10 @@ export class Lane {
       gaps: gaps.filter((gap) => gap.time != null).map((gap) => ({ t: gap.time, tip: `No score: ${gap.reason}` })),
     };
     const parameters = () => ({
-      duration: this.player.duration,
+      duration: this.clock.duration,
       threshold: run.config.success_threshold,
-      playhead: this.player.time,
-      level: this.timeline.valueAt(this.player.time),
+      playhead: this.clock.time,
+      level: this.timeline.valueAt(this.clock.time),
     });
     const threshold = { name: "threshold", color: "#8a929c" };
     return { name: "playback", subtitle: "Progress, by the judge.", datasets, series: [lines.at(-1), ...lines.slice(0, -1), threshold], height: 220, parameters };
@@ -173,7 +191,7 @@ export class Lane {
     return this.case.events.map(({ kind, point, change }) => {
       const time = this.timeline.times[point];
       const size = kind === "stall" ? "" : ` (${format(change, "points")})`;
-      return button(`${kind} at ${seconds(time)}${size}`, () => this.player.seek(time), { className: `chip ${kind}` });
+      return button(`${kind} at ${seconds(time)}${size}`, () => this.clock.seek(time), { className: `chip ${kind}` });
     });
   }
 
@@ -211,13 +229,13 @@ export class Lane {
     const view = this.plot?.view;
     if (!view) return;
     const left = $("svg", this.chart).getBoundingClientRect().left + view.padding().left + view.origin()[0];
-    this.player.seek(view.scale("x").invert(event.clientX - left));
+    this.clock.seek(view.scale("x").invert(event.clientX - left));
   }
 
   /** Show the values at `time`. */
   read(time) {
     const { timeline } = this;
-    this.track.style.setProperty("--now", time / this.player.duration);
+    this.track.style.setProperty("--now", time / this.clock.duration);
     this.map?.show(time);
     if (!timeline) return;
     const [value, sample, trend] = [timeline.valueAt(time), timeline.sampleAt(time), timeline.trendAt(time)];

@@ -1,134 +1,98 @@
-// The clock that every camera and curve of one or two rollouts follows.
-import { $, fill, select } from "report/dom.js";
+// @ts-check
+// The explorer's player: one or two rollouts on one clock, whose moment the address holds.
+import { Clock } from "report/clock.js";
+import { $, fill } from "report/dom.js";
 import { Lane } from "report/lane.js";
-import { record, state, update, watch } from "report/state.js";
-import { clamp, seconds } from "report/values.js";
+import { record, update } from "report/state.js";
 
-const SPEEDS = [0.25, 0.5, 1, 1.5, 2, 4];
 const NEARBY = 0.005;
 // Browsers limit how often a page may change its address.
-const [REST_MS, PLAYING_MS] = [200, 500];
+const REST_MS = 200;
 
 class Player {
-  time = 0;
-  duration = 1;
-  isPlaying = false;
+  clock = new Clock($("#transport"));
   lanes = [new Lane(this, false), new Lane(this, true)];
+  keys = {
+    ...this.clock.keys,
+    arrowleft: () => this.#stepSample(-1),
+    arrowright: () => this.#stepSample(1),
+    e: () => this.#nextEvent(),
+  };
+  /** @type {{time: number, point: number | null} | null} Where it was asked to open, until the reader moves it. */
+  #opening = null;
+  #resting = 0;
 
   constructor() {
-    fill($("#lanes"), this.lanes.map((lane) => lane.node));
-    $("#play").onclick = () => this.toggle();
-    $("#position").oninput = (event) => this.seek(event.target.valueAsNumber);
-    // A hidden page gets no animation frames, so nothing would stop a video at its episode's end.
-    document.addEventListener("visibilitychange", () => this.isPlaying && this.toggle());
-    const menu = select("Speed", SPEEDS.map((speed) => [speed, `${speed}×`]), 1, (speed) => update({ speed }));
-    fill($("#speed"), menu);
-    watch(["speed"], () => (menu.value = this.speed = SPEEDS.find((speed) => speed === Number(state.speed)) ?? 1));
-  }
-
-  get cameras() {
-    return this.lanes.flatMap((lane) => lane.cameras);
+    const { clock, lanes } = this;
+    fill($("#lanes"), ...lanes.map((lane) => lane.node));
+    clock.onTime = () => {
+      for (const lane of lanes) lane.read(clock.time);
+    };
+    clock.onSpeed = () => update({ speed: clock.speed });
+    // Writing to the address can cancel a Back that is under way, so playback itself writes nothing.
+    clock.onMove = () => {
+      this.#opening = null;
+      clearTimeout(this.#resting);
+      this.#resting = setTimeout(() => record(this.moment), REST_MS);
+    };
+    addEventListener("popstate", () => this.#stop());
   }
 
   /** The open case and time, as the address holds them. */
   get moment() {
-    return { case: this.lanes[0].case?.key, t: this.time.toFixed(3), point: null, view: "explorer" };
+    return { case: this.lanes[0].case?.key, t: this.clock.time.toFixed(3), point: null, view: "explorer" };
   }
 
+  /** @param {string | null} key */
   compare(key) {
     update({ ...this.moment, vs: key });
   }
 
-  /** Open at a `time`, or at a sample's `point`, whose time may have to wait for the video. */
-  show(cases, { time = 0, point = null }) {
-    clearTimeout(this.resting);
-    $("#player").hidden = !cases.length;
-    $("#lanes").classList.toggle("two", cases.length > 1);
-    this.lanes.forEach((lane, place) => {
-      lane.node.hidden = !cases[place];
-      lane.show(cases[place]);
-    });
-    $("#player").classList.toggle("still", !this.cameras.length && !cases.some((one) => one.curve));
-    this.isPlaying = false;
-    this.opening = { time, point };
+  /** Without a word to the address, which now belongs to something else. */
+  #stop() {
+    clearTimeout(this.#resting);
+    this.clock.isPlaying = false;
     this.measure();
   }
 
+  /**
+   * Open at a `time`, or at a sample's `point`, whose time may have to wait for the video.
+   * With neither, go on as before: these are the same cases, with newer data.
+   * @param {import("report/data.js").Case[]} cases
+   * @param {{time?: number, point?: number | null}} [opening]
+   */
+  show(cases, opening) {
+    $("#player").hidden = !cases.length;
+    $("#lanes").classList.toggle("two", cases.length > 1);
+    for (const [place, lane] of this.lanes.entries()) lane.show(cases[place]);
+    this.clock.cameras = this.lanes.flatMap((lane) => lane.cameras);
+    $("#player").classList.toggle("still", !this.clock.cameras.length && !cases.some((one) => one.curve));
+    if (!opening) return this.measure();
+    this.#opening = { time: 0, point: null, ...opening };
+    this.#stop();
+  }
+
   measure() {
-    this.duration = Math.max(...this.lanes.map((lane) => lane.measure())) || 1;
-    $("#position").max = this.duration;
-    const { time, point } = this.opening ?? this;
-    this.time = clamp(this.lanes[0].timeline?.times[point] ?? time, 0, this.duration);
-    for (const lane of this.lanes) lane.draw();
-    this.refresh();
+    const { clock, lanes } = this;
+    const duration = Math.max(...lanes.map((lane) => lane.measure())) || 1;
+    const { time, point } = this.#opening ?? { time: clock.time, point: null };
+    clock.measure(duration, lanes[0].timeline?.times[point ?? -1] ?? time);
+    for (const lane of lanes) lane.draw();
   }
 
-  refresh() {
-    for (const camera of this.cameras) camera.follow(this.time, this.isPlaying ? this.speed : 0);
-    for (const lane of this.lanes) lane.read(this.time);
-    $("#position").value = this.time;
-    $("#clock").value = `${this.time.toFixed(2)} / ${seconds(this.duration)}`;
-    const label = this.isPlaying ? "Pause" : "Play";
-    if ($("#play").textContent !== label) $("#play").textContent = label;
+  /** @param {number} direction */
+  #stepSample(direction) {
+    const { clock } = this;
+    /** @type {number[]} */
+    const times = [...(this.lanes[0].timeline?.times ?? [])];
+    const next = times.find((time) => time > clock.time + NEARBY) ?? clock.duration;
+    const previous = times.findLast((time) => time < clock.time - NEARBY) ?? 0;
+    clock.rest(direction > 0 ? next : previous);
   }
 
-  seek(time) {
-    this.opening = null;
-    this.time = clamp(time, 0, this.duration);
-    this.refresh();
-    clearTimeout(this.resting);
-    this.resting = setTimeout(() => record(this.moment), REST_MS);
-  }
-
-  toggle() {
-    this.isPlaying = !this.isPlaying;
-    this.seek(this.isPlaying && this.time >= this.duration ? 0 : this.time);
-    cancelAnimationFrame(this.frame);
-    if (this.isPlaying) this.tick(performance.now());
-  }
-
-  /** A running video sets the pace, so that the curve waits while it buffers. */
-  tick(before) {
-    this.frame = requestAnimationFrame(() => {
-      if (!this.isPlaying) return;
-      const now = performance.now();
-      const leader = this.cameras.find((camera) => camera.isRunning);
-      if (!leader) this.time += ((now - before) / 1000) * this.speed;
-      else if (!leader.video.seeking) this.time = leader.time;
-      if (this.time >= this.duration) return this.toggle();
-      if (Math.floor(now / PLAYING_MS) > Math.floor(before / PLAYING_MS)) record(this.moment);
-      this.refresh();
-      this.tick(now);
-    });
-  }
-
-  rest(time) {
-    this.isPlaying = false;
-    this.seek(time);
-  }
-
-  stepSample(direction) {
-    const times = this.lanes[0].timeline?.times ?? [];
-    const [next, previous] = [times.find((t) => t > this.time + NEARBY), times.findLast((t) => t < this.time - NEARBY)];
-    this.rest(direction > 0 ? (next ?? this.duration) : (previous ?? 0));
-  }
-
-  stepFrame(direction) {
-    const fps = this.cameras.find((camera) => camera.fps)?.fps ?? 30;
-    this.rest((Math.floor(this.time * fps + 0.1) + direction) / fps);
-  }
-
-  nextEvent() {
-    const ofLane = ({ timeline, case: one, moments }) => [
-      ...(timeline ? one.events.map((event) => timeline.times[event.point]) : []),
-      ...moments.map(([, time]) => time),
-    ];
-    const times = this.lanes.flatMap(ofLane).sort((a, b) => a - b);
-    if (times.length) this.rest(times.find((t) => t > this.time + NEARBY) ?? times[0]);
-  }
-
-  stepSpeed(direction) {
-    update({ speed: SPEEDS[SPEEDS.indexOf(this.speed) + direction] ?? this.speed });
+  #nextEvent() {
+    const times = this.lanes.flatMap((lane) => lane.eventTimes).sort((a, b) => a - b);
+    if (times.length) this.clock.rest(times.find((time) => time > this.clock.time + NEARBY) ?? times[0]);
   }
 }
 

@@ -15,7 +15,7 @@ export function framesFromVideo(one) {
   const row = element("div");
   const moment = () => (row.children.length / (FRAMES - 1)) * camera.duration;
   const next = () => (row.isConnected && row.children.length < FRAMES ? camera.follow(moment(), 0) : camera.close());
-  const camera = new Camera("video", one.views.video, { onLoad: next, onSeek() {} });
+  const camera = new Camera(one.views.video, { onLoad: next });
   camera.repaint = () => {};
   camera.video.onseeked = () => {
     const { video } = camera;

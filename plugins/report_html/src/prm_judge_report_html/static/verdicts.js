@@ -61,6 +61,12 @@ function strip({ case: number, by, count, of, unlabelled, pictures }) {
   );
 }
 
+function showStrips() {
+  const shown = run.strips.filter((one) => inScope([cases[one.case].group]).length);
+  $("#strips").hidden = !shown.length;
+  fill($("#strips"), $("#strips h3"), shown.map(strip));
+}
+
 export function showVerdicts() {
   watch(["scope", "charted"], showChooser);
   watch(["scope"], () => {
@@ -73,6 +79,5 @@ export function showVerdicts() {
   });
   if (!$("#success")) return;
   watch(["scope", "charted"], showMeasure);
-  $("#strips").hidden = !run.strips.length;
-  $("#strips").append(...run.strips.map(strip));
+  watch(["scope"], showStrips);
 }

@@ -1,139 +1,106 @@
-// Plays every view of every rollout on one clock. A shorter rollout holds its last frame.
+// @ts-check
+// Plays every view of every rollout on one clock, and loads the next rollout meanwhile.
 
-const byId = (id) => document.getElementById(id);
-const videos = () => [...document.querySelectorAll("#rollouts video:not(.ending)")];
-const longest = () => videos().reduce((a, b) => ((b.duration || 0) > (a.duration || 0) ? b : a));
-const isPlaying = () => videos().some((video) => !video.paused);
+import { Camera } from "../shared/camera.js";
+import { Clock } from "../shared/clock.js";
+
+/** @typedef {{name: string, nodes: HTMLElement[], played: Camera[], all: Camera[]}} Screen */
 
 // A recording often stops at the goal, and the key then comes just after its end.
 const REACTION_MS = 1000;
-let endedAt = -Infinity;
-let wasSentToEnd = false;
+/** @type {Screen} */
+const NOTHING = { name: "", nodes: [], played: [], all: [] };
+
+const [stage, transport] = ["rollouts", "transport"].map(
+  (id) => /** @type {HTMLElement} */ (document.getElementById(id)),
+);
+const clock = new Clock(transport, { speeds: [0.5, 1, 2, 4, 8], digits: 1 });
+let [shown, ahead] = [NOTHING, NOTHING];
+let lastRanAt = -Infinity;
+
+const isMainOver = () => clock.time >= (shown.played[0]?.duration ?? 0);
 
 /** The second of the main view that is on screen. */
-export const secondShown = () => videos()[0].currentTime;
+export const secondShown = () => Math.min(clock.time, shown.played[0]?.duration ?? 0);
 
 /** Whether a key that is pressed now can be a reaction to what the main view shows. */
-export function isRunning() {
-  const [main] = videos();
-  if (!main) return false;
-  return main.ended ? !wasSentToEnd && performance.now() - endedAt < REACTION_MS : !main.paused;
-}
+export const isRunning = () => (isMainOver() ? performance.now() - lastRanAt < REACTION_MS : clock.isPlaying);
 
-function play() {
-  for (const video of videos()) {
-    video.playbackRate = Number(byId("speed").value);
-    // Playing an ended video would restart it. A refusal shows as a paused player.
-    if (video.currentTime < video.duration) video.play().catch(() => {});
+/**
+ * A rollout that is shown alone has its ending beside it.
+ * @param {string[][]} rollouts
+ * @param {string[]} captions
+ * @returns {Screen}
+ */
+function load(rollouts, captions) {
+  /** @param {string} url */
+  function playing(url) {
+    // After an outage it loads anew, and takes up the clock's time.
+    const camera = new Camera(
+      { url },
+      { onLoad: () => clock.duration && clock.cameras.includes(camera) && clock.measure() },
+    );
+    return camera;
   }
-}
-
-function pause() {
-  for (const video of videos()) video.pause();
-}
-
-function seek(time) {
-  const resume = isPlaying();
-  wasSentToEnd = time >= videos()[0]?.duration;
-  for (const video of videos()) {
-    video.currentTime = Math.max(0, Math.min(time, video.duration || 0));
+  /** @param {string} url */
+  function ending(url) {
+    const camera = new Camera({ url }, { onLoad: () => camera.follow(camera.duration, 0) });
+    camera.video.className = "ending";
+    return camera;
   }
-  if (resume) play();
-}
-
-function replay() {
-  seek(0);
-  play();
-}
-
-function toggle() {
-  if (isPlaying()) pause();
-  else if (longest().ended) replay();
-  else play();
-}
-
-function showTime() {
-  if (!videos().length) return;
-  const { currentTime, duration } = longest();
-  byId("seek").max = duration || 0;
-  byId("seek").value = currentTime;
-  byId("clock").textContent = duration
-    ? `${currentTime.toFixed(1)} / ${duration.toFixed(1)} s`
-    : "Loading…";
-  byId("play").textContent = isPlaying() ? "Pause" : "Play";
-}
-
-function loadVideo(src, isEnding) {
-  const video = Object.assign(document.createElement("video"), { src, muted: true, playsInline: true, preload: "auto" });
-  video.classList.toggle("ending", isEnding);
-  video.ready = new Promise((resolve) => {
-    video.onloadedmetadata = () => isEnding && (video.currentTime = video.duration);
-    video[isEnding ? "onseeked" : "onloadeddata"] = video.onerror = resolve;
+  const sides = rollouts.map((urls) => urls.map(playing));
+  const endings = rollouts.length === 1 ? [rollouts[0].map(ending)] : [];
+  const nodes = [...sides, ...endings].map((cameras, place) => {
+    const figure = document.createElement("figure");
+    const caption = place < sides.length ? captions[place] : "End";
+    if (caption) figure.appendChild(document.createElement("figcaption")).textContent = caption;
+    figure.append(...cameras.map((camera) => camera.node));
+    return figure;
   });
-  return video;
+  return { name: String(rollouts), nodes, played: sides.flat(), all: [...sides, ...endings].flat() };
 }
 
-/** A rollout that is shown alone has its ending beside it. */
-function figures(rollouts, captions) {
-  const figure = (videos, caption) => {
-    const element = document.createElement("figure");
-    if (caption) element.appendChild(document.createElement("figcaption")).textContent = caption;
-    element.append(...videos);
-    return element;
-  };
-  const played = rollouts.map((urls, place) => figure(urls.map((url) => loadVideo(url, false)), captions[place]));
-  const endings = rollouts.length === 1 ? [figure(rollouts[0].map((url) => loadVideo(url, true)), "End")] : [];
-  return [...played, ...endings];
+/**
+ * Resolves once every video is playing, and rejects if one never will. It waits for a server that is down.
+ * @param {{rollouts: string[][], upcoming?: string[][]}} offer For each rollout, the addresses of its views.
+ * @param {string[]} [captions]
+ */
+export async function showRollouts({ rollouts, upcoming = [] }, captions = []) {
+  const isAhead = ahead.name === String(rollouts) && !ahead.all.some((camera) => camera.video.error);
+  for (const camera of [...shown.all, ...(isAhead ? [] : ahead.all)]) camera.close();
+  const screen = isAhead ? ahead : load(rollouts, captions);
+  [shown, ahead, lastRanAt] = [screen, NOTHING, -Infinity];
+  clock.reset(screen.played);
+  stage.replaceChildren(...screen.nodes);
+  transport.hidden = !rollouts.length;
+  await Promise.all(screen.all.map((camera) => camera.ready));
+  if (screen !== shown) return;
+  if (screen.all.some((camera) => camera.problem)) throw new Error("A video can't be played. Skip it to go on.");
+  // Measured while it stands, it would first seek to where it already is.
+  clock.isPlaying = true;
+  clock.measure();
+  clock.play();
+  ahead = load(upcoming, captions);
 }
 
-const videosIn = (nodes) => nodes.flatMap((node) => [...node.querySelectorAll("video")]);
-let ahead = { name: "", nodes: [] };
-
-/** Resolves once every video is playing, and rejects if one can't be loaded. */
-export async function showRollouts({ rollouts, upcoming = [] }, captions) {
-  const isLoaded = ahead.name === String(rollouts) && !videosIn(ahead.nodes).some((video) => video.error);
-  for (const video of videosIn([byId("rollouts"), ...(isLoaded ? [] : ahead.nodes)])) {
-    // Frees the connection that a video holds.
-    video.removeAttribute("src");
-    video.load();
-  }
-  wasSentToEnd = false;
-  const nodes = isLoaded ? ahead.nodes : figures(rollouts, captions);
-  ahead = { name: "", nodes: [] };
-  byId("rollouts").replaceChildren(...nodes);
-  byId("transport").hidden = !rollouts.length;
-  showTime();
-  await Promise.all(videosIn(nodes).map((video) => video.ready));
-  if (videosIn(nodes).some((video) => video.error)) throw new Error("A video can't be played. Skip it to go on.");
-  play();
-  ahead = { name: String(upcoming), nodes: figures(upcoming, captions) };
-}
-
-function changeSpeed(steps) {
-  const menu = byId("speed");
-  menu.selectedIndex = Math.max(0, Math.min(menu.selectedIndex + steps, menu.length - 1));
-  localStorage.speed = menu.value;
-  if (isPlaying()) play();
-}
-
+/** Gives the player's keys. */
 export function connectPlayer() {
-  byId("play").onclick = toggle;
-  byId("seek").oninput = (event) => seek(Number(event.target.value));
-  byId("speed").value = localStorage.speed ?? 1;
-  byId("speed").onchange = () => changeSpeed(0);
-  for (const name of ["timeupdate", "durationchange", "play", "pause"]) {
-    byId("rollouts").addEventListener(name, showTime, true);
-  }
-  byId("rollouts").addEventListener("ended", ({ target }) => target === videos()[0] && (endedAt = performance.now()), true);
-  const step = (seconds) => () => videos().length && seek(longest().currentTime + seconds);
+  clock.setSpeed(Number(localStorage.speed));
+  clock.onSpeed = () => localStorage.setItem("speed", String(clock.speed));
+  clock.onTime = () => {
+    if (clock.isPlaying && !isMainOver()) lastRanAt = performance.now();
+  };
+  /** @param {number} time */
+  const skipTo = (time) => {
+    clock.seek(time);
+    lastRanAt = -Infinity;
+  };
+  transport.addEventListener("input", () => skipTo(clock.time));
   return {
-    " ": () => videos().length && toggle(),
-    r: () => videos().length && replay(),
-    "-": () => changeSpeed(-1),
-    "+": () => changeSpeed(1),
-    "=": () => changeSpeed(1),
-    e: () => seek(Infinity),
-    arrowleft: step(-1),
-    arrowright: step(1),
+    ...clock.keys,
+    r: () => clock.play(0),
+    e: () => skipTo(Infinity),
+    arrowleft: () => skipTo(clock.time - 1),
+    arrowright: () => skipTo(clock.time + 1),
   };
 }
