@@ -46,7 +46,8 @@ export class Lane {
       part("p", "reason"),
     );
     const stage = element("div", { className: "stage" }, part("div", "views"), this.analysis);
-    this.node = element("article", { className: "lane" }, part("header", "title"), part("div", "evidence"), stage, part("div", "track"), part("div", "about"));
+    this.node = element("article", { className: "lane" }, part("header", "title"), part("div", "track"), part("div", "evidence"), stage, part("dl", "marks"), part("div", "about"));
+    this.marks.classList.add("facts");
     this.chart.onpointerdown = (event) => {
       if (!event.target.closest(".canvas")) return;
       this.chart.setPointerCapture(event.pointerId);
@@ -70,6 +71,7 @@ export class Lane {
     if (!one) return;
     this.analysis.hidden = !one.curve;
     this.chart.dataset.title = one.id;
+    fill(this.marks, markFacts(one));
     const { benchmark, model, task } = one.group;
     fill(
       this.title,
@@ -82,9 +84,7 @@ export class Lane {
       this.isSecond
         ? button("×", () => this.player.compare(null), { className: "close", "aria-label": "Close the second case" })
         : this.rivalMenu(),
-      element("p", { className: "instruction" }, one.instruction),
-      element("p", { className: "muted" }, [model, task, benchmark, ...(one.trial == null ? [] : [`trial ${one.trial}`])].join(" · ")),
-      element("dl", { className: "facts marks" }, markFacts(one)),
+      element("p", {}, span("instruction", one.instruction), " ", span("muted", [model, task, benchmark, ...(one.trial == null ? [] : [`trial ${one.trial}`])].join(" · "))),
       one.marks.isAssisted && element("p", { className: "caution" }, "It got there only with an intervention, so it counts as a failure."),
     );
   }
