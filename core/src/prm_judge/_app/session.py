@@ -208,8 +208,14 @@ class Session:
         """Make or resume the run with the scores that it or the cache has, and judge nothing. It
         can then be opened, but its reports are yet to be written. The scores of the judge named
         `replacing`, or of the run's own, may give way to this one's."""
+        before = self._earlier.get("prm", "none")
+        is_replaced = before == replacing or has_own_judge(self._earlier)
+        if before != "none" and not is_replaced:
+            raise PrmJudgeError(
+                f"{self._root} has the scores of the judge {before}. To label its rollouts, give "
+                "--run-root alone, without sources."
+            )
         loaded, all_shards = self._load()
-        is_replaced = self._earlier.get("prm") == replacing or has_own_judge(self._earlier)
         with self._opened(loaded, briefly=True, any_judge=is_replaced) as (stored, _):
             with self._judging(stored) as judging:
                 judging.add_as_known(stored.cases, stored.folders_for(all_shards))

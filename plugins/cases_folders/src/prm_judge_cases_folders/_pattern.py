@@ -70,7 +70,7 @@ def _matches(
             # The outcome is no part of a policy, a task or a trial.
             bare = {path: name.bare[0] for path, name in zip(videos, read, strict=True)}
             for path in listing:
-                if (path / "run_params.json").exists():
+                if _is_ours(path):
                     continue
                 if not is_source(path) and path not in bare:
                     continue
@@ -85,6 +85,13 @@ def _matches(
                 else:
                     others.append(path)
     return matches, others
+
+
+def _is_ours(path: Path) -> bool:
+    """A run, or a folder of nothing but runs, such as eval/results."""
+    if (path / "run_params.json").exists():
+        return True
+    return any(path.glob("*/run_params.json")) and not scan(path).videos
 
 
 def _described(rollout: Rollout, fields: _Fields) -> Rollout:

@@ -56,8 +56,15 @@ class _Process:
 class Files:
     """Writes the run's reports again after its labels or its scores have changed."""
 
-    def __init__(self, root: Path, keywords: Mapping[str, Any], own_write: OwnWrite) -> None:
-        self._root, self._own_write = root, own_write
+    def __init__(
+        self,
+        root: Path,
+        keywords: Mapping[str, Any],
+        own_write: OwnWrite,
+        is_settled: Callable[[], bool],
+    ) -> None:
+        """It waits until the reading of the sources `is_settled`."""
+        self._root, self._own_write, self._is_settled = root, own_write, is_settled
         self.keywords = {**keywords, "run_root": root}
         self._editions = 0
         self._written = self._inputs()
@@ -110,7 +117,7 @@ class Files:
             now = time.monotonic()
             if (inputs := self._inputs()) != seen:
                 seen, changed_at = inputs, now
-            if inputs == self._written:
+            if inputs == self._written or not self._is_settled():
                 current_at = now
             elif now - changed_at > _PAUSE_SECONDS or now - current_at > _LONGEST_DELAY:
                 try:

@@ -21,8 +21,9 @@ from starlette.responses import PlainTextResponse, Response
 
 from prm_judge import PrmJudgeError
 from prm_judge.plugin import Context, Learner, Routes
-from prm_judge.results import Run
+from prm_judge.results import Run, Verdict
 from prm_judge.sessions import BusyError, install_hint
+from prm_judge.text import root_flag
 from prm_judge_serve._access import HostCheck, KeyCheck, knows_its_owner
 from prm_judge_serve._options import ServeOptions
 from prm_judge_serve._report import Report
@@ -40,12 +41,24 @@ def serve(options: ServeOptions, context: Context) -> Run | None:
         site = _site(options, context)
         with contextlib.closing(site), contextlib.suppress(KeyboardInterrupt):
             _serve(site, listener, options, context)
+    if site.setup and site.setup.question:
+        log.info("The page's question is still open. To answer it, give the same command.")
+        return None
     with contextlib.suppress(BusyError):  # that command writes the files as it ends
         written = site.finish()
-        if site.setup and site.setup.has_run:
-            log.info("To go on, give the same command.")
-            return written or site.run()
+        return _resumable(written or site.run()) if site.setup else None
     return None
+
+
+def _resumable(run: Run) -> Run:
+    """With the run folder alone, the labelling would go on without the fitting."""
+
+    def with_this_command(verdict: Verdict) -> Verdict:
+        command = f"`prmjudge serve {root_flag(run.root)}`"
+        text = verdict.next_step.text.replace(command, "give the same command again")
+        return attrs.evolve(verdict, next_step=attrs.evolve(verdict.next_step, text=text))
+
+    return attrs.evolve(run, verdicts=[with_this_command(verdict) for verdict in run.verdicts])
 
 
 def _site(options: ServeOptions, context: Context) -> Site:

@@ -78,7 +78,7 @@ class Setup:
         if not keywords:  # the reading that the run already has
             self.question = None
             return
-        with self._lock, self.changing():
+        with self._lock, self.changing(), quietly():
             self._make(attrs.evolve(self._memory, answers=self._answers_with(keywords)))
 
     def confirm(self) -> None:

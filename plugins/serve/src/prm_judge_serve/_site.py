@@ -48,7 +48,9 @@ class Site:
         self._opened: Opened | None = None
         self._own_writes: list[object] = []
         self._fitting: Fitting | None = None
-        self._files = Files(root, keywords, self._own_write)
+        self._files = Files(
+            root, keywords, self._own_write, lambda: not setup or setup.is_confirmed
+        )
         if setup:
             setup.changing = self._between_fits
             self._start_jobs()
@@ -64,7 +66,7 @@ class Site:
 
     def current(self) -> Opened:
         if self.setup and not self.setup.has_run:
-            raise PrmJudgeError("There is no run yet. Answer the question on the page `start`.")
+            raise PrmJudgeError("There is no run yet. Answer the question on the first page.")
         with self._analysing:
             versions = _versions.of_edition(self._root), _versions.of_reviews(self._root)
             if not self._opened or (self._opened.edition, self._opened.reviews) != versions:

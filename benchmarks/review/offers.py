@@ -3,7 +3,7 @@
 The baseline is a desk that reads the run's labels and votes anew for every offer. Opening and
 converting videos is left out.
 
-python -m benchmarks.review
+python -m benchmarks.review.offers
 """
 
 from __future__ import annotations
@@ -19,12 +19,13 @@ from prm_judge.reviews import LABELS, VOTES
 from prm_judge_review._desk import Desk
 
 ROLLOUTS, ANSWERS, TIMED = 10_000, 1000, 30
-VIDEO = Path(__file__).parents[1] / "tests/data/awkward_videos/plain.mp4"
+VIDEO = Path(__file__).parents[2] / "tests/data/awkward_videos/plain.mp4"
 
 
 class Site:
     def __init__(self, run):
-        self.run, self.check_playable = lambda: run, lambda clip: None
+        self.run, self.check_playable = lambda wait=True: run, lambda clip: None
+        self.edition = lambda: 1
 
 
 def milliseconds(choose, answer, stale_file=None):
