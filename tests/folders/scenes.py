@@ -23,6 +23,13 @@ def slide(seed=0, length=20):
     return frames
 
 
+def uncut(trials):
+    """Each 90 frames: a rest, the slide from frame 20 to 50, another rest, and the way back."""
+    there = slide(length=30)
+    one = [there[:1].repeat(20, 0), there, there[-1:].repeat(10, 0), there[::-1]]
+    return np.concatenate(one * trials)
+
+
 def encoded(frame, kind="JPEG"):
     buffer = io.BytesIO()
     Image.fromarray(frame).save(buffer, kind)

@@ -12,7 +12,7 @@ from prm_judge.reviews import Label, add_label
 from prm_judge.schema import Clip
 from prm_judge_report_html._media import playback
 from tests.folders.helpers import cases_of, facts, warning
-from tests.folders.scenes import TASK, slide
+from tests.folders.scenes import TASK, slide, uncut
 from tests.folders.test_as_it_lies import BlockJudge
 from tests.stats.runs import QUIET
 from tests.support import (
@@ -136,6 +136,45 @@ def test_the_user_may_say_where_the_cuts_are_or_that_there_are_none(tmp_path, ru
         run(split="cuts:60")
 
 
+def spans(cases):
+    return [(case.model, case.clip().start_frame, case.clip().end_frame) for case in cases]
+
+
+def test_parts_name_their_policies_or_are_left_out_and_pair_with_none(tmp_path, run):
+    for day, name in enumerate(["day1.mp4", "lr=3, @home.mp4"]):
+        encode_video(tmp_path / "in" / name, numbered_frames(range(40 * day, 40 * day + 40)))
+    words = [
+        "day1.mp4=cuts:0@,5@ACT,15@π0 lr%3D3%2C@50%,25@,30@ACT",
+        "lr=3, @home.mp4=CUTS:0@ACT,20",
+        "cuts:3",
+    ]
+    cases = cases_of(run(split=words))
+    named = [("ACT", 5, 15), ("π0 lr=3,@50%", 15, 25), ("ACT", 30, 40), ("ACT", 0, 20)]
+    assert spans(cases) == [*named, ("in", 20, 40)]
+    assert [first_number(case) for case in cases] == [5, 15, 30, 40, 60]
+    assert {case.trial for case in cases} == {None}
+    assert "ACT" not in str([case.metadata for case in cases])
+    for case in cases[:3]:
+        add_label(tmp_path / "run", case, Label("success"))
+    # A part is added before the first, and the second is made longer.
+    words[0] = words[0].replace("0@,", "0@ACT,").replace("25@,", "27@,")
+    labels = [result.label for result in run(split=words).results[:4]]
+    assert labels == [None, "success", None, "success"]
+
+
+def test_parts_of_two_sources_videos_of_one_name_stay_apart(tmp_path):
+    days = [encode_video(tmp_path / f"{day}/cam.mp4", slide()).parent for day in ("mon", "tue")]
+    cases = prm_judge.load_cases(days, instruction=TASK, split="cuts:0@act,10@pi0")
+    assert spans(cases) == [("act", 0, 10), ("pi0", 10, 20)] * 2
+
+
+def test_starts_after_resets_are_sought_only_when_asked_for(tmp_path, run):
+    encode_video(tmp_path / "in/day.mp4", uncut(3))
+    assert len(run().results) == len(run(split="cuts").results) == 1
+    starts = [case.clip().start_frame for case in cases_of(run(split="cuts:resets"))]
+    assert starts == pytest.approx([20, 110, 200], abs=2)
+
+
 def test_real_cameras_side_by_side_are_named_and_keep_their_labels(tmp_path, run):
     for n in (1, 2):
         cameras = ("left_wrist", "high", "right_wrist")
@@ -152,7 +191,13 @@ def test_real_cameras_side_by_side_are_named_and_keep_their_labels(tmp_path, run
         assert np.abs(frame - shown[0].astype(int)).mean() < 6
 
 
-@pytest.mark.parametrize("how", ["5", "0x4", "2x1:wrist", "2x1:video,left", "1x1:video,wrist"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        *("5", "0x4", "2x1:wrist", "2x1:video,left", "1x1:video,wrist"),
+        *("cuts:0@", "cuts:5@a", "cuts:0@a,0@b", "cuts:0@a,b", "cuts:0@lr=3"),
+    ],
+)
 def test_a_split_that_means_nothing_is_refused(make, how):
     with pytest.raises(PrmJudgeError, match="--split"):
         prm_judge.load_cases(make("a", "1.mp4"), instruction=TASK, split=how)

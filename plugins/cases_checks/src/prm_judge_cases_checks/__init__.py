@@ -25,7 +25,8 @@ class RecordingOptions:
     split: tuple[str, ...] = option(
         (),
         "Take videos apart: 5x4 (each tile is a rollout), 2x1:video,wrist (the tiles are cameras), "
-        "cuts (trials end to end) or none (one rollout as it is).",
+        "cuts (trials end to end), cuts:0@act,300@,350@pi0 (each part's first frame and policy, "
+        "if it counts) or none (one rollout as it is).",
         metavar="[FILE=]HOW",
         validator=parse_splits,
         affects_results=False,

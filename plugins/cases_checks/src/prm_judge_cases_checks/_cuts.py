@@ -26,10 +26,12 @@ class _Jump(NamedTuple):
 def find_cuts(clip: Clip, most_frames: int | None = None) -> list[int]:
     """The first frame of each trial but the first."""
     frames = range(probe(clip).frame_count)[:most_frames]
-    if len(frames) < 2 * _SHORTEST_TRIAL:
-        return []
+    return cuts_among(small_copies(clip, frames)) if len(frames) >= 2 * _SHORTEST_TRIAL else []
+
+
+def small_copies(clip: Clip, frames: range) -> list[Frame]:
     parts = (frames[start : start + _FRAMES_AT_ONCE] for start in frames[::_FRAMES_AT_ONCE])
-    return cuts_among([picture for part in parts for picture in thumbnails(clip, part)])
+    return [picture for part in parts for picture in thumbnails(clip, part)]
 
 
 def cuts_among(pictures: list[Frame]) -> list[int]:
