@@ -6,6 +6,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from prm_judge.plugin import Site
+from prm_judge_review._cuts import cuts_routes
 from prm_judge_review._desk import MAX_NAME, MAX_REASON, Desk
 from prm_judge_review._http import FOLDER, action, page, reported
 from prm_judge_review._start import start_routes
@@ -32,7 +33,7 @@ def review_routes(site: Site, *, vote: bool) -> list[BaseRoute]:
     ]
     routes += verdict_routes(site)
     if site.setup:
-        routes += start_routes(site, site.setup)
+        routes += start_routes(site, site.setup) + cuts_routes(site, site.setup)
     if vote:
         routes += [
             page("vote", max_reason=MAX_REASON, max_name=MAX_NAME),
