@@ -60,7 +60,7 @@ def test_new_labels_cost_the_reader_nothing(report, fitted, tmp_path):  # noqa: 
         assert page.evaluate("scrollY") == 0
 
 
-def test_a_page_that_followed_its_run_reads_as_a_new_one(report, tmp_path):
+def test_a_page_that_followed_its_run_reads_and_plays_as_a_new_one(report, tmp_path):
     encode_video(tmp_path / "a.mp4", numbered_frames(range(20)))
     first = [{"case_id": "a", "benchmark": "one", "video": "a.mp4", "progress": [0, 1]}]
     more = [
@@ -72,11 +72,14 @@ def test_a_page_that_followed_its_run_reads_as_a_new_one(report, tmp_path):
     with serving(run.root) as server:
         url = f"{server.origin}/report.html#case=one/default/stack/a"
         page = report.open(url)
+        assert report.frames() == [0]
+        encode_video(tmp_path / "a.mp4", numbered_frames(range(50, 70)))
         make_run(tmp_path, first + more)
         prm_judge.report(run.root, success_threshold=0.5)
         catch_up(page)
         expect(page.locator(".verdict")).to_have_count(2)
-        report.frames()
+        assert report.frames() == [50]
+        expect(page.locator("nav").get_by_text("Verdict")).to_have_attribute("href", "verdict")
         followed = page.locator("body").inner_text()
         report.open(url)
         report.frames()
