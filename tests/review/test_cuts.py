@@ -2,13 +2,15 @@
 
 import json
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import prm_judge
-from tests.folders.scenes import uncut
+from tests.folders.scenes import slide, uncut
+from tests.review.test_reviewing import firefox as firefox
 from tests.serve.served import NO_LEARNER, Served
-from tests.support import encode_video, numbered_frames
+from tests.support import encode_video, numbered_frames, wait_until
 
 pytestmark = pytest.mark.browser
 ODD = "<b>Π0</b>, lr=3@50%2C"
@@ -138,3 +140,17 @@ def test_the_command_s_cameras_stay_and_late_proposals_replace_no_work(tmp_path,
             ("recordings", 110, 180),
         ]
         assert [list(case.videos) for case in cases] == [["video", "wrist_video"]] * 2
+
+
+def test_a_recording_that_stopped_the_run_is_split_in_firefox(tmp_path, firefox):
+    encode_video(tmp_path / "recordings/all.mp4", np.concatenate([slide(n) for n in range(3)]))
+    enter = "\ue007"
+    with serving(tmp_path) as site:
+        firefox.navigate(site.url)
+        firefox.find_element("css selector", "#to-cuts:not([hidden])").send_keys(enter)
+        firefox.find_element("css selector", "#parts li:nth-child(3)")
+        keys = f"nact{enter}jnpi0{enter}1{enter}"
+        firefox.actions.sequence("key", "keyboard").send_keys(keys).perform()
+        wait_until(lambda: site.post("start")["run"])
+        found = [span[1:] for span in spans(cases_in(site.root))]
+        assert found == [("act", 0, 19), ("pi0", 19, 40), ("act", 40, 60)]

@@ -122,7 +122,9 @@ def _split_all(cases: list[EvalCase], split: Split) -> list[EvalCase]:
         return case.benchmark, case.model, case.task_name
 
     sizes = Counter(map(task, cases))
-    found = list(map_over_files(lambda case: _parts(case, split), cases, threads=True))
+    # A pool's thread would hold up a server's exit for as long as one long video is searched.
+    threads = sum(map(split.is_for, cases)) > 1
+    found = list(map_over_files(lambda case: _parts(case, split), cases, threads=threads))
     result, told, unlabelled = [], [], []
     for case, parts in zip(cases, found, strict=True):
         if not parts:
