@@ -36,11 +36,9 @@ def make_run(folder, trials=(0, 1), edit=lambda rows: None, **options):
     manifest = write_jsonl(folder / "cases.jsonl", rows)
     prm_judge.run(
         manifest,
-        prm="recorded",
         run_root=folder / "run",
         plugins=["no:report_html"],
-        success_threshold=0.99,
-        **options,
+        **{"prm": "recorded", "success_threshold": 0.99} | options,
     )
     return folder / "run"
 
@@ -79,7 +77,7 @@ class Site:
 
 
 def ready(page):
-    page.wait_for_selector("body[aria-busy=false]", timeout=120_000)
+    page.wait_for_selector("body[aria-busy=false]:not([data-unseen])", timeout=120_000)
 
 
 def press(page, keys):

@@ -2,8 +2,6 @@ import random
 import shutil
 from urllib.parse import quote
 
-import pytest
-
 import prm_judge
 from tests.review.site import Site, assert_blind, greys_on_screen, make_run, ready, record_traffic
 from tests.support import write_jsonl
@@ -144,7 +142,7 @@ def test_cases_without_a_playable_video_are_counted_and_leave_no_gap(serve, tmp_
         label_next(site)
     last = site.post("label/next")
     assert last["id"] is None
-    counts = {"cases": 6, "random": 3, "waiting": 0, "skipped": 0, "unplayable": 3, "wanted": 0}
+    counts = {"cases": 6, "random": 3, "waiting": 0, "skipped": 0, "unplayable": 3}
     assert last["tally"].items() >= counts.items()
 
 
@@ -220,14 +218,42 @@ def test_the_unsure_queue_and_a_correction_see_labels_from_anywhere(tmp_path):
         assert site.post("label/case", key=case.key)["label"] == "failure"
 
 
-@pytest.mark.parametrize("trials", [4, 40])
-def test_the_page_asks_for_as_many_labels_as_the_verdict(serve, tmp_path, trials):
-    site = serve(make_run(tmp_path, range(trials)))
-    for done in range(3):
-        wanted = site.post("label/next")["tally"]["wanted"]
-        assert wanted == prm_judge.open_run(site.root).verdicts[0].next_step.count
-        assert wanted == min(3 * trials, 60) - done
+def test_unlabelled_cases_come_first_when_the_verdict_asks_for_them_all(serve, tmp_path):
+    def edit(rows):
+        for row in rows[:4]:
+            row["label"] = "failure"
+
+    site = serve(make_run(tmp_path, edit=edit))
+    for _ in range(2):
         label_next(site)
+    assert all(result.label for result in prm_judge.open_run(site.root).results)
+
+
+def test_a_case_that_the_judge_failed_on_is_offered_and_needs_no_instruction(serve, tmp_path):
+    def edit(rows):
+        rows[0]["progress"] = []
+        for row in rows:
+            del row["task"], row["task_name"]
+        rows[1]["task_name"] = "stack"
+
+    site = serve(make_run(tmp_path, edit=edit))
+    assert len(prm_judge.open_run(site.root).failed) == 1
+    assert sorted(label_next(site)["tasks"] for _ in range(6)) == [[]] * 5 + [["stack"]]
+    assert sample_as_analysed(site) == 6
+
+
+def test_an_offer_outlasts_the_trimming_of_blank_frames(serve, tmp_path):
+    def trim(rows):
+        for row in rows:
+            row["video"] = {"path": row["video"], "start_frame": 2, "end_frame": 20}
+            row["frames_left_out"] = {"first": 2, "last": 0}
+
+    site = serve(make_run(tmp_path))
+    offer = site.post("label/next")
+    make_run(tmp_path, edit=trim)
+    assert all("+" in result.video_digest for result in prm_judge.open_run(site.root).results)
+    site.post("label", id=offer["id"], label="success")
+    assert sample_as_analysed(site) == 1
 
 
 def test_a_correction_counts_when_it_is_also_drawn(serve, tmp_path):

@@ -38,6 +38,7 @@ def test_a_typed_vote_outlasts_a_scrub_a_reload_and_a_restart_and_can_be_changed
     expect(page.locator("#offline")).to_be_in_viewport(ratio=1)
     assert page.locator("[type=submit]").bounding_box() == place
     with site:
+        ready(page)
         page.click("[type=submit]")
         ready(page)
         assert [(v["winner"], v["reason"]) for v in site.lines(VOTES)] == [("a", "but then b")]
@@ -53,7 +54,6 @@ def test_the_ending_is_shown_the_next_is_loaded_and_undo_goes_far(site, page):
     page.goto(f"{site.url}/label")
     ready(page)
     assert page.eval_on_selector("video.ending", "video => video.currentTime") == 2
-    assert "About 6 more labels" in page.inner_text("#note")
     while len(fetched) < 2:  # this rollout's video, and the next one's
         page.wait_for_event("request")
     before = set(fetched)
@@ -212,7 +212,7 @@ def test_every_page_works_in_firefox_behind_a_proxy(site, proxied, firefox):
 
     def press(keys):
         for key in keys:
-            find("body[aria-busy=false]:has(#problem[hidden])")
+            find("body[aria-busy=false]:not([data-unseen]):has(#problem[hidden])")
             firefox.actions.sequence("key", "keyboard").send_keys(key).perform()
         find("body[aria-busy=false]")
 

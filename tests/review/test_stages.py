@@ -62,7 +62,7 @@ def test_a_digit_is_an_answer_unless_it_counts_along_with_the_video(serve, tmp_p
     at(page, 41, "2y")
     page.keyboard.type("fell 3 <b>times")
     page.reload()
-    press(page, ["Enter"])
+    press(page, ["Enter", "Enter"])
     press(page, "q0")
 
     assert page.inner_text("#tally") == "8 of 9 cases in the random sample"
@@ -84,8 +84,8 @@ def test_a_digit_is_an_answer_unless_it_counts_along_with_the_video(serve, tmp_p
     assert (outcomes[6].stage, outcomes[6].stage_times, outcomes[6].reason) == ("lift", {}, None)
     assert {outcome.label.drawn for outcome in outcomes} == {"random"}
     assert outcomes[5].stage_times == {"reach": 40, "lift": 80} and outcomes[5].stage == "lift"
+    page.reload(wait_until="commit")
     replies.clear()
-    page.reload()
     ready(page)
     assert_blind(site, page, replies)
 

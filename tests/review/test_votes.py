@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 import prm_judge
 from prm_judge import frames
@@ -48,6 +49,10 @@ def test_votes_by_keyboard_change_the_ranking_and_stay_blind(site, page):
     assert page.inner_text("#tally") == "6 votes · 6 of 6 pairs compared"
     assert ranking(site) == ["secret_light", "secret_mid", "secret_dark"]
     assert page.inner_text("#done") == "You have voted on every pair."
+    page.fill("#name", "first")
+    page.keyboard.press("Enter")
+    page.reload()
+    expect(page.locator("#done")).to_have_text("You have voted on every pair.")
     for name in ("second", "third"):
         page.fill("#name", name)
         page.keyboard.press("Enter")

@@ -13,32 +13,33 @@ from typing import Any
 import attrs
 from starlette.exceptions import HTTPException
 
-from prm_judge.digests import file_version
 from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks
 from prm_judge.plugin import Site
-from prm_judge.reviews import LABELS, VOTES, Label
-from prm_judge.schema import Clip, EvalCase
+from prm_judge.reviews import Label
+from prm_judge.schema import UNNAMED, Clip, EvalCase
 from prm_judge_review._answers import parse_answer
 from prm_judge_review._clock import has_clock
 from prm_judge_review._http import Message
 from prm_judge_review._incomplete import is_timed
 from prm_judge_review._labels import QUEUES, Labels
+from prm_judge_review._opinions import Opinion, Reviewer
 from prm_judge_review._rollouts import Rollouts, shared_views
 from prm_judge_review._screens import Screens
 from prm_judge_review._stages import has_own_rubric, save_rubric
+from prm_judge_review._unmoved import why_unmoved
 from prm_judge_review._votes import Votes, pair_of
 
 MAX_REASON, MAX_NAME = 2000, 80
 # In these, the earlier labels are on screen.
-_CORRECTIONS = ("disputed", "unfair", "incomplete", "case")
+_CORRECTIONS = ("disputed", "unfair", "incomplete", "doubted", "case")
 
 
 class _Cases:
     """A run's cases, which labels and votes don't change."""
 
-    def __init__(self, site: Site) -> None:
-        self.run = site.run()
-        self._version = self._run_version()
+    def __init__(self, site: Site, *, wait: bool = False) -> None:
+        self.edition = site.edition()
+        self.run = site.run(wait=wait)
         self.rollouts = Rollouts(self.run, site)
         self.labels = Labels(site, self.run, self.rollouts)
 
@@ -46,17 +47,10 @@ class _Cases:
     def votes(self) -> Votes:
         return Votes(self.run, self.rollouts)
 
-    @property
-    def is_stale(self) -> bool:
-        return self._version != self._run_version()
-
-    def _run_version(self) -> object:
-        files = self.run.root.glob("[!.]*.json*")
-        return {path.name: file_version(path) for path in files if path.name not in (LABELS, VOTES)}
-
 
 class Desk:
-    """Each public method answers one request. All but `video` and `presence` need `lock`."""
+    """Each public method answers one request. All but `video`, `presence` and `correct` need
+    `lock`. Only `stages` and `correct` wait for the run's analysis."""
 
     def __init__(self, site: Site) -> None:
         self.lock = threading.Lock()
@@ -65,18 +59,20 @@ class Desk:
         self._screens = Screens()
         self._skipped_pairs: Counter[object] = Counter()
         self._skipped: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._told_of: dict[tuple[str, str], tuple[str, Opinion]] = {}
 
     def presence(self, request: Message) -> Message:
-        (self._screens.clear if request.get("leave") else self._screens.renew)(_reviewer(request))
+        who = _reviewer(request).earliest_name
+        (self._screens.clear if request.get("leave") else self._screens.renew)(who)
         return {}
 
     def next_pair(self, request: Message) -> Message:
         reviewer, votes = _reviewer(request), self._cases.votes
         if skipped := self._named(_text(request, "skip"), "vote"):
             self._skipped_pairs[pair_of(*(case.key for case in skipped))] += 1
-        shown = Counter(self._screens.of_others(reviewer))
+        shown = Counter(self._screens.of_others(reviewer.earliest_name))
         cases = votes.next_pair(reviewer, self._skipped_pairs, shown)
-        self._screens.show(reviewer, pair_of(*(case.key for case in cases)))
+        self._screens.show(reviewer.earliest_name, pair_of(*(case.key for case in cases)))
         same_start = all(case.trial is not None for case in cases)
         offer = self._offer(f"vote.{secrets.token_hex(8)}", cases)
         return offer | {"tally": votes.tally(), "same_start": same_start}
@@ -84,26 +80,25 @@ class Desk:
     def vote(self, request: Message) -> Message:
         vote_id, reason = _text(request, "id"), _reason(request)
         winner = _choice(request, "winner", ("a", "b", "tie"))
-        if self._cases.votes.has(vote_id, winner, reason):
-            return {"saved": False}
         cases = self._offered(vote_id, "vote")
-        self._cases.votes.cast(vote_id, cases, winner, reason, _reviewer(request))
-        return {"saved": True}
+        if not all(self._cases.rollouts.can_play(case.key) for case in cases):
+            raise HTTPException(409, "Not saved: a video of this pair can't be played. Skip it.")
+        return {"saved": self._cases.votes.cast(vote_id, cases, winner, reason, _reviewer(request))}
 
     def next_case(self, request: Message) -> Message:
         reviewer, run = _reviewer(request), self._cases
         queue = _choice({"queue": "sample"} | request, "queue", QUEUES)
-        skipped = self._skipped[reviewer, queue]
+        skipped = self._skipped[reviewer.earliest_name, queue]
         skipped.update(case.key for case in self._named(_text(request, "skip"), queue))
         if request.get("revisit"):
             skipped.clear()
         left = run.labels.queue(queue, reviewer)
         unseen = [key for key in left if key not in skipped]
         # A case on someone else's screen is offered last, in case they have left.
-        unseen.sort(key=set(self._screens.of_others(reviewer)).__contains__)
+        unseen.sort(key=set(self._screens.of_others(reviewer.earliest_name)).__contains__)
         keys = (key for key in unseen if key not in run.rollouts.unplayable)
         key, upcoming = next(filter(run.rollouts.can_play, keys), None), next(keys, None)
-        self._screens.show(reviewer, key)
+        self._screens.show(reviewer.earliest_name, key)
         offer = self._case_offer(queue, key)
         ahead = self._offer(queue, [run.rollouts.cases[upcoming]] if upcoming else [])
         tally = run.labels.tally() | {"left": len(left), "skipped": len(left) - len(unseen)}
@@ -124,14 +119,26 @@ class Desk:
                 outcome,
                 "chosen",
                 waiting=queue == "sample",
-                reviewer=reviewer,
+                reviewer=reviewer.name,
+                formerly=reviewer.formerly,
+                only_own=outcome == "withdrawn",
                 settles=queue in _CORRECTIONS,
                 **attrs.asdict(marks),
             )
+            self._tell_before_overruling(case, label)
             is_saved = self._cases.labels.record(case, label, _seen(request))
         if queue in ("unfair", "incomplete"):  # or one that stays so would be offered for ever
-            self._skipped[reviewer, queue].add(case.key)
+            self._skipped[reviewer.earliest_name, queue].add(case.key)
         return {"saved": is_saved}
+
+    def correct(self, request: Message) -> Message:
+        """A label from the report, which names the case by its `key`."""
+        before = self._site.run()
+        with self.lock:
+            self.label(request | {"id": self.chosen_case(request)["id"]})
+        if request.get("label") == "withdrawn":
+            return {"note": ""}
+        return {"note": why_unmoved(request["key"], before, self._site.run())}
 
     def name_group(self, request: Message) -> Message:
         """`cases` has the reason that the report shows for each, by key."""
@@ -142,7 +149,7 @@ class Desk:
         if not seen.keys() <= cases.rollouts.cases.keys():
             raise HTTPException(404, "Not saved: the run has no such case. Reload the page.")
         with _refusing_bad_input():
-            return {"saved": cases.labels.name_group(seen, reason, _reviewer(request))}
+            return {"saved": cases.labels.name_group(seen, reason, _reviewer(request).name)}
 
     def form(self, request: Message) -> Message:
         """What may be said of an earlier offer's case, as that is now."""
@@ -154,6 +161,7 @@ class Desk:
         everything = list(cases.rollouts.cases.values())
         with _refusing_bad_input():
             save_rubric(cases.run.root, everything, _text(request, "stages"), task)
+        self._opened = _Cases(self._site, wait=True)
         return self._form(case)
 
     def video(self, offer_id: str, side: int, view: int) -> Path:
@@ -169,9 +177,20 @@ class Desk:
 
     @property
     def _cases(self) -> _Cases:
-        if self._opened is None or self._opened.is_stale:
+        if self._opened is None or self._opened.edition != self._site.edition():
             self._opened = _Cases(self._site)
         return self._opened
+
+    def _tell_before_overruling(self, case: EvalCase, label: Label) -> None:
+        if not (settled := self._cases.labels.overruled_by(case.key, label)):
+            return
+        name, opinion = news = settled.reviewer or "Someone", Opinion.of(settled)
+        if self._told_of.get((label.reviewer, case.key)) != news:
+            self._told_of[label.reviewer, case.key] = news
+            raise HTTPException(
+                409,
+                f"Not saved: {name} has settled this as {opinion}. Answer again to overrule that.",
+            )
 
     def _case_offer(self, queue: str, key: str | None) -> Message:
         cases = [self._cases.rollouts.cases[key]] if key else []
@@ -210,7 +229,7 @@ class Desk:
         return {
             "id": offer_id,
             # Sorted, so that a wording can't be matched to a side.
-            "tasks": sorted({case.task for case in cases}),
+            "tasks": sorted({_instruction(case) for case in cases} - {""}),
             "rollouts": [
                 [f"review/media/{offer_id}/{side}/{view}" for view in views]
                 for side in range(len(cases))
@@ -239,14 +258,20 @@ def _refusing_bad_input() -> Iterator[None]:
         raise HTTPException(400, message.encode(errors="replace").decode()) from None
 
 
+def _instruction(case: EvalCase) -> str:
+    return case.task or ("" if case.task_name == UNNAMED else case.task_name)
+
+
 def _seen(request: Message) -> list[str]:
     if not isinstance(seen := request.get("seen", []), list):
         raise HTTPException(400, "seen must be a list.")
     return [field for field in MARK_FIELDS if field in seen]
 
 
-def _reviewer(request: Message) -> str:
-    return _text(request, "reviewer").strip()[:MAX_NAME]
+def _reviewer(request: Message) -> Reviewer:
+    return Reviewer(
+        *(_text(request, field).strip()[:MAX_NAME] for field in ("reviewer", "formerly"))
+    )
 
 
 def _reason(request: Message) -> str:

@@ -18,14 +18,22 @@ from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import LABELS, Label, add_label, read_labels
 from prm_judge.schema import EvalCase
 from prm_judge.text import reason_key
+from prm_judge_review._doubts import doubted
 from prm_judge_review._files import Followed
 from prm_judge_review._incomplete import incomplete
-from prm_judge_review._opinions import is_disputed, opinions
+from prm_judge_review._opinions import (
+    Opinion,
+    Reviewer,
+    corrections,
+    is_disputed,
+    last_words,
+    opinions,
+    settlement,
+)
 from prm_judge_review._reasons import Reasons
 from prm_judge_review._rollouts import Rollouts, passed_over
 
-QUEUES = ("sample", "unsure", "again", "disputed", "unfair", "incomplete")
-_QUICKLY_ANALYSED = 500
+QUEUES = ("sample", "unsure", "again", "disputed", "unfair", "incomplete", "doubted")
 
 
 class Labels:
@@ -33,16 +41,13 @@ class Labels:
 
     def __init__(self, site: Site, run: Run, rollouts: Rollouts) -> None:
         self._site, self._run, self._rollouts = site, run, rollouts
-        self._asked = _asked_by(run)
         self._file = Followed(run.root / LABELS, self._read, reviews.Labels)
-        self._order = sorted(
-            (result.key for result in (*run.results, *run.unfair) if result.error is None),
-            key=_place_in_order,
-        )
+        # Also those on which the judge failed, so that another judge leaves the order as it is.
+        self._order = sorted(rollouts.cases, key=_place_in_order)
         self._other_files = [f for p, f in run.label_files.items() if p != run.root / LABELS]
         self._reasons = Reasons(rollouts.cases, self._other_files)
 
-    def queue(self, name: str, reviewer: str) -> list[str]:
+    def queue(self, name: str, reviewer: Reviewer) -> list[str]:
         """The keys of the cases that are open to this reviewer, in the order to offer them."""
         file = self._file.content()
         if name == "sample":
@@ -52,7 +57,7 @@ class Labels:
                 k for k in left if k not in self._labelled_elsewhere and k not in file.latest
             ]
             # Once every rollout has a label, it no longer matters how they were drawn.
-            is_all = len(unlabelled) <= self._wanted(file)
+            is_all = _asks_for_all(self._site.run(wait=False))
             return list(dict.fromkeys([*unlabelled, *left])) if is_all else left
         if name == "unsure":
             labelled_anywhere = self._labelled_elsewhere.keys() | file.latest.keys()
@@ -62,9 +67,14 @@ class Labels:
             return [key for key in self._order if key in unfair]
         if name == "incomplete":
             return self._incomplete(file)
+        if name == "doubted":
+            keys = doubted(self._site.run(wait=False), file)
+            return [key for key in keys if key in self._rollouts.cases]
         labelled = (key for key in self._order if key in file.latest)
         if name == "again":
-            return [key for key in labelled if reviewer not in opinions(file, key)]
+            return [
+                key for key in labelled if last_words(file, key).keys().isdisjoint(reviewer.names)
+            ]
         return [key for key in labelled if is_disputed(file, key)]
 
     def tally(self) -> dict[str, int]:
@@ -75,7 +85,6 @@ class Labels:
             "random": len(random),
             "waiting": len(self._drawn(file) - random),
             "unplayable": len(self._rollouts.unplayable.intersection(self._order)),
-            "wanted": self._wanted(file),
             "disputed": sum(is_disputed(file, k) for k, own in file.history.items() if own[1:]),
             "incomplete": len(self._incomplete(file)),
         }
@@ -91,17 +100,35 @@ class Labels:
         return said | {
             "label": label.outcome if label else None,
             "opinions": {name: str(one) for name, one in opinions(file, case.key).items()},
+            "corrections": {name: str(one) for name, one in corrections(file, case.key).items()},
         }
 
     def reasons(self) -> list[str]:
         return self._reasons.offered(self._file.content())
 
+    def overruled_by(self, key: str, label: Label) -> Label | None:
+        """Another reviewer's settlement, if this is a correction that says otherwise."""
+        settled = settlement(self._file.content(), key)
+        if not settled or not label.settles or label.outcome == "withdrawn":
+            return None
+        is_own = settled.reviewer in Reviewer(label.reviewer, label.formerly).names
+        return None if is_own or Opinion.of(label).agrees_with(Opinion.of(settled)) else settled
+
     def record(self, case: EvalCase, label: Label, seen: Collection[str] = ()) -> bool:
         """A drawn case's label comes as `waiting`. `seen` names the marks that the reviewer had on
         screen: those that the label lacks are taken back. False if it changes nothing, as with a
-        double submit. Raises `ValueError` if it contradicts the marks that it would inherit."""
+        double submit. Raises `ValueError` if it contradicts the marks that it would inherit,
+        or withdraws another reviewer's correction."""
         file, key = self._file.content(), case.key
         drawn, old = self._drawn(file), file.latest.get(key)
+        if label.outcome == "withdrawn":
+            if not (old and old.settles):
+                return False
+            if not reviews.takes_back(label, old):
+                raise ValueError(
+                    f"that correction is {old.reviewer}'s, and only they can undo it. You may give "
+                    "your own label."
+                )
         before = self._resolved(key, file)
         inheriting = _after(before, label)
         whole = inheriting and attrs.evolve(inheriting, **{f: getattr(label, f) for f in seen})
@@ -171,17 +198,7 @@ class Labels:
     def _incomplete(self, file: reviews.Labels) -> list[str]:
         keys = incomplete(self._run, self._rollouts.cases, self._all(file))
         keys -= self._rollouts.unplayable
-        # A label counts even where the judge failed.
         return sorted(keys, key=_place_in_order)
-
-    def _wanted(self, file: reviews.Labels) -> int:
-        """The count of the verdict's next step. A large run is analysed only as that runs out."""
-        wanted, answers = self._asked
-        done = _answers(file) - answers
-        if done and (done >= wanted > 0 or len(self._order) <= _QUICKLY_ANALYSED):
-            self._asked, done = _asked_by(self._site.run()), 0
-        left = set(self._order) - self._rollouts.unplayable - self._drawn(file)
-        return max(0, min(self._asked[0] - done, len(left)))
 
     def _add(self, key: str, label: Label) -> None:
         with self._file.adding_a_line() as file:
@@ -231,15 +248,11 @@ def _after(old: Label | None, label: Label) -> Label | None:
     return file.latest[""]
 
 
-def _asked_by(run: Run) -> tuple[int, int]:
-    """The labels that the verdicts ask for, and the answers that they have seen."""
+def _asks_for_all(run: Run) -> bool:
+    """Whether a verdict's next step is to label all that are left."""
     steps = (verdict.next_step for verdict in run.verdicts)
-    wanted = max((step.count or 0 for step in steps if step.kind == "label"), default=0)
-    return wanted, _answers(run.label_files.get(run.root / LABELS, reviews.Labels()))
-
-
-def _answers(file: reviews.Labels) -> int:
-    return sum(map(len, file.history.values()))
+    asked = max((step.count or 0 for step in steps if step.kind == "label"), default=0)
+    return asked >= sum(not one.outcome.label and one.error is None for one in run.results)
 
 
 def _sureness(result: CaseResult) -> float:

@@ -11,7 +11,8 @@ from prm_judge_markup import case_cells
 
 
 def left_out_notes(run: Run) -> Notes:
-    return _on_outdated(run.label_files.values(), run.results) + _on_unfair_trials(run.unfair)
+    outdated = _on_outdated(run.label_files.values(), run.results)
+    return outdated + _on_waiting(run.results) + _on_unfair_trials(run.unfair)
 
 
 def _on_outdated(files: Collection[Labels], results: Sequence[CaseResult]) -> Notes:
@@ -25,6 +26,20 @@ def _on_outdated(files: Collection[Labels], results: Sequence[CaseResult]) -> No
         "was judged, and left out. Resume the run if the video has just changed, or else label "
         "the new one.",
         [result for result in results if result.key in keys],
+    )
+
+
+def _on_waiting(results: Sequence[CaseResult]) -> Notes:
+    labels = [result.outcome.label for result in results]
+    waiting = sum(label.waiting for label in labels if label)
+    # Once every rollout has a label, it no longer matters how they were drawn.
+    if not waiting or all(labels):
+        return Notes()
+    return Notes.warning(
+        "labels_waiting",
+        f"{count(waiting, 'label waits', 'labels wait')} outside the random sample, behind a "
+        "rollout that was skipped or is still open. Label that one with `prmjudge serve`, at "
+        "/label?sample.",
     )
 
 

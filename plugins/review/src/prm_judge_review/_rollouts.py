@@ -24,7 +24,7 @@ class Rollouts:
         self.cases = {result.key: result.case for result in results}
         self.digests = {result.key: result.video_digest for result in results}
         # Pages know a case by a token alone, which outlasts the server but not the video.
-        self.tokens = {key: value_digest([key, seen])[:20] for key, seen in self.digests.items()}
+        self.tokens = {key: _token(key, seen) for key, seen in self.digests.items()}
         self.by_token = {token: self.cases[key] for key, token in self.tokens.items()}
         self.unplayable = {key for key, case in self.cases.items() if not case.videos}
         self._checked: set[str] = set()
@@ -59,6 +59,11 @@ class Rollouts:
     def _leave_out(self, case: EvalCase, error: CaseError) -> None:
         log.warning("Left out of reviewing: %s", error)
         self.unplayable.add(case.key)
+
+
+def _token(key: str, digest: str | None) -> str:
+    """A digest's last form is that of the recording as it came, before any trimming."""
+    return value_digest([key, digest and digest.rpartition("+")[2]])[:20]
 
 
 def shared_views(cases: Sequence[EvalCase]) -> list[str]:

@@ -11,6 +11,7 @@ from prm_judge.results import Run
 from prm_judge.reviews import VOTES, Vote, add_vote, read_votes, video_digest
 from prm_judge.schema import EvalCase
 from prm_judge_review._files import Followed
+from prm_judge_review._opinions import Reviewer
 from prm_judge_review._rollouts import Rollouts, passed_over
 
 Pair = tuple[str, ...]
@@ -23,7 +24,7 @@ class _Count:
         self.total = 0
         self.of_pair: Counter[Pair] = Counter()
         self.of_policies: Counter[Pair] = Counter()
-        self.of_reviewer: dict[str, set[Pair]] = defaultdict(set)
+        self._ids: dict[str, dict[Pair, str]] = defaultdict(dict)
         for vote in votes:
             self.add(vote)
 
@@ -34,7 +35,12 @@ class _Count:
         if is_new and (pair := pair_of(vote.key_a, vote.key_b)) in self._policies:
             self.of_pair[pair] += 1
             self.of_policies[self._policies[pair]] += 1
-            self.of_reviewer[vote.reviewer].add(pair)
+            self._ids[vote.reviewer][pair] = vote.id
+
+    def ids_of(self, reviewer: Reviewer) -> dict[Pair, str]:
+        """The ids of their votes. Those without a name may be anyone's."""
+        names = filter(None, reviewer.names)
+        return {pair: vote_id for name in names for pair, vote_id in self._ids[name].items()}
 
 
 class Votes:
@@ -53,7 +59,9 @@ class Votes:
             lambda: _Count(self._policies),
         )
 
-    def next_pair(self, reviewer: str, skips: Counter[Any], shown: Counter[Any]) -> list[EvalCase]:
+    def next_pair(
+        self, reviewer: Reviewer, skips: Counter[Any], shown: Counter[Any]
+    ) -> list[EvalCase]:
         """The least-compared pair in random order, or none. A skip counts as a comparison."""
         while pair := self._least_compared(reviewer, skips, shown):
             if all(map(self._rollouts.can_play, pair)):
@@ -70,14 +78,16 @@ class Votes:
             "unplayable": len(self._rollouts.unplayable),
         }
 
-    def has(self, vote_id: str, winner: str, reason: str) -> bool:
-        vote = self._file.content().by_id.get(vote_id)
-        return vote is not None and (vote.winner, vote.reason) == (winner, reason)
-
     def cast(
-        self, vote_id: str, cases: Sequence[EvalCase], winner: Any, reason: str, reviewer: str
-    ) -> None:
-        a, b = cases
+        self, vote_id: str, cases: Sequence[EvalCase], winner: Any, reason: str, reviewer: Reviewer
+    ) -> bool:
+        """A reviewer's further vote on a pair takes the id of their first, and so replaces it.
+        False if it changes nothing, as with a double submit."""
+        (a, b), votes = cases, self._file.content()
+        vote_id = votes.ids_of(reviewer).get(pair_of(a.key, b.key)) or vote_id
+        old = votes.by_id.get(vote_id)
+        if old and (old.key_a, old.winner, old.reason) == (a.key, winner, reason):
+            return False
         vote = Vote(
             a.model,
             b.model,
@@ -91,17 +101,18 @@ class Votes:
             task=a.task_name,
             trial=a.trial,
             reason=reason,
-            reviewer=reviewer,
+            reviewer=reviewer.name,
             video_digest_a=video_digest(a) or "",
             video_digest_b=video_digest(b) or "",
         )
         with self._file.adding_a_line() as votes:
             add_vote(self._root, vote)
             votes.add(vote)
+        return True
 
-    def _least_compared(self, reviewer: str, skips: Counter[Any], shown: Counter[Any]) -> Pair:
+    def _least_compared(self, reviewer: Reviewer, skips: Counter[Any], shown: Counter[Any]) -> Pair:
         votes = self._file.content()
-        own = votes.of_reviewer[reviewer] if reviewer else ()
+        own = votes.ids_of(reviewer)
         met = votes.of_policies.copy()
         met.update(self._policies.get(pair, ()) for pair in (*skips, *shown))
         best: Pair = ()

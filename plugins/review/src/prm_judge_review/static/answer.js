@@ -3,7 +3,8 @@
 import { certain, counted, furthest, momentFields, storedMoments, succeedingNow } from "./moments.js";
 import { byId, choice, press, say } from "./elements.js";
 import { stopWriting } from "./keyboard.js";
-import { remember } from "./page.js";
+import { rememberDraft } from "./memory.js";
+import { onceSeen } from "./page.js";
 import { reasonKeys, showReasons } from "./reasons.js";
 
 const NUMBERS = ["interventions", "time_to_success", "credit"];
@@ -21,7 +22,7 @@ const canCount = () => isCounting && offer.has_clock && byId("timing").checked &
 const numbers = () => Object.fromEntries(NUMBERS.map((id) => [id, byId(id).value.trim()]));
 const written = () => ({ ...numbers(), failureReason: byId("failure-reason").value.trim(), moments });
 const draft = () => ({ ...offer, ...written(), isCounting });
-const keepDraft = () => remember({ draft: draft() });
+const keepDraft = () => rememberDraft(draft());
 
 /** The marks that an earlier answer put on screen. The server takes back those that are then left out. */
 function seen({ failureReason, moments, ...rest }) {
@@ -75,7 +76,7 @@ function showMoments() {
     const moment = moments.find((one) => one.place === place);
     if (moment) button.appendChild(document.createElement("small")).textContent = `${moment.seconds.toFixed(1)} s`;
     button.ariaPressed = String(moments.length && isCounting ? place === furthest(moments) : stage === offer.stage);
-    button.onclick = once(() => reach(place));
+    button.onclick = onceSeen(() => reach(place));
     return button;
   });
   byId("stages").replaceChildren(...buttons);
@@ -91,9 +92,6 @@ function nameButton(id, text, key) {
   byId(id).hidden = !text;
   byId(id).replaceChildren(...choice(text || "", key).childNodes);
 }
-
-/** The second half of a double click would label the next case unseen. */
-const once = (action) => (event) => event.detail < 2 && document.body.ariaBusy !== "true" && action();
 
 function markLabel(given) {
   for (const id of ["success", "failure", "unfair"]) byId(id).ariaPressed = String(id === given);
@@ -140,31 +138,31 @@ function addIntervention() {
 /** `onGiven` gets the request's fields, and what to show if the reviewer comes back. Returns the keys. */
 export function connectAnswer(onGiven) {
   give = onGiven;
-  byId("success").onclick = once(() => answer("success"));
-  byId("success-now").onclick = once(() => answer("success", undefined, succeedingNow(moments, last())));
-  byId("failure").onclick = once(() => (isCounting && moments.length && furthest(moments) < last() ? endAt(furthest(moments)) : answer("failure")));
-  byId("confirm").onclick = once(() => endAt(furthest(moments)));
+  byId("success").onclick = onceSeen(() => answer("success"));
+  byId("success-now").onclick = onceSeen(() => answer("success", undefined, succeedingNow(moments, last())));
+  byId("failure").onclick = onceSeen(() => (isCounting && moments.length && furthest(moments) < last() ? endAt(furthest(moments)) : answer("failure")));
+  byId("confirm").onclick = onceSeen(() => endAt(furthest(moments)));
   byId("take-back").onclick = () => {
     moments = moments.slice(0, -1);
     isCounting ||= !moments.length;
     keepDraft();
     showMoments();
   };
-  byId("unfair").onclick = () => {
+  byId("unfair").onclick = onceSeen(() => {
     markLabel("unfair");
     byId("reason").focus();
-  };
-  byId("why").oninput = () => remember({ draft: { ...draft(), label: "unfair", reason: byId("reason").value } });
+  });
+  byId("why").oninput = () => rememberDraft({ ...draft(), label: "unfair", reason: byId("reason").value });
   byId("why").onsubmit = (event) => {
     event.preventDefault();
     const fields = { label: "unfair", reason: byId("reason").value };
-    give(fields, fields);
+    onceSeen(() => give(fields, fields))(event);
   };
   byId("cause").oninput = byId("numbers").oninput = keepDraft;
   byId("cause").onsubmit = byId("numbers").onsubmit = (event) => {
     event.preventDefault();
     // A credit is a whole answer.
-    if (document.activeElement === byId("credit") && byId("credit").value.trim()) answer(undefined, undefined, []);
+    if (document.activeElement === byId("credit") && byId("credit").value.trim()) onceSeen(() => answer(undefined, undefined, []))(event);
     else stopWriting();
   };
   byId("timing").checked = localStorage.timing !== "off";

@@ -38,6 +38,7 @@ export interface Said extends Marks {
   label: Outcome | null;
   /** By reviewer. */
   opinions: Record<string, string>;
+  corrections: Record<string, string>;
 }
 
 export interface CaseOffer extends Offer, Partial<Form>, Partial<Said> {}

@@ -1,66 +1,74 @@
 // @ts-check
-// What the voting and labelling pages share: the offer on screen, and those that this tab has seen.
+// What the voting and labelling pages share: the offer on screen, and when it may be answered.
 
+import { rename, reviewer } from "../shared/reviewer.js";
 import { byId, press, say } from "./elements.js";
-import { connectKeys, stopWriting } from "./keyboard.js";
+import { connectKeys, isBox, stopWriting, writeOn } from "./keyboard.js";
+import { answeredBefore } from "./memory.js";
 import { connectPlayer, showRollouts } from "./player.js";
-import { post, watchServer } from "./requests.js";
+import { act, isBusy, post, watchServer } from "./requests.js";
 
 /** @import { Keys } from "./keyboard.js" */
-/** @import { Offer } from "./messages.js" */
+/** @import { Kept } from "./memory.js" */
 
-const MOST_STEPS_BACK = 200;
+// Nobody takes in a rollout, and answers, in less.
+const GLANCE_MS = 300;
+let glancing = 0;
 
-/**
- * The answered offers and the half-written answer, which outlast a reload.
- * @type {{ answered: Offer[], draft: Offer | null, reasons?: string[] }}
- */
-export const memory = { answered: [], draft: null, ...JSON.parse(sessionStorage.getItem(location.href) ?? "{}") };
-
-/** @param {Partial<typeof memory>} changes */
-export function remember(changes) {
-  sessionStorage.setItem(location.href, JSON.stringify(Object.assign(memory, changes)));
-}
-
-/** @param {Offer} offer */
-export function rememberAnswer(offer) {
-  const others = memory.answered.filter(({ id }) => id !== offer.id);
-  remember({ answered: [...others, offer].slice(-MOST_STEPS_BACK), draft: null });
-}
-
-/** @param {Offer} offer */
-export function answeredBefore(offer) {
-  const place = memory.answered.findIndex(({ id }) => id === offer.id);
-  return place < 0 ? memory.answered.at(-1) : memory.answered[place - 1];
+function awaitGlance() {
+  document.body.toggleAttribute("data-unseen", true);
+  clearTimeout(glancing);
+  glancing = setTimeout(() => document.body.removeAttribute("data-unseen"), GLANCE_MS);
 }
 
 /**
- * @param {Offer & { reason?: string }} offer
- * @param {string[]} captions
+ * As `act`, for an action that puts something new on screen.
+ * @param {() => Promise<unknown>} action
  */
-export async function showOffer(offer, captions = []) {
+export const turn = (action) => act(() => action().finally(awaitGlance));
+
+/**
+ * An answer is dropped unless it can be meant for what is on screen. So is a whole run of hasty
+ * presses, and the second half of a double click.
+ * @param {() => unknown} answer
+ * @returns {(event: Event) => void}
+ */
+export const onceSeen = (answer) => (event) => {
+  if (isBusy() || (event instanceof MouseEvent && event.detail > 1)) return;
+  if (document.body.hasAttribute("data-unseen")) awaitGlance();
+  else answer();
+};
+
+/**
+ * Fill in the form first: a draft's box gets the keyboard back, so that typing on fires no shortcut.
+ * @param {Kept} offer
+ * @param {string[]} [captions]
+ */
+export async function showOffer(offer, captions) {
   byId("offer").hidden = !offer.id;
   byId("back").hidden = !answeredBefore(offer);
   byId("reason", HTMLTextAreaElement).value = offer.reason ?? "";
   say("task", offer.tasks.join(" / "));
   say("done", "");
   stopWriting();
-  await showRollouts({ upcoming: [], ...offer }, captions);
+  const box = document.getElementById(offer.typedIn ?? "");
+  if (isBox(box)) writeOn(box);
+  await showRollouts(offer, captions);
 }
+
+const leave = () => post("presence", { leave: true }, { keepalive: true }).catch(() => {});
 
 function connectName() {
   const box = byId("name", HTMLInputElement);
-  box.value = localStorage.reviewer;
+  box.value = reviewer().reviewer;
   box.onkeydown = (event) => {
     if (event.key === "Enter" && !event.isComposing) stopWriting();
   };
   box.onchange = () => {
-    leave();
-    box.value = localStorage.reviewer = box.value.trim() || localStorage.reviewer;
+    box.value = box.value.trim() || reviewer().reviewer;
+    rename(box.value);
   };
 }
-
-const leave = () => post("presence", { leave: true }, { keepalive: true }).catch(() => {});
 
 /** @param {Keys} keys */
 export function connect(keys) {

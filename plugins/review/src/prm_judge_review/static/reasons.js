@@ -1,7 +1,7 @@
 // A failure's reason: one key for each that the run has, and a box for a new one.
 
 import { byId, choice, press } from "./elements.js";
-import { memory, remember } from "./page.js";
+import { memory, remember } from "./memory.js";
 
 const KEYS = [..."qwadghjlz"];
 const box = byId("failure-reason");

@@ -1,6 +1,7 @@
 // @ts-check
 // Asking the server, and saying what went wrong in the notices of base.html.
 
+import { reviewer } from "../shared/reviewer.js";
 import { say } from "./elements.js";
 
 /** @import { Replies } from "./messages.js" */
@@ -9,8 +10,6 @@ const PATIENCE_MS = 30_000;
 const PRESENCE_MS = 2500;
 const OFFLINE = "The server does not answer. Nothing is lost: check that it is running.";
 const NOT_DONE = "That was not done, as the server did not answer. Try again.";
-
-localStorage.reviewer ||= `reviewer ${crypto.getRandomValues(new Uint16Array(1))[0]}`;
 
 /**
  * Throws the server's own words if it refuses.
@@ -24,7 +23,7 @@ export async function post(path, fields = {}, options = {}) {
   const response = await fetch(`review/${path}`, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ reviewer: localStorage.reviewer, ...fields }),
+    body: JSON.stringify({ ...reviewer(), ...fields }),
     signal: AbortSignal.timeout(PATIENCE_MS),
     ...options,
   }).catch(() => null);

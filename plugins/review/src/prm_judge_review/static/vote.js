@@ -1,12 +1,27 @@
+// @ts-check
+// The voting page.
+
 import { byId, count, say } from "./elements.js";
-import { answeredBefore, connect, memory, remember, rememberAnswer, showOffer } from "./page.js";
-import { act, post } from "./requests.js";
+import { goBack, goOn, isAnswered, memory, rememberAnswer, rememberDraft } from "./memory.js";
+import { connect, onceSeen, showOffer, turn } from "./page.js";
+import { post } from "./requests.js";
 
-const ballot = byId("ballot");
-const answer = () => ({ winner: ballot.winner.value, reason: byId("reason").value });
-const keepDraft = () => remember({ draft: { ...offer, ...answer() } });
+/** @import { Kept } from "./memory.js" */
+/** @import { PairOffer } from "./messages.js" */
+/** @typedef {PairOffer & Kept & { winner?: string }} Pair */
+
+const NO_PAIRS =
+  "Nothing to compare. A vote needs local videos of two policies with the same benchmark, task and trial.";
+const ballot = byId("ballot", HTMLFormElement);
+const reason = byId("reason", HTMLTextAreaElement);
+const winner = /** @type {RadioNodeList} */ (ballot.elements.namedItem("winner"));
+/** @type {Pair} */
 let offer;
+let hasLoaded = false;
 
+const answered = () => ({ ...offer, winner: winner.value, reason: reason.value });
+
+/** @param {Pair} pair */
 function notes({ tally, id, same_start }) {
   return [
     id && !same_start && "These rollouts have no trial, so they may start from different states.",
@@ -15,47 +30,53 @@ function notes({ tally, id, same_start }) {
   ];
 }
 
+/** @param {Kept} shown */
 async function show(shown) {
-  offer = shown;
+  offer = /** @type {Pair} */ (shown);
   const { votes, compared, pairs } = offer.tally;
   say("tally", `${count(votes, "vote")} · ${compared} of ${count(pairs, "pair")} compared`);
   say("note", notes(offer).filter(Boolean).join(" "));
   ballot.reset();
-  ballot.winner.value = offer.winner;
+  winner.value = offer.winner ?? "";
+  hasLoaded = false;
   await showOffer(offer, ["A", "B"]);
-  if (offer.id) return;
-  const lack = "Nothing to compare. A vote needs local videos of two policies with the same benchmark, task and trial.";
-  say("done", pairs ? "You have voted on every pair." : lack);
+  hasLoaded = true;
+  if (!offer.id) say("done", pairs ? "You have voted on every pair." : NO_PAIRS);
 }
 
+/** @param {{ skip?: string | null }} [fields] */
 async function next(fields) {
   const drawn = await post("vote/next", fields);
-  remember({ draft: null });
-  await show(drawn);
+  const pair = { ...(goOn() ?? drawn), tally: drawn.tally };
+  await show(pair);
 }
 
-const pick = (winner) => () => {
-  if (!offer?.id) return;
-  ballot.winner.value = winner;
-  byId("reason").focus();
-  keepDraft();
-};
+async function vote() {
+  if (!hasLoaded) throw new Error("Not saved: a video of this pair can't be played. Skip it.");
+  const given = answered();
+  await post("vote", { id: given.id, winner: given.winner, reason: given.reason });
+  rememberAnswer(given);
+  await next();
+}
 
-ballot.oninput = keepDraft;
+/** @param {string} side */
+function pick(side) {
+  if (!offer?.id) return;
+  winner.value = side;
+  reason.focus();
+  rememberDraft(answered());
+}
+
+ballot.oninput = () => rememberDraft(answered());
 ballot.onsubmit = (event) => {
   event.preventDefault();
-  act(async () => {
-    const given = answer();
-    await post("vote", { id: offer.id, ...given });
-    rememberAnswer({ ...offer, ...given });
-    await next();
-  });
+  onceSeen(() => turn(vote))(event);
 };
-for (const radio of ballot.winner) {
+for (const radio of ballot.querySelectorAll("input")) {
   // Only after a real click: arrow keys move between the choices.
-  radio.parentElement.onclick = (event) => event.detail && setTimeout(pick(radio.value));
+  radio.closest("label")?.addEventListener("click", (event) => event.detail && setTimeout(() => pick(radio.value)));
 }
-byId("skip").onclick = () => act(() => next({ skip: offer.id }));
-byId("back").onclick = () => act(() => show(answeredBefore(offer)));
-connect({ a: pick("a"), b: pick("b"), t: pick("tie") });
-act(() => (memory.draft ? show(memory.draft) : next()));
+byId("skip").onclick = onceSeen(() => turn(() => next(isAnswered(offer) ? {} : { skip: offer.id })));
+byId("back").onclick = () => turn(() => show(goBack(offer)));
+connect({ a: onceSeen(() => pick("a")), b: onceSeen(() => pick("b")), t: onceSeen(() => pick("tie")) });
+turn(() => (memory.draft ? show(memory.draft) : next()));
