@@ -1,6 +1,7 @@
 """The page says what is true, goes into a paper whole, and works by keyboard."""
 
 import csv
+import re
 import resource
 import shutil
 import subprocess
@@ -68,10 +69,10 @@ def test_charts_and_tables_are_saved_whole(report, tmp_path):
     rows = [flat("=pi", n / 40, task=f"task {n}") for n in range(40)] + [flat("=pi", 1, task=LONG)]
     page = report.open(file_url(make_run(tmp_path, rows)))
     svg = saved(page, page.locator("#heat-map").get_by_role("button", name="SVG"))
+    assert LONG.replace(" ", "") in re.sub("<[^>]*>| ", "", svg)
     assert all(
         f">{text}" in svg
         for text in (
-            LONG,
             "task 0<",
             "task 39<",
             "Policy × task",
@@ -83,15 +84,16 @@ def test_charts_and_tables_are_saved_whole(report, tmp_path):
     assert float(row["Success low"]) < float(row["Success"]) == pytest.approx(1 / 41)
 
 
-def test_focus_stays_and_shortcuts_work_from_any_control(report, study):
+def test_focus_stays_and_a_control_keeps_only_its_own_keys(report, study):
     page = report.open(f"{file_url(study)}#view=explorer")
     menu = page.locator("#filters").get_by_label("Policy")
     menu.focus()
     menu.select_option("steady")
     expect(menu).to_be_focused()
     page.keyboard.press("j")
+    page.locator("#play").focus()
+    page.keyboard.press("j")
     expect(page.locator(".lane h3").first).to_have_text("good_1")
-    page.get_by_role("button", name="Clear").focus()
     page.keyboard.press("Space")
     expect(page.locator("#play")).to_have_text("Pause")
     expect(menu).to_have_value("steady")

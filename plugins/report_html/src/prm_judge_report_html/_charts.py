@@ -1,7 +1,8 @@
 """Every chart, as a Vega-Lite specification with no data in it.
 
 Whoever draws one fills in its named datasets and its parameters. `names` is the legend, coloured
-by the configuration's category range. A row's `tip` is its tooltip.
+by the configuration's category range. A row's `tip` is its tooltip. Names are never cut here:
+`rowLines`, `columnLines` and `legendLines` hold the lines of those that have to be wrapped.
 """
 
 from typing import Any
@@ -11,12 +12,17 @@ import altair as alt
 _GOOD, _BAD, _IDLE, _GREY = "#2a9d68", "#d1493a", "#d9a021", "#8a929c"
 _FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 _DOTS, _DASHES = [1.5, 3], [6, 3]
+_LINE = 13
 _UNIT = alt.Scale(domain=[0, 1])
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 _PARAMETERS: dict[str, Any] = {
     "names": [],
     "legendColumns": 4,
-    "labelWidth": 180,
+    "rowLines": {},
+    "columnLines": {},
+    "legendLines": {},
+    "columnDepth": 0,
+    "withCounts": False,
     "labelTilt": 0,
     "across": "",
     "up": "",
@@ -63,15 +69,23 @@ def specifications() -> dict[str, Any]:
 
 def _theme(*, ink: str, muted: str, line: str) -> dict[str, Any]:
     text = {"labelColor": muted, "labelFontSize": 12, "titleColor": muted, "titleFontSize": 12}
+    text |= {"labelLimit": 0}
     return {
         "font": _FONT,
         "view": {"stroke": None},
-        "axis": text | {"gridColor": line, "domain": False, "ticks": False, "labelPadding": 6},
+        "axis": text
+        | {
+            "gridColor": line,
+            "domain": False,
+            "ticks": False,
+            "labelPadding": 6,
+            "labelLineHeight": _LINE,
+        },
         "axisQuantitative": {"titleFontWeight": "normal", "titlePadding": 8},
         "axisDiscrete": {"labelColor": ink},
         "legend": text | {"labelColor": ink, "columnPadding": 16, "symbolOpacity": 1},
         "title": {"color": ink, "subtitleColor": muted, "anchor": "start", "offset": 12},
-        "text": {"color": ink, "fontSize": 12},
+        "text": {"color": ink, "fontSize": 12, "lineHeight": _LINE},
     }
 
 
@@ -83,17 +97,33 @@ def _clickable(name: str = "rows") -> alt.Chart:
     return _data(name).encode(tooltip="tip:N", description="tip:N")
 
 
+def _wrapped(lines: str) -> str:
+    return f"{lines}[datum.value] || datum.label"
+
+
+def _depth(lines: str) -> str:
+    """What a label's further lines add to its height."""
+    return f"{_LINE} * (length({lines}[datum.value] || [0]) - 1)"
+
+
+def _counts_beside(base: alt.Chart) -> Any:
+    """A saved figure has no tooltips to tell them."""
+    counted = base.transform_filter("withCounts && datum.basis && datum.basis != datum.from")
+    return counted.mark_text(align="left", dx=10).encode(
+        text="basis:N", x=alt.value("width"), color=alt.value(alt.ExprRef("ink"))
+    )
+
+
 def _series(symbol: str = "circle", **look: Any) -> alt.Color:
     scale = alt.Scale(domain=alt.ExprRef("names"))
     columns = alt.ExprRef("legendColumns")
-    limit = alt.ExprRef("labelWidth && 280")
     below_title = alt.ExprRef("across ? 32 : 18")
     legend = alt.Legend(
         orient="bottom",
         offset=below_title,
         columns=columns,
         symbolType=symbol,
-        labelLimit=limit,
+        labelExpr=_wrapped("legendLines"),
         **look,
     )
     return alt.Color("series:N", scale=scale, legend=legend, title=None)
@@ -117,7 +147,9 @@ def _titles() -> list[Any]:
     once = alt.Chart({"values": [{}]})
     return [
         once.transform_filter("across != ''").mark_text(
-            text=alt.ExprRef("across"), x=alt.ExprRef("width / 2"), y=alt.ExprRef("height + 34")
+            text=alt.ExprRef("across"),
+            x=alt.ExprRef("width / 2"),
+            y=alt.ExprRef("height + 34 + columnDepth"),
         ),
         once.transform_filter("up != ''").mark_text(
             text=alt.ExprRef("up"), x=-52, y=alt.ExprRef("height / 2"), angle=270
@@ -126,7 +158,9 @@ def _titles() -> list[Any]:
 
 
 def _row_labels() -> alt.Y:
-    axis = alt.Axis(labelLimit=alt.ExprRef("labelWidth"))
+    axis = alt.Axis(
+        labelExpr=_wrapped("rowLines"), labelOffset=alt.ExprRef(f"-{_depth('rowLines')} / 2")
+    )
     return alt.Y("row:N", sort=None, title=None, axis=axis)
 
 
@@ -146,6 +180,7 @@ def _ranking() -> Any:
         base.mark_circle(size=80, opacity=1, cursor="pointer").encode(
             x=_percent("value", title, alt.X)
         ),
+        _counts_beside(base),
     )
 
 
@@ -159,6 +194,7 @@ def _success() -> Any:
         base.mark_circle(size=130, opacity=1, cursor="pointer", color=blue).encode(
             x=_measure("value", alt.X)
         ),
+        _counts_beside(base),
         *_titles(),
     )
 
@@ -166,9 +202,9 @@ def _success() -> Any:
 def _heat_map() -> Any:
     axis = alt.Axis(
         orient="top",
-        labelAngle=alt.ExprRef("labelTilt"),
-        labelAlign=alt.ExprRef("labelTilt ? 'right' : 'center'"),
-        labelLimit=alt.ExprRef("labelWidth && 150"),
+        labelAngle=0,
+        labelExpr=_wrapped("columnLines"),
+        labelPadding=alt.ExprRef(f"6 + {_depth('columnLines')}"),
     )
     base = _clickable().encode(
         alt.X("column:N", title=None, axis=axis).scale(
@@ -177,14 +213,22 @@ def _heat_map() -> Any:
         _row_labels().scale(paddingInner=0.08),
     )
     shades = alt.Scale(domain=[0, 0.5, 1], range=[alt.ExprRef(f"shades[{n}]") for n in range(3)])
-    on_dark = (
-        alt.when("datum.shade > 0.66").then(alt.value("white")).otherwise(alt.value("#16202c"))
+    blank = alt.when("datum.blank")
+    fill = blank.then(alt.value(f"{_GREY}22")).otherwise(
+        alt.Fill("shade:Q", scale=shades, legend=None)
     )
+    ink = (
+        blank.then(alt.value(alt.ExprRef("ink")))
+        .when("datum.shade > 0.66")
+        .then(alt.value("white"))
+    )
+    cursor = alt.ExprRef("datum.where ? 'pointer' : 'default'")
+    middle = alt.ExprRef(f"isArray(datum.text) ? -{_LINE} * (length(datum.text) - 1) / 2 : 0")
     return alt.layer(
-        base.mark_rect(cursor="pointer", cornerRadius=3).encode(
-            fill=alt.Fill("shade:Q", scale=shades, legend=None)
+        base.mark_rect(cursor=cursor, cornerRadius=3).encode(fill=fill),
+        base.mark_text(cursor=cursor, dy=middle).encode(
+            text="text:N", color=ink.otherwise(alt.value("#16202c"))
         ),
-        base.mark_text(cursor="pointer").encode(text="text:N", color=on_dark),
     )
 
 
@@ -210,7 +254,14 @@ def _mean_curves() -> Any:
 
 
 def _trend(across: alt.X) -> Any:
-    axis = alt.Axis(grid=False, labelAngle=0, labelOverlap=True, tickCount=7, title=None)
+    axis = alt.Axis(
+        grid=False,
+        labelAngle=0,
+        labelOverlap=True,
+        tickCount=7,
+        title=None,
+        labelExpr=_wrapped("columnLines"),
+    )
     base = _clickable().encode(across.axis(axis), _series())
     figure = _measure("value")
     return alt.layer(
@@ -232,7 +283,7 @@ def _funnel() -> Any:
     axis = alt.Axis(
         labelAngle=alt.ExprRef("labelTilt"),
         labelAlign=alt.ExprRef("labelTilt ? 'left' : 'center'"),
-        labelLimit=120,
+        labelExpr=_wrapped("columnLines"),
     )
     stages = alt.X("column:N", sort=None, title=None, axis=axis)
     base = _clickable().encode(
@@ -291,10 +342,17 @@ def _profile() -> Any:
         _percent("value", "Mean"),
         alt.XOffset("series:N", sort=None).scale(paddingInner=0.08),
     )
+    is_narrow = "bandwidth('xOffset') < 22"
     faint = alt.when("datum.few").then(alt.value(0.45)).otherwise(alt.value(1))
     return alt.layer(
         base.mark_bar(cursor="pointer").encode(_series("square"), opacity=faint),
-        base.mark_text(dy=-7, fontSize=11).encode(text="text:N"),
+        base.mark_text(
+            angle=alt.ExprRef(f"{is_narrow} ? 270 : 0"),
+            align=alt.ExprRef(f"{is_narrow} ? 'left' : 'center'"),
+            dx=alt.ExprRef(f"{is_narrow} ? 3 : 0"),
+            dy=alt.ExprRef(f"{is_narrow} ? 0 : -7"),
+            fontSize=alt.ExprRef("min(11, bandwidth('xOffset'))"),
+        ).encode(text="text:N"),
     )
 
 
@@ -311,6 +369,7 @@ def _failure_mix() -> Any:
         .encode(
             _percent("middle", title, alt.X), text="text:N", color=alt.Color("ink:N", scale=None)
         ),
+        _counts_beside(base),
     ).resolve_scale(color="independent")
 
 

@@ -22,6 +22,7 @@ from prm_judge_report_html._svg import (
     text_width,
     ticks,
     wrapped,
+    wrapped_apart,
 )
 from prm_judge_report_html._views import PALETTE, SHADES, View
 
@@ -145,7 +146,7 @@ def _heat_map(view: View) -> Canvas:
     widest = max(text_width(cell["text"]) for cell in view.rows)
     width = max(widest + 6, (COLUMN - 2 - left) / len(columns))
     canvas = Canvas(left + width * len(columns) + 2)
-    headings = [wrapped(name, width - 3) for name in columns]
+    headings = list(wrapped_apart(columns, width - 3).values())
     canvas.bottom += LINE * max(map(len, headings))
     for place, lines in enumerate(headings):
         canvas.text(left + width * (place + 0.5), canvas.bottom - 2 - LINE * len(lines) / 2, lines)
@@ -153,7 +154,8 @@ def _heat_map(view: View) -> Canvas:
     for cells, y in zip(rows.values(), middles, strict=True):
         for cell in cells:
             x = left + width * columns.index(cell["column"])
-            canvas.box(x + 0.5, y - 8.5, width - 1, 17, _shade(cell["shade"]))
+            if not cell.get("blank"):
+                canvas.box(x + 0.5, y - 8.5, width - 1, 17, _shade(cell["shade"]))
             ink = "white" if cell["shade"] > 0.66 else INK
             canvas.text(x + width / 2, y, [cell["text"]], color=ink)
     return canvas
@@ -193,8 +195,9 @@ def _row_labels(
 ) -> tuple[float, list[float]]:
     """Returns where the plot starts, and each row's middle."""
     left, middles = _label_room(labels), []
+    names = wrapped_apart(labels, _LABEL_WIDTH)
     for label, height in zip(labels, heights, strict=False):
-        lines = wrapped(label, _LABEL_WIDTH)
+        lines = names[label]
         own = max(height, LINE * len(lines) + 4)
         middles.append(canvas.bottom + own / 2)
         canvas.text(left - 5, middles[-1], lines, "end")
@@ -237,12 +240,13 @@ def _named_axis(
     every = math.ceil((widest + 4) / room) if may_skip else 1
     longest_word = max(text_width(word) for name in names for word in name.split(" "))
     if not may_skip and longest_word > room - 2:
+        apart = wrapped_apart(names, _LABEL_WIDTH, 1)
         for name in names:
-            label = wrapped(name, min(_LABEL_WIDTH, 1.4 * places[name]), 1)
+            label = wrapped(name, min(_LABEL_WIDTH, 1.4 * places[name]), len(apart[name]))
             canvas.text(places[name], canvas.bottom + 5, label, "end", turn=-45)
         canvas.bottom += 0.71 * widest + 10
         return places, room
-    labels = {name: wrapped(name, every * room - 2) for name in names[::every]}
+    labels = wrapped_apart(names[::every], every * room - 2)
     for name, lines in labels.items():
         canvas.text(places[name], canvas.bottom + 3 + LINE * len(lines) / 2, lines)
     canvas.bottom += 4 + LINE * max(map(len, labels.values()))

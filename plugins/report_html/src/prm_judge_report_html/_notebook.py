@@ -9,10 +9,14 @@ from prm_judge_markup import format_value
 from prm_judge_report_html import _assets
 from prm_judge_report_html._measures import shown_measures
 from prm_judge_report_html._page import render_template
+from prm_judge_report_html._svg import wrapped_apart
 from prm_judge_report_html._views import View, named_views
 
 if TYPE_CHECKING:
     import altair as alt
+
+_HEADING_WIDTH = 68
+"""What fits over a cell of a heat map, in a paper's points."""
 
 
 def run_html(run: Run) -> str:
@@ -59,13 +63,14 @@ def run_charts(run: Run) -> dict[str, "alt.LayerChart"]:
 def _filled(drawing: Row, title: str, view: View) -> Row:
     chart: Row = drawing["charts"][view.chart]
     colors = {"range": {"category": list(view.colors.values())}}
+    values = view.parameters
+    if view.chart == "heatMap":
+        values |= {"columnLines": wrapped_apart(view.colors, _HEADING_WIDTH)}
     return chart | {
         "config": drawing["themes"]["light"] | colors,
         "width": 110 * len(view.colors) if view.chart == "heatMap" else 420,
         "height": view.height,
         "title": {"text": title, "subtitle": view.caption},
-        "params": [
-            p | {"value": view.parameters.get(p["name"], p["value"])} for p in chart["params"]
-        ],
+        "params": [p | {"value": values.get(p["name"], p["value"])} for p in chart["params"]],
         "datasets": chart.get("datasets", {}) | {"rows": view.rows},
     }

@@ -12,7 +12,7 @@ from PIL import Image
 
 from prm_judge import CaseError, frames
 from prm_judge.grouping import grouped
-from prm_judge.results import CaseResult, Run
+from prm_judge.results import CaseResult, Row, Run
 from prm_judge_report_html._links import Source
 from prm_judge_report_html._measures import reasons_of
 
@@ -47,11 +47,12 @@ def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, A
     failed = [(n, result) for n, result in enumerate(run.results) if result.success is False]
     failures = grouped(failed, lambda one: (one[1].case.benchmark, one[1].case.model))
     for policy in [policy for policy in run.standings if policy in failures][:_POLICIES]:
-        options = []
+        options, order = [], _order_of_ties(run, policy)
         for by, way in ways.items():
             groups = grouped([(way(r), n) for n, r in failures[policy] if way(r)], itemgetter(0))
-            if groups:
-                options.append((by, [number for _, number in max(groups.values(), key=len)]))
+            if names := [name for name in [*order[by], *groups] if name in groups]:
+                most = max((groups[name] for name in names), key=len)
+                options.append((by, [number for _, number in most]))
         if not options:
             continue
         # A note that was made once is not how a policy most often fails.
@@ -64,6 +65,22 @@ def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, A
             unlabelled = 0 if by == "outcome" else sum(not run.results[n].label for n in commonest)
             share = {"count": len(commonest), "of": told, "unlabelled": unlabelled}
             yield {"case": shown[len(shown) // 2], "by": by} | share
+
+
+def _order_of_ties(run: Run, policy: tuple[str, str]) -> dict[str, list[str]]:
+    """A tie goes to the first in the run's own rows, as it does in every other output."""
+
+    def own(rows: Iterable[Row]) -> list[Row]:
+        return [row for row in rows if (row["benchmark"], row["model"]) == policy]
+
+    def charted(chart: str) -> list[Row]:
+        return own(row for table in run.tables if table.chart == chart for row in table.rows)
+
+    return {
+        "reason": [row["reason"] for row in charted("counts")],
+        "stage": [row["stage"] for row in charted("funnel")],
+        "outcome": [kind for row in own(run.leaderboard) for kind in row.get("failure_kinds", ())],
+    }
 
 
 def _pictures(result: CaseResult) -> list[tuple[dict[str, float], str]]:

@@ -43,6 +43,15 @@ def wrapped(text: str, width: float, most: int = 3) -> list[str]:
     return [*lines, rest]
 
 
+def wrapped_apart(names: Iterable[str], width: float, most: int = 3) -> dict[str, list[str]]:
+    """Each name's lines, and more than `most` if that is what it takes to tell the names apart."""
+    lines = {name: wrapped(name, width, most) for name in names}
+    is_cut = any(len(own) == most and own[-1].startswith("…") for own in lines.values())
+    if is_cut and len(set(map(tuple, lines.values()))) < len(lines):
+        return wrapped_apart(lines, width, most + 1)
+    return lines
+
+
 def _fitting(text: str, width: float) -> int:
     """How many of the first letters fit, and at least one."""
     for number, letter in enumerate(text):
@@ -117,8 +126,9 @@ class Canvas:
 
     def legend(self, colors: Mapping[str, str], has_lines: bool) -> None:
         x, height = 2.0, 0.0
+        names = wrapped_apart(colors, self.width - 26, 2)
         for style, (name, color) in enumerate(colors.items()):
-            lines = wrapped(name, self.width - 26, 2)
+            lines = names[name]
             width = 26 + max(map(text_width, lines))
             if height and x + width > self.width + 6:
                 self.bottom += height

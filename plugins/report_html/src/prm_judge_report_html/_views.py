@@ -1,8 +1,10 @@
 """What each chart of a run shows, for the page, a paper and a notebook to draw."""
 
+import colorsys
 import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 import attrs
 
@@ -11,7 +13,15 @@ from prm_judge.results import Column, Row, Run, Table
 from prm_judge.text import count, one_line
 from prm_judge_report_html._measures import MEASURES
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, then a few more.
+
+def _further_color(number: int) -> str:
+    """A golden angle from the one before, and deeper than the first ten."""
+    parts = colorsys.hls_to_rgb((0.8 + number * 0.381966) % 1, (0.42, 0.32)[number % 2], 0.85)
+    return "#" + bytes(round(255 * part) for part in parts).hex()
+
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, then more, so that no two
+# policies share one.
 PALETTE = [
     "#0072b2",
     "#e69f00",
@@ -23,6 +33,7 @@ PALETTE = [
     "#8c8c3a",
     "#8a929c",
     "#a5653f",
+    *map(_further_color, range(190)),
 ]
 SHADES = ["#eef3f9", "#86b3dd", "#16488c"]
 """Of a heat map, from worst to best."""
@@ -33,7 +44,10 @@ _INTERVALS = "Bars are 95% intervals."
 
 @attrs.frozen(kw_only=True)
 class View:
-    """One chart. A row's `place` is that of its row in the table that it comes from."""
+    """One chart. A mark's `place` is that of its row in the table that it comes from, or -1.
+
+    Its `label` names the rollouts that it opens, and `about` has its benchmark and policy.
+    """
 
     chart: str
     """The name of its specification in `_charts.py`."""
@@ -98,13 +112,15 @@ def views_of(run: Run, table: Table) -> list[View]:
     build, figure, split_by = _KINDS[table.chart]
     columns = {c.key: attrs.evolve(c, label=one_line(c.label)) for c in table.columns}
     places = _places(run)
+    for row in table.rows:
+        places.setdefault((row["benchmark"], row["model"]), len(places))
     is_mixed = not split_by and len({row["benchmark"] for row in table.rows}) > 1
     rows: list[Row] = [
         row
-        | {"table_row": number, "policy": places.get((row["benchmark"], row["model"]), number)}
+        | {"table_row": number, "policy": places[row["benchmark"], row["model"]]}
         | {"name": one_line(f"{row['model']} · {row['benchmark']}" if is_mixed else row["model"])}
         for number, row in enumerate(table.rows)
-        if row[figure] is not None
+        if row[figure] is not None or table.chart == "heat_map"
     ]
     parts = grouped(rows, lambda row: tuple(row.get(key) for key in split_by))
     telling = [key for key in split_by if len({row.get(key) for row in rows}) > 1]
@@ -116,6 +132,7 @@ def views_of(run: Run, table: Table) -> list[View]:
             part=one_line(" · ".join(str(own[0][key]) for key in telling if own[0][key] != "")),
         )
         for own in parts.values()
+        if any(row[figure] is not None for row in own)
     ]
 
 
@@ -168,8 +185,9 @@ def _verdicts(run: Run) -> dict[str, list[View]]:
     return views
 
 
-def _datum(row: Row, tip: str, /, **fields: object) -> Row:
+def _datum(row: Row, label: str, tip: str, /, **fields: object) -> Row:
     own = {"place": row["table_row"], "policy": row["policy"], "series": row["name"]}
+    own |= {"label": label, "about": {"benchmark": row["benchmark"], "policy": row["model"]}}
     return own | {"low": row.get("ci_low"), "high": row.get("ci_high"), "tip": tip} | fields
 
 
@@ -183,6 +201,16 @@ def _with_interval(value: float | None, low: float | None, high: float | None, u
     return f"{_amount(value, unit)}\n95% interval: {_amount(low, unit)} to {_amount(high, unit)}"
 
 
+def _heading(row: Row, field: Column) -> str:
+    return f"{row['name']}, {field.label} {one_line(str(row['value']))}"
+
+
+def _blank_cell(row: Row, field: Column, why: str) -> Row:
+    heading, value = _heading(row, field), one_line(str(row["value"]))
+    cell = {"column": row["name"], "row": value, "text": why, "shade": 0, "blank": True}
+    return _datum(row, heading, f"{heading}: {why}", **cell)
+
+
 def _cells(rows: Sequence[Row], columns: dict[str, Column]) -> Iterator[Row]:
     """Of a measure under each value of a field."""
     field, measure = columns["value"], columns["success"]
@@ -194,9 +222,10 @@ def _cells(rows: Sequence[Row], columns: dict[str, Column]) -> Iterator[Row]:
             change = f" ({size}{'*' if row['marked'] else ''})"
         amount = _with_interval(figure, row["ci_low"], row["ci_high"], measure.unit)
         first, *rest = amount.splitlines()
-        heading = f"{row['name']}, {field.label} {value}"
+        heading = _heading(row, field)
         yield _datum(
             row,
+            heading,
             "\n".join([heading, f"{measure.label}: {first}{change}", *rest]),
             column=row["name"],
             row=value,
@@ -214,8 +243,23 @@ def _heat_map(rows: Sequence[Row], columns: dict[str, Column]) -> View:
         f"{measure.label}; darker is better. In brackets: the {change[:1].lower()}{change[1:]}, in "
         f"{'seconds' if measure.unit == 's' else 'points'}; * is more than luck."
     )
-    cells = list(_cells(rows, columns))
-    height = 40 * len({cell["row"] for cell in cells})
+    field, policies = (
+        columns["value"],
+        grouped(sorted(rows, key=itemgetter("policy")), itemgetter("name")),
+    )
+    found = [
+        *_cells([row for row in rows if row["success"] is not None], columns),
+        *(_blank_cell(row, field, "no figure") for row in rows if row["success"] is None),
+    ]
+    by_place = {(cell["row"], cell["column"]): cell for cell in found}
+    values = dict.fromkeys(one_line(str(row["value"])) for row in rows)
+    cells = [
+        by_place.get((value, name))
+        or _blank_cell(own[0] | {"value": value, "table_row": -1}, field, "not run")
+        for value in values
+        for name, own in policies.items()
+    ]
+    height = 40 * len(values)
     return View(chart="heatMap", rows=cells, note=note, height=height, unit=measure.unit)
 
 
@@ -235,6 +279,7 @@ def _scatter(rows: Sequence[Row], columns: dict[str, Column]) -> View:
     points = [
         _datum(
             row,
+            row["name"],
             f"{row['name']}\n{across.label}: {_amount(row['x'], across.unit)}\n"
             f"{up.label}: {_amount(row['y'], up.unit)}",
             **{key: row[key] for key in ("x", "x_low", "x_high")},
@@ -263,7 +308,8 @@ def _funnel(rows: Sequence[Row], _: dict[str, Column]) -> View:
         share = _with_interval(row["share"], row["ci_low"], row["ci_high"], "rate")
         ending = count(row["stopped"], "rollout ends", "rollouts end")
         tip = f"{row['name']}, {stage}: {share}\n{ending} here"
-        points.append(_datum(row, tip, column=stage, value=row["share"]))
+        label = f"{row['name']}: " + (f"ended at {stage}" if row["place"] else "reached no stage")
+        points.append(_datum(row, label, tip, column=stage, value=row["share"]))
     return View(chart="funnel", rows=points, note=_INTERVALS, up="Reached the stage")
 
 
@@ -271,6 +317,7 @@ def _timeline(rows: Sequence[Row], _: dict[str, Column]) -> View:
     points = [
         _datum(
             row,
+            f"{row['name']}: succeeded at {row['seconds']:.4g} s",
             f"{row['name']}: {row['share']:.0%} by {row['seconds']:.4g} s\n"
             f"{count(len(row['cases']), 'rollout succeeds', 'rollouts succeed')} here",
             x=row["seconds"],
@@ -291,6 +338,7 @@ def _counts(rows: Sequence[Row], _: dict[str, Column]) -> View:
     bars = [
         _datum(
             row,
+            f"{row['name']}: {reason}",
             f"{row['name']}: {reason}\n{row['count']:,} of {count(row['failures'], 'failure')}",
             row=one_line(reason),
             value=row["count"],

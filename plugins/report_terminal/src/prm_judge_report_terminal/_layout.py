@@ -5,7 +5,8 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
 
@@ -20,10 +21,13 @@ def fitted(columns: dict[str, list[str]], *, left: int) -> Iterator[str]:
     return aligned(list(map(list, zip(*cells[:shown], strict=True))), left=left)
 
 
-def shortened(name: str) -> str:
-    """From the middle, since checkpoints often differ only at the end."""
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+def shortened(names: Iterable[str]) -> list[str]:
+    """From the middle, since checkpoints often differ only at the end. Names that would then read
+    alike stay whole."""
+    names, half = list(names), _LONGEST_NAME // 2
+    short = {n: n if len(n) <= _LONGEST_NAME else f"{n[: half - 1]}…{n[-half:]}" for n in names}
+    uses = Counter(short.values())
+    return [short[name] if uses[short[name]] == 1 else name for name in names]
 
 
 def aligned(rows: list[list[str]], *, left: int) -> Iterator[str]:

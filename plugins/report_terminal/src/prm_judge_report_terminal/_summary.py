@@ -15,6 +15,8 @@ from prm_judge_report_terminal._layout import aligned, capped, fitted, shortened
 
 _SCREEN_LINES = 20
 _LINES_OF_A_PROBLEM, _MOST_CAUSES, _MOST_ANSWERS, _MOST_ROWS = 3, 3, 5, 40
+# The report may not tell of these, so they can't be left to it.
+_ALWAYS_SHOWN = (PLUGIN_FAILED, "bundle_incomplete")
 _URGENCY = ("mend", "resume", "label", "fit", "run_trials", "done")
 _HEADINGS = {
     "credit": ("Credit", "fraction"),
@@ -84,7 +86,7 @@ def _problems(run: Run, room: int) -> Iterator[str]:
     """As many as fit, what failed first. The others are named."""
     said = run.verdicts[0].covers if len(run.verdicts) == 1 else ()
     warnings = sorted(
-        (w for w in run.warnings if w.code not in said), key=lambda w: w.code != PLUGIN_FAILED
+        (w for w in run.warnings if w.code not in said), key=lambda w: w.code not in _ALWAYS_SHOWN
     )
     problems = [(warning.code, _warning(warning)) for warning in warnings]
     if causes := {result.error: result.key for result in reversed(run.failed)}:
@@ -93,9 +95,12 @@ def _problems(run: Run, room: int) -> Iterator[str]:
             f"{count(len(run.failed), 'case')} failed, so they count only by their labels. {cause}"
         )
         problems[:0] = [("", opening), *(("", f"Also {text}") for text in others[:_MOST_CAUSES])]
+    last_needed = max(
+        (n for n, (code, _) in enumerate(problems) if code in _ALWAYS_SHOWN), default=0
+    )
     for position, (_, text) in enumerate(problems):
         lines = wrapped(text, _LINES_OF_A_PROBLEM)
-        if position and len(lines) + (position < len(problems) - 1) > room:
+        if position > last_needed and len(lines) + (position < len(problems) - 1) > room:
             codes = dict.fromkeys(code or "failed cases" for code, _ in problems[position:])
             yield from wrapped(f"More in the report: {listed(list(codes), 4)}.", 1)
             return
@@ -141,12 +146,13 @@ def _view(table: Table) -> Iterator[str]:
             if (gap := row["change"]) is not None:
                 change = f"({gap:+.1f})" if unit == "s" else f"({100 * gap:+.0f})"
             text = f"{_figure(row['success'], unit)} {change:>6}"
-        name = shortened(f"{row['model']} ({row['benchmark']})" if several else row["model"])
+        name = f"{row['model']} ({row['benchmark']})" if several else row["model"]
         mark = "*" if row["marked"] else " "
-        cells.setdefault(name, {})[shortened(str(row["value"]))] = text + mark
+        cells.setdefault(name, {})[str(row["value"])] = text + mark
     values = list(dict.fromkeys(value for own in cells.values() for value in own))
-    columns = {labels["value"]: values} | {
-        f"{n} ": [own.get(v, "") for v in values] for n, own in cells.items()
+    columns = {labels["value"]: shortened(values)} | {
+        f"{name} ": [own.get(value, "") for value in values]
+        for name, own in zip(shortened(cells), cells.values(), strict=True)
     }
     yield from (*wrapped(table.description), "")
     yield from capped(list(fitted(columns, left=1)), _MOST_ROWS, "the report")
@@ -159,7 +165,7 @@ def _leaderboard(run: Run) -> Iterator[str]:
     metrics = [metric for metric in run.headline or run.metrics[:3] if metric.name != "SR"]
     columns = {"Benchmark": [row["benchmark"] for row in board]}
     columns = columns if len({*columns["Benchmark"]}) > 1 else {}
-    columns["Policy"] = [shortened(row["model"]) for row in board]
+    columns["Policy"] = shortened(row["model"] for row in board)
     left = len(columns)
     columns["Rollouts"] = [_rollouts(row) for row in board]
     deciding = [verdict.measure for verdict in run.verdicts if verdict.measure != "progress"]
@@ -210,19 +216,20 @@ def _how_they_fail(run: Run, board: list[Row]) -> dict[str, list[str]]:
                 if table.chart == "counts" or after.get("place")
             ]
             by_policy = grouped(rows, lambda row: (row["benchmark"], row["model"]))
-            cells = []
+            tops = []
             for row in board:
                 own = [r for r in by_policy.get((row["benchmark"], row["model"]), ()) if r[number]]
-                cells.append(_ending(max(own, key=itemgetter(number)), name) if own else "-")
-            if set(cells) != {"-"}:
-                columns[heading] = cells
+                tops.append(max(own, key=itemgetter(number), default={}))
+            if any(tops):
+                names = shortened(top.get(name, "-") for top in tops)
+                columns[heading] = [n + _if_rare(top) for n, top in zip(names, tops, strict=True)]
     return columns
 
 
-def _ending(row: Row, name: str) -> str:
+def _if_rare(row: Row) -> str:
     """The commonest reason may be rare, where few failures have one."""
     is_rare = "failures" in row and 2 * row["count"] < row["failures"]
-    return shortened(row[name]) + (f" ({row['count']} of {row['failures']})" if is_rare else "")
+    return f" ({row['count']} of {row['failures']})" if is_rare else ""
 
 
 def _going_by(figure: OutcomeFigure) -> str:

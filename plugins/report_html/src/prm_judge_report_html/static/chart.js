@@ -1,6 +1,8 @@
 // Draw the specifications of _charts.py, keep them fitted to the page, and export them.
+import { captionOf } from "report/caption.js";
 import { run } from "report/data.js";
 import { $, button, download, element, fill } from "report/dom.js";
+import { LINE, rowRoom, widest, wrapped, wrappedApart } from "report/names.js";
 import { go, linkTo } from "report/state.js";
 import { clamp } from "report/values.js";
 
@@ -24,7 +26,16 @@ systemIsDark.addEventListener("change", redrawAll);
 /** Resolves when every chart asked for so far is on the page. */
 export const drawn = () => queue;
 
-function showTooltip(_, event, __, text) {
+const isStretched = (item) => item?.mark?.marktype === "line" || item?.mark?.marktype === "area";
+
+/** The row under the pointer, for its tooltip and its link alike. A line or a band has many. */
+function rowAt(view, event, item) {
+  if (!isStretched(item)) return item?.datum;
+  const x = event.clientX - view.container().querySelector("svg").getBoundingClientRect().left - view.padding().left - view.origin()[0];
+  return item.mark.items.reduce((a, b) => (Math.abs(b.x - x) < Math.abs(a.x - x) ? b : a)).datum;
+}
+
+function showTooltip(event, text) {
   tooltip.hidden = !text;
   if (!text) return;
   tooltip.textContent = text;
@@ -34,47 +45,69 @@ function showTooltip(_, event, __, text) {
 }
 for (const kind of ["wheel", "click"]) addEventListener(kind, () => (tooltip.hidden = true), { passive: true });
 
-/** The most room that the row labels take in a chart of this width. */
-export const labelWidth = (width) => Math.min(300, width * 0.38);
-
 // Vega keeps names as the keys of plain objects, where a few of them mean something else.
 const asName = (value) => (typeof value === "string" && value in Object.prototype ? `${value}\u200b` : value);
 const harmless = (row) => Object.fromEntries(Object.entries(row).map(([key, value]) => [key, asName(value)]));
 
-async function buildView({ name, datasets, series = [], height, maxWidth, leastWidth = 0, subtitle, values: given, parameters }, room, themeName, title) {
-  const width = Math.max(Math.min(room, maxWidth ?? room), title ? leastWidth : 0);
+/** The lines of the rows', columns' and series' names. A saved figure has every name whole. */
+function namesOf({ datasets, series = [], columns }, room, width, isSaved) {
+  const linesOf = (names, own, most) => wrappedApart(names.map(asName), own, isSaved ? Infinity : most);
+  const rowLines = linesOf(datasets.rows.flatMap((row) => row.row ?? []), rowRoom(room), 3);
+  const left = Math.max(60, widest(Object.values(rowLines).flat()) + 12);
+  const legendLines = linesOf(series.map((one) => one.name), width - left - 30, 2);
+  const columnLines = columns ? linesOf(columns.names, columns.room, columns.most) : {};
+  return {
+    rowLines,
+    legendLines,
+    columnLines,
+    columnDepth: depthOf(columnLines) - LINE,
+    labelTilt: columns?.tilt,
+    legendColumns: Math.max(1, Math.floor((width - left) / (widest(Object.values(legendLines).flat()) + 36))),
+  };
+}
+
+const depthOf = (texts) => LINE * Math.max(1, ...Object.values(texts).map((lines) => lines.length));
+
+async function buildView(content, room, themeName, caption) {
+  const { name, datasets, series = [], maxWidth, plotWidth, subtitle, values: given, parameters } = content;
+  const width = plotWidth ?? Math.min(room, maxWidth ?? room);
   const specification = run.drawing.charts[name];
   const config = run.drawing.themes[themeName];
-  const longest = Math.max(1, ...series.map((one) => one.name.length));
   const values = {
     names: series.map((one) => one.name),
-    legendColumns: Math.max(1, Math.floor((width - 60) / Math.min(320, 6.4 * longest + 36))),
-    // A saved figure has its title, and grows to hold every name whole.
-    labelWidth: title ? 0 : labelWidth(width),
+    ...namesOf(content, room, width, Boolean(caption)),
+    withCounts: Boolean(caption),
     ink: config.text.color,
     shades: run.shades,
     ...given,
     ...parameters?.(width),
   };
   values.names = values.names.map(asName);
+  const height = Math.max(content.height, Object.keys(values.rowLines).length * (depthOf(values.rowLines) + 8));
+  const title = caption && {
+    text: wrapped(caption.title, 0.8 * room),
+    subtitle: [subtitle, caption.note].filter(Boolean).flatMap((text) => wrapped(text, room)),
+  };
   const copies = Object.entries(datasets).map(([key, rows]) => [key, rows.map(harmless)]);
   const filled = {
     ...specification,
     width,
     height,
-    ...(title ? { title: { text: title, subtitle }, padding: 14 } : { autosize: { type: "fit-x", contains: "padding" } }),
+    ...(title ? { title, padding: 14 } : plotWidth ? { padding: 0 } : { autosize: { type: "fit-x", contains: "padding" } }),
     background: null,
     config: { ...config, range: { category: series.map((one) => one.color) } },
     params: specification.params.map((p) => ({ ...p, value: values[p.name] ?? p.value })),
     datasets: { ...specification.datasets, ...Object.fromEntries(copies) },
   };
-  const options = { renderer: "svg", actions: false, defaultStyle: false, tooltip: showTooltip };
+  const options = { renderer: "svg", actions: false, defaultStyle: false, tooltip() {} };
   return (await vegaEmbed(element("div"), filled, options)).view;
 }
 
 /** A chart is one stop of the Tab key. The arrows move between its marks, and Enter opens one. */
 function reachByKeyboard(canvas) {
-  const marks = [...canvas.querySelectorAll("path")].filter((mark) => mark.__data__?.datum?.where);
+  const linked = [...canvas.querySelectorAll("path")].filter((mark) => mark.__data__?.datum?.where);
+  // A line stands for its first row, whose point comes later and so takes its place.
+  const marks = [...new Map(linked.map((mark) => [mark.__data__.datum.tip, mark])).values()];
   marks.forEach((mark, place) => {
     mark.tabIndex = place ? -1 : 0;
     mark.onkeydown = (event) => {
@@ -91,7 +124,7 @@ function reachByKeyboard(canvas) {
 class Chart {
   constructor(container) {
     this.container = container;
-    this.canvas = element("div", { className: "canvas" });
+    this.canvas = element("div", { className: "canvas", onpointerleave: () => (tooltip.hidden = true) });
     const save = (kind) =>
       button(kind.toUpperCase(), () => this.save(kind), { title: `Save this chart as ${kind.toUpperCase()}` });
     this.buttons = element("div", { className: "export" }, save("svg"), save("png"));
@@ -119,12 +152,13 @@ class Chart {
     // Off the page it holds no view. The observer draws it again if it comes back.
     if (!this.container.isConnected) return charts.delete(this);
     charts.add(this);
-    const content = globalThis.vegaEmbed ? this.content(false) : { empty: run.chartProblem };
+    const content = globalThis.vegaEmbed ? this.content(false, this.width) : { empty: run.chartProblem };
     this.buttons.hidden = Boolean(content.empty);
     if (content.empty) return fill(this.canvas, element("p", { className: "empty" }, content.empty));
     const view = await buildView(content, this.width, theme());
-    view.addEventListener("click", (_, item) => {
-      const where = item?.datum?.where;
+    view.addEventListener("pointermove", (event, item) => showTooltip(event, rowAt(view, event, item)?.tip));
+    view.addEventListener("click", (event, item) => {
+      const where = rowAt(view, event, item)?.where;
       if (where) go(linkTo(where));
     });
     fill(this.canvas, view.container());
@@ -135,19 +169,23 @@ class Chart {
 
   /** Files are light on white, as papers are, whatever the page's theme. */
   async save(kind) {
-    const { title } = this.container.dataset;
-    const view = await buildView(this.content(true), Math.min(Math.max(this.width, 560), 760), "light", title);
+    const room = clamp(this.width, 560, 760);
+    const content = this.content(true, room);
+    const caption = captionOf(this.container.dataset.title, content.datasets.rows);
+    const view = await buildView(content, room, "light", caption);
     const href = await view.background("white").toImageURL(kind, kind === "png" ? 3 : 1);
-    download(href, title, kind);
+    download(href, caption.title, kind);
     view.finalize();
   }
 }
 
 /**
- * `content(isWhole)` gives the chart's `name`, `datasets`, `height`, and any `series`, `maxWidth`, `values` and
- * `parameters(width)`; or else `empty`, a sentence that says why there is no chart.
- * `isWhole` asks for every page of it, to be saved with its `subtitle` and `leastWidth`.
- * A click on a row with `where` opens those cases in the explorer.
+ * `content(isWhole, room)` gives the chart's `name`, `datasets`, `height`, and any `series`, `maxWidth`, `plotWidth`,
+ * `values`, `parameters(width)` and `columns` (their `names`, with the `room` and `most` lines of each, and any
+ * `tilt`); or else `empty`, a sentence that says why there is no chart.
+ * `isWhole` asks for every page of it, to be saved with its `subtitle`.
+ * A click on a row with `where` opens those cases in the explorer. A saved figure's title names the benchmark,
+ * policy and task that the rows' `about`, or else their `where`, have in common.
  */
 export function drawChart(container, content) {
   if (!chartIn.has(container)) chartIn.set(container, new Chart(container));

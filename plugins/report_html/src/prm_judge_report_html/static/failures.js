@@ -1,9 +1,10 @@
 // Where rollouts fail: the mix of outcomes, how far failures got, and every event.
 import { binOf } from "report/case-filter.js";
+import { endedLike } from "report/case-sets.js";
 import { drawChart } from "report/chart.js";
 import { cases as allCases, endingOf, groups, policies, valueOf } from "report/data.js";
 import { $, element, facts, fill, pageOf, pager, select, selectOrAll, span } from "report/dom.js";
-import { inScope, meanOver, weightsOf } from "report/figures.js";
+import { chosenPolicies, inScope, meanOver, weightsOf } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
 import { keptPage, table } from "report/table.js";
 import { counted, format, groupBy, mean, percent, seconds, sorted } from "report/values.js";
@@ -30,11 +31,12 @@ function mix(bars, whereOf) {
   const present = new Map();
   const rows = bars.flatMap(([name, cases]) => {
     const weights = weightsOf(cases);
-    const endings = cases.map((one, at) => ({ look: endingOf(one, !state.byCurve), weight: weights[at] }));
+    const endings = cases.map((one, at) => ({ one, look: endingOf(one, !state.byCurve), weight: weights[at] }));
     const parts = [...groupBy(endings, ({ look }) => look.name).values()];
     for (const [{ look }] of parts) if (!present.has(look.name)) present.set(look.name, look);
+    const ordered = sorted(parts, ([{ look }]) => present.get(look.name).order);
     let before = 0;
-    return sorted(parts, ([{ look }]) => present.get(look.name).order).map((part) => {
+    return ordered.map((part, place) => {
       const look = present.get(part[0].look.name);
       const share = part.reduce((sum, { weight }) => sum + weight, 0);
       before += share;
@@ -45,8 +47,10 @@ function mix(bars, whereOf) {
         series: look.name,
         ink: look.ink,
         text: String(part.length),
+        // A narrow part has no room for its count, so a saved figure has them all beside the bar.
+        basis: place ? null : ordered.map(({ length }) => length).join(" + "),
         tip: `${name}\n${look.name}: ${part.length} of ${cases.length}`,
-        where: { ...chosen(), ...whereOf(cases[0].group), ...look.where },
+        where: { ...chosen(), ...whereOf(cases[0].group), ...endedLike(part[0].one, !state.byCurve) },
       };
     });
   });
@@ -143,7 +147,9 @@ function show() {
   );
   const failureRate = ([, members]) => mean(members.map((one) => Number(one.success === false)));
   const tasks = sorted([...groupBy(cases, (one) => one.group.taskName)], failureRate, true);
-  showMix("#mix-by-policy", [...groupBy(cases, (one) => one.group.policy.name)], (group) => group.policy.where);
+  const wanted = new Set(policy ? policies : chosenPolicies());
+  const byPolicy = groupBy(cases.filter((one) => wanted.has(one.group.policy)), (one) => one.group.policy.name);
+  showMix("#mix-by-policy", [...byPolicy], (group) => group.policy.where);
   showMix("#mix-by-task", tasks, ({ benchmark, task: name }) => ({ benchmark, task: name }));
   if ($("#events")) fill($("#events"), eventTable(cases));
   if (!$("#histogram")) return;
@@ -152,4 +158,4 @@ function show() {
   else showUnjudged();
 }
 
-export const showFailures = () => watch(["scope", "failPolicy", "failTask", "byCurve"], show);
+export const showFailures = () => watch(["scope", "charted", "failPolicy", "failTask", "byCurve"], show);

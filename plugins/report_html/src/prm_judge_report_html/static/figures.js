@@ -129,9 +129,11 @@ export function meanOver(cases, valueOf) {
   return defined.length ? weightsOf(defined).reduce((sum, weight, at) => sum + weight * valueOf(defined[at]), 0) : null;
 }
 
-/** The policies that the charts show: those that the reader chose, or else the first few. */
-export function charted() {
+/** The policies that the reader chose, or else all. */
+export function chosenPolicies() {
   const chosen = state.charted?.split(",").map(Number);
-  const all = inScope(policies);
-  return chosen ? all.filter((policy) => chosen.includes(policies.indexOf(policy))) : all.slice(0, run.mostCharted);
+  return inScope(policies).filter((policy) => !chosen || chosen.includes(policies.indexOf(policy)));
 }
+
+/** For the charts that only a few policies fit: the first few, until the reader chooses. */
+export const charted = () => chosenPolicies().slice(0, state.charted ? undefined : run.mostCharted);

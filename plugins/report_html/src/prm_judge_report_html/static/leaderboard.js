@@ -34,8 +34,8 @@ function showTable() {
   );
 }
 
-function ranking(isWhole) {
-  const shown = isWhole ? inScope(policies) : charted();
+function ranking() {
+  const shown = charted();
   const headline = [success(), ...metrics.filter((metric) => metric.headline && metric.name !== "SR")];
   const series = headline.map((metric, place) => ({ name: metric.label, color: METRIC_COLORS[place % METRIC_COLORS.length] }));
   const rows = shown.flatMap((policy) =>

@@ -1,4 +1,5 @@
 // How far each policy gets: milestones, mean curves, and the two outcome profiles.
+import { withCurve } from "report/case-sets.js";
 import { drawChart } from "report/chart.js";
 import { metricsNamed, scoredCases, valueOf } from "report/data.js";
 import { $ } from "report/dom.js";
@@ -66,7 +67,7 @@ function meanCurves() {
       ...summary(values, weights),
       series: policy.name,
       tip: `${policy.name}\n${counted(values.length, "rollout")}`,
-      where: policy.where,
+      where: { ...policy.where, ...withCurve() },
     }));
   });
   if (!rows.length) return { empty: "No case has a curve." };
@@ -90,7 +91,7 @@ function profile(outcome, names) {
         few: behind < FEW,
         text: value == null ? "" : fixed(100 * value, 0) + (behind < cases.length ? "*" : ""),
         tip: `${name}\n${metric.label}: ${percent(value)}, from ${behind} of them\n${metric.meaning}`,
-        where: { ...policy.where, outcome },
+        where: { ...policy.where, ...withCurve(), outcome },
       };
     }),
   );

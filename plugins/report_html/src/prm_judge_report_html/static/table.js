@@ -17,8 +17,10 @@ export function keptPage(name, total, size, turnedTo) {
  * A column has a `label` and `value(row)`, and may have `cell(row)`, a `title`, a `className`,
  * and `descending` as its first order. `sectionOf(row)` keeps rows together under headings.
  * With a `title`, the whole table can be copied or saved; a column's `copied` pairs then replace it.
+ * @param {{ title?: string, pageSize?: number, sectionOf?: Function }} [options]
  */
-export function table(columns, rows, { title, pageSize = 25, sectionOf } = {}) {
+export function table(columns, rows, options = {}) {
+  const { title, pageSize = 25, sectionOf } = options;
   const [body, foot] = [element("tbody"), element("div")];
   const texts = columns.filter((column) => column.className !== "number");
   const nameOf = (column) => [column.label].flat()[0];

@@ -1,8 +1,9 @@
 // Each policy on each task, as a heat map and as a table.
-import { drawChart, labelWidth } from "report/chart.js";
-import { benchmarks, groups, measureNamed, measures, metricNamed, metrics, policies } from "report/data.js";
+import { drawChart } from "report/chart.js";
+import { benchmarks, groups, measureNamed, measures, metricNamed, metrics } from "report/data.js";
 import { $, fill, pageOf, pager, select, span } from "report/dom.js";
-import { deciding, figure, figureColumns, figureTip, inScope, linkColumn, sourceSubtitle } from "report/figures.js";
+import { chosenPolicies, deciding, figure, figureColumns, figureTip, inScope, linkColumn, sourceSubtitle } from "report/figures.js";
+import { heatMap } from "report/heat-map.js";
 import { state, update, watch } from "report/state.js";
 import { keptPage, table } from "report/table.js";
 import { fixed, format, groupBy, isPercent, mean, sorted } from "report/values.js";
@@ -18,44 +19,46 @@ function firstTellingMetric(rows) {
   return [...offered, ...metrics].find(varies) ?? offered[0];
 }
 
-function heatMap(metric, tasks, rows, isWhole) {
+/** Where there is no figure, the cell says why. */
+function blankCell(row) {
+  const text = !row ? "not run" : row.num_cases ? "no figure" : "not judged";
+  return { text, blank: true, shade: 0 };
+}
+
+function content(metric, tasks, rows, room) {
   const values = rows.map((row) => figure(row, metric).value).filter((value) => value != null);
   if (!values.length) return { empty: `${metric.label} is not defined for any of these cases.` };
   const ends = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const [low, high] = isPercent(metric.unit) ? [0, 1] : ends;
-  const columns = [...new Set(inScope(policies).map((policy) => policy.model))];
-  const columnWidth = (width) => (width - labelWidth(width)) / columns.length;
-  const room = isWhole ? 60 : columnWidth($("#heat-map .chart").clientWidth);
-  const cells = tasks.flat().flatMap((row) => {
+  const filledCell = (row) => {
     const { value, basis, from } = figure(row, metric);
-    if (value == null) return [];
+    if (value == null) return null;
     const share = high > low ? (value - low) / (high - low) : 0.5;
     const text = isPercent(metric.unit) ? `${fixed(100 * value, 0)}%` : format(value, metric.unit);
     return {
-      row: row.taskName,
-      column: row.model,
       shade: metric.better === "higher" ? share : 1 - share,
-      text: room > 110 && basis !== from ? `${text}  (${basis})` : room > 30 ? text : "",
+      text: basis === from ? text : `${text} (${basis})`,
       tip: figureTip(`${row.model} on ${row.taskName}`, row, metric),
-      where: row.where,
     };
-  });
-  const longest = Math.max(...columns.map((name) => name.length));
-  const heading = metric.isMeasure ? sourceSubtitle(rows, metric) : `${metric.label} (${metric.name}) by the judge`;
-  return {
-    name: "heatMap",
-    subtitle: `${heading}, from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better`,
-    leastWidth: 45 * columns.length,
-    maxWidth: 300 + 220 * columns.length,
-    datasets: { rows: cells },
-    height: (tasks.length > 6 ? 30 : 44) * groupBy(cells, (cell) => cell.row).size,
-    parameters: (width) => ({ names: columns, labelTilt: columnWidth(width) < 6.5 * longest ? 35 : 0 }),
   };
+  const columns = [...new Set(chosenPolicies().map((policy) => policy.model))];
+  const cells = tasks.flatMap((own) =>
+    columns.map((model) => {
+      const [{ taskName, where }] = own;
+      const row = own.find((one) => one.model === model);
+      const cell = (row && filledCell(row)) ?? blankCell(row);
+      const tip = `${model} on ${taskName}: ${cell.text}`;
+      return { row: taskName, column: model, tip, where: row?.where, about: { ...where, policy: model }, ...cell };
+    }),
+  );
+  const heading = metric.isMeasure ? sourceSubtitle(rows, metric) : `${metric.label} (${metric.name}) by the judge`;
+  return { ...heatMap(cells, room), subtitle: `${heading}, from ${format(low, metric.unit)} to ${format(high, metric.unit)}; darker is better.` };
 }
 
 function showHeatMap(turnedTo) {
-  const rows = inScope(groups);
-  const metric = measureNamed(state.metric) ?? metricNamed(state.metric) ?? firstTellingMetric(rows);
+  const wanted = new Set(chosenPolicies());
+  const rows = groups.filter((row) => wanted.has(row.policy));
+  const metric = measureNamed(state.metric) ?? metricNamed(state.metric) ?? firstTellingMetric(inScope(groups));
   const byTask = [...groupBy(rows, (row) => row.taskName).values()];
   const level = (task) => mean(task.map((row) => figure(row, metric).value));
   const tasks = sorted(byTask, level, metric.better === "higher");
@@ -67,7 +70,7 @@ function showHeatMap(turnedTo) {
     span("muted", metric.meaning),
     pager(tasks.length, page, TASKS_A_PAGE, showHeatMap),
   );
-  drawChart($("#heat-map .chart"), (isWhole) => heatMap(metric, isWhole ? tasks : pageOf(tasks, page, TASKS_A_PAGE), rows, isWhole));
+  drawChart($("#heat-map .chart"), (isWhole, room) => content(metric, isWhole ? tasks : pageOf(tasks, page, TASKS_A_PAGE), rows, room));
 }
 
 function showTable() {
@@ -80,6 +83,6 @@ function showTable() {
 }
 
 export function showTasks() {
-  watch(["scope", "metric"], showHeatMap);
+  watch(["scope", "charted", "metric"], showHeatMap);
   watch(["scope"], showTable);
 }
