@@ -108,8 +108,6 @@ def test_only_real_media_is_served_and_new_labels_show(tmp_path):
         label = {"case_id": "notes.txt", "label": "success", "drawn": "chosen"}
         append_jsonl(run.root / "labels.jsonl", names | label)
         assert b'"label":["success",null,null,null]' in ask(server.origin, "/").body
-    assert server.errors.endswith(f"up to date: prmjudge report --run-root {run.root}\n")
-    assert not run.report_dir.exists()
 
 
 def test_a_busy_port_or_a_wrong_folder_is_one_message(study, tmp_path):

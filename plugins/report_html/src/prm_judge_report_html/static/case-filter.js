@@ -24,7 +24,8 @@ export function matchingCases({ scope, q, benchmark, policy, task, outcome, stag
   const [place, bins] = (bin ?? "").split("/").map(Number);
   const found = cases.filter(
     (one) =>
-      (!scope || one.group.benchmark === scope) &&
+      // A set is listed whole, as the link to it has counted it.
+      (!scope || set || one.group.benchmark === scope) &&
       (!benchmark || one.group.benchmark === benchmark) &&
       (!policy || one.group.model === policy) &&
       (!task || one.group.task === task) &&

@@ -9,8 +9,6 @@ const SHOWN_AT_FIRST = 8;
 const behind = element("details");
 let isExpanded = false;
 
-const within = (some) => some.filter((one) => !state.scope || one.group.benchmark === state.scope);
-
 /** Messages are written for the terminal, with commands in backticks. */
 const withCode = (text) =>
   text.split(/(`[^`]+`|(?<!\S)--[a-z][\w-]*)/).map((part, place) => (place % 2 ? element("code", {}, part.replaceAll("`", "")) : part));
@@ -38,29 +36,24 @@ function unjudged(failed) {
   return notice("error", text, {}, 0, list, failed.length > SHOWN_AT_FIRST && !isExpanded && expand);
 }
 
-/** One that names only other benchmarks' cases is left out. */
-function warning({ message, members, set }) {
-  const { length } = within(members);
-  return length || !members.length ? notice("warning", message, { set }, length) : [];
+function warning({ code, message, cases: numbers }) {
+  const set = addSet(code, `Warning: ${code.replaceAll("_", " ")}`, numbers.map((number) => cases[number]), { isWarning: true });
+  return notice("warning", message, { set }, numbers.length);
 }
 
+function withoutVideo(unseen) {
+  const set = addSet("no_video", "No video to play", unseen);
+  return notice("note", `${counted(unseen.length, "case has", "cases have")} no video that this page can play.`, { set }, unseen.length);
+}
+
+/** Warnings are of the whole run, so they stay whichever benchmark is chosen. */
 export function showNotices() {
-  const warnings = run.warnings.map((one) => {
-    const members = one.cases.map((number) => cases[number]);
-    return { ...one, members, set: addSet(one.code, `Warning: ${one.code.replaceAll("_", " ")}`, members, { isWarning: true }) };
-  });
-  const withoutVideo = cases.filter((one) => one.curve && !Object.values(one.views).some((view) => view.url));
-  const set = addSet("no_video", "No video to play", withoutVideo);
+  const unseen = cases.filter((one) => one.curve && !Object.values(one.views).some((view) => view.url));
+  const [said, unsaid] = [true, false].map((isSaid) => run.warnings.filter((one) => one.isSaid === isSaid).map(warning));
+  fill(behind, element("summary", {}, `${counted(said.length, "note")} behind the verdict`), element("ul", {}, said));
+  const others = [unsaid, said.length > 0 && element("li", { className: "note" }, behind), unseen.length > 0 && withoutVideo(unseen)];
   watch(["scope"], () => {
-    const [failed, unseen] = [within(cases.filter((one) => one.error != null)), within(withoutVideo).length];
-    const [said, unsaid] = [true, false].map((isSaid) => warnings.filter((one) => one.isSaid === isSaid).flatMap(warning));
-    fill(behind, element("summary", {}, `${counted(said.length, "note")} behind the verdict`), element("ul", {}, said));
-    fill(
-      $("#notices"),
-      failed.length > 0 && unjudged(failed),
-      unsaid,
-      said.length > 0 && element("li", { className: "note" }, behind),
-      unseen > 0 && notice("note", `${counted(unseen, "case has", "cases have")} no video that this page can play.`, { set }, unseen),
-    );
+    const failed = cases.filter((one) => one.error != null && (!state.scope || one.group.benchmark === state.scope));
+    fill($("#notices"), failed.length > 0 && unjudged(failed), others);
   });
 }
