@@ -81,7 +81,9 @@ def test_typing_a_name_makes_no_second_reviewer(site, page):
     assert "reviewers" not in run.summary and "reviewers_disagree" not in warning_codes(run)
     page.goto(f"{site.url}/label?again")
     expect(page.locator("#done")).to_be_visible()
-    expect(page.locator("#note")).to_contain_text("Where you differ, yours counts")
+    give(site, "success", "bob")
+    page.reload()
+    expect(page.locator("#queue")).to_contain_text("Where you differ, yours counts")
 
 
 def test_a_reviewers_vote_on_a_pair_counts_once(site):

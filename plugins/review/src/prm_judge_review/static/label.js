@@ -76,7 +76,7 @@ async function next(fields) {
   describe(queue, drawn);
   const draft = goOn();
   await (draft ? showAgain(draft) : show(drawn));
-  if (!offer.id) say("done", whatIsLeft(drawn.tally));
+  if (!offer.id) say("done", whatIsLeft(queue, drawn.tally));
 }
 
 async function openChosen() {

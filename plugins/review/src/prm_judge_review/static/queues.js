@@ -48,11 +48,8 @@ export function describe(queue, drawn) {
   const { random, cases, waiting, left, skipped, disputed, incomplete } = drawn.tally;
   const sample = `${random} of ${count(cases, "case")} in the random sample${waiting ? ` · ${waiting} waiting` : ""}`;
   say("tally", queue === "sample" ? sample : `${count(left, "case")} left`);
-  const notes = [
-    QUEUES[queue],
-    ...(queue === "sample" ? sampleNotes(drawn.tally) : []),
-    queue === "incomplete" && drawn.id && lacking(drawn),
-  ];
+  say("queue", drawn.id ? `${QUEUES[queue]}${queue === "incomplete" ? ` ${lacking(drawn)}` : ""}` : "");
+  const notes = queue === "sample" ? sampleNotes(drawn.tally) : [];
   say("note", notes.filter(Boolean).join(" "));
   say("to-incomplete", incomplete && queue !== "incomplete" ? `Complete ${count(incomplete, "label")}` : "");
   say("to-disputed", disputed && queue !== "disputed" ? `Settle ${count(disputed, "disagreement")}` : "");
@@ -62,11 +59,11 @@ export function describe(queue, drawn) {
 
 /**
  * Of a queue that has nothing to offer.
+ * @param {string} queue
  * @param {LabelTally} tally
  */
-export function whatIsLeft({ skipped, incomplete }) {
+export function whatIsLeft(queue, { skipped, incomplete }) {
   if (skipped) return "Only skipped cases are left.";
-  return incomplete
-    ? "Some labels don't say enough for the verdict. Complete them below."
-    : "No case is left to label.";
+  if (incomplete) return "Some labels don't say enough for the verdict. Complete them below.";
+  return queue === "sample" ? "No case is left to label." : "No case of this kind is left.";
 }
