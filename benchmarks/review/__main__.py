@@ -76,7 +76,7 @@ def has_left(page: Page) -> bool:
 
 
 def measure(browser, folders: list[Path], truth, *flags: str) -> Figures:
-    with tempfile.TemporaryDirectory() as scratch, browser.new_page() as page:
+    with tempfile.TemporaryDirectory() as scratch, browser.new_page(bypass_csp=True) as page:
         root, started = Path(scratch, "run"), time.perf_counter()
         environment = os.environ | {"PRMJUDGE_CACHE_DIR": f"{scratch}/cache", "BROWSER": "true"}
         environment.pop("OMP_NUM_THREADS", None)

@@ -32,7 +32,7 @@ def test_lerobot_eval_with_videos_for_only_some_episodes(make, to_report):
     files = {"eval_info.json": info, "task_descriptions.json": {"libero_goal_4": "open it"}}
     root = make("14-05-09_pi0", *videos, files=files)
     with pytest.raises(PrmJudgeError, match="no instruction for libero_goal_10"):
-        prm_judge.load_cases(root)
+        prm_judge.run(root, prm="embedding")
     run = to_report(root, task_instruction="libero_goal_10=shut it")
     assert facts(cases_of(run), "benchmark", "task_name", "task", "trial", "label") == [
         ("libero_goal", "libero_goal_4", "open it", 0, "success"),

@@ -152,8 +152,7 @@ def test_a_file_about_something_else_labels_nothing(make, name, content):
 
 def test_a_rows_description_is_no_instruction(make):
     root = make("a", *VIDEOS[:2], files={"r.csv": "video,success,description\n0.mp4,0,pi0 fell\n"})
-    with pytest.raises(PrmJudgeError, match="holds no instruction"):
-        prm_judge.load_cases(root)
+    assert {case.task for case in prm_judge.load_cases(root)} == {""}
 
 
 def test_a_table_that_contradicts_the_names_is_asked_about(make, tmp_path):

@@ -96,9 +96,9 @@ def test_a_saved_figure_says_what_it_holds(report, crowd):
     assert "12 + 4" in texts(saved(page, "#mix-by-policy"))
     assert "100%(8/8)" in [text.replace(" ", "") for text in texts(saved(page, "#heat-map"))]
 
-    report.follow("#charted=0,10")
+    report.follow("#charted=p3,p6")
     expect(report.mark("milestones", "p0")).to_have_count(0)
-    for figure in ("#ranking", "#heat-map", "#mix-by-policy", '[data-table="conditions"]'):
+    for figure in ("#success", "#ranking", "#heat-map", "#mix-by-policy", '[data-table="conditions"]'):
         words = texts(saved(page, figure))
         assert "2 of 12 policies." in "".join(words) and "p0" not in words
     lines = saved(page, "#milestones").findall(".//*[@aria-roledescription='line mark']")

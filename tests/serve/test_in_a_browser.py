@@ -54,7 +54,8 @@ def test_in_chromium_with_a_judge(project, page):
         assert_fits(page, "#reading-2")
         press(page, "2")
         expect(page.locator("h2")).to_have_text(["2 policies", "1 task", "1 camera"])
-        page.wait_for_function("[...document.images].filter((one) => one.naturalWidth).length == 4")
+        shown = "[...document.images].filter((one) => one.naturalWidth).length"
+        wait_until(lambda: page.evaluate(shown) == 4)
         expect(page.locator("#warnings")).to_be_hidden()
         assert_fits(page, "#begin")
         tab_to(page, "#instruction")

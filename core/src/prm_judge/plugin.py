@@ -220,6 +220,10 @@ class Setup(Protocol):
         """The keywords that pages have added to the command's own."""
 
     @property
+    def keywords(self) -> Mapping[str, Any]:
+        """The command's own, with the answers."""
+
+    @property
     def description(self) -> str:
         """What was recognised."""
 

@@ -82,13 +82,15 @@ class Sources:
             loaded = loader.load(path, settings.build(loader.options))
         if self._needs_instructions:
             loaded.problems += _lack_of_instructions(path, loaded.cases)
+        if model:  # before the splitting, whose parts may name their own
+            with _warnings_following(loaded):
+                for case in loaded.cases:
+                    case.model = model
         for check in self._registry.all(CaseCheck):
             if check.split:
                 loaded.cases = check.split(loaded.cases, settings.build(check.options))
-        if model or options.join_tasks:
+        if options.join_tasks:
             with _warnings_following(loaded):
-                for case in loaded.cases:
-                    case.model = model or case.model
                 _join_tasks(loaded.cases, options.join_tasks)
         name, prefix = self._names[source], self._prefixes[source]
         if loaded.has_generic_ids and (name or prefix):
@@ -288,7 +290,7 @@ def _successes(folder: Path, registry: Registry, settings: Settings) -> Iterator
     cameras = Settings({k: v for k, v in settings.given.items() if k.startswith("camera")})
     for case in loader.load(folder, cameras.build(loader.options)).cases:
         if case.label == "success" or "label_source" not in case.metadata:
-            yield case.task_name, case.clip()
+            yield "" if case.task_name == UNNAMED else case.task_name, case.clip()
 
 
 @contextlib.contextmanager

@@ -121,7 +121,7 @@ class _Cutter:
         words = [self._recording(id).word(parts) for id, parts in own.values()]
         with self._confirming:
             # The answer takes the place of the command's own flag, so it repeats those words.
-            given = self._setup.keywords.get("split") or []  # type: ignore[attr-defined]
+            given = self._setup.keywords.get("split") or []
             earlier = [given] if isinstance(given, str) else given
             # The first word that settles a video's trials holds, so these come first.
             kept = [w for w in earlier if not (_is_of_trials(w) and w.rpartition("=")[0] in own)]

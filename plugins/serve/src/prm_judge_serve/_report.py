@@ -21,6 +21,7 @@ from prm_judge_serve._site import Site
 
 _ONE_RANGE = re.compile(r"bytes=((?P<first>\d{1,18})-(?P<last>\d{0,18})|-\d{1,18})")
 _PRIVATE = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
+_CHECKED = _PRIVATE | {"Cache-Control": "no-cache"}
 _FRESH = _PRIVATE | {"Cache-Control": "no-store"}
 
 
@@ -79,4 +80,4 @@ class Report:
         span = _ONE_RANGE.fullmatch(request.headers.get("range", "bytes=0-"))
         if not span or (span["last"] and int(span["last"]) < int(span["first"])):
             return Response(None, 416, {"Content-Range": f"bytes */{path.stat().st_size}"})
-        return FileResponse(path, media_type=found.media_type, headers=_PRIVATE)
+        return FileResponse(path, media_type=found.media_type, headers=_CHECKED)

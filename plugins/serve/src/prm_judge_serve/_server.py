@@ -149,12 +149,15 @@ def _open_in_browser(url: str) -> None:
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise PrmJudgeError(
             f"Can't listen on {host}, port {port}: {str(error.strerror).partition(' (')[0]}. "
             "Check --host, or choose another --port; 0 picks a free one."
         ) from None
+    # Its connections inherit this. Without it, each reply's body waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _explain(_: Request, error: Exception) -> Response:

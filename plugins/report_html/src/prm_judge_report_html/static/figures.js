@@ -131,8 +131,8 @@ export function meanOver(cases, valueOf) {
 
 /** The policies that the reader chose, or else all. */
 export function chosenPolicies() {
-  const chosen = state.charted?.split(",").map(Number);
-  return inScope(policies).filter((policy) => !chosen || chosen.includes(policies.indexOf(policy)));
+  const chosen = state.charted?.split(",");
+  return inScope(policies).filter((policy) => !chosen || chosen.includes(encodeURIComponent(policy.name)));
 }
 
 /** For the charts that only a few policies fit: the first few, until the reader chooses. */

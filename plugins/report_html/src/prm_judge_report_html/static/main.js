@@ -3,6 +3,7 @@
 // First, as it must see the page before any other module has added to it.
 import "report/markup.js";
 import { showAlike } from "report/alike.js";
+import { addChartSets } from "report/case-sets.js";
 import { drawn, switchTheme } from "report/chart.js";
 import { benchmarks } from "report/data.js";
 import { $, element, fill, selectOrAll } from "report/dom.js";
@@ -42,6 +43,7 @@ function showAll() {
   watch(["scope"], showScope);
   showVerdicts();
   showNotices();
+  addChartSets();
   showPluginTables();
   showContents();
   if ($("#alike")) showAlike();

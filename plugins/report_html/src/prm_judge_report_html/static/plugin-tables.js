@@ -1,6 +1,5 @@
 // @ts-check
 // The tables that other plugins add, under their sections.
-import { addChartSets } from "report/case-sets.js";
 import { drawChart } from "report/chart.js";
 import { addSet, benchmarks, cases, policies, run } from "report/data.js";
 import { $, element, fill, select } from "report/dom.js";
@@ -190,7 +189,6 @@ function card(given, isAmongCharts) {
 }
 
 export function showPluginTables() {
-  addChartSets();
   const gone = new Set(document.querySelectorAll('section[id^="about-"]'));
   for (const [name, tables] of Map.groupBy(run.tables, (one) => one.section)) {
     const id = `about-${name.toLowerCase().replace(/\s+/g, "-")}`;

@@ -7,8 +7,8 @@ import { linkTo, state, update, watch } from "report/state.js";
 import { storedFrames } from "report/strip.js";
 import { counted } from "report/values.js";
 
-function measureChart(isWhole) {
-  const shown = isWhole ? inScope(policies) : charted();
+function measureChart() {
+  const shown = charted();
   const measure = deciding(inScope(policies));
   const rows = shown.map((policy) => ({
     ...figure(policy, measure),
@@ -32,7 +32,7 @@ function showChooser() {
   const [all, shown] = [inScope(policies), charted()];
   const toggle = (policy) => {
     const chosen = all.filter((one) => shown.includes(one) !== (one === policy));
-    update({ charted: chosen.map((one) => policies.indexOf(one)).join(",") });
+    update({ charted: chosen.map((one) => encodeURIComponent(one.name)).join(",") });
   };
   const box = (policy) =>
     element(
