@@ -54,7 +54,7 @@ def label_until_the_verdict(page: Page, url: str, root: Path, truth, started: fl
     while not has_left(page):
         video = page.evaluate(f"{MAIN_VIDEO}.src")
         case = rollouts.by_token[video.split("/")[-3].rpartition(".")[2]]
-        is_fitting = any(word in page.inner_text("#progress") for word in ("Fitting", "watching"))
+        is_fitting = any(word in page.inner_text("#background") for word in ("Fitting", "watching"))
         pressed = time.perf_counter()
         page.keyboard.press("s" if truth[case.videos["video"].resolve()] == "success" else "f")
         found.labels += 1

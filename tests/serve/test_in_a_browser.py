@@ -141,7 +141,7 @@ def test_in_firefox_without_a_judge(project, firefox):
         find("#go:not([hidden])")
         key("\ue007")
         assert not label(site, 1)
-        assert "prm_embedding" in find("#progress:has(span)").text
+        assert "prm_embedding" in find("#background:not([hidden])").text
     with site:  # the page stays open
         labels = next(n for n in range(2, 2 * TRIALS) if label(site, n))
         assert "steady" in find(".guide-sentence").text

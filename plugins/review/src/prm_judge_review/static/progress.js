@@ -1,7 +1,7 @@
 // @ts-check
 // How much labelling is left. The server's verdict decides that; this only says it.
 
-import { byId, count } from "./elements.js";
+import { byId, count, say } from "./elements.js";
 import { element, fill } from "./guide.js";
 import { post } from "./requests.js";
 
@@ -45,11 +45,13 @@ function show(progress) {
     is_enough ? "See the verdict" : "The verdict so far",
   );
   const said = is_enough ? "The verdict needs no more labels." : left ? whatIsLeft(progress) : "";
-  const notes = jobs.map(({ state, text }) =>
-    element("span", { className: state === "failed" ? "review-problem" : "muted" }, ` ${text}`),
-  );
-  const hasLink = is_enough || (is_guided && labelled > 0) || jobs.some(({ state }) => state === "failed");
-  fill(byId("progress"), [element("strong", {}, said), ...(hasLink ? [" ", link, "."] : []), ...notes]);
+  /** @param {boolean} hasFailed */
+  const notes = (hasFailed) => jobs.filter((job) => hasFailed === (job.state === "failed")).map((job) => job.text);
+  const failures = notes(true).map((text) => element("span", { className: "review-problem" }, ` ${text}`));
+  const hasLink = is_enough || (is_guided && labelled > 0) || failures.length > 0;
+  fill(byId("progress"), [element("strong", {}, said), ...(hasLink ? [" ", link, "."] : []), ...failures]);
+  // These change all the time, which above the video would move the buttons.
+  say("background", notes(false).join(" "));
 }
 
 async function ask() {

@@ -37,7 +37,7 @@ function show({ verdicts, warnings, doubted, folder, jobs, left, is_all, is_enou
   byId("steps").hidden = false;
   say("label-more", left ? `Label ${is_all ? "at most" : "about"} ${left} more` : "Go on labelling");
   byId("label-more").classList.toggle("primary", left > 0);
-  say("check", doubted ? `Check the ${count(doubted, "label")} that the judge doubts` : "");
+  say("check", doubted ? `Check ${count(doubted, "label")} that the judge doubts` : "");
   const save = byId("save", HTMLButtonElement);
   save.hidden = !jobs.judge || !["working", "done"].includes(jobs.judge.state);
   save.disabled = jobs.judge?.state !== "done";
