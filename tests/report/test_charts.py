@@ -98,7 +98,13 @@ def test_a_saved_figure_says_what_it_holds(report, crowd):
 
     report.follow("#charted=p3,p6")
     expect(report.mark("milestones", "p0")).to_have_count(0)
-    for figure in ("#success", "#ranking", "#heat-map", "#mix-by-policy", '[data-table="conditions"]'):
+    for figure in (
+        "#success",
+        "#ranking",
+        "#heat-map",
+        "#mix-by-policy",
+        '[data-table="conditions"]',
+    ):
         words = texts(saved(page, figure))
         assert "2 of 12 policies." in "".join(words) and "p0" not in words
     lines = saved(page, "#milestones").findall(".//*[@aria-roledescription='line mark']")

@@ -155,7 +155,7 @@ def _listen(host: str, port: int) -> socket.socket:
             f"Can't listen on {host}, port {port}: {str(error.strerror).partition(' (')[0]}. "
             "Check --host, or choose another --port; 0 picks a free one."
         ) from None
-    # Its connections inherit this. Without it, each reply's body waits 40 ms for an acknowledgement.
+    # Its connections inherit this. Without it, a reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
