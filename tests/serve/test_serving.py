@@ -82,6 +82,19 @@ def test_the_same_sources_find_their_run_and_a_further_policy_joins_it(project):
         assert other.root != site.root
 
 
+def test_subfolders_of_several_sources_are_tasks_without_asking(project):
+    shutil.copytree(project / "eval", project / "act")
+    shutil.copytree(project / "eval", project / "pi0")
+    with Served(project, "act", "pi0", *NO_LEARNER) as site:
+        asked = site.post("start")
+    assert asked["question"] is None
+    assert [group["title"] for group in asked["run"]["groups"]] == [
+        "2 policies",
+        "2 tasks",
+        "1 camera",
+    ]
+
+
 def test_a_judge_that_fails_says_so_and_the_labelling_goes_on(project):
     with Served(project, *SOURCES, "--encoder", project / "no_such_folder") as site:
         site.post("start/confirm")

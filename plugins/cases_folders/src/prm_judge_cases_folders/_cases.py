@@ -10,6 +10,7 @@ import attrs
 from prm_judge import PrmJudgeError
 from prm_judge.plugin import LoadedCases, Question, parse_codes
 from prm_judge.schema import Clip, EvalCase, Notice
+from prm_judge.sessions import split_source
 from prm_judge.supplied import Supplied, task_key
 from prm_judge.text import count, listed
 from prm_judge_cases_folders._cameras import (
@@ -77,6 +78,8 @@ class _Source:
             what = "Subfolders" if "{model}" in pattern.split("/") else "Words in the names"
             flag = f"--path-pattern {shlex.quote(pattern)}"
             description += f" {what} are read as tasks. If they are policies, add {flag}."
+        # Several sources, or a named one, are the policies themselves.
+        if pattern and [split_source(source)[0] for source in self._options.manifest] == [None]:
             question = Question(
                 f"Are {listed(_tasks(list(views)), 4)} tasks or policies?",
                 {"Tasks of one policy": {}, "Policies to compare": {"path_pattern": pattern}},
