@@ -234,11 +234,11 @@ def test_a_case_that_the_judge_failed_on_is_offered_and_needs_no_instruction(ser
         rows[0]["progress"] = []
         for row in rows:
             del row["task"], row["task_name"]
-        rows[1]["task_name"] = "stack"
+        rows[1]["task_name"] = rows[3]["task_name"] = "stack"
 
     site = serve(make_run(tmp_path, edit=edit))
     assert len(prm_judge.open_run(site.root).failed) == 1
-    assert sorted(label_next(site)["tasks"] for _ in range(6)) == [[]] * 5 + [["stack"]]
+    assert sorted(label_next(site)["tasks"] for _ in range(6)) == [[]] * 4 + [["stack"]] * 2
     assert sample_as_analysed(site) == 6
 
 

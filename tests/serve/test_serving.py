@@ -1,5 +1,6 @@
 """`prmjudge serve SOURCES`, through its requests and the files that it leaves."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -138,6 +139,8 @@ def test_tiles_are_asked_about_before_there_is_a_run(tmp_path):
         assert "Answer the question" in site.post("start/confirm", 400)
         run = site.post("start/answer", reading="Each part is a rollout")["run"]
         assert run["summary"].startswith("6 rollouts")
+        site.post("label", id=site.post("label/next")["id"], label="success")
+        assert "1 labelled rollout" in site.post("start/undo", 400, name="split")
         assert site.post("start/undo", name="split")["run"] is None
         assert "can't set" in site.post("start/undo", 400, name="plugins")
         site.stop(signal.SIGINT)
@@ -155,6 +158,47 @@ def test_another_judges_scores_are_never_replaced(project):
     assert (project / "run/per_case.jsonl").read_bytes() == before
 
 
+def test_a_fitted_judge_gives_way_only_if_it_is_named_and_settings_stay(project):
+    sources, root = [project / source for source in SOURCES], project / "run"
+    run = prm_judge.run(sources, prm="none", run_root=root)
+    for result in run.results[::2]:
+        outcome = is_success(result.case.model, result.case.trial)
+        add_label(root, result.case, Label("success" if outcome else "failure"))
+    prm_judge.fit(run_root=root, out=project / "judge", encoder=ENCODER)
+    prm_judge.run(sources, prm="fitted", prm_path=project / "judge", run_root=root, margin=0.3)
+    refusal = prmjudge("serve", *sources, "--run-root", root, "--port", "0", status=2).stderr
+    assert f"--prm-path {project / 'judge'}" in refusal
+    with Served(
+        project, *sources, "--run-root", root, "--prm-path", "judge", "--encoder", ENCODER
+    ) as site:
+        site.post("start/confirm")
+        site.wait_for("judge", "done")
+    run = prm_judge.open_run(root)
+    assert run.params["prm_path"] == str(root / "own_judge") and len(run.scored) == 2 * TRIALS
+    assert (run.params["margin"], run.params["success_source"]) == (0.3, "judge")
+
+
+def test_a_new_question_is_asked_and_an_answered_one_is_not(project):
+    (project / "eval/clumsy").rename(project / "clumsy")
+    with Served(project, "eval", *NO_LEARNER) as site:
+        site.post("start/confirm")
+    (project / "clumsy").rename(project / "eval/clumsy")
+    with site:
+        assert site.http.get("/").headers["location"] == "start"
+        assert site.post("start/answer", reading="Tasks of one policy")["question"] is None
+        site.post("start/confirm")
+    with site:
+        assert site.http.get("/").headers["location"] == "label"
+
+
+def test_a_task_that_only_one_policy_has_is_not_named(project):
+    for policy in ("steady", "clumsy"):
+        (project / policy).mkdir()
+        (project / "eval" / policy).rename(project / policy / f"{policy}_final")
+    with Served(project, "steady", "clumsy", *NO_LEARNER) as site:
+        assert not any(site.post("label/next")["tasks"])
+
+
 def test_a_run_that_watch_has_only_begun_is_served(tmp_path):
     (tmp_path / "act").mkdir()
     root = tmp_path / "run"
@@ -169,18 +213,21 @@ def test_a_run_that_watch_has_only_begun_is_served(tmp_path):
                 wait_until(lambda: site.post("label/next")["id"])
         finally:
             watch.kill()
+    with Served(tmp_path, tmp_path / "act", "--run-root", root, *NO_LEARNER):
+        assert read_json(root / "run_params.json")["sequential"]["order"] == "arrival"
 
 
 def test_a_command_waits_for_a_brief_writer(project):
     root = prm_judge.run(project / "eval/steady", prm="none", run_root=project / "run").root
     with held(root, briefly=True):
         (root / "run_summary.json").unlink()
+        (being_written := root / f".prmjudge-{os.getpid()}-001.fitted.json").touch()
         report = threading.Thread(target=prm_judge.report, args=[root])
         report.start()
         report.join(0.5)
         assert report.is_alive()
     report.join()
-    assert read_json(root / "run_summary.json")["total_cases"] == TRIALS
+    assert read_json(root / "run_summary.json")["total_cases"] == TRIALS and being_written.exists()
 
 
 def test_only_a_judge_that_reads_an_instruction_needs_one(project):

@@ -75,10 +75,11 @@ class CaseResult:
         return "ok" if self.error is None else "error"
 
 
-def has_own_judge(params: Mapping[str, Any]) -> bool:
-    """Whether the run's judge is the one that `serve` keeps fitted to its labels."""
-    run_name = Path(params.get("run_root") or "").name
-    return Path(params.get("prm_path") or "").parts[-2:] == (run_name, OWN_JUDGE)
+def has_own_judge(root: Path, params: Mapping[str, Any]) -> bool:
+    """Whether the run's judge is the one that `serve` keeps fitted to its labels. Since then the
+    run may have been renamed, or that judge deleted."""
+    path = Path(params.get("prm_path") or "")
+    return path.name == OWN_JUDGE and (path.parent.name == root.name or (root / OWN_JUDGE).is_dir())
 
 
 @attrs.frozen

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import itertools
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from prm_judge._store.identity import differences
 from prm_judge._store.records import Record
 from prm_judge._store.stored_run import StoredRun
 from prm_judge.files import to_json, write_file
+from prm_judge.results import has_own_judge
 from prm_judge.schema import EvalCase
 
 
@@ -68,6 +70,29 @@ def resume(stored: StoredRun, *, any_judge: bool = False) -> StoredRun | None:
             "Restore them to resume, or choose a new --run-root."
         )
     return earlier
+
+
+def keep_arrival_order(stored: StoredRun, earlier: StoredRun | None) -> None:
+    """Rollouts that were watched may have stopped at a lucky point, however they are judged."""
+    if earlier and earlier.params.get("sequential", {}).get("order") == "arrival":
+        stored.params["sequential"] = earlier.params["sequential"]
+        places = {case.key: place for place, case in enumerate(earlier.cases)}
+        stored.cases.sort(key=lambda case: places.get(case.key, len(places)))
+
+
+def may_replace_judge(root: Path | None, params: dict[str, Any], given: Path | None) -> bool:
+    """Whether the run's judge is its own, or the `given` one. Raises `PrmJudgeError` if it has
+    any other."""
+    if root is None or params.get("prm", "none") == "none":
+        return False
+    path = Path(params.get("working_directory") or "", params.get("prm_path") or "")
+    if has_own_judge(root, params) or (given and given.resolve() == path.resolve()):
+        return True
+    same = f"add --prm-path {shlex.quote(str(path))}, or " if params["prm"] == "fitted" else ""
+    raise PrmJudgeError(
+        f"{root} has the scores of the judge {params['prm']}. To label its rollouts, {same}give "
+        "--run-root alone, without sources."
+    )
 
 
 def write_manifest(root: Path, cases: list[EvalCase]) -> Path | None:

@@ -40,7 +40,7 @@ from prm_judge._store.records import Record
 from prm_judge._store.stored_run import FORMAT_VERSION, StoredRun
 from prm_judge.digests import cache_root
 from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFamily, StoppingRule
-from prm_judge.results import Run, has_own_judge
+from prm_judge.results import Run
 from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase, Notice
 from prm_judge.text import count
@@ -197,45 +197,45 @@ class Session:
             judging.finish()
 
         with self._opened(loaded) as (stored, earlier):
-            # Rollouts that were watched may have stopped at a lucky point, however they are judged.
-            if earlier and earlier.params.get("sequential", {}).get("order") == "arrival":
-                stored.params["sequential"] = earlier.params["sequential"]
-                places = {case.key: place for place, case in enumerate(earlier.cases)}
-                stored.cases.sort(key=lambda case: places.get(case.key, len(places)))
+            run_folder.keep_arrival_order(stored, earlier)
             return self._judged(stored, judge_all)
 
-    def run_as_known(self, replacing: str | None = None) -> LoadedCases:
-        """Make or resume the run with the scores that it or the cache has, and judge nothing. It
-        can then be opened, but its reports are yet to be written. The scores of the judge named
-        `replacing`, or of the run's own, may give way to this one's."""
-        before = self._earlier.get("prm", "none")
-        is_replaced = before == replacing or has_own_judge(self._earlier)
-        if before != "none" and not is_replaced:
-            raise PrmJudgeError(
-                f"{self._root} has the scores of the judge {before}. To label its rollouts, give "
-                "--run-root alone, without sources."
-            )
+    def run_as_known(
+        self, scores: Sequence[Record] = (), replacing: Path | None = None
+    ) -> LoadedCases:
+        """Make or resume the run with these scores and those that it or the cache has, and judge
+        nothing. It keeps its settings and can then be opened, but its reports are yet to be
+        written. The run's own judge, or the one at `replacing`, may give way to this one."""
+        is_replaced = run_folder.may_replace_judge(self._root, self._earlier, replacing)
+        self._plan = Plan(self._registry, attrs.evolve(self._settings, stored=self._kept_settings))
         loaded, all_shards = self._load()
-        with self._opened(loaded, briefly=True, any_judge=is_replaced) as (stored, _):
+        with self._opened(loaded, briefly=True, any_judge=is_replaced) as (stored, earlier):
+            run_folder.keep_arrival_order(stored, earlier)
+            folders = stored.folders_for(all_shards)
+            for new in (record for record in scores if record.case.key in folders):
+                # The old digest is what tells that a labelled video has been replaced.
+                old = stored.records.get(key := new.case.key, new)
+                stored.records[key] = attrs.evolve(new, video_digest=old.video_digest)
             with self._judging(stored) as judging:
-                judging.add_as_known(stored.cases, stored.folders_for(all_shards))
+                judging.add_as_known(stored.cases, folders)
             outputs.write_plan(stored)
             keep_records(stored, self._plan)
         return loaded
 
-    def fill_cache(self, on_progress: Callable[[int, int], None]) -> list[str]:
-        """Judge the cases outside the run, which stays as it is. `on_progress` gets how many are
-        done, and of how many. Returns the errors."""
+    def judge_aside(self, on_progress: Callable[[int, int], None]) -> list[Record]:
+        """Judge the cases that the run has no such scores for, and leave the run and the cache as
+        they are. `on_progress` gets how many are done, and of how many."""
         loaded, _ = self._load()
         refuse_problems(loaded.problems)
+        known = stored_run.read_run(self._root).records if self._root and self._earlier else {}
         with contextlib.closing(self.judge), tempfile.TemporaryDirectory() as scratch:
-            params, cases = {"judge": self.judge.identity()}, self.screened(loaded).cases
-            stored = StoredRun(Path(scratch), params, cases, {})
-            with self._judging(stored) as judging:
+            cases = self.screened(loaded).cases
+            stored = StoredRun(Path(scratch), {}, cases, known)
+            with Judging(stored, self.judge, self.pool(), None, None) as judging:
                 judging.add(cases, stored.folders_for(cases))
                 for _ in judging.collect():
-                    on_progress(len(stored.records), len(cases))
-        return [record.error for record in stored.records.values() if record.error]
+                    on_progress(len(cases) - judging.waiting, len(cases))
+        return [stored.records[case.key] for case in cases]
 
     def run_live(self, feed: Callable[[LiveRun], None], max_trials: int | None = None) -> Run:
         """Open or resume the run, let `feed` add rollouts as they are made, then write it."""
@@ -278,6 +278,13 @@ class Session:
                 "Name a manifest or a folder of rollouts. See `prmjudge run --help`."
             )
         return self._settings.build(CaseOptions)
+
+    @property
+    def _kept_settings(self) -> dict[str, Any]:
+        """The stored run's, but for those that come with a judge."""
+        of_judges = {name for judge in self._registry.all(Judge) for name in judge.defaults}
+        kept = {name: value for name, value in self._earlier.items() if name not in of_judges}
+        return {**kept, **self.judge.description.defaults}
 
     @functools.cached_property
     def _prefixes(self) -> dict[str, str]:

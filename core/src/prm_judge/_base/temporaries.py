@@ -10,7 +10,7 @@ from pathlib import Path
 
 _MARK = ".prmjudge-"
 # The first release's names had no mark, so they are known as ours only inside a run folder.
-_NAME = re.compile(rf"({re.escape(_MARK)}|\.)\d+-\d{{3,}}\..+")
+_NAME = re.compile(rf"({re.escape(_MARK)}|\.)(?P<pid>\d+)-\d{{3,}}\..+")
 _ABANDONED_AFTER_S = 24 * 3600
 
 
@@ -20,10 +20,19 @@ def beside(path: Path) -> Path:
 
 
 def remove_all(root: Path) -> None:
-    """For a tree that nothing else is writing to."""
+    """For a tree that no other machine is writing to."""
     for folder, _, names in os.walk(root):
-        for name in filter(_NAME.fullmatch, names):
-            Path(folder, name).unlink(missing_ok=True)
+        for match in filter(None, map(_NAME.fullmatch, names)):
+            if not _is_running(int(match["pid"])):
+                Path(folder, match.string).unlink(missing_ok=True)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (OSError, OverflowError):
+        return False
+    return True
 
 
 @functools.cache

@@ -106,6 +106,10 @@ class Judging:
     def pending(self) -> set[str]:
         return {survey.task.case.key for survey in self._pending.values()}
 
+    @property
+    def waiting(self) -> int:
+        return len(self._pending)
+
     def collect(self, timeout: float | None = None) -> Iterator[Record]:
         """The records as they come, until no case is left or the time is up."""
         for task, prediction in self._crew.predictions(timeout) if self._pending else ():

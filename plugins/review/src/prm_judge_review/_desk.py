@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from prm_judge.marks import MARK_FIELDS, NO_MARKS, Marks
 from prm_judge.plugin import Site
 from prm_judge.reviews import Label
-from prm_judge.schema import UNNAMED, Clip, EvalCase
+from prm_judge.schema import Clip, EvalCase
 from prm_judge_review._answers import parse_answer
 from prm_judge_review._clock import has_clock
 from prm_judge_review._http import Message
@@ -229,7 +229,7 @@ class Desk:
         return {
             "id": offer_id,
             # Sorted, so that a wording can't be matched to a side.
-            "tasks": sorted({_instruction(case) for case in cases} - {""}),
+            "tasks": sorted({self._cases.rollouts.instruction(case) for case in cases} - {""}),
             "rollouts": [
                 [f"review/media/{offer_id}/{side}/{view}" for view in views]
                 for side in range(len(cases))
@@ -256,10 +256,6 @@ def _refusing_bad_input() -> Iterator[None]:
     except ValueError as error:
         message = f"Not saved: {str(error).removesuffix('.')}."
         raise HTTPException(400, message.encode(errors="replace").decode()) from None
-
-
-def _instruction(case: EvalCase) -> str:
-    return case.task or ("" if case.task_name == UNNAMED else case.task_name)
 
 
 def _seen(request: Message) -> list[str]:

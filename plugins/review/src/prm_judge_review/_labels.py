@@ -30,6 +30,7 @@ from prm_judge_review._opinions import (
     opinions,
     settlement,
 )
+from prm_judge_review._progress import asks_for_all
 from prm_judge_review._reasons import Reasons
 from prm_judge_review._rollouts import Rollouts, passed_over
 
@@ -57,7 +58,7 @@ class Labels:
                 k for k in left if k not in self._labelled_elsewhere and k not in file.latest
             ]
             # Once every rollout has a label, it no longer matters how they were drawn.
-            is_all = _asks_for_all(self._site.run(wait=False))
+            is_all = asks_for_all(self._site.run(wait=False))
             return list(dict.fromkeys([*unlabelled, *left])) if is_all else left
         if name == "unsure":
             labelled_anywhere = self._labelled_elsewhere.keys() | file.latest.keys()
@@ -246,13 +247,6 @@ def _after(old: Label | None, label: Label) -> Label | None:
     for one in filter(None, (old, label)):
         file.add("", one)
     return file.latest[""]
-
-
-def _asks_for_all(run: Run) -> bool:
-    """Whether a verdict's next step is to label all that are left."""
-    steps = (verdict.next_step for verdict in run.verdicts)
-    asked = max((step.count or 0 for step in steps if step.kind == "label"), default=0)
-    return asked >= sum(not one.outcome.label and one.error is None for one in run.results)
 
 
 def _sureness(result: CaseResult) -> float:

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from prm_judge.digests import value_digest
 from prm_judge.plugin import Site
 from prm_judge.results import Run
 from prm_judge.reviews import is_same_video, video_digest
-from prm_judge.schema import EvalCase
+from prm_judge.schema import UNNAMED, EvalCase
 
 log = logging.getLogger("prm_judge")
 
@@ -28,6 +29,17 @@ class Rollouts:
         self.by_token = {token: self.cases[key] for key, token in self.tokens.items()}
         self.unplayable = {key for key, case in self.cases.items() if not case.videos}
         self._checked: set[str] = set()
+
+    def instruction(self, case: EvalCase) -> str:
+        """Or else the task's name, unless that is of one policy among several, and may name it."""
+        return case.task or (case.task_name if case.task_name in self._blind_names else "")
+
+    @functools.cached_property
+    def _blind_names(self) -> set[str]:
+        pairs = {(case.task_name, case.model) for case in self.cases.values()}
+        least = min(2, len({model for _, model in pairs}))
+        policies = Counter(task for task, _ in pairs)
+        return {task for task in policies if policies[task] >= least} - {UNNAMED}
 
     def can_play(self, key: str) -> bool:
         if key not in self._checked and key not in self.unplayable:

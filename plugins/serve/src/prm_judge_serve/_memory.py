@@ -28,6 +28,8 @@ class Memory:
     """The last call's keywords."""
     answers: dict[str, Any] = attrs.Factory(dict)
     is_confirmed: bool = False
+    passed_over: str = ""
+    """The question whose first reading the user has accepted."""
 
     @classmethod
     def read(cls, root: Path) -> "Memory":

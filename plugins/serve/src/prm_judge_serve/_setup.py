@@ -17,8 +17,10 @@ from prm_judge import PrmJudgeError
 from prm_judge.files import to_json
 from prm_judge.plugin import Question, UnsureError
 from prm_judge.results import OWN_JUDGE
+from prm_judge.reviews import is_same_video, label_files, video_digest
 from prm_judge.schema import EvalCase
 from prm_judge.sessions import Session, quietly
+from prm_judge.text import count
 from prm_judge_serve._memory import Memory, places, root_for
 
 # A run folder may come from someone else, so its answers can't name plugins or files.
@@ -53,6 +55,7 @@ class Setup:
         self.changing = contextlib.nullcontext
         """Holds while an answer makes the run anew."""
         self._lock = threading.Lock()
+        self._warned_of: dict[str, Any] | None = None
         self._memory: Memory = Memory.read(self.root)
         self._open(self._memory)
 
@@ -62,7 +65,7 @@ class Setup:
 
     @property
     def is_confirmed(self) -> bool:
-        return self.has_run and self._memory.is_confirmed
+        return self._memory.is_confirmed
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -76,28 +79,56 @@ class Setup:
 
     def answer(self, keywords: Mapping[str, Any]) -> None:
         if not keywords:  # the reading that the run already has
-            self.question = None
+            self._accept()
             return
-        with self._lock, self.changing(), quietly():
-            self._make(attrs.evolve(self._memory, answers=self._answers_with(keywords)))
+        answers = self._answers_with(keywords)
+        with self._lock, quietly():
+            self._warn_of_lost_labels(answers)
+            with self.changing():
+                self._make(attrs.evolve(self._memory, answers=answers))
 
     def confirm(self) -> None:
-        with self._lock:
-            if not self.has_run:
-                raise PrmJudgeError("Answer the question first.")
-            self._memory, self.question = attrs.evolve(self._memory, is_confirmed=True), None
-            self._memory.write(self.root)
+        self._accept(is_confirmed=True)
 
     def save_judge(self) -> str:
         if not (self.root / OWN_JUDGE).is_dir():
             raise PrmJudgeError("No judge has been fitted yet.")
         copy = self.root / datetime.datetime.now().strftime("judge_%y%m%d_%H%M%S")
-        shutil.copytree(self.root / OWN_JUDGE, copy, dirs_exist_ok=True)
+        shutil.copytree(self.root / OWN_JUDGE, copy, symlinks=True, dirs_exist_ok=True)
         words = ["prmjudge", "serve", "NEW_ROLLOUTS", "--prm-path", str(copy.absolute())]
         for name in (name for name in _NEXT_WEEK_TOO if name in self.keywords):
             values = value if isinstance(value := self.keywords[name], list) else [value]
             words += [f"--{name.replace('_', '-')}={one}" for one in values]
         return shlex.join(words)
+
+    def _accept(self, **changes: Any) -> None:
+        with self._lock:
+            if not self.has_run:
+                raise PrmJudgeError("Answer the question first.")
+            passed_over = self.question.text if self.question else self._memory.passed_over
+            self._memory = attrs.evolve(self._memory, passed_over=passed_over, **changes)
+            self._memory.write(self.root)
+            self.question = None
+
+    def _warn_of_lost_labels(self, answers: dict[str, Any]) -> None:
+        """Once: the same answers, given again, go through."""
+        if answers == self._warned_of or not label_files(self.root):
+            return
+        keywords = self._keywords(answers)
+        cases = {case.key: case for case in Session.of(keywords, default_judge="none").cases()}
+        results = prm_judge.open_run(self.root).results
+        lost = sum(
+            one.key not in cases
+            or not is_same_video(one.video_digest, video_digest(cases[one.key]))
+            for one in results
+            if one.label and not one.case.is_labelled
+        )
+        if lost:
+            self._warned_of = answers
+            raise PrmJudgeError(
+                f"This changes {count(lost, 'labelled rollout')}, which you would have to label "
+                "again. To go on all the same, do it once more."
+            )
 
     def _open(self, last: Memory) -> None:
         """A flag that has changed since the last call overrules what the page has said of it."""
@@ -107,7 +138,9 @@ class Setup:
         sources = places(self._sources, self.root.parent)
         is_known = sources in last.sources
         calls = last.sources if is_known else [*last.sources, sources]
-        memory = Memory(calls, self._command, answers, last.is_confirmed and is_known)
+        memory = Memory(
+            calls, self._command, answers, last.is_confirmed and is_known, last.passed_over
+        )
         self._make(memory, self._command.get("stages") if "stages" in changed else None)
 
     def _make(self, memory: Memory, stages: object = None) -> None:
@@ -119,9 +152,10 @@ class Setup:
         except UnsureError as unsure:
             self.has_run, self.question = False, unsure.question
         else:
-            self.has_run, self.question = True, None if memory.is_confirmed else question
-        self._memory = memory
-        memory.write(self.root)
+            is_new = question and question.text != memory.passed_over
+            self.has_run, self.question = True, question if is_new else None
+        self._memory = attrs.evolve(memory, is_confirmed=False) if self.question else memory
+        self._memory.write(self.root)
 
     def _run(self, keywords: dict[str, Any]) -> tuple[str, Question | None]:
         if self.has_curves:
@@ -136,7 +170,7 @@ class Setup:
         return self._as_known(keywords | (first if self.earlier else {"prm": "none"}))
 
     def _as_known(self, keywords: dict[str, Any]) -> tuple[str, Question | None]:
-        loaded = Session.of(keywords).run_as_known(replacing=self._learner)
+        loaded = Session.of(keywords).run_as_known(replacing=self.earlier)
         return loaded.description, loaded.question
 
     @property

@@ -89,16 +89,16 @@ class _Learning:
 
     def _judge(self, folder: Path) -> str:
         """The run changes only once every rollout is judged. Returns what it could not judge."""
-        keywords = self._keywords | {"prm": self._learner.name, "prm_path": folder, "cache": True}
+        keywords = self._keywords | {"prm": self._learner.name, "prm_path": folder}
 
         def on_progress(done: int, total: int) -> None:
             self._say("working", f"The judge is watching the rollouts: {done:,} of {total:,}.")
 
-        errors = Session.of(keywords).fill_cache(on_progress)
+        records = Session.of(keywords).judge_aside(on_progress)
         self._say("writing")
-        Session.of(keywords).run_as_known(replacing=self._learner.name)
+        Session.of(keywords).run_as_known([r for r in records if r.trace], replacing=self._earlier)
         self._say("written")
-        return _unjudged(errors)
+        return _unjudged([record.error for record in records if record.error])
 
 
 def _unjudged(errors: Sequence[str]) -> str:

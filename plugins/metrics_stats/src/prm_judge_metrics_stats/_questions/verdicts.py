@@ -175,7 +175,10 @@ def _adapting(run: Run) -> Advice | None:
     strange = [result for result in run.results if result.abstained]
     known = [r.success for r in strange if r.label]
     left, unlabelled = len(strange) - len(known), sum(not r.label for r in run.results)
-    if run.params.get("prm") != "fitted" or has_own_judge(run.params) or 2 * left <= unlabelled:
+    is_from_elsewhere = run.params.get("prm") == "fitted" and not has_own_judge(
+        run.root, run.params
+    )
+    if not is_from_elsewhere or 2 * left <= unlabelled:
         return None
     wanted = max(_LABELS_OF_A_NEW_RIG - len(known), int(len(set(known)) < 2))
     return Advice("adapt", min(wanted, left))
