@@ -77,3 +77,13 @@ def test_a_key_is_a_shortcut_only_if_it_can_be_meant_as_one(site, page):
     press(page, ["Space"])
     expect(page.locator("#play")).to_have_text("Pause")
     expect(page.locator("#numbers")).to_be_visible()
+
+
+def test_an_early_x_still_takes_its_reason(site, page):
+    page.goto(f"{site.url}/label")
+    ready(page)
+    page.evaluate(PRESS_S_AS_IT_SHOWS.replace('"s"', '"x"'))
+    press(page, "f")
+    page.keyboard.type("person in scene")
+    expect(page.locator("#reason")).to_have_value("person in scene")
+    assert [line["label"] for line in site.lines(LABELS)] == ["failure"]

@@ -120,7 +120,9 @@ def test_in_chromium_with_a_judge(project, page):
         next_week.post("start/confirm")
         next_week.wait_for("judge", "done")
         [shown] = next_week.post("verdict")["verdicts"]
-        assert shown["table"][1][1].startswith("100%") and shown["table"][1][-1] == "0 of 14"
+        assert shown["table"][1][1].startswith("100%") and shown["table"][1][-1].endswith(
+            "unchecked"
+        )
 
 
 def test_in_firefox_without_a_judge(project, firefox):

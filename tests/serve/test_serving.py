@@ -1,6 +1,7 @@
 """`prmjudge serve SOURCES`, through its requests and the files that it leaves."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -80,7 +81,7 @@ def test_the_same_sources_find_their_run_and_a_further_policy_joins_it(project):
         assert wider.root == site.root and wider.http.get("/").headers["location"] == "start"
         assert wider.post("start")["run"]["summary"] == "30 rollouts, of which 3 have a label."
     with Served(moved, "eval/steady", "eval/late", *NO_LEARNER) as other:
-        assert other.root != site.root
+        assert other.root != site.root and "are in eval/results/steady+clumsy" in other.log
 
 
 def test_subfolders_of_several_sources_are_tasks_without_asking(project):
@@ -111,7 +112,7 @@ def test_jobs_end_with_the_server_and_a_restart_keeps_the_scores(project):
         site.post("start/confirm")
         site.label(10)
         site.wait_for("judge", "done")
-        assert site.post("verdict/judge")["command"].startswith("prmjudge serve NEW_ROLLOUTS")
+        saved = shlex.split(site.post("verdict/judge")["command"])[-1]
         children = psutil.Process(site.process.pid).children(recursive=True)
         assert children
     wait_until(lambda: not any(is_alive(child.pid) for child in children))
@@ -126,6 +127,10 @@ def test_jobs_end_with_the_server_and_a_restart_keeps_the_scores(project):
         assert site.post("progress")["labelled"] == 10
         site.wait_for("judge", "done")
         assert len(prm_judge.open_run(site.root).scored) == 2 * TRIALS
+    flags = ("--prm-path", saved, "--encoder", ENCODER, "--run-root", "next")
+    with Served(project, "eval/steady", *flags, "--instruction", "another task") as site:
+        site.post("start/confirm")
+        assert "fits none of these" in site.wait_for("judge", "waiting")["text"]
 
 
 def test_tiles_are_asked_about_before_there_is_a_run(tmp_path):
@@ -189,6 +194,34 @@ def test_a_new_question_is_asked_and_an_answered_one_is_not(project):
         site.post("start/confirm")
     with site:
         assert site.http.get("/").headers["location"] == "label"
+        assert list(site.post("start")["answered"]) == ["path_pattern"]
+        assert site.post("start/undo", name="path_pattern")["question"]
+
+
+def test_policies_may_be_the_inner_folders(project):
+    for task in ("push", "pull"):
+        shutil.copytree(project / "eval", project / "all" / task)
+    with Served(project, "all", *NO_LEARNER) as site:
+        _, outer, inner = site.post("start")["question"]["readings"]
+        assert (outer, inner) == ("pull and push", "clumsy and steady")
+        groups = site.post("start/answer", reading=inner)["run"]["groups"]
+    names = [[card["name"] for card in group["cards"]] for group in groups[:2]]
+    assert names == [["clumsy", "steady"], ["pull", "push"]]
+
+
+def test_a_broken_video_is_named_and_counts_as_no_failure(tmp_path):
+    make_folders(tmp_path / "eval", trials=5)
+    for policy in ("steady", "clumsy"):
+        (tmp_path / "eval" / policy / "5.mp4").write_bytes(b"")
+    with Served(tmp_path, *SOURCES, "--encoder", ENCODER) as site:
+        assert "steady/5.mp4" in site.post("start")["run"]["warnings"][0]
+        site.post("start/confirm")
+        assert site.post("progress")["left"] == 10
+        site.label(10)
+        site.wait_for("judge", "done")
+        shown = site.post("verdict")
+    assert shown["is_enough"] and not shown["can_label"] and "5.mp4" in shown["failures"][0]
+    assert [row[1].split()[0] for row in shown["verdicts"][0]["table"][1:]] == ["100%", "20%"]
 
 
 def test_a_task_that_only_one_policy_has_is_not_named(project):

@@ -1,6 +1,6 @@
 """What a plugin's hooks return: light descriptions that name a factory and an options class."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -218,6 +218,11 @@ class Setup(Protocol):
     @property
     def answers(self) -> Mapping[str, Any]:
         """The keywords that pages have added to the command's own."""
+
+    @property
+    def answered(self) -> Collection[str]:
+        """Their names, and those of a question whose first reading was taken. Answering one with
+        None asks it again."""
 
     @property
     def keywords(self) -> Mapping[str, Any]:

@@ -212,12 +212,13 @@ class Session:
         with self._opened(loaded, briefly=True, any_judge=is_replaced) as (stored, earlier):
             run_folder.keep_arrival_order(stored, earlier)
             folders = stored.folders_for(all_shards)
-            for new in (record for record in scores if record.case.key in folders):
+            for new in (one for one in scores if one.trace and one.case.key in folders):
                 # The old digest is what tells that a labelled video has been replaced.
                 old = stored.records.get(key := new.case.key, new)
                 stored.records[key] = attrs.evolve(new, video_digest=old.video_digest)
             with self._judging(stored) as judging:
-                judging.add_as_known(stored.cases, folders)
+                failed = {record.case.key for record in scores if record.error}
+                judging.add_as_known(stored.cases, folders, failed)
             outputs.write_plan(stored)
             keep_records(stored, self._plan)
         return loaded

@@ -7,14 +7,14 @@ import functools
 import logging
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NoReturn
 
 import attrs
 from tqdm import tqdm
 
-from prm_judge import reviews
-from prm_judge._base.errors import PrmJudgeError
+from prm_judge import frames, reviews
+from prm_judge._base.errors import CaseError, PrmJudgeError
 from prm_judge._runner.in_process import InProcess
 from prm_judge._runner.messages import Start
 from prm_judge._runner.predict import Prediction, Task, can_glance
@@ -36,6 +36,8 @@ from prm_judge.workers import Slot, WorkerPool
 log = logging.getLogger("prm_judge")
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
 _WORTH_A_GLANCE = 10
+_QUICKLY_OPENED = 300
+"""Opening a video takes a process, and the first page waits for all of them."""
 _NOT_JUDGED_AGAIN = "The run stopped before it judged this case again. Resume the run."
 
 
@@ -88,15 +90,26 @@ class Judging:
             self._pending |= {id(one.task): one for one in waiting}
             self._crew.submit([one.task for one in sorted(waiting, key=lambda one: -one.cost)])
 
-    def add_as_known(self, cases: Sequence[EvalCase], folders: Mapping[str, str]) -> None:
-        """Judge none: a case that neither the run nor the cache has a score for goes by its label.
-        The caller stores the records."""
+    def add_as_known(
+        self, cases: Sequence[EvalCase], folders: Mapping[str, str], failed: Container[str]
+    ) -> None:
+        """Judge none: a case that neither the run nor the cache has a score for goes by its label,
+        unless its video can't be read. `failed` has the keys of those that a judge has just failed
+        on. The caller stores the records."""
         surveys = self._surveys(cases, folders)
         self._retire_labels(surveys)
-        for one in surveys:
-            known = one.finished if self._still_holds(one) else one.prediction
-            record = self._as_record(one, Prediction(known.trace if known else None))
-            self.stored.records[one.task.case.key] = record
+
+        def known(one: Survey) -> Prediction:
+            found = one.finished if self._still_holds(one) else one.prediction
+            if found and found.trace:
+                return Prediction(found.trace)
+            is_suspect = one.task.case.key in failed or (one.stored and one.stored.error)
+            is_opened = is_suspect or len(surveys) <= _QUICKLY_OPENED
+            return _unless_unreadable(one.task.case) if is_opened else Prediction()
+
+        predictions = map_over_files(known, surveys, threads=True)
+        for one, prediction in zip(surveys, list(predictions), strict=True):
+            self.stored.records[one.task.case.key] = self._as_record(one, prediction)
 
     def warm_up(self) -> None:
         """Load the judge before there is a case for it."""
@@ -224,6 +237,16 @@ class Judging:
             self.judge.code_digest,
             survey.video_digest or (survey.stored.video_digest if survey.stored else None),
         )
+
+
+def _unless_unreadable(case: EvalCase) -> Prediction:
+    """Nobody can label such a rollout, so no sample of labels speaks for it."""
+    try:
+        for view in () if case.is_labelled else case.videos:
+            frames.probe(case.clip(view))
+    except CaseError as error:
+        return Prediction(error=str(error))
+    return Prediction()
 
 
 def _bar(total: float, job: str) -> tqdm[NoReturn]:

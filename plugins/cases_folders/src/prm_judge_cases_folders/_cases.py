@@ -74,25 +74,20 @@ class _Source:
         ]
         views = {rollout: views[rollout] for rollout in cases}
         description, question = self._description(views), None
-        if pattern := self._pattern_of_policies(list(views)):
-            what = "Subfolders" if "{model}" in pattern.split("/") else "Words in the names"
-            flag = f"--path-pattern {shlex.quote(pattern)}"
-            description += f" {what} are read as tasks. If they are policies, add {flag}."
-        # Several sources, or a named one, are the policies themselves.
-        if pattern and [split_source(source)[0] for source in self._options.manifest] == [None]:
-            question = Question(
-                f"Are {listed(_tasks(list(views)), 4)} tasks or policies?",
-                {"Tasks of one policy": {}, "Policies to compare": {"path_pattern": pattern}},
-            )
+        if patterns := self._patterns_of_policies(list(views)):
+            description += _hint(patterns)
+            # Several sources, or a named one, are the policies themselves.
+            if [split_source(source)[0] for source in self._options.manifest] == [None]:
+                question = _question(patterns)
         return LoadedCases(
             list(cases.values()), description, warnings, self._problems, question=question
         )
 
-    def _pattern_of_policies(self, rollouts: list[Rollout]) -> str:
-        """The --path-pattern of the other reading, unless something says that they are tasks."""
+    def _patterns_of_policies(self, rollouts: list[Rollout]) -> dict[str, list[str]]:
+        """The other readings, unless something says that they are tasks."""
         are_tasks = any(map(self._supplied.task_instruction, _tasks(rollouts)))
         is_one_policy = len({rollout.policy for rollout in rollouts}) == 1
-        return self._found.pattern_of_policies if is_one_policy and not are_tasks else ""
+        return self._found.patterns_of_policies if is_one_policy and not are_tasks else {}
 
     def _without_duplicates(self, rollouts: list[Rollout]) -> list[Rollout]:
         first: dict[tuple[str, ...], Rollout] = {}
@@ -256,6 +251,24 @@ class _Source:
         if found.passed_over:
             sentences.append(f"Passed over: {listed(found.passed_over)}.")
         return " ".join(filter(None, sentences))
+
+
+def _hint(patterns: dict[str, list[str]]) -> str:
+    first, *others = patterns
+    what = "Subfolders" if "{model}" in first.split("/") else "Words in the names"
+    inner = "".join(f", or {shlex.quote(one)} if the inner ones are" for one in others)
+    flag = f"--path-pattern {shlex.quote(first)}{inner}"
+    return f" {what} are read as tasks. If they are policies, add {flag}."
+
+
+def _question(patterns: dict[str, list[str]]) -> Question:
+    names = {pattern: listed(own, 4) for pattern, own in patterns.items()}
+    if len(names) == 1:
+        [(pattern, tasks)] = names.items()
+        readings = {"Tasks of one policy": {}, "Policies to compare": {"path_pattern": pattern}}
+        return Question(f"Are {tasks} tasks or policies?", readings)
+    levels = {own: {"path_pattern": pattern} for pattern, own in names.items()}
+    return Question("Which are the policies?", {"None: all are tasks of one policy": {}} | levels)
 
 
 def _in_general(source: str, rollout: Rollout) -> str:

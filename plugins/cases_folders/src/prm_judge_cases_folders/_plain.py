@@ -41,25 +41,30 @@ def read(tree: Tree, options: FolderOptions) -> Found:
                 rollout = rollouts[name] = Rollout(name="", cameras={}, benchmark="rollouts")
             rollout.cameras[name.view] = Clip(files[name])
     identify(rollouts, tree)
-    pattern = _as_policies(rollouts)
-    return Found(f"{PLAIN} of {kind}", list(rollouts.values()), pattern_of_policies=pattern)
+    patterns = _as_policies(rollouts)
+    return Found(f"{PLAIN} of {kind}", list(rollouts.values()), patterns_of_policies=patterns)
 
 
-def _as_policies(rollouts: dict[Name, Rollout]) -> str:
-    """The --path-pattern that reads its tasks as policies: nothing in a name tells them apart."""
+def _as_policies(rollouts: dict[Name, Rollout]) -> dict[str, list[str]]:
+    """Nothing in a name tells a policy from a task."""
     tasks = {rollout.task: name for name, rollout in rollouts.items()}
     if len(tasks) < 2 or not all(tasks):
-        return ""
+        return {}
     task, name = next(iter(tasks.items()))
-    if (first := task.partition("/")[0]) in name.bare[:-1]:
-        parts = [*name.written[: name.bare.index(first)], "{model}"]
-    else:
+    first, *deeper = task.split("/")
+    if first not in name.bare[:-1]:
         stem = re.sub(r"[{}]", "", name.bare[-1]).replace(task, "{model}", 1)
-        stem = re.sub(r"\d(?:[^{}]*\d)?", "{trial}", stem, count=1)
-        parts = [*name.written[:-1], stem]
-        if _NUMBERED_TASK.fullmatch(task) or not _gives_the_tasks(parts, rollouts):
-            return ""
-    return "/".join(parts)
+        parts = [*name.written[:-1], re.sub(r"\d(?:[^{}]*\d)?", "{trial}", stem, count=1)]
+        is_fit = not _NUMBERED_TASK.fullmatch(task) and _gives_the_tasks(parts, rollouts)
+        return {"/".join(parts): list(tasks)} if is_fit else {}
+    above = name.written[: (place := name.bare.index(first))]
+    patterns = [[*above, "{model}"]]
+    if deeper[:1] == name.bare[place + 1 : -1][:1] and all("/" in task for task in tasks):
+        patterns.append([*above, "{task}", "{model}"])
+    return {
+        "/".join(parts): list(dict.fromkeys(task.split("/")[depth] for task in tasks))
+        for depth, parts in enumerate(patterns)
+    }
 
 
 def _gives_the_tasks(pattern: list[str], rollouts: dict[Name, Rollout]) -> bool:

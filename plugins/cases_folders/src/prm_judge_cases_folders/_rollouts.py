@@ -70,8 +70,8 @@ class Found:
     caveats: list[Caveat] = attrs.Factory(list)
     passed_over: list[str] = attrs.Factory(list)
     """Files that play no part."""
-    pattern_of_policies: str = ""
-    """The --path-pattern that would read its tasks as policies."""
+    patterns_of_policies: dict[str, list[str]] = attrs.Factory(dict)
+    """Each --path-pattern that would find policies among its tasks, with their names."""
 
 
 def number_trials(rollouts: list[Rollout]) -> None:

@@ -18,6 +18,7 @@ from prm_judge.reviews import label_files
 from prm_judge.schema import UNNAMED
 from prm_judge.text import count
 from prm_judge_review._http import Message, action, page, with_causes
+from prm_judge_review._problems import failures
 from prm_judge_review._stages import save_rubric
 
 _MOST_PICTURES = 12
@@ -48,7 +49,7 @@ class _Start:
         readings = question.readings if question else {}
         return {
             "question": question and {"text": question.text, "readings": list(readings)},
-            "answered": {name: text for name, text in _ANSWERS.items() if name in setup.answers},
+            "answered": {name: text for name, text in _ANSWERS.items() if name in setup.answered},
             "may_cut": any(
                 "cuts" in word for r in readings.values() for word in r.get("split", ())
             ),
@@ -103,14 +104,18 @@ class _Start:
         tasks = {result.case.task_name for result in results}
         labelled = sum(result.label is not None for result in results)
         typed = self._setup.answers.get("instruction", "")
-        # An instruction names its task, and labels go by that name.
+        # An instruction names its task, and both labels and a judge go by that name.
         may_instruct = len(tasks) == 1 and (typed or not any(r.case.task for r in results))
+        is_named = label_files(run.root) or run.params["prm"] == "fitted"
         views = dict.fromkeys(view for result in filmed for view in result.case.videos)
         return {
             "summary": f"{count(len(results), 'rollout')}, of which {labelled:,} "
             f"{'has' if labelled == 1 else 'have'} a label.",
             "description": self._setup.description,
-            "warnings": [warning["message"] for warning in run.params["source_warnings"]],
+            "warnings": [
+                *failures(run),
+                *(one["message"] for one in run.params["source_warnings"]),
+            ],
             "groups": [
                 _group("policy", "policies", results, lambda r: r.case.model),
                 _group("task", "tasks", results, lambda r: r.case.task_name),
@@ -124,7 +129,7 @@ class _Start:
                 },
             ],
             "has_few_videos": 0 < len({r.case.videos.get("video") for r in filmed}) <= _FEW_VIDEOS,
-            "instruction": typed if may_instruct and not label_files(run.root) else None,
+            "instruction": typed if may_instruct and not is_named else None,
             "stages": _rubric(run),
             "folder": str(run.root.absolute()),
         }

@@ -13,6 +13,7 @@ from prm_judge.plugin import Site
 from prm_judge.results import Standing, Verdict
 from prm_judge_review._doubts import doubted
 from prm_judge_review._http import Message, action, page, with_causes
+from prm_judge_review._problems import failures
 from prm_judge_review._progress import labels_left, progress
 
 _HEADINGS = {
@@ -21,6 +22,7 @@ _HEADINGS = {
     "time": "Time to success",
     "progress": "Final progress",
 }
+_WIDER = " The gap's range is wider than a 95% one, so that it is safe to stop at any label."
 
 
 def verdict_routes(site: Site) -> list[BaseRoute]:
@@ -48,6 +50,10 @@ def _verdicts(site: Site) -> Message:
         "is_guided": site.setup is not None,
         "verdicts": [_verdict(one, len(run.verdicts) > 1) for one in run.verdicts],
         "warnings": [warning.message for warning in run.warnings if warning.code not in covered],
+        "failures": failures(run),
+        "can_label": any(
+            r.label is None and r.error is None and r.case.videos for r in run.results
+        ),
         "doubted": len(doubted(run)),
         "folder": str(run.root.absolute()),
         "jobs": {name: attrs.asdict(job) for name, job in site.jobs().items()},
@@ -62,7 +68,7 @@ def _verdict(verdict: Verdict, is_one_of_many: bool) -> Message:
         if any(policy.figure(measure)[0] is not None for policy in verdict.policies)
     ]
     rows = [
-        [one.model, *(_figure(one, m) for m in measures), f"{one.labelled:,} of {one.rollouts:,}"]
+        [one.model, *(_figure(one, m) for m in measures), _labelled(one)]
         for one in verdict.policies
     ]
     # The page has buttons for these.
@@ -70,13 +76,19 @@ def _verdict(verdict: Verdict, is_one_of_many: bool) -> Message:
     return {
         "benchmark": verdict.benchmark if is_one_of_many else "",
         "sentence": verdict.sentence,
-        "basis": verdict.basis,
+        "basis": verdict.basis + _WIDER * (verdict.source == "corrected" and len(rows) > 1),
         "table": [
             ["Policy", *(f"{_HEADINGS[m]} (95% range)" for m in measures), "Labelled"],
             *rows,
         ],
         "next_step": "" if has_button else verdict.next_step.text,
     }
+
+
+def _labelled(policy: Standing) -> str:
+    has_figure = policy.success is not None or policy.progress is not None
+    unchecked = ", so by the judge, unchecked" if has_figure and policy.source == "judge" else ""
+    return f"{policy.labelled:,} of {policy.rollouts:,}{unchecked}"
 
 
 def _figure(policy: Standing, measure: str) -> str:

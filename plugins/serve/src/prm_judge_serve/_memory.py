@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,9 +13,12 @@ import cattrs
 
 from prm_judge import PrmJudgeError
 from prm_judge.files import read_json, write_json
+from prm_judge.reviews import label_files
 from prm_judge.sessions import split_source
 from prm_judge.supplied import task_key
+from prm_judge.text import listed
 
+log = logging.getLogger("prm_judge")
 # Hidden, so that no reader of rollouts takes it for a table.
 _FILE = ".serve.json"
 _LONGEST_NAME = 60
@@ -56,15 +60,25 @@ def places(sources: Sequence[str], parent: Path) -> list[str]:
 def root_for(sources: Sequence[str], parent: Path) -> Path:
     """The run that had these sources. Failing that, one that had only some of them, as when a
     policy is added, or else a new one."""
-    wanted, fitting = set(places(sources, parent)), []
+    wanted, fitting, others = set(places(sources, parent)), [], []
     for file in parent.glob(f"*/{_FILE}"):
         with contextlib.suppress(PrmJudgeError):
             calls = [set(call) for call in Memory.read(file.parent).sources]
             if wanted in calls or (calls and set.union(*calls) <= wanted):
                 fitting.append((wanted in calls, file.stat().st_mtime, file.parent))
+            elif any(_paths(call) & _paths(wanted) for call in calls) and label_files(file.parent):
+                others.append(file.parent)
     if fitting:
         return max(fitting)[-1]
+    if others:
+        log.info(
+            "This is a new run. Earlier labels of some of its videos are in %s.", listed(others)
+        )
     names = (name or path.resolve().stem for name, path in map(split_source, sources))
     name = "+".join(map(task_key, names))[:_LONGEST_NAME] or "run"
     roots = (parent / (f"{name}_{n}" if n > 1 else name) for n in itertools.count(1))
     return next(root for root in roots if not root.exists())
+
+
+def _paths(named: set[str]) -> set[str]:
+    return {place.partition("=")[2] for place in named}

@@ -50,6 +50,7 @@ class Setup:
         self.root = root or root_for(sources, implied.options.output_root)
         self.description = ""
         self.question: Question | None = None
+        self._optional: Question | None = None
         self.has_run = False
         self.changing: Callable[[], contextlib.AbstractContextManager[object]]
         self.changing = contextlib.nullcontext
@@ -62,6 +63,11 @@ class Setup:
     @property
     def answers(self) -> Mapping[str, Any]:
         return self._memory.answers
+
+    @property
+    def answered(self) -> set[str]:
+        readings = self._optional.readings.values() if self._optional and not self.question else ()
+        return {*self.answers, *(name for reading in readings for name in reading)}
 
     @property
     def is_confirmed(self) -> bool:
@@ -85,7 +91,9 @@ class Setup:
         with self._lock, quietly():
             self._warn_of_lost_labels(answers)
             with self.changing():
-                self._make(attrs.evolve(self._memory, answers=answers))
+                is_reopened = not keywords.keys().isdisjoint(self.answered - self.answers.keys())
+                passed_over = "" if is_reopened else self._memory.passed_over
+                self._make(attrs.evolve(self._memory, answers=answers, passed_over=passed_over))
 
     def confirm(self) -> None:
         self._accept(is_confirmed=True)
@@ -150,8 +158,9 @@ class Setup:
         try:
             self.description, question = self._run(keywords)
         except UnsureError as unsure:
-            self.has_run, self.question = False, unsure.question
+            self.has_run, self.question, self._optional = False, unsure.question, None
         else:
+            self._optional = question
             is_new = question and question.text != memory.passed_over
             self.has_run, self.question = True, question if is_new else None
         self._memory = attrs.evolve(memory, is_confirmed=False) if self.question else memory

@@ -16,7 +16,7 @@ from typing import Any
 import prm_judge
 from prm_judge.plugin import Learner, describe
 from prm_judge.results import OWN_JUDGE
-from prm_judge.sessions import BusyError, Session
+from prm_judge.sessions import BusyError, Record, Session
 from prm_judge.text import count
 from prm_judge_serve import _versions
 
@@ -68,8 +68,14 @@ class _Learning:
 
     def go_on(self) -> None:
         folder, summary, fitted_on = self._root / OWN_JUDGE, None, None
+        waiting, cause = _TOO_FEW, ""
         if self._earlier and not any(folder.glob("*")):
-            summary = self._judge(self._earlier) or "It is the judge that you gave."
+            records = self._judge(self._earlier)
+            if any(record.trace for record in records):
+                summary = f"It is the judge that you gave. {_unjudged(records)}"
+            else:
+                waiting = f"The judge that you gave fits none of these rollouts. {_TOO_FEW}"
+                cause = _unjudged(records)
         cases = self._session.cases()
         studies = enumerate(self._learner.study(cases, self._options), 1)
         while True:
@@ -78,17 +84,17 @@ class _Learning:
                 if summary:
                     self._say("working", "Fitting the judge to the new labels.")
                 if said := self._learner.fit(self._root, folder, self._earlier, self._options):
-                    summary = f"{said} {self._judge(folder)}".strip()
+                    summary = f"{said} {_unjudged(self._judge(folder))}".strip()
             elif not summary and (studied := next(studies, None)):
                 self._say("working", f"Reading the videos: {studied[0]:,} of {len(cases):,}.")
             else:
-                state = ("done", "The judge is up to date.") if summary else ("waiting", _TOO_FEW)
-                self._say(*state, detail=summary or "", reviews=reviews)
+                state = ("done", "The judge is up to date.") if summary else ("waiting", waiting)
+                self._say(*state, detail=summary or cause, reviews=reviews)
                 while _versions.of_reviews(self._root) == reviews:
                     time.sleep(_IDLE_SECONDS)
 
-    def _judge(self, folder: Path) -> str:
-        """The run changes only once every rollout is judged. Returns what it could not judge."""
+    def _judge(self, folder: Path) -> list[Record]:
+        """The run changes only once every rollout is judged."""
         keywords = self._keywords | {"prm": self._learner.name, "prm_path": folder}
 
         def on_progress(done: int, total: int) -> None:
@@ -96,13 +102,13 @@ class _Learning:
 
         records = Session.of(keywords).judge_aside(on_progress)
         self._say("writing")
-        Session.of(keywords).run_as_known([r for r in records if r.trace], replacing=self._earlier)
+        Session.of(keywords).run_as_known(records, replacing=self._earlier)
         self._say("written")
-        return _unjudged([record.error for record in records if record.error])
+        return records
 
 
-def _unjudged(errors: Sequence[str]) -> str:
-    if not errors:
+def _unjudged(records: Sequence[Record]) -> str:
+    if not (errors := [record.error for record in records if record.error]):
         return ""
     return f"It says nothing of {count(len(errors), 'rollout')}. The first cause: {errors[0]}"
 

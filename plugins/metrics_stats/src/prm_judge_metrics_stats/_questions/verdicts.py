@@ -153,7 +153,10 @@ def advice(answer: Answer, run: Run) -> Advice:
             return Advice("detail", sum(int(policy.is_vague.sum()) for policy in everyone))
         if step := _adapting(run):
             return step
-        can_label = failed < len(unlabelled) and failed <= _FEW_FAILED * len(rollouts)
+        # With no judge, or the run's own, what failed are videos that nobody can watch.
+        is_by_labels = run.params.get("prm") == "none" or has_own_judge(run.root, run.params)
+        is_worthwhile = is_by_labels or failed <= _FEW_FAILED * len(rollouts)
+        can_label = failed < len(unlabelled) and is_worthwhile
         if can_label and (step := _labelling(answer, run)):
             return step
         if failed:

@@ -70,6 +70,7 @@ class Task:
     knows_stages: bool = False
     """Whether they were enough to learn it."""
     lessons: list[Lesson] = attrs.Factory(list)
+    first_frame_tells: bool = False
 
     @property
     def rubric(self) -> Rubric:

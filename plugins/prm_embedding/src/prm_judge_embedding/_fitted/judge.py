@@ -45,6 +45,12 @@ _NO_BETTER_THAN_GUESSING = Notice(
     "On this task the fitted judge has not been shown to beat guessing. Go by labels, or label "
     "more and add them: `prmjudge fit --run-root RUN --prm-path JUDGE --out JUDGE`.",
 )
+_READS_THE_SET_UP = Notice(
+    "fit_sees_set_up",
+    "Among the labels that the judge was fitted to, the first frame already tells the outcome. It "
+    "may be reading the set-up, such as a day's light, so its accuracy may not hold on another. "
+    "Label both outcomes from each set-up.",
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -170,6 +176,8 @@ class FittedJudge(BatchedAdapter[Frame, Patches]):
         warnings = [_UNLIKE_FIT] if is_strange else []
         if not task.beats_guessing:
             warnings.append(_NO_BETTER_THAN_GUESSING)
+        if task.first_frame_tells:
+            warnings.append(_READS_THE_SET_UP)
         metadata = {"adapter": "fitted", "fit": self._digests[id(task)], "held_out": fold >= 0}
         if task.accuracy:
             metadata["held_out_accuracy"] = attrs.asdict(task.accuracy)

@@ -153,6 +153,7 @@ def fit_task(
         stage_accuracy=report.stage_accuracy,
         knows_stages=bool(rubric),
         lessons=lessons,
+        first_frame_tells=report.first_frame_tells,
     )
     return task, cameras, report
 

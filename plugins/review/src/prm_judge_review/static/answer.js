@@ -148,10 +148,11 @@ export function connectAnswer(onGiven) {
     keepDraft();
     showMoments();
   };
-  byId("unfair").onclick = onceSeen(() => {
+  // It answers nothing yet. If it were dropped, the reason's letters would be taken for answers.
+  byId("unfair").onclick = () => {
     markLabel("unfair");
     byId("reason").focus();
-  });
+  };
   byId("why").oninput = () => rememberDraft({ ...draft(), label: "unfair", reason: byId("reason").value });
   byId("why").onsubmit = (event) => {
     event.preventDefault();

@@ -66,7 +66,7 @@ export function drawParts(parts, { times, names, unnamed, onChoice }) {
  */
 export function drawPosition(place, frame, times) {
   byId("playhead").style.left = share(times[frame], times);
-  byId("place").textContent = `Frame ${frame} of 0 to ${times.length - 1}`;
+  byId("place").textContent = `Frame ${frame}. The last is ${times.length - 1}.`;
   const list = byId("parts");
   const row = list.children[place];
   if (!(row instanceof HTMLElement) || row.ariaCurrent) return;

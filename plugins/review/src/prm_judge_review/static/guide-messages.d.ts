@@ -62,6 +62,8 @@ export interface Verdict {
 export interface Verdicts extends LabelsLeft {
   verdicts: Verdict[];
   warnings: string[];
+  failures: string[];
+  can_label: boolean;
   doubted: number;
   folder: string;
   jobs: { files: Job; judge?: Job };

@@ -61,7 +61,8 @@ byId("go").onsubmit = (event) => {
   act(async () => {
     const given = byId("instruction-box").hidden ? undefined : instruction.value;
     await post("start/confirm", { instruction: given, stages: stages.value });
-    location.assign("label");
+    const progress = await post("progress");
+    location.assign(progress.is_ready && progress.is_enough ? "verdict" : "label");
   });
 };
 

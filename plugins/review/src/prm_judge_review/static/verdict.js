@@ -31,11 +31,13 @@ function note({ state, text, detail }) {
 }
 
 /** @param {Verdicts} shown */
-function show({ verdicts, warnings, doubted, folder, jobs, left, is_all, is_enough, is_guided }) {
+function show({ verdicts, warnings, failures, can_label, doubted, folder, jobs, left, is_all, is_enough, is_guided }) {
   say("heading", is_enough ? "The verdict" : "The verdict so far");
   fill(byId("verdicts"), verdicts.map(section));
   byId("steps").hidden = false;
   say("label-more", left ? `Label ${is_all ? "at most" : "about"} ${left} more` : "Go on labelling");
+  byId("label-more").hidden = !left && !can_label;
+  say("failures", failures.join(" "));
   byId("label-more").classList.toggle("primary", left > 0);
   say("check", doubted ? `Check ${count(doubted, "label")} that the judge doubts` : "");
   const save = byId("save", HTMLButtonElement);
