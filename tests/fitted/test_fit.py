@@ -191,13 +191,15 @@ def test_a_wrong_label_is_doubted(fit, tmp_path):
 
 
 @pytest.mark.parametrize("marked", [True, False])
-def test_a_first_frame_that_gives_the_outcome_away(fit, tmp_path, marked):
+def test_a_first_frame_that_gives_the_outcome_away(fit, judge, tmp_path, marked):
     rows = [
         rollout(tmp_path, f"r{n}", film(n % 2, n // 2, mark=marked and n % 2), label=n % 2)
         | {"trial": n // 2}
         for n in range(12)
     ]
     assert ("gives the outcome away" in printed(fit(rows))) == marked
+    [trace] = judge(rows[:1])
+    assert ("fit_sees_set_up" in [warning.code for warning in trace.warnings]) == marked
 
 
 def test_tasks_that_cannot_be_fitted_leave_the_others(fit, judge, tmp_path):

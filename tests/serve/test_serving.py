@@ -217,6 +217,7 @@ def test_a_broken_video_is_named_and_counts_as_no_failure(tmp_path):
         assert "steady/5.mp4" in site.post("start")["run"]["warnings"][0]
         site.post("start/confirm")
         assert site.post("progress")["left"] == 10
+        assert "This run has no judge" in site.post("verdict")["verdicts"][0]["basis"]
         site.label(10)
         site.wait_for("judge", "done")
         shown = site.post("verdict")

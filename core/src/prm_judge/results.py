@@ -35,6 +35,8 @@ class CaseResult:
     error: str | None = None
     abstained: bool = False
     """The judge disowned its trace, which is therefore left out."""
+    has_judge: bool = True
+    """False in a run with none, where an error is that of a video which can't be read."""
     video_digest: str | None = None
     """Of the main view, when it was judged."""
     scale: str | None = None
@@ -64,7 +66,8 @@ class CaseResult:
     @property
     def judged(self) -> bool:
         """False in a run with no judge, whose cases have only their labels."""
-        return self.trace is not None or self.error is not None or self.abstained
+        has_failed = self.error is not None and self.has_judge
+        return self.trace is not None or has_failed or self.abstained
 
     @property
     def is_scored(self) -> bool:

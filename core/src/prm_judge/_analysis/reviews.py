@@ -134,7 +134,10 @@ def with_reviews(run: Run, stored: StoredRun, given: Given) -> Run:
     given = given.settled(stored.root)
     files, notes = label_files(stored, given, digests)
     rubrics = given.rubrics(stored.root)
-    results = [_result(case, record, files.values(), given, rubrics) for case, record in records]
+    has_judge = stored.params.get("prm") != "none"
+    results = [
+        _result(case, record, files.values(), given, rubrics, has_judge) for case, record in records
+    ]
     votes: list[Vote] = []
     for path in reviews.vote_files(run.root):
         read_all = functools.partial(_all_votes, path, given.columns)
@@ -245,7 +248,12 @@ def _read(path: Path, code: str, read: Callable[[OnProblem], T]) -> tuple[T | No
 
 
 def _result(
-    case: EvalCase, record: Record, files: Collection[Labels], given: Given, rubrics: Rubrics
+    case: EvalCase,
+    record: Record,
+    files: Collection[Labels],
+    given: Given,
+    rubrics: Rubrics,
+    has_judge: bool,
 ) -> CaseResult:
     key, details = case.key, dict[str, Any]()
     if label := reviews.resolve_label(case, files, random=given.others_are_random, rubrics=rubrics):
@@ -259,6 +267,7 @@ def _result(
         folder=record.folder,
         trace=record.trace,
         error=record.error,
+        has_judge=has_judge,
         video_digest=record.video_digest,
         outcome=Outcome(label, rubric=rubrics.of(case)),
         details=details,
