@@ -108,4 +108,4 @@ def test_a_video_waits_for_its_server_and_only_a_damaged_one_is_called_so(report
     with serving(run.root, "--port", server.origin.rpartition(":")[2]):
         assert report.frames() == [100]
         expect(page.locator("#offline")).to_be_hidden()
-    report.faults[:] = [fault for fault in report.faults if "ERR_CONNECTION" not in fault]
+    report.faults[:] = [fault for fault in report.faults if "net::ERR_" not in fault]

@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import pytest
 
@@ -28,5 +29,6 @@ def page(browser):
 
 
 def _is_fault(message):
-    """Some tests stop the server."""
-    return message.type == "error" and "ERR_CONNECTION_REFUSED" not in message.text
+    """Some tests stop the server, also in the middle of a reply."""
+    is_cut_off = re.search("ERR_(CONNECTION|EMPTY_RESPONSE|CONTENT_LENGTH)", message.text)
+    return message.type == "error" and not is_cut_off

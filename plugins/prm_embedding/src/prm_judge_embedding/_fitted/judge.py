@@ -176,7 +176,7 @@ class FittedJudge(BatchedAdapter[Frame, Patches]):
         warnings = [_UNLIKE_FIT] if is_strange else []
         if not task.beats_guessing:
             warnings.append(_NO_BETTER_THAN_GUESSING)
-        if task.first_frame_tells:
+        elif task.first_frame_tells and not is_strange:
             warnings.append(_READS_THE_SET_UP)
         metadata = {"adapter": "fitted", "fit": self._digests[id(task)], "held_out": fold >= 0}
         if task.accuracy:
