@@ -21,7 +21,7 @@ from prm_judge.digests import file_version, value_digest
 from prm_judge.grouping import grouped
 from prm_judge.plugin import Setup, Site
 from prm_judge.schema import EvalCase
-from prm_judge_review._http import Message, action, page, with_causes
+from prm_judge_review._http import Message, action, page, printable, with_causes
 
 _MAX_POLICY, _FEW, _WAIT_SECONDS = 80, 10, 1
 
@@ -102,7 +102,7 @@ class _Cutter:
         try:
             file, _ = self._playable(self._recording(request.path_params["id"]))
         except CaseError as error:
-            raise HTTPException(404, _printable(str(error))) from None
+            raise HTTPException(404, printable(str(error))) from None
         return FileResponse(file, headers={"Cache-Control": "no-cache"})
 
     def proposal(self, message: Message) -> Message:
@@ -136,7 +136,7 @@ class _Cutter:
             cases = current.get(recording.path, [])
             hows = (how for case in cases for how in str(case.metadata.get("split_by")).split())
             stored = recording.parts_among(cases) if any(map(_is_of_trials, hows)) else None
-            name, policy = _printable(recording.ending), _printable(recording.case.model)
+            name, policy = printable(recording.ending), printable(recording.case.model)
             listing.append({"id": id, "name": name, "policy": policy, "stored": stored})
         return {"recordings": listing}
 
@@ -148,7 +148,7 @@ class _Cutter:
             paths.sort(key=lambda path: path.stat().st_size, reverse=True)
         endings = _endings(by_path)
         return {
-            value_digest([_printable(str(path)), file_version(path)])[:32]: _Recording(
+            value_digest([printable(str(path)), file_version(path)])[:32]: _Recording(
                 by_path[path][0], endings[path]
             )
             for path in paths
@@ -232,11 +232,6 @@ def _parts(given: object) -> list[_Part]:
     if not isinstance(given, list) or not all(map(is_part, given)):
         raise HTTPException(400, "Give each part a start and a policy.")
     return [
-        _Part(start=one["start"], policy=one["policy"] and _printable(one["policy"]))
+        _Part(start=one["start"], policy=one["policy"] and printable(one["policy"]))
         for one in given
     ]
-
-
-def _printable(text: str) -> str:
-    """A file's name need not be Unicode."""
-    return text.encode(errors="replace").decode()

@@ -19,7 +19,7 @@ from prm_judge.reviews import Label
 from prm_judge.schema import Clip, EvalCase
 from prm_judge_review._answers import parse_answer
 from prm_judge_review._clock import has_clock
-from prm_judge_review._http import Message
+from prm_judge_review._http import Message, printable
 from prm_judge_review._incomplete import is_timed
 from prm_judge_review._labels import QUEUES, Labels
 from prm_judge_review._opinions import Opinion, Reviewer
@@ -255,7 +255,7 @@ def _refusing_bad_input() -> Iterator[None]:
         yield
     except ValueError as error:
         message = f"Not saved: {str(error).removesuffix('.')}."
-        raise HTTPException(400, message.encode(errors="replace").decode()) from None
+        raise HTTPException(400, printable(message)) from None
 
 
 def _seen(request: Message) -> list[str]:
@@ -280,7 +280,7 @@ def _text(request: Message, field: str) -> str:
     value = request.get(field, "")
     if not isinstance(value, str):
         raise HTTPException(400, f"{field} must be text.")
-    return value.encode(errors="replace").decode()
+    return printable(value)
 
 
 def _choice(request: Message, field: str, choices: tuple[str, ...]) -> Any:

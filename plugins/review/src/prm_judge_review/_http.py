@@ -25,6 +25,11 @@ _PAGE_HEADERS = {
 }
 
 
+def printable(text: str) -> str:
+    """A file's name, or a request's text, need not be Unicode."""
+    return text.encode(errors="replace").decode()
+
+
 def page(name: str, **values: object) -> Route:
     def show(_: Request) -> Response:
         loader = jinja2.FileSystemLoader(FOLDER / "templates")
@@ -66,7 +71,7 @@ def with_causes(answer: Callable[[Message], Message]) -> Callable[[Message], Mes
         try:
             return answer(message)
         except (PrmJudgeError, OSError) as error:
-            raise HTTPException(400, str(error).encode(errors="replace").decode()) from None
+            raise HTTPException(400, printable(str(error))) from None
 
     return answer_or_explain
 

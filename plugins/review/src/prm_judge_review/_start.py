@@ -17,7 +17,7 @@ from prm_judge.results import CaseResult, Run
 from prm_judge.reviews import label_files
 from prm_judge.schema import UNNAMED
 from prm_judge.text import count
-from prm_judge_review._http import Message, action, page, with_causes
+from prm_judge_review._http import Message, action, page, printable, with_causes
 from prm_judge_review._problems import failures
 from prm_judge_review._stages import save_rubric
 
@@ -71,7 +71,7 @@ class _Start:
         """A field that the page left out stays as it is."""
         instruction, stages = request.get("instruction"), request.get("stages")
         if isinstance(instruction, str):
-            instruction = instruction.encode(errors="replace").decode().strip()[:_MAX_INSTRUCTION]
+            instruction = printable(instruction).strip()[:_MAX_INSTRUCTION]
             if instruction != self._setup.answers.get("instruction", ""):
                 self._setup.answer({"instruction": instruction})
         run = self._site.run()

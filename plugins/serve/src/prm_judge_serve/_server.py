@@ -62,8 +62,9 @@ def _resumable(run: Run) -> Run:
 
 
 def _site(options: ServeOptions, context: Context) -> Site:
-    learner = next(iter(context.components(Learner)), None)
-    components = [*context.components(Routes), *context.components(Learner)]
+    learners = list(context.components(Learner))
+    learner = next(iter(learners), None)
+    components = [*context.components(Routes), *learners]
     own = {name for _, one in components for name in attrs.fields_dict(type(one))}
     keywords = {name: value for name, value in context.keywords.items() if name not in own}
     sources = [*options.sources, *keywords.pop("manifest", ())]

@@ -4,7 +4,7 @@ import { $, element, fill, select, span } from "report/dom.js";
 import { naming } from "report/naming.js";
 import { linkTo, state, update, watch } from "report/state.js";
 import { framesFromVideo, storedFrames } from "report/strip.js";
-import { counted, groupBy, sorted } from "report/values.js";
+import { counted, sorted } from "report/values.js";
 
 const MOST_POLICIES = 6;
 // New data may put another task first, which must not take the place of the one on screen.
@@ -12,12 +12,12 @@ let shownTask;
 
 /** Pairs of a value and how many have it, the commonest first. */
 function tally(members, valueOf) {
-  const alike = groupBy(members.filter((one) => valueOf(one) != null), valueOf);
+  const alike = Map.groupBy(members.filter((one) => valueOf(one) != null), valueOf);
   return sorted([...alike].map(([value, own]) => [value, own.length]), ([, count]) => count, true);
 }
 
 function groupsByTask() {
-  const tasks = groupBy(
+  const tasks = Map.groupBy(
     run.alike.map((group) => ({ ...group, members: group.cases.map((number) => cases[number]) })),
     ({ members }) => members[0].group.taskName,
   );

@@ -1,5 +1,5 @@
 // Build elements. Text always goes in as text, never as markup.
-import { focus } from "report/place.js";
+import { CONTROLS, focus } from "report/place.js";
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
@@ -13,7 +13,6 @@ export function element(tag, properties = {}, ...children) {
   return fill(node, children);
 }
 
-const CONTROLS = "a, button, input, select, summary, [tabindex]";
 const nameOf = (control) => control.ariaLabel ?? control.textContent;
 
 /**

@@ -7,7 +7,7 @@ import { outcomeChip } from "report/lane.js";
 import { focus } from "report/place.js";
 import { player } from "report/player.js";
 import { FILTERS, SELECTION, cleared, state, update, watch } from "report/state.js";
-import { counted, groupBy, percent, sorted } from "report/values.js";
+import { counted, percent, sorted } from "report/values.js";
 
 const CASES_A_PAGE = 50;
 const SPARK_POINTS = 40;
@@ -29,7 +29,7 @@ const menus = span("menus");
 fill($("#filters"), search, menus);
 
 function showFilters() {
-  const withMark = (name) => [...groupBy(cases.filter((one) => one.marks[name] != null), (one) => one.marks[name])];
+  const withMark = (name) => [...Map.groupBy(cases.filter((one) => one.marks[name] != null), (one) => one.marks[name])];
   const stages = sorted(withMark("stage"), ([, [one]]) => one.marks.stagesReached).map(([stage]) => stage);
   const reasons = sorted(withMark("reason"), ([, members]) => members.length, true).map(([reason]) => reason);
   const setter = (key) => (value) => filter({ [key]: value });

@@ -7,7 +7,7 @@ import { $, element, facts, fill, pageOf, pager, select, selectOrAll, span } fro
 import { chosenPolicies, inScope, meanOver, weightsOf } from "report/figures.js";
 import { linkTo, state, update, watch } from "report/state.js";
 import { keptPage, table } from "report/table.js";
-import { counted, format, groupBy, mean, percent, seconds, sorted } from "report/values.js";
+import { counted, format, mean, percent, seconds, sorted } from "report/values.js";
 
 const BARS_A_PAGE = 12;
 const [FAILURES, RECOVERY] = [{ name: "Failures", color: "#e2998d" }, { name: "Mean recovery (DRR)", color: "#2f74c0" }];
@@ -20,7 +20,7 @@ const hasCurves = () => allCases.some((one) => one.curve);
 
 function chosenCases() {
   const { policy, task } = chosen();
-  const byPolicy = groupBy(allCases.filter((one) => one.outcome !== "error"), (one) => one.group.policy);
+  const byPolicy = Map.groupBy(allCases.filter((one) => one.outcome !== "error"), (one) => one.group.policy);
   return inScope(policies)
     .filter((row) => !policy || row.model === policy)
     .flatMap((row) => byPolicy.get(row) ?? [])
@@ -32,7 +32,7 @@ function mix(bars, whereOf) {
   const rows = bars.flatMap(([name, cases]) => {
     const weights = weightsOf(cases);
     const endings = cases.map((one, at) => ({ one, look: endingOf(one, !state.byCurve), weight: weights[at] }));
-    const parts = [...groupBy(endings, ({ look }) => look.name).values()];
+    const parts = [...Map.groupBy(endings, ({ look }) => look.name).values()];
     for (const [{ look }] of parts) if (!present.has(look.name)) present.set(look.name, look);
     const ordered = sorted(parts, ([{ look }]) => present.get(look.name).order);
     let before = 0;
@@ -68,7 +68,7 @@ function showMix(id, bars, whereOf, turnedTo) {
 function histogram(failures, meanPeak) {
   if (meanPeak == null) return { empty: "No rollout counts as a failure." };
   const bins = failures.length < 10 ? 5 : failures.length < 50 ? 10 : 20;
-  const rows = [...groupBy(failures, (one) => binOf(one, bins))].map(([bin, cases]) => {
+  const rows = [...Map.groupBy(failures, (one) => binOf(one, bins))].map(([bin, cases]) => {
     const [low, high] = [bin / bins, (bin + 1) / bins];
     const recoveries = cases.map((one) => valueOf(one, "DRR")).filter((value) => value != null);
     const value = mean(recoveries);
@@ -146,9 +146,9 @@ function show() {
     selectOrAll("Task", "All tasks", inScope(groups).map((row) => row.task), task, (failTask) => update({ failTask })),
   );
   const failureRate = ([, members]) => mean(members.map((one) => Number(one.success === false)));
-  const tasks = sorted([...groupBy(cases, (one) => one.group.taskName)], failureRate, true);
+  const tasks = sorted([...Map.groupBy(cases, (one) => one.group.taskName)], failureRate, true);
   const wanted = new Set(policy ? policies : chosenPolicies());
-  const byPolicy = groupBy(cases.filter((one) => wanted.has(one.group.policy)), (one) => one.group.policy.name);
+  const byPolicy = Map.groupBy(cases.filter((one) => wanted.has(one.group.policy)), (one) => one.group.policy.name);
   showMix("#mix-by-policy", [...byPolicy], (group) => group.policy.where);
   showMix("#mix-by-task", tasks, ({ benchmark, task: name }) => ({ benchmark, task: name }));
   if ($("#events")) fill($("#events"), eventTable(cases));

@@ -2,7 +2,7 @@
 import { measureNamed, measures, metrics, policies, run } from "report/data.js";
 import { element, span } from "report/dom.js";
 import { linkTo, state } from "report/state.js";
-import { format, groupBy, interval, isPercent } from "report/values.js";
+import { format, interval, isPercent } from "report/values.js";
 
 export const inScope = (rows) => rows.filter((row) => !state.scope || row.benchmark === state.scope);
 export const explanation = (metric) => `${metric.label} (${metric.better} is better). ${metric.meaning}`;
@@ -120,7 +120,7 @@ export const figureColumns = (rows) => [
 /** Each case's weight among `cases`, as the run weighs its tasks. The weights add up to 1. */
 export function weightsOf(cases) {
   if (run.config.task_weighting !== "tasks") return cases.map(() => 1 / cases.length);
-  const tasks = groupBy(cases, (one) => one.group);
+  const tasks = Map.groupBy(cases, (one) => one.group);
   return cases.map((one) => 1 / tasks.size / tasks.get(one.group).length);
 }
 

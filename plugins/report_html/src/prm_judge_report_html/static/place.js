@@ -7,7 +7,7 @@
  */
 
 const LANDMARKS = "[id]:not(svg, svg *), [data-table]";
-const CONTROLS = "a, button, summary, input, select, [tabindex]";
+export const CONTROLS = "a, button, summary, input, select, [tabindex]";
 
 /** @param {Element} node */
 const nameOf = (node) => node.ariaLabel ?? (node.matches("a, button, summary") ? node.textContent : "");

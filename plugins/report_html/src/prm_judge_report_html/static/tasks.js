@@ -6,7 +6,7 @@ import { chosenPolicies, deciding, figure, figureColumns, figureTip, inScope, li
 import { heatMap } from "report/heat-map.js";
 import { state, update, watch } from "report/state.js";
 import { keptPage, table } from "report/table.js";
-import { fixed, format, groupBy, isPercent, mean, sorted } from "report/values.js";
+import { fixed, format, isPercent, mean, sorted } from "report/values.js";
 
 const TASKS_A_PAGE = 30;
 
@@ -59,7 +59,7 @@ function showHeatMap(turnedTo) {
   const wanted = new Set(chosenPolicies());
   const rows = groups.filter((row) => wanted.has(row.policy));
   const metric = measureNamed(state.metric) ?? metricNamed(state.metric) ?? firstTellingMetric(inScope(groups));
-  const byTask = [...groupBy(rows, (row) => row.taskName).values()];
+  const byTask = [...Map.groupBy(rows, (row) => row.taskName).values()];
   const level = (task) => mean(task.map((row) => figure(row, metric).value));
   const tasks = sorted(byTask, level, metric.better === "higher");
   const page = keptPage("#heat-map", tasks.length, TASKS_A_PAGE, turnedTo);

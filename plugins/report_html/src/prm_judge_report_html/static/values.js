@@ -53,16 +53,6 @@ export function sorted(items, keyOf, descending = false) {
     .map(([, item]) => item);
 }
 
-export function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
-}
-
 /** Whether `text` holds every word of `query`, in any case. */
 export function matcher(query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);

@@ -3,6 +3,7 @@
 
 import { Camera } from "../shared/camera.js";
 import { Clock } from "../shared/clock.js";
+import { byId } from "./elements.js";
 
 /** @typedef {{name: string, nodes: HTMLElement[], played: Camera[], all: Camera[]}} Screen */
 
@@ -11,9 +12,7 @@ const REACTION_MS = 1000;
 /** @type {Screen} */
 const NOTHING = { name: "", nodes: [], played: [], all: [] };
 
-const [stage, transport] = ["rollouts", "transport"].map(
-  (id) => /** @type {HTMLElement} */ (document.getElementById(id)),
-);
+const [stage, transport] = [byId("rollouts"), byId("transport")];
 const clock = new Clock(transport, { speeds: [0.5, 1, 2, 4, 8], digits: 1 });
 let [shown, ahead] = [NOTHING, NOTHING];
 let lastRanAt = -Infinity;

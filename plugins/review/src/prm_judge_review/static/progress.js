@@ -62,7 +62,7 @@ async function ask() {
   if (!progress) return;
   if (!progress.is_ready) return location.replace("start");
   show(progress);
-  // Only whoever started the job is taken there: a second reviewer may want to stay blind.
+  // Only the answer that made the labels enough leads there, so that one can come back and label on.
   if (progress.is_guided && progress.is_enough && followsAnswer && !wasEnough) location.assign("verdict");
   if (followsAnswer || !progress.is_enough) wasEnough = progress.is_enough;
   wasEnough ??= progress.is_enough;
