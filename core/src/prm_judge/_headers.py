@@ -18,7 +18,7 @@ _SECOND_JOBS = {"case_id", "reason"}
 def columns_option() -> Any:
     return operational(
         (),
-        "What a table of cases, labels or votes calls a field, such as case_id=Episode.",
+        "What a table of rollouts, labels or votes calls a field, such as case_id=Episode.",
         metavar="FIELD=COLUMN",
         validator=pairs,
         shared=True,

@@ -26,7 +26,8 @@ class ScaleOptions:
         "auto", "The scale of the raw curves. auto follows the judge, or else the values."
     )
     source_type: Literal["absolute", "delta"] = option(
-        "absolute", "delta sums the raw values cumulatively."
+        "absolute",
+        "Whether the raw values are progress (absolute) or its changes (delta), to be summed.",
     )
 
 

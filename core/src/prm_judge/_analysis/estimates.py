@@ -24,7 +24,8 @@ _Values = dict[str, list[float]]
 class AggregateOptions:
     task_weighting: Literal["episodes", "tasks"] = option(
         "episodes",
-        "In the metrics, weight episodes equally, or tasks. Success always weighs tasks.",
+        "Whether the metrics weigh rollouts (episodes) or tasks equally. Success always weighs "
+        "tasks equally.",
     )
 
 

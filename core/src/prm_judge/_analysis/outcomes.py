@@ -17,17 +17,17 @@ _DEFAULT_THRESHOLD = 0.99
 class OutcomeOptions:
     success_threshold: float = option(
         _DEFAULT_THRESHOLD,
-        "The progress that counts as success. Left out, only SR uses 0.99.",
+        "The progress that counts as success in SR and, if given, in calls.",
         minimum=0,
         maximum=1,
     )
     success_source: Literal["progress", "label", "raw", "judge"] = option(
         "progress",
-        "What the metric SR goes by: the processed curve's peak, the peak before smoothing (raw), "
-        "the judge's last success probability, or else the label.",
+        "What the metric SR goes by: the curve's peak (progress), its peak before smoothing (raw), "
+        "the judge's probability of success (judge), or any label before the peak (label).",
     )
     metric_version: Literal["1.5", "1.0"] = option(
-        "1.5", "1.0 gives the first paper's definitions, on unsmoothed curves."
+        "1.5", "The metrics' definitions. 1.0 gives the first paper's, on unsmoothed curves."
     )
 
     def rule(self, was_given: bool) -> SuccessRule:

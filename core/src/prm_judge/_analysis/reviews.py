@@ -34,7 +34,7 @@ _MOST_PROBLEMS = 5
 class LabelOptions:
     labels: tuple[Path, ...] = operational(
         (),
-        "Tables of outcomes by case_id. They overrule the source's, and stay with the run.",
+        "Tables of labels by case_id. They overrule the source's, and stay with the run.",
         metavar="FILE",
     )
     columns: tuple[str, ...] = columns_option()
@@ -42,7 +42,8 @@ class LabelOptions:
     stages: tuple[str, ...] = stages_option()
     random_labels: bool = option(
         False,
-        "The labels of --labels, or else all that don't say otherwise, are of a random subset.",
+        "Count the labels as a random sample: only those of --labels, if it is given. A label that "
+        "says how it was drawn keeps that.",
     )
 
 

@@ -45,8 +45,8 @@ LOADING = (CaseLoader, CaseCheck)
 RUNNING = (*LOADING, Judge, Executor, *ANALYSING, StoppingRule)
 # For each kind of component: its heading in `--help`, and the core's options that go with it.
 _SECTIONS: dict[type[_Component], tuple[str, tuple[type, ...]]] = {
-    CaseLoader: ("cases", (CaseOptions,)),
-    CaseCheck: ("cases", ()),
+    CaseLoader: ("rollouts", (CaseOptions,)),
+    CaseCheck: ("rollouts", ()),
     StoppingRule: ("metrics", ()),
     Judge: ("the run", (JudgeChoice, RunOptions)),
     Learner: ("the judge", ()),
@@ -109,7 +109,7 @@ class Context:
             for one in sorted(self.registry.all(kind), key=lambda one: one is not chosen):
                 yield f"judge {one.name}" if kind is Judge else heading, one.options
             if kind is Judge:
-                yield "any model judge", SharedJudgeFlags
+                yield "any judge with a model", SharedJudgeFlags
         yield "plugins", PluginOptions
 
     def refuse_unknown(self, kinds: Kinds, *own: type) -> None:

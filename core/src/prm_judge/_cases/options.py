@@ -18,28 +18,39 @@ def _own_first(_cls: type, fields: list[Any]) -> list[Any]:
 class CaseOptions(SuppliedOptions):
     manifest: tuple[str, ...] = operational(
         attrs.NOTHING,
-        "A table of cases, a folder or a dataset. Repeat it, as NAME=PATH, to compare policies.",
+        "A table of rollouts, a folder or a dataset. Repeat it, as NAME=PATH, to compare policies.",
         metavar="SOURCE",
     )
     columns: tuple[str, ...] = columns_option()
     codes: tuple[str, ...] = codes_option()
     join_tasks: tuple[str, ...] = operational(
-        (), "Count all tasks, or those that have the word, as one.", metavar="NAME[=WORD]"
+        (), "Count all tasks as one task NAME, or only those that have WORD.", metavar="NAME[=WORD]"
     )
     benchmark: tuple[str, ...] = operational((), "Keep these benchmarks.", metavar="NAME")
     task_filter: tuple[str, ...] = operational(
-        (), "Keep cases whose task contains any of these.", metavar="WORD"
+        (),
+        "Keep rollouts whose task's name or instruction contains any of these words.",
+        metavar="WORD",
     )
     model_filter: tuple[str, ...] = operational(
-        (), "Keep cases whose model contains any of these.", metavar="WORD"
+        (), "Keep rollouts whose policy's name contains any of these words.", metavar="WORD"
     )
     case_filter: tuple[str, ...] = operational(
-        (), "Keep cases whose id contains any of these.", metavar="WORD", aliases=("sample_filter",)
+        (),
+        "Keep rollouts whose id contains any of these words.",
+        metavar="WORD",
+        aliases=("sample_filter",),
     )
-    exact_filters: bool = operational(False, "The filters match whole names only.")
-    limit: int | None = operational(None, "Keep the first N cases after filtering.", minimum=1)
-    shard_index: int | None = operational(None, "Judge only this shard, from 0.", minimum=0)
-    num_shards: int | None = operational(None, "Case j goes to shard j mod N.", minimum=1)
+    exact_filters: bool = operational(
+        False, "Make --task-filter, --model-filter and --case-filter match whole names only."
+    )
+    limit: int | None = operational(None, "Keep the first N rollouts after filtering.", minimum=1)
+    shard_index: int | None = operational(
+        None, "Judge only this shard of --num-shards, counted from 0.", minimum=0
+    )
+    num_shards: int | None = operational(
+        None, "Split the rollouts into N shards: rollout j goes to shard j mod N.", minimum=1
+    )
 
     def __attrs_post_init__(self) -> None:
         if (self.shard_index is None) != (self.num_shards is None):

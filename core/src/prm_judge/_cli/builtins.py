@@ -13,7 +13,9 @@ def prmjudge_load_cases() -> list[CaseLoader]:
     def load(path: Path, _options: object) -> LoadedCases:
         return load_manifest(path)
 
-    return [CaseLoader("manifest", lambda path: not path.is_dir(), load, help="A table of cases.")]
+    return [
+        CaseLoader("manifest", lambda path: not path.is_dir(), load, help="A table of rollouts.")
+    ]
 
 
 @hookimpl

@@ -99,7 +99,7 @@ COMMANDS = [
         "report",
         _report,
         options=_ReportOptions,
-        help="Rebuild a run's metrics and reports, with no model.",
+        help="Rebuild a run's metrics and reports, without judging again.",
         uses=ANALYSING,
         status=_status,
         aliases=(flags.VISUALIZE,),

@@ -19,7 +19,7 @@ class SharedJudgeFlags:
     frame_interval: str | None = option(None, "Frames between samples.", metavar="N")
     batch_size: str | None = option(None, "Samples scored at once.", metavar="N")
     eval_mode: str | None = option(None, "How a pairwise judge compares frames.")
-    goal_fallback: Path | None = option(None, "The goal image for cases that have none.")
+    goal_fallback: Path | None = option(None, "The goal image for rollouts that have none.")
     keep_cache: bool = option(False, "Keep the sampled frames as PNG files.")
 
 

@@ -22,12 +22,19 @@ class RunOptions:
         False, "Without --run-root, resume the latest run of this manifest and judge."
     )
     until_decided: bool = operational(
-        False, "Judge trials in a seeded random order, and stop once the answer is known."
+        False, "Judge trials in a seeded random order, and stop once the verdict is known."
     )
-    dry_run: bool = operational(False, "Check the cases and their files; load no model.")
+    dry_run: bool = operational(
+        False, "Check the rollouts and their files, without loading the judge's model."
+    )
     executor: str = operational("local", "Where the workers run.", metavar="NAME")
     case_timeout: float | None = operational(
-        None, "Replace a worker that spends longer on one case.", minimum=0.001, metavar="SECONDS"
+        None,
+        "Replace a worker that spends longer than this on one rollout.",
+        minimum=0.001,
+        metavar="SECONDS",
     )
-    cache: bool = operational(True, "Reuse predictions across runs; --no-cache turns it off.")
-    cache_dir: Path | None = operational(None, "The cache folder. Default: the user's own.")
+    cache: bool = operational(True, "Reuse the judge's curves across runs.")
+    cache_dir: Path | None = operational(
+        None, "The cache folder. Default: prm-judge in the user's cache folder."
+    )

@@ -86,7 +86,7 @@ class FolderOptions(SuppliedOptions):
         validator=camera_transforms,
     )
     join_views: bool = _option(True, "Take files that are named alike as views of one rollout.")
-    side_files: bool = _option(True, "Take outcomes from the files beside the videos.")
+    side_files: bool = _option(True, "Take labels from the files beside the videos.")
     scores: str | None = _option(
         None,
         "Take the curves for --prm recorded from a LeRobot dataset's scores/NAME.parquet.",

@@ -14,9 +14,15 @@ Curves = NDArray[np.float64]
 @attrs.frozen(kw_only=True)
 class OutlierOptions:
     outlier_method: Literal["local_median", "none"] = option(
-        "local_median", "Replace a point that is far from its four neighbours' median."
+        "local_median",
+        "How outliers are mended. local_median replaces a point that is far from its four "
+        "neighbours' median.",
     )
-    outlier_threshold: float = option(0.35, "How far is far.", minimum=0)
+    outlier_threshold: float = option(
+        0.35,
+        "How far from its neighbours' median a point must be to count as an outlier.",
+        minimum=0,
+    )
 
 
 def _check_weights(weights: tuple[float, ...]) -> None:
@@ -27,11 +33,12 @@ def _check_weights(weights: tuple[float, ...]) -> None:
 @attrs.frozen(kw_only=True)
 class SmoothingOptions:
     smoothing: Literal["weighted_window", "none"] = option(
-        "weighted_window", "Average each point with its neighbours."
+        "weighted_window",
+        "How curves are smoothed. weighted_window averages each point with its neighbours.",
     )
     smoothing_weights: tuple[float, ...] = option(
         (0.1, 0.2, 0.4, 0.2, 0.1),
-        "The centred window's weights.",
+        "The weights of the centred window that smooths the curves.",
         separator=",",
         metavar="W,W,W",
         minimum=0,

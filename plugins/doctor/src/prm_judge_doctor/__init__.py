@@ -17,7 +17,10 @@ class _DoctorOptions:
         (), "The rollouts to test the judge on, as for `run`.", positional=True
     )
     sample: int = option(
-        6, "Rollouts to judge. Half of them are made into controls.", minimum=1, maximum=1000
+        6,
+        "How many rollouts to judge. Half of them are made into controls.",
+        minimum=1,
+        maximum=1000,
     )
     fetch: bool = option(False, "Only download the weights and prompt, for use without internet.")
     json: bool = option(False, "Print JSON for a bug report. It holds no secret.")

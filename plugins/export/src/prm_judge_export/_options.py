@@ -13,14 +13,18 @@ class ExportOptions:
     to: Path | None = option(
         None, "Write a row for each rollout: .csv, .parquet or .xlsx.", metavar="FILE"
     )
-    curves: Path | None = option(None, "Write a row for each point of a curve.", metavar="FILE")
+    curves: Path | None = option(None, "Write a row for each point of each curve.", metavar="FILE")
     where: tuple[str, ...] = option(
-        (), "Keep the rollouts that meet all, such as success=true 'MP>=0.8'.", metavar="TEST"
+        (),
+        "Keep the rollouts that pass all these tests, such as success=true 'MP>=0.8'.",
+        metavar="TEST",
     )
     lerobot: Path | None = option(
-        None, "Add each frame's progress to this dataset's scores/.", metavar="DATASET"
+        None, "Add each frame's progress to this LeRobot dataset's scores/.", metavar="DATASET"
     )
-    score_name: str = option("prm_judge", "The name of that score.", metavar="NAME")
+    score_name: str = option(
+        "prm_judge", "The name of the score that --lerobot adds.", metavar="NAME"
+    )
     repo_id: str | None = option(
         None, "The id that LeRobot loads the dataset by. Default: its last two folders' names."
     )

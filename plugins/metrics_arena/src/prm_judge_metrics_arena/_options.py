@@ -23,7 +23,9 @@ def _above_zero(value: float) -> None:
 
 def _ties_option() -> Any:
     return option(
-        "drop", "Tied votes: leave them out of the fit, model them, or count each as half a win."
+        "drop",
+        "What the fit does with tied votes: drop them, model them (davidson), or count each as "
+        "half a win.",
     )
 
 
@@ -34,7 +36,7 @@ class ArenaOptions:
     )
     tail_gap: float = option(
         0.25,
-        "The difference between MP and TAIL from which the report lists a case.",
+        "The difference between MP and TAIL from which the report lists a rollout.",
         validator=_above_zero,
     )
     ties: Ties = _ties_option()
@@ -44,7 +46,9 @@ class ArenaOptions:
 class FitOptions:
     ties: Ties = _ties_option()
     errors: Errors = option(
-        "sandwich", "Standard errors: robust, model-based, or robust and clustered by task."
+        "sandwich",
+        "The kind of standard errors: robust (sandwich), model-based (fisher), or robust and "
+        "clustered by task.",
     )
     penalty: float = option(
         0.25,

@@ -50,7 +50,7 @@ COMMANDS = [
         "compare",
         _compare,
         options=CompareOptions,
-        help="Set two judges' runs of the same cases side by side.",
+        help="Set two judges' runs of the same rollouts side by side.",
         render=_render_comparison,
     ),
     Command(

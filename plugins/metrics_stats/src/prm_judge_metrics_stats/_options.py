@@ -13,7 +13,9 @@ Deciding = Literal["success", "credit", "time"]
 
 
 def _measure_option() -> Any:
-    return option(None, "What decides. Default: credit if the labels have any, and else success.")
+    return option(
+        None, "The measure that decides. Default: credit if the labels have any, else success."
+    )
 
 
 def _time_limit_option() -> Any:
@@ -42,7 +44,9 @@ class StatisticsOptions:
         maximum=1,
     )
     by: str | None = option(
-        None, "Show what each value of this field, such as lighting, costs.", metavar="FIELD"
+        None,
+        "Show how the measure changes with each value of this field, such as lighting.",
+        metavar="FIELD",
     )
     baseline: str | None = option(
         None,
@@ -60,9 +64,9 @@ class StatisticsOptions:
 @attrs.frozen(kw_only=True)
 class GateOptions:
     run_root: Path = option(help="The run that holds the new policy.")
-    new: str = option(help="The policy to be merged.", metavar="POLICY")
+    new: str = option(help="The new policy, which is to pass the gate.", metavar="POLICY")
     against: str = option(
-        help="A policy of the same run, or another run folder, as RUN or POLICY=RUN.",
+        help="The policy to compare with: one of the same run, or of another as RUN or POLICY=RUN.",
         metavar="POLICY",
     )
     measure: Deciding | None = _measure_option()
@@ -70,13 +74,17 @@ class GateOptions:
     stages: tuple[str, ...] = stages_option()
     margin: float = option(
         0.1,
-        "The drop that may pass; 0.1 is 10 points, or a tenth of the time limit.",
+        "The largest drop that may pass; 0.1 is 10 points, or a tenth of the time limit.",
         minimum=0,
         maximum=1,
     )
-    trust_judge: bool = option(False, "Let the judge decide where the labels leave it open.")
-    markdown: Path | None = option(None, "The text for a pull request. Default: RUN/gate.md.")
-    junit: Path | None = option(None, "The JUnit XML. Default: RUN/gate.xml.")
+    trust_judge: bool = option(
+        False, "Let the judge's calls decide the gate where the labels leave it open."
+    )
+    markdown: Path | None = option(
+        None, "Where to write the text for a pull request. Default: RUN/gate.md."
+    )
+    junit: Path | None = option(None, "Where to write the JUnit XML. Default: RUN/gate.xml.")
     json: bool = option(False, "Print JSON, for programs.")
 
 
@@ -90,14 +98,17 @@ class PlanOptions:
     )
     rate: float | None = option(
         None,
-        "The weaker policy's success, credit, or share of the time limit saved. "
-        "Default: the hardest case.",
+        "The weaker policy's success, credit, or share of the time limit saved. Default: the value "
+        "at which the gap is hardest to find.",
         minimum=0,
         maximum=0.98,
     )
-    measure: Deciding = option("success", "What is to decide.")
+    measure: Deciding = option("success", "The measure that is to decide.")
     time_limit: float | None = option(
-        None, "What the gap is a share of.", minimum=0.001, metavar="SECONDS"
+        None,
+        "The time limit, of which the gap is a share under --measure time.",
+        minimum=0.001,
+        metavar="SECONDS",
     )
     spread: float = option(
         0.3,
@@ -105,9 +116,12 @@ class PlanOptions:
         minimum=0.01,
         maximum=0.5,
     )
-    policies: int = option(2, "How many are compared.", minimum=2, maximum=100)
+    policies: int = option(2, "How many policies are compared.", minimum=2, maximum=100)
     auroc: float = option(
-        0.9, "How well the judge tells outcomes apart, from its audit.", minimum=0.5, maximum=0.999
+        0.9,
+        "How well the judge tells successes from failures: the AUROC in its audit.",
+        minimum=0.5,
+        maximum=0.999,
     )
     json: bool = option(False, "Print JSON, for programs.")
 
@@ -130,8 +144,12 @@ class PlanOptions:
 
 @attrs.frozen(kw_only=True)
 class CompareOptions:
-    run_a: Path = option(help="A run folder.", positional=True)
-    run_b: Path = option(help="A run folder with the same cases.", positional=True)
-    labels: Path | None = option(None, "Outcomes by case_id, for both runs.", metavar="FILE")
-    top: int = option(10, "How many of the cases that differ most to list.", minimum=0)
+    run_a: Path = option(help="The first run folder.", positional=True)
+    run_b: Path = option(
+        help="The second run folder, with the same rollouts as the first.", positional=True
+    )
+    labels: Path | None = option(
+        None, "A table of labels by case_id, for both runs.", metavar="FILE"
+    )
+    top: int = option(10, "How many of the rollouts that differ most to list.", minimum=0)
     json: bool = option(False, "Print JSON, for programs.")

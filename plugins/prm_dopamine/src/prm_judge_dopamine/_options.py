@@ -38,12 +38,13 @@ class DopamineOptions:
         maximum=1024,
     )
     goal_fallback: Path | None = option(
-        None, "The goal image for cases that have none. Default: a blank.", affects_results=False
+        None, "The goal image for rollouts that have none. Default: a blank.", affects_results=False
     )
     keep_cache: bool = option(False, "Keep the sampled frames as PNG files.", affects_results=False)
     dopamine_prompt: str | None = option(
         None,
-        "A template file, authors or builtin. Default: the checkpoint's prompt.txt, else authors.",
+        "The prompt: a template file, authors or builtin. Default: the checkpoint's prompt.txt, "
+        "else authors.",
         affects_results=False,
         metavar="FILE",
     )
@@ -66,7 +67,11 @@ class DopamineOptions:
         metavar="NAME",
     )
     dopamine_api_key: str | None = option(
-        None, "The server's key.", affects_results=False, secret=True, metavar="KEY"
+        None,
+        "The API key of the server at --dopamine-url.",
+        affects_results=False,
+        secret=True,
+        metavar="KEY",
     )
     dopamine_timeout: float = option(
         300.0,
@@ -76,7 +81,7 @@ class DopamineOptions:
         metavar="SECONDS",
     )
     dopamine_retries: int = option(
-        2, "Retries of a request that fails.", affects_results=False, minimum=0
+        2, "How often to retry a request that fails.", affects_results=False, minimum=0
     )
 
     def __attrs_post_init__(self) -> None:

@@ -40,7 +40,8 @@ class ModelOptions:
     )
     robometer_prompt: str | None = option(
         None,
-        "A template file, authors or builtin. Default: the checkpoint's prompt.txt, else authors.",
+        "The prompt: a template file, authors or builtin. Default: the checkpoint's prompt.txt, "
+        "else authors.",
         affects_results=False,
     )
     robometer_dtype: Literal["float32", "bfloat16", "float16"] | None = option(
@@ -61,16 +62,24 @@ class ServerOptions(ModelOptions):
 @attrs.frozen(kw_only=True)
 class JudgeOptions(ModelOptions):
     robometer_view: str = option("video", "The view to judge.", validator=view_name)
-    robometer_fps: float = option(1.0, "Frames to sample a second.", validator=_check_positive)
+    robometer_fps: float = option(
+        1.0, "Frames sampled for each second of video.", validator=_check_positive
+    )
     robometer_use_frame_steps: bool = option(
         True, "Score each frame in a window of its own. Off, all frames form one prompt."
     )
     robometer_window: int = option(PROTOCOL_WINDOW, "Frames in each window.", minimum=2, maximum=64)
     robometer_frame_steps_micro_batch_size: int | None = option(
-        None, "Overrides --batch-size.", affects_results=False, minimum=1
+        None,
+        "The most windows to score at once, in place of --batch-size.",
+        affects_results=False,
+        minimum=1,
     )
     robometer_server_url: str | None = option(
-        None, "Use this server, and load no model.", affects_results=False, validator=_check_url
+        None,
+        "Score on this server, and load no model here.",
+        affects_results=False,
+        validator=_check_url,
     )
     robometer_timeout_s: float = option(
         1600.0, "Seconds to wait for a reply.", affects_results=False, validator=_check_positive
@@ -103,10 +112,10 @@ class JudgeOptions(ModelOptions):
         metavar="PATH",
     )
     robometer_num_gpus: int = option(
-        1, "num_gpus of RoboMeter's own server.", affects_results=False, minimum=1
+        1, "The num_gpus setting of RoboMeter's own server.", affects_results=False, minimum=1
     )
     robometer_max_workers: int = option(
-        1, "max_workers of RoboMeter's own server.", affects_results=False, minimum=1
+        1, "The max_workers setting of RoboMeter's own server.", affects_results=False, minimum=1
     )
 
     def __attrs_post_init__(self) -> None:

@@ -27,7 +27,7 @@ class VlmOptions:
         affects_results=False,
         metavar="URL",
     )
-    vlm_model: str | None = option(None, "The model's name at that endpoint.", metavar="NAME")
+    vlm_model: str | None = option(None, "The model's name at --vlm-url.", metavar="NAME")
     # Secret, in case the key itself is given here by mistake.
     vlm_key_env: str | None = option(
         None,
@@ -62,24 +62,28 @@ class VlmOptions:
     vlm_prefixes: bool = option(
         False, "Ask for each frame alone, showing the frames up to it, as RobotArena does."
     )
-    vlm_states: StateParts = option("both", "The parts of a case's states that the model sees.")
+    vlm_states: StateParts = option(
+        "both", "The parts of a rollout's simulator states that the model sees."
+    )
     vlm_prompt: Path | None = option(
         None, "A text file that replaces the scoring guide.", affects_results=False
     )
     vlm_schema: bool = option(True, "Ask for structured output with a JSON schema.")
-    vlm_temperature: float | None = option(None, "Default: the server's.", minimum=0, maximum=2)
+    vlm_temperature: float | None = option(
+        None, "The model's sampling temperature. Default: the server's.", minimum=0, maximum=2
+    )
     vlm_max_tokens: int | None = option(
         None, "The most tokens in a reply, reasoning included. Default: the server's.", minimum=1
     )
     vlm_reasks: int = option(
-        1, "Times to ask again when a reply leaves a frame unscored.", minimum=0, maximum=10
+        1, "How often to ask again when a reply leaves a frame unscored.", minimum=0, maximum=10
     )
     vlm_concurrency: int = option(
         4, "Requests in flight from each worker.", affects_results=False, minimum=1, maximum=256
     )
     vlm_retries: int = option(
         4,
-        "Retries after a server error or a lost connection.",
+        "How often to retry after a server error or a lost connection.",
         affects_results=False,
         minimum=0,
         maximum=100,

@@ -7,10 +7,12 @@ from prm_judge.plugin import option
 
 @attrs.frozen(kw_only=True)
 class ReportOptions:
-    visualize: bool = option(False, "Also draw each case's curve as a PNG.", affects_results=False)
+    visualize: bool = option(
+        False, "Also draw each rollout's curve as a PNG.", affects_results=False
+    )
     visualize_max_cases: int = option(
         0,
-        "Draw only the first N cases; 0 draws all.",
+        "With --visualize, draw only the first N rollouts; 0 draws all.",
         affects_results=False,
         aliases=("max_cases",),
         minimum=0,

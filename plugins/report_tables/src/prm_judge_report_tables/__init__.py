@@ -12,7 +12,7 @@ from prm_judge.schema import Notice
 @attrs.frozen(kw_only=True)
 class _Options:
     latex_metrics: tuple[str, ...] = option(
-        (), "The metrics of leaderboard.tex, in order. The default is all of them.", separator=","
+        (), "The metrics of leaderboard.tex, in order. Default: all of them.", separator=","
     )
 
 

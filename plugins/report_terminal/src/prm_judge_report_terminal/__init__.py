@@ -10,5 +10,5 @@ from prm_judge_report_terminal._summary import dry_run_lines, run_lines
 def prmjudge_summaries() -> list[Summary]:
     return [
         Summary("run", Run, run_lines, help="The answer, one table and the next step."),
-        Summary("dry run", DryRun, dry_run_lines, help="What each case will take."),
+        Summary("dry run", DryRun, dry_run_lines, help="What each rollout will take."),
     ]

@@ -19,7 +19,7 @@ class TrackerOptions:
         metavar="TRACKER",
     )
     track_step: int = option(
-        0, "The training step to log them at.", affects_results=False, minimum=0
+        0, "The training step at which --track logs the results.", affects_results=False, minimum=0
     )
 
 

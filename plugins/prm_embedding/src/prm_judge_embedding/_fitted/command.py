@@ -36,12 +36,16 @@ class FitOptions(CacheOptions):
         (), "Manifests or folders of rollouts, each as PATH or NAME=PATH.", positional=True
     )
     out: Path = option(help="The folder to write the judge to. An earlier fit there is replaced.")
-    run_root: Path | None = option(None, "Learn from this run's rollouts and labels instead.")
+    run_root: Path | None = option(
+        None, "Learn from this run's rollouts and labels, in place of sources."
+    )
     stages: tuple[str, ...] = stages_option()
     labels: tuple[Path, ...] = option(
-        (), "Outcomes by case_id. They overrule the source's.", metavar="FILE"
+        (), "Tables of labels by case_id. They overrule the source's.", metavar="FILE"
     )
-    prm_path: Path | None = option(None, "Add to what this judge learnt, without its videos.")
+    prm_path: Path | None = option(
+        None, "Add to what this fitted judge learnt, without needing its videos."
+    )
     encoder: str | None = option(
         None, f"A DINOv2 checkpoint: a folder, or a Hugging Face id. Default: {DEFAULT_ENCODER}."
     )

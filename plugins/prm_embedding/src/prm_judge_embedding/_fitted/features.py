@@ -38,10 +38,13 @@ BATCH = 32
 @attrs.frozen(kw_only=True)
 class CacheOptions:
     cache: bool = option(
-        True, "Reuse features; --no-cache turns it off.", affects_results=False, shared=True
+        True, "Reuse the encoder's features across runs.", affects_results=False, shared=True
     )
     cache_dir: Path | None = option(
-        None, "The cache folder. Default: the user's own.", affects_results=False, shared=True
+        None,
+        "The cache folder. Default: prm-judge in the user's cache folder.",
+        affects_results=False,
+        shared=True,
     )
 
 
