@@ -321,3 +321,30 @@ def test_the_simulated_stages(ran):
         own = [STAGES.index(r["stage"]) for r in read_jsonl(manifest) if r["model"] == one.model]
         assert one.credit == pytest.approx(np.mean(own) / 4)
     assert min(run.verdicts[0].policies, key=lambda one: one.time).model == "hasty"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_funnel_from_a_sample_never_widens_and_ends_on_success(ran, seed):
+    random = np.random.default_rng(seed)
+    rows = [
+        row
+        for task in ("cup", "lid")
+        for model in "ab"
+        for row in staged(model, random.choice([0, 1, 1, 1, 3, 4], 20), task)
+    ]
+    for row in rows:
+        peak = STAGES.index(row["stage"]) / 4 + random.normal(0, 0.15)
+        row |= {"progress": [0, float(np.clip(peak, 0, 1))], "source_scale": "0_1"}
+        if random.random() < 0.5:
+            del row["stage"]
+    run = ran(rows, prm="recorded", random_labels=True)
+    for model in "ab":
+        for task in ("cup", "lid", None):
+            shares = [figure(run, model, f"reached:{stage}", task) for stage in STAGES[1:]]
+            values = [share.value for share in shares]
+            assert values == sorted(values, reverse=True)
+            assert all(share.ci_low <= share.value <= share.ci_high for share in shares)
+            success = figure(run, model, "success", task)
+            assert (values[-1], shares[-1].ci_low) == pytest.approx((success.value, success.ci_low))
+        drawn = [row["share"] for row in table(run, "stages").rows if row["model"] == model]
+        assert drawn == [1, *values]

@@ -11,7 +11,7 @@ from prm_judge.results import CaseResult, Row
 from prm_judge.reviews import Labels, group_reason
 from prm_judge.rubrics import Rubric
 from prm_judge.text import reason_key
-from prm_judge_metrics_stats._questions.figures import figure_on
+from prm_judge_metrics_stats._questions.figures import figure_on, narrowing
 from prm_judge_metrics_stats._questions.gauges import REACHED
 from prm_judge_metrics_stats._questions.policies import Policy
 from prm_judge_metrics_stats._questions.standings import Benchmark
@@ -32,23 +32,23 @@ def funnel(benchmark: Benchmark) -> Iterator[Row]:
             own = [
                 r for r in benchmark.policies[standing.model].rollouts if r.outcome.rubric == rubric
             ]
+            if not own:
+                continue
             ends = grouped(own, lambda rollout: rollout.outcome.stages_reached)
-            rows = []
-            for place in range(len(rubric.stages) + 1) if own else ():
-                share: tuple[float | None, ...] = (1.0, None, None)
-                source = standing.source
-                if place:
-                    policy = _policy(benchmark, REACHED + rubric.name(place), standing.model)
-                    share, source = figure_on(benchmark, policy, tasks & policy.design.has_task)
-                rows.append(
+            policies = [_policy(benchmark, REACHED + s, standing.model) for s in rubric.stages]
+            found = [figure_on(benchmark, p, tasks & p.design.has_task) for p in policies]
+            shares = [(1.0, None, None), *narrowing([share for share, _ in found])]
+            sources = [standing.source, *(source for _, source in found)]
+            if any(share[0] is None for share in shares):
+                continue
+            for place, (share, source) in enumerate(zip(shares, sources, strict=True)):
+                yield (
                     {"benchmark": benchmark.name, "model": standing.model}
                     | {"tasks": "" if tasks.all() else ", ".join(names)}
                     | {"stage": rubric.name(place), "place": place, "source": source}
                     | dict(zip(("share", "ci_low", "ci_high"), share, strict=True))
                     | _stopping(rubric, place, ends.get(place, []))
                 )
-            if all(row["share"] is not None for row in rows):
-                yield from rows
 
 
 def timeline(benchmark: Benchmark) -> Iterator[Row]:

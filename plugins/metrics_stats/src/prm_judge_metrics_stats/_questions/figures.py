@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from prm_judge.grouping import grouped
@@ -14,7 +15,7 @@ from prm_judge_metrics_stats._methods.design import Design
 from prm_judge_metrics_stats._methods.means import Sample, task_means
 from prm_judge_metrics_stats._methods.moments import Array, Mask, Moments
 from prm_judge_metrics_stats._methods.rates import Rate
-from prm_judge_metrics_stats._questions.gauges import Figure, in_own_unit, within_tasks
+from prm_judge_metrics_stats._questions.gauges import REACHED, Figure, in_own_unit, within_tasks
 from prm_judge_metrics_stats._questions.policies import Basis, Policy, is_too_vague
 from prm_judge_metrics_stats._questions.standings import Benchmark
 
@@ -32,16 +33,47 @@ class TaskFigure(NamedTuple):
 def outcome_figures(benchmarks: Sequence[Benchmark]) -> Iterator[OutcomeFigure]:
     """Over all tasks, they are the verdict's figures."""
     for benchmark in benchmarks:
-        for measure, competitors in benchmark.measured.items():
-            policies = {policy.name: policy for policy in competitors.policies}
-            by_task = policies
-            if len(set(competitors.gauge.time_limits.values())) > 1:
-                by_task = {
-                    p.name: p for p in competitors.by(within_tasks(competitors.gauge)).policies
-                }
-            for standing in benchmark.standings:
-                sides = policies[standing.model], by_task[standing.model]
-                yield from _figures(benchmark, standing, measure, *sides)
+        yield from _with_funnels(benchmark, list(_each_measure(benchmark)))
+
+
+def narrowing(shares: Sequence[Figure]) -> list[Figure]:
+    """The shares that reach a rubric's stages, in order. Each is estimated by itself, so from a
+    sample one can come out below a later stage's, which implies it. It is then raised to that."""
+    raised, least = [], 0.0
+    for value, low, high in reversed(shares):
+        if value is not None and high is not None:
+            value = least = max(value, least)
+            high = max(high, value)
+        raised.append((value, low, high))
+    return [*reversed(raised)]
+
+
+def _each_measure(benchmark: Benchmark) -> Iterator[OutcomeFigure]:
+    for measure, competitors in benchmark.measured.items():
+        policies = {policy.name: policy for policy in competitors.policies}
+        by_task = policies
+        if len(set(competitors.gauge.time_limits.values())) > 1:
+            by_task = {p.name: p for p in competitors.by(within_tasks(competitors.gauge)).policies}
+        for standing in benchmark.standings:
+            sides = policies[standing.model], by_task[standing.model]
+            yield from _figures(benchmark, standing, measure, *sides)
+
+
+def _with_funnels(benchmark: Benchmark, figures: list[OutcomeFigure]) -> list[OutcomeFigure]:
+    """Over all tasks, the stages have an order only if the tasks share them."""
+    stages: dict[str | None, tuple[str, ...]] = {
+        rollout.case.task_name: rollout.outcome.rubric.stages for rollout in benchmark.rollouts
+    }
+    if len(shared := set(stages.values()) - {()}) == 1:
+        stages[None] = shared.pop()
+    found = {(one.model, one.task, one.measure): one for one in figures}
+    for model, task in dict.fromkeys(key[:2] for key in found):
+        keys = [(model, task, REACHED + stage) for stage in stages.get(task, ())]
+        own = {key: found[key] for key in keys if key in found}
+        shares = narrowing([(one.value, one.ci_low, one.ci_high) for one in own.values()])
+        for (key, one), (value, _, high) in zip(own.items(), shares, strict=True):
+            found[key] = attrs.evolve(one, value=value, ci_high=high)
+    return list(found.values())
 
 
 def figure_on(benchmark: Benchmark, policy: Policy, tasks: Mask) -> tuple[Figure, Source]:

@@ -198,8 +198,14 @@ def _stage_gauge(stage: str) -> Gauge:
             return Reading(0, 1, call)
         return Reading(reached > place, reached > place, call)
 
+    def score(rollout: CaseResult) -> float:
+        if rollout.outcome.rubric.stages[-1:] == (stage,):
+            return _score_of_call(rollout)
+        call = reading(rollout).call
+        return _how_far(rollout) if call is None else call
+
     return Gauge(
-        REACHED + stage, reading, _how_far, applies=lambda r: stage in r.outcome.rubric.stages
+        REACHED + stage, reading, score, applies=lambda r: stage in r.outcome.rubric.stages
     )
 
 
