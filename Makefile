@@ -11,7 +11,7 @@ SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runne
 .PHONY: demo install test quick lint lowest gpu-check wheels
 
 demo: .venv/.demo
-	$(BIN)/prmjudge run --manifest examples/cases.jsonl --prm embedding --frame-interval 3 --success-threshold 0.95
+	@$(BIN)/python examples/demo/run.py
 
 install: .venv/.all
 
@@ -49,7 +49,8 @@ node_modules/.package-lock.json: package-lock.json
 	npm ci --no-audit --no-fund
 
 .venv/.demo: $(METADATA) | $(BIN)/python
-	$(INSTALL) --editable plugins/prm_embedding
+	@echo "Installing into .venv. PyTorch is large, so this takes a few minutes."
+	$(INSTALL) --editable plugins/prm_embedding --editable plugins/cases_folders
 	touch $@
 
 .venv/.all: $(METADATA) | $(BIN)/python

@@ -1,4 +1,4 @@
-"""Write cases.jsonl and rollouts/: MUJOCO_GL=osmesa python -m examples.simulate"""
+"""Write cases.jsonl, rollouts/ and demo/: MUJOCO_GL=osmesa python -m examples.simulate"""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from examples.simulate.demo import write_demo
 from examples.simulate.episode import FPS, simulate
-from examples.simulate.film import film
+from examples.simulate.film import MAIN, WRIST, film
 from examples.simulate.policies import POLICIES, clean
 from examples.simulate.world import TASKS, Task
 
@@ -24,7 +25,7 @@ def _write_references(root: Path, task: Task) -> dict[str, Any]:
     (root / folder).mkdir(parents=True, exist_ok=True)
     videos = [f"{folder}/demo_{number}.mp4" for number in range(len(_REFERENCE_SEEDS))]
     for video, seed in zip(videos, _REFERENCE_SEEDS, strict=True):
-        last_frame = film(simulate(task, clean, seed), "main", root / video)
+        last_frame = film(simulate(task, clean, seed), MAIN, root / video)
     Image.fromarray(last_frame).save(root / folder / "goal.jpg", quality=90)
     return {"goal_image": f"{folder}/goal.jpg", "reference_videos": videos}
 
@@ -36,8 +37,8 @@ def _write_cases(root: Path, task: Task) -> Iterator[dict[str, Any]]:
         (root / folder).mkdir(exist_ok=True)
         for trial, script in enumerate(scripts[task.name]):
             episode, stem = simulate(task, script, trial), f"{folder}/trial_{trial}"
-            film(episode, "main", root / f"{stem}.mp4")
-            film(episode, "wrist", root / f"{stem}_wrist.mp4")
+            film(episode, MAIN, root / f"{stem}.mp4")
+            film(episode, WRIST, root / f"{stem}_wrist.mp4")
             states: dict[str, Any] = {
                 name: rows.round(4).astype(np.float32) for name, rows in episode.states.items()
             }
@@ -68,6 +69,7 @@ def main() -> None:
     root = parser.parse_args().folder
     lines = [json.dumps(case) + "\n" for task in TASKS for case in _write_cases(root, task)]
     (root / "cases.jsonl").write_text("".join(lines))
+    write_demo(root / "demo")
 
 
 if __name__ == "__main__":

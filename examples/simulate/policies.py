@@ -120,6 +120,34 @@ def stall_while_carrying(world: World) -> Motion:
     yield from _stay(world, 3.5)
 
 
+def stall_above(world: World) -> Motion:
+    yield from _move(world, world.item + 1.6 * _ABOVE, 1.0)
+
+
+def miss_the_grasp(world: World) -> Motion:
+    """Closes its fingers just above the item, and goes on empty-handed."""
+    yield from _approach(world)
+    yield from _move(world, world.item + 0.6 * _ABOVE, 0.6)
+    yield from _stay(world, 0.3, CLOSED)
+    yield from _move(world, world.item + 1.2 * _ABOVE, 0.6)
+    yield from _move(world, world.goal + _ABOVE, 1.4)
+
+
+def drop(world: World) -> Motion:
+    yield from _pick(world)
+    yield from _carry(world, 0.4)
+    yield from _stay(world, 0.3, OPEN)
+    yield from _move(world, world.goal + 1.6 * _ABOVE, 1.0)
+
+
+def release_off_centre(world: World) -> Motion:
+    yield from _pick(world)
+    yield from _carry(world)
+    yield from _move(world, world.pinch + np.array([0.04, 0, -0.05]), 0.6)
+    yield from _stay(world, 0.3, OPEN)
+    yield from _withdraw(world)
+
+
 POLICIES: dict[str, dict[str, tuple[Script, ...]]] = {
     "scripted_steady": {
         "stack_blocks": (clean, clean, clean, clean, clean),
