@@ -107,6 +107,7 @@ def test_a_lost_node_costs_only_its_case_though_no_replacement_fits(cluster, job
         finally:
             cluster.add_node("second")
     assert "trying it once more" in errors
+    assert f"it on the machine {socket.gethostname()}" in errors
     assert [sorted(worker["gpus"]) for worker in job.log("workers")] == [["0", "1"]] * 2
     assert job.judged_curves() == job.curves
     assert len(job.log("started")) == 7

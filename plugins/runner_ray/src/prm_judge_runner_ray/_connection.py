@@ -19,6 +19,13 @@ def connect(address: str, timeout: float) -> None:
             socket.create_connection(head, timeout).close()
         _initialise(address.strip(), timeout)
     except Exception as error:
+        # Ray itself says only that it failed to connect, though the head has answered.
+        if "No node info found" in str(error.__cause__):
+            raise PrmJudgeError(
+                f"This machine is not a node of the Ray cluster at {address}. Run prmjudge on "
+                "one that is, or join this one with `ray start --address`, after `ray stop` if it "
+                "has been cut off."
+            ) from error
         cause = str(error).strip().rstrip(".") or type(error).__name__
         raise PrmJudgeError(
             f"Can't join the Ray cluster at {address}: {cause}. Start it with `ray start`, run "

@@ -49,7 +49,8 @@ class RayOptions:
     )
     ray_timeout: float = option(
         300.0,
-        "Stop if the Ray cluster doesn't answer, or runs none of the workers, for this long.",
+        "Stop if the Ray cluster doesn't answer, or runs none of the workers, for this long. "
+        "A worker that is cut off for this long ends itself.",
         affects_results=False,
         metavar="SECONDS",
         minimum=1,

@@ -17,6 +17,7 @@ from prm_judge_runner_ray._placement import Placement
 
 _POLL_S = 0.25
 _STOP_GRACE_S = 10
+_LEAST_PATIENCE_S = 30
 # Ray would kill the actor's direct children, and with them the guard that ends the judge's own.
 _ACTOR_ENVIRONMENT = {"RAY_kill_child_processes_on_worker_exit": "0"}
 _Host: Any = ray.remote(WorkerHost)
@@ -31,6 +32,7 @@ class RayWorker:
         self._placement, self._timeout, self._any_is_running = placement, timeout, any_is_running
         self.is_running = False
         self._is_stopped = False
+        self._machine = ""
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         custom = dict(placement.needs)
         self._actor = _Host.options(
@@ -44,7 +46,7 @@ class RayWorker:
         ).remote()
 
     def start(self, slot: Slot, on_message: OnMessage, on_exit: OnExit) -> None:
-        started = self._actor.start.remote(slot)
+        started = self._actor.start.remote(slot, max(self._timeout, _LEAST_PATIENCE_S))
         self._reader = threading.Thread(
             target=self._read, args=(started, on_message, on_exit), daemon=True
         )
@@ -76,10 +78,13 @@ class RayWorker:
             fate = self._relay(on_message)
         except PrmJudgeError as error:
             fate = error
-        except ActorUnavailableError:
-            fate = "Ray can't reach it"
         except RayError as error:
-            fate = f"Ray lost it: {str(error).strip().splitlines()[-1].strip().rstrip('.')}"
+            where = f" on the machine {self._machine}" if self._machine else ""
+            if isinstance(error, ActorUnavailableError):
+                fate = f"Ray can't reach it{where}"
+            else:
+                cause = str(error).strip().splitlines()[-1].strip().rstrip(".")
+                fate = f"Ray lost it{where}: {cause}"
         self.is_running = False
         self._outbox.put(None)
         on_exit(fate)
@@ -90,7 +95,7 @@ class RayWorker:
         last_hope = time.monotonic()
         while not self._is_stopped:
             if ray.wait([started], timeout=_POLL_S)[0]:
-                ray.get(started)
+                self._machine = ray.get(started)
                 self.is_running = not self._is_stopped
                 return
             if self._any_is_running():
@@ -99,15 +104,17 @@ class RayWorker:
                 raise PrmJudgeError(
                     f"The Ray cluster has had no free {self._placement.needs_in_words} for any "
                     f"worker for --ray-timeout {self._timeout:g} s; see `ray status`. Finished "
-                    "cases are safe. Add a node, then run the same command on the same --run-root."
+                    "rollouts are safe. Add a node, then run the same command on the same "
+                    "--run-root."
                 )
 
     def _relay(self, on_message: OnMessage) -> str:
         while not self._is_stopped:
             event = ray.get(self._actor.receive.remote())
-            if not isinstance(event, bytes):
+            if isinstance(event, bytes):
+                on_message(event)
+            elif event is not None:
                 return str(event)
-            on_message(event)
         return "stopped"
 
     def _write(self) -> None:
