@@ -83,7 +83,7 @@ def test_a_curve_in_a_file_of_its_own(load, tmp_path, content):
         (json.dumps(LINE).encode("utf-16"), "Save it as UTF-8"),
         (json.dumps(LINE, indent=2).encode(), "one whole JSON object on each line"),
         (b"case_id,task,video\na,b,c", "not valid JSON"),
-        (b"\n# nothing\n", "holds no cases"),
+        (b"\n# nothing\n", "holds no rollouts"),
         (b'{"a":' * 100_000, "nested too deeply"),
         (json.dumps({**LINE, "task": "\ud800"}).encode(), "valid Unicode"),
         (b"x" * (33 * 2**20), "limit of 32 MiB"),

@@ -116,7 +116,7 @@ def test_any_text_survives_any_delimiter(tmp_path_factory, text, delimiter):
         ("a.csv", b"case_id,task,task\n", "two columns are called task"),
         ("a.csv", b"case_id,Case ID\na,b\n", "case_id: appears twice"),
         ("a.csv", bytes(range(256)), "Save it as UTF-8"),
-        ("a.csv", b"", "holds no cases"),
+        ("a.csv", b"", "holds no rollouts"),
         ("a.xlsx", b"PK broken", "not a readable workbook"),
         ("a.parquet", b"PAR1", "not readable Parquet"),
         ("a.json", b'[{"case_id": 1},', "not valid JSON"),

@@ -82,7 +82,7 @@ def test_a_gpu_that_fails_every_case_is_retired_and_loses_none(job, four_gpus, g
     assert [name for name, row in records(job.root).items() if row.get("error")] == ["c20"]
     assert len(job.judged()) <= 30 + 6 * len(broken)
     for gpu in broken:
-        assert f"(GPU {gpu}) failed 3 cases in a row" in done.stderr
+        assert f"(GPU {gpu}) failed 3 rollouts in a row" in done.stderr
     assert "(GPU 1)" not in done.stderr and not job.survivors()
 
 

@@ -86,7 +86,7 @@ def test_a_cell_without_a_figure_says_why(report, crowd):
     expect(report.mark("about-conditions", "p7, light dim: not run")).to_be_attached()
     assert "not run" in texts(ElementTree.parse(crowd.report_dir / "conditions.svg"))
     report.click_mark("heat-map", "p6 on pour: not judged")
-    expect(page.locator("#case-count")).to_have_text("8 cases")
+    expect(page.locator("#case-count")).to_have_text("8 rollouts")
 
 
 def test_a_saved_figure_says_what_it_holds(report, crowd):
@@ -232,5 +232,7 @@ def test_the_terminal_names_what_a_bundle_lacks_and_keeps_names_apart(tmp_path):
     flags = ["--prm", "recorded", "--success-threshold", 0.9, "--by", "light"]
     flags += ["--run-root", tmp_path / "run", "--bundle", tmp_path / "bundle"]
     out = prmjudge("run", "--manifest", manifest, *flags, status=1).stdout
-    assert re.search(r"bundle_incomplete\]: 26 cases lack .* Cases: lost-", " ".join(out.split()))
+    assert re.search(
+        r"bundle_incomplete\]: 26 rollouts lack .* Rollouts: lost-", " ".join(out.split())
+    )
     assert re.search("^light .*rank32.*rank64", out, re.M)

@@ -26,7 +26,7 @@ def click_curve(page, share):
 
 def test_a_cell_leads_to_its_moment_and_a_link_restores_it(report, url):
     page = report.open(url)
-    expect(page.locator("#case-count")).to_have_text("14 cases")
+    expect(page.locator("#case-count")).to_have_text("14 rollouts")
     report.click_mark("heat-map", "clumsy on stack")
     expect(report.listed()).to_have_text(["dropped"])
     expect(page.locator("#player")).to_be_in_viewport()
@@ -113,7 +113,7 @@ def test_every_summary_leads_to_its_cases_and_back(report, study):
         expect(report.listed()).to_have_text(list(names))
         expect(page.locator(".lane h3").first).to_have_text(names[0])
         page.go_back()
-        expect(page.locator("#case-count")).to_have_text("14 cases")
+        expect(page.locator("#case-count")).to_have_text("14 rollouts")
 
     report.click_mark("mix-by-policy", "steady", "Curve never rose")
     leads_to("idle")
@@ -139,14 +139,14 @@ def test_every_summary_leads_to_its_cases_and_back(report, study):
 def test_filters_search_and_order(report, study):
     page = report.open(file_url(study) + "#view=explorer")
     filters = page.locator("#filters")
-    filters.get_by_label("Search cases").press_sequentially(" POUR ")
+    filters.get_by_label("Search rollouts").press_sequentially(" POUR ")
     expect(report.listed()).to_have_text(["idle", "unseen"])
     filters.get_by_label("Order").select_option(label="Highest MP")
     expect(report.listed()).to_have_text(["unseen", "idle"])
     filters.get_by_label("Outcome").select_option(label="Judge and label disagree")
-    expect(page.locator("#case-count")).to_have_text("0 cases")
+    expect(page.locator("#case-count")).to_have_text("0 rollouts")
     expect(page.locator("#player")).to_be_hidden()
-    filters.get_by_label("Search cases").fill("")
+    filters.get_by_label("Search rollouts").fill("")
     expect(report.listed()).to_have_text(["unfinished"])
     filters.get_by_text("Clear").click()
     filters.get_by_label("Order").select_option(label="Lowest MP")
@@ -163,7 +163,7 @@ def test_a_control_keeps_the_keys_that_it_has_a_use_for(report, study):
     title, play = page.locator(".lane h3").first, page.locator("#play")
     page.get_by_label("Order").press("j")
     page.get_by_role("button", name="Clear").press("Space")
-    expect(page.locator("#case-count")).to_have_text("14 cases")
+    expect(page.locator("#case-count")).to_have_text("14 rollouts")
     expect(play).to_have_text("Play")
     expect(title).to_have_text("good_0")
 
@@ -226,6 +226,6 @@ def test_a_link_to_an_unknown_choice_names_it(report, study):
         report.follow(f"view=explorer&{key}=gone")
         chosen = page.locator("nav, #filters").get_by_label(menu, exact=True)
         expect(chosen.locator(":checked")).to_have_text("gone (not found)")
-        expect(page.locator("#case-count")).to_have_text("0 cases")
+        expect(page.locator("#case-count")).to_have_text("0 rollouts")
         chosen.select_option("")
-        expect(page.locator("#case-count")).to_have_text("14 cases")
+        expect(page.locator("#case-count")).to_have_text("14 rollouts")

@@ -25,7 +25,7 @@ def test_new_labels_cost_the_reader_nothing(report, fitted, tmp_path):  # noqa: 
 
     with serving(root) as server:
         page = report.open(f"{server.origin}/report.html#view=explorer&speed=0.25")
-        search, title = page.get_by_label("Search cases"), page.locator(".lane .title").first
+        search, title = page.get_by_label("Search rollouts"), page.locator(".lane .title").first
         page.locator("#filters").get_by_label("Outcome").select_option("failure")
         search.fill("drop")
         assert report.frames() == [30]
@@ -35,7 +35,7 @@ def test_new_labels_cost_the_reader_nothing(report, fitted, tmp_path):  # noqa: 
 
         # It comes by itself, and takes the open case off the list.
         label("drop_0")
-        expect(page.locator("#case-count")).to_have_text("5 cases")
+        expect(page.locator("#case-count")).to_have_text("5 rollouts")
         expect(title).to_contain_text(re.compile("^drop_0.*label: success"))
         assert video.evaluate("video => video.isConnected && !video.paused")
         assert abs(page.locator("#player").bounding_box()["y"] - before) < 1

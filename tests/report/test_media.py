@@ -145,7 +145,7 @@ def test_broken_footage_is_explained_and_never_bundled(report, tmp_path):
     make_run(tmp_path, rows, bundle=tmp_path / "bundle")
     assert [p.name for p in (tmp_path / "bundle").rglob("*") if p.is_file()] == ["report.html"]
     page = report.open((tmp_path / "bundle" / "report.html").as_uri())
-    expect(page.locator("#notices")).to_contain_text("6 cases have no video")
+    expect(page.locator("#notices")).to_contain_text("6 rollouts have no video")
     for number, reason in enumerate(reasons.values()):
         report.follow(f"case=manifest/default/stack/{number}")
         expect(page.locator(".camera")).to_contain_text(reason)

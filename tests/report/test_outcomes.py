@@ -17,7 +17,7 @@ def test_the_labels_fill_the_heat_map_the_mix_and_the_explorer(prm, report, tmp_
     expect(report.mark("mix-by-policy", "replay", "Succeeded: 9 of 100")).to_be_attached()
     for outcome, cases in (("success", 9), ("failure", 91), ("undecided", 0)):
         report.follow(f"#view=explorer&policy=replay&outcome={outcome}")
-        expect(page.locator("#case-count")).to_have_text(f"{cases} cases")
+        expect(page.locator("#case-count")).to_have_text(f"{cases} rollouts")
     if prm == "recorded":
         report.follow("#view=tasks&metric=SR")
         expect(

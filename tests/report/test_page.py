@@ -18,13 +18,13 @@ HOSTILE = "</script><img src=x onerror=alert(1)><!--data--> =1+1 50%_a&b 抓取 
 def test_the_first_screen_has_the_problems_then_figures_with_their_counts(report, study):
     page = report.open(file_url(study))
     expect(page.locator("#summary")).to_contain_text("13 of 14")
-    expect(page.locator("#notices .error")).to_contain_text("no_curve (steady, stack): The case")
+    expect(page.locator("#notices .error")).to_contain_text("no_curve (steady, stack): The rollout")
     expect(page.locator("#success")).to_be_in_viewport()
     headers = page.locator("#leaderboard-table thead button").all_inner_texts()
     assert [h.split("\n")[0] for h in headers[:5]] == [
         "Policy",
         "Success ↑",
-        "Cases",
+        "Rollouts",
         "SR ↑",
         "MP ↑",
     ]
@@ -167,7 +167,7 @@ def test_published_rollouts_open_on_the_missed_successes(report, tmp_path):
     page.locator("nav").get_by_label("Benchmark").select_option("RoboTwin")
     expect(page.locator("#leaderboard-table tr.section")).to_have_text(["RoboTwin"])
     warning.get_by_role("link").click()
-    expect(page.locator("#case-count")).to_have_text("6 cases")
+    expect(page.locator("#case-count")).to_have_text("6 rollouts")
     expect(page.locator("nav").get_by_label("Benchmark")).to_have_value("RoboTwin")
     expect(page.locator(".sampling")).to_contain_text("spread over the video")
 
@@ -176,7 +176,7 @@ def test_a_run_of_the_older_tool_gets_the_same_report(report, tmp_path):
     old = outside_data("data/rollouts/run_1.5")
     run = prm_judge.report(old, visualize_output_dir=tmp_path)
     page = report.open(file_url(run))
-    expect(page.locator("#case-count")).to_have_text(f"{len(run.results)} cases")
+    expect(page.locator("#case-count")).to_have_text(f"{len(run.results)} rollouts")
     expect(page.locator(".sampling")).to_contain_text("spread over the video")
 
 

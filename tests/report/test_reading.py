@@ -102,7 +102,7 @@ def test_focus_stays_and_a_control_keeps_only_its_own_keys(report, study):
 
 def test_a_link_to_nothing_says_so(report, study):
     page = report.open(f"{file_url(study)}#view=explorer&case=gone")
-    expect(page.locator("#lost")).to_contain_text("This run has no case gone")
+    expect(page.locator("#lost")).to_contain_text("This run has no rollout gone")
     report.follow("#view=explorer&q=nothing+matches")
     for key in ("e", "Space", "ArrowRight"):
         page.keyboard.press(key)

@@ -40,8 +40,8 @@ def test_labelling_by_keyboard_is_blind_and_leaves_the_manifest_alone(serve, tmp
         ready(page)
         page.keyboard.press("s" if greys_on_screen(page)[0] < 80 else "f")
     ready(page)
-    assert page.inner_text("#done") == "No case is left to label."
-    assert page.inner_text("#tally") == "6 of 6 cases in the random sample"
+    assert page.inner_text("#done") == "No rollout is left to label."
+    assert page.inner_text("#tally") == "6 of 6 rollouts in the random sample"
     labels = {r.key: (r.case.model, r.label) for r in prm_judge.open_run(site.root).results}
     assert set(labels.values()) == {
         ("secret_dark", "success"),
@@ -71,14 +71,14 @@ def test_labels_after_a_skip_join_the_sample_only_once_it_is_labelled(site, page
         ready(page)
         page.keyboard.press(key)
     ready(page)
-    assert page.inner_text("#tally") == "1 of 6 cases in the random sample · 2 waiting"
-    assert "You skipped 1 case" in page.inner_text("#note")
+    assert page.inner_text("#tally") == "1 of 6 rollouts in the random sample · 2 waiting"
+    assert "You skipped 1 rollout" in page.inner_text("#note")
     assert [line["drawn"] for line in site.lines(LABELS)] == ["random", "chosen", "chosen"]
     assert sample_as_analysed(site) == 1
     for key in "ks":
         page.keyboard.press(key)
         ready(page)
-    assert page.inner_text("#tally") == "4 of 6 cases in the random sample"
+    assert page.inner_text("#tally") == "4 of 6 rollouts in the random sample"
     assert [line["label"] for line in site.lines(LABELS)[3:]] == ["success", "failure", "failure"]
     assert sample_as_analysed(site) == 4
 
@@ -193,7 +193,7 @@ def test_the_least_sure_cases_come_first_and_stay_out_of_the_sample(serve, tmp_p
         ready(page)
         page.keyboard.press("s")
     ready(page)
-    assert page.inner_text("#tally") == "2 cases left"
+    assert page.inner_text("#tally") == "2 rollouts left"
     cases = [(r.case.model, r.case.case_id) for r in prm_judge.open_run(site.root).results]
     assert [name(line) for line in site.lines(LABELS)] == [cases[3], cases[4], cases[2]]
     assert {(line["drawn"], line.get("waiting")) for line in site.lines(LABELS)} == {

@@ -72,7 +72,7 @@ def test_an_unfair_trial_is_left_out_counted_and_can_come_back(site, page):
     press(page, "x")
     page.keyboard.type("someone's arm is in the scene")
     press(page, ["Enter", "s"])
-    assert page.inner_text("#tally") == "2 of 6 cases in the random sample"
+    assert page.inner_text("#tally") == "2 of 6 rollouts in the random sample"
     run = prm_judge.report(site.root)
     assert (len(run.results), sum(row["num_cases"] for row in run.leaderboard)) == (5, 5)
     assert run.summary["unfair"][0]["reason"] == "someone's arm is in the scene"

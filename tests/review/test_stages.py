@@ -65,7 +65,7 @@ def test_a_digit_is_an_answer_unless_it_counts_along_with_the_video(serve, tmp_p
     press(page, ["Enter", "Enter"])
     press(page, "q0")
 
-    assert page.inner_text("#tally") == "8 of 9 cases in the random sample"
+    assert page.inner_text("#tally") == "8 of 9 rollouts in the random sample"
     assert [(o.stage, o.stage_times, o.time_to_success, o.reason) for o in in_turn(site)] == [
         ("place", {}, None, None),
         ("reach", {}, None, None),
@@ -103,7 +103,7 @@ def test_untimed_successes_come_first_and_get_their_time(serve, tmp_path, page):
     site = serve(make_run(tmp_path, edit=edit, measure="time"))
     assert prm_judge.open_run(site.root).verdicts[0].next_step.count == 3
     page.goto(f"{site.url}/label")
-    for left in ("3 cases", "2 cases", "1 case"):
+    for left in ("3 rollouts", "2 rollouts", "1 rollout"):
         ready(page)
         assert page.inner_text("#tally") == f"{left} left"
         if page.is_visible("#success-now"):
@@ -111,7 +111,7 @@ def test_untimed_successes_come_first_and_get_their_time(serve, tmp_path, page):
         else:
             page.fill("#time_to_success", "1:05")
             press(page, ["Enter", "s"])
-    assert page.inner_text("#tally") == "0 of 6 cases in the random sample"
+    assert page.inner_text("#tally") == "0 of 6 rollouts in the random sample"
     assert sorted(outcome.time_to_success for outcome in in_turn(site)) == [65, 100, 100]
 
     press(page, "ic")

@@ -97,7 +97,7 @@ def progress(rows):
 def test_each_fault_is_a_case_error_after_bounded_retries(tmp_path, server):
     faults = {
         "failed 3 times: HTTP 500, Internal Server Error": (500, b"Internal Server Error"),
-        "refused the case: HTTP 413, Too Large": (413, b"Too Large"),
+        "refused the rollout: HTTP 413, Too Large": (413, b"Too Large"),
         "no connection": None,
         "no reply within 2 s": "late",
         "not a JSON object": b"<html>",

@@ -132,7 +132,7 @@ def test_a_task_scored_zero_throughout_is_put_down_to_the_judge(tmp_path):
     idle = policy("a", [0, 0], "dark") + policy("b", [0.7], "dark") + policy("a", [0], "alone")
     flat = warning(judged(tmp_path, white + idle), "flat_task")
     assert len(flat.cases) == 20
-    assert "flat on white (20 cases), despite 3 labelled successes" in flat.message
+    assert "flat on white (20 rollouts), despite 3 labelled successes" in flat.message
 
 
 def test_oscillation_is_flagged_before_smoothing_and_without_labels(tmp_path):

@@ -30,7 +30,7 @@ def test_curves_rankings_settings_and_cases_are_set_side_by_side(tmp_path):
     assert json.loads(prmjudge("compare", a, b, "--json").stdout) == found
     shown = prmjudge("compare", a, b, "--top", "1").stdout
     assert "success_threshold: 0.99 in A, 0.65 in B" in shown
-    assert "A: a > b" in shown and "B: b > a" in shown and "only in A: 1 case" in shown
+    assert "A: a > b" in shown and "B: b > a" in shown and "only in A: 1 rollout" in shown
     assert "a-stack-0" in shown and "b-stack-1" not in shown
     assert contents(tmp_path) == before
 
@@ -85,5 +85,5 @@ def test_a_failed_case_is_left_out_and_named(tmp_path):
 
 def test_runs_of_different_cases_are_refused(tmp_path):
     a, b = (judged(tmp_path / model, policy(model, [1])).root for model in "ab")
-    assert "no case in common" in prmjudge("compare", a, b, status=2).stderr
+    assert "no rollout in common" in prmjudge("compare", a, b, status=2).stderr
     assert "not a run folder" in prmjudge("compare", a, tmp_path, status=2).stderr

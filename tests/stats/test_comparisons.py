@@ -93,7 +93,7 @@ def test_failed_cases_are_stated(tmp_path):
     run = judged(tmp_path, [*policy("a", [0.8] * 4), *policy("b", [0.5] * 4), broken])
     row = comparison(run, "MP")
     assert row["difference"] == pytest.approx(0.3) and row["failed_b"] == 1
-    assert "1 failed case" in row["sentence"]
+    assert "1 failed rollout" in row["sentence"]
     assert "any outcome of the rollouts that were not judged" in run.verdicts[0].basis
 
 

@@ -55,8 +55,8 @@ def test_a_file_as_people_type_it(tmp_path):
     [
         ('{"case_id": "x", "lab', "not valid JSON"),
         ('{"label": "success"}', "no case_id"),
-        ('{"case_id": "y", "label": "success"}', "no case with case_id 'y'"),
-        ('{"case_id": "x", "label": "success"}', "2 cases have the case_id 'x'. Add model."),
+        ('{"case_id": "y", "label": "success"}', "no rollout with case_id 'y'"),
+        ('{"case_id": "x", "label": "success"}', "2 rollouts have the case_id 'x'. Add model."),
         ('{"case_id": "x", "model": "a"}', "no label"),
         ('{"case_id": "x", "model": "a", "label": "maybe"}', "as success or failure"),
         ('{"case_id": "x", "model": "a", "label": 1, "drawn": "lot"}', "drawn is 'lot'"),

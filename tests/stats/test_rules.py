@@ -202,7 +202,7 @@ def test_a_merge_of_an_unfinished_shard_fails(tmp_path):
     planned += [planned[0] | {"case_id": name} for name in "xy"]
     (root / "discovery_manifest.json").write_text(json.dumps(planned))
     done = prmjudge("merge", root, "--run-root", tmp_path / "merged", status=1)
-    assert "the run lacks 2 cases" in done.stdout and "Nothing more" not in done.stdout
+    assert "the run lacks 2 rollouts" in done.stdout and "Nothing more" not in done.stdout
 
 
 @pytest.mark.parametrize("marked", [3, 7])
@@ -213,7 +213,9 @@ def test_marks_of_one_outcome_give_no_rate(tmp_path, marked):
     assert (verdict.next_step.kind, verdict.next_step.count) == ("label", 10 - marked)
 
 
-@pytest.mark.parametrize(("other", "cause"), [("dim", "every case"), ("bright", "no policy has")])
+@pytest.mark.parametrize(
+    ("other", "cause"), [("dim", "every rollout"), ("bright", "no policy has")]
+)
 def test_a_view_with_nothing_to_compare_names_the_cause(tmp_path, other, cause):
     cases = labelled("a", [1, 0], "one", light="dim") + labelled("a", [1, 1], "two", light=other)
     run = by_default(tmp_path, cases, by="light")
@@ -344,7 +346,7 @@ def test_one_failed_case_does_not_hold_up_the_labels(tmp_path):
 def test_a_stored_merge_that_only_warned_of_its_shards_is_partial(tmp_path):
     root = by_default(tmp_path, labelled("a", [1] * 20) + labelled("b", [0] * 20)).root
     params = read_json(root / "run_params.json")
-    message = "The merge lacks shards [1, 3], so its figures leave their cases out."
+    message = "The merge lacks shards [1, 3], so its figures leave their rollouts out."
     params["source_warnings"] = [{"code": "missing_shards", "message": message}]
     (root / "run_params.json").write_text(json.dumps(params))
     assert "shards 1 and 3" in prmjudge("report", "--run-root", root, status=1).stdout

@@ -159,7 +159,7 @@ def test_unjudged_cases_make_no_winner_unless_they_are_labelled(tmp_path):
     run = judged(tmp_path / "1", a[:22] + broken + b)
     row = comparison(run, "SR")
     assert (row["leader"], ends(row), row["p_value"]) == (None, [-23, 61], 1)
-    assert "the cases that failed, then judge them" in run.verdicts[0].next_step.text
+    assert "the rollouts that failed, then judge them" in run.verdicts[0].next_step.text
     labelled = [row | {"label": row["progress"][-1] == 1} for row in a[:22] + broken + b]
     assert ends(comparison(judged(tmp_path / "2", labelled), "SR")) == [-23, 23]
 
@@ -306,7 +306,7 @@ def test_a_troubled_run_ends_on_one_screen_too(tmp_path):
     )
     lines = done.stdout.splitlines()
     assert len(lines) <= 20 and max(map(len, lines)) <= 120
-    assert "9 cases failed" in lines[0] and "More in the report" in done.stdout
+    assert "9 rollouts failed" in lines[0] and "More in the report" in done.stdout
 
 
 @pytest.mark.parametrize("judge", ["dopamine", "robometer", "vlm", "embedding", "recorded"])

@@ -517,7 +517,7 @@ def _ignore(_problem: str) -> None:
 class _NoSuchCase(ValueError):
     def __init__(self, names: dict[str, str]) -> None:
         named = ", ".join(f"{field} {text[:80]!r}" for field, text in names.items())
-        super().__init__(f"the run has no case with {named}. Correct the line, or remove it.")
+        super().__init__(f"the run has no rollout with {named}. Correct the line, or remove it.")
         self.names = names
 
 
@@ -552,7 +552,7 @@ class _CaseFinder:
         if len(matches) > 1:
             field = "case_id" if "case_id" in given else "trial"
             raise ValueError(
-                f"{len(matches)} cases have the {field} {given[field]!r}. "
+                f"{len(matches)} rollouts have the {field} {given[field]!r}. "
                 f"Add {self._differing(fields, names)}."
             )
         return matches[0]

@@ -169,7 +169,9 @@ class EvalCase:
             return self.clips.get(view) or Clip(self.videos[view])
         if view in self.remote_videos:
             raise CaseError(f"{view} is a URL. Download {self.remote_videos[view]} to judge it.")
-        raise CaseError(f"The case has no {view}. Its views: {', '.join(self.videos) or 'none'}.")
+        raise CaseError(
+            f"The rollout has no {view}. Its views: {', '.join(self.videos) or 'none'}."
+        )
 
     def output_dir(self, run_root: str | os.PathLike[str]) -> Path:
         return Path(run_root, case_folder(self.benchmark, self.model, self.task_name, self.case_id))

@@ -78,9 +78,9 @@ def _trace_faults(result: CaseResult, planned: int | None) -> Sequence[str]:
     if planned is not None and planned != len(trace.progress) + len(trace.gaps):
         faults.append(f"{name}: plan_case said {planned} points, not {len(trace.progress)}")
     if trace.frame_indices and not all(0 <= index < FRAMES for index in trace.frame_indices):
-        faults.append(f"{name}: frame_indices must count from the episode's first frame")
+        faults.append(f"{name}: frame_indices must count from the rollout's first frame")
     if trace.timestamps and not 0 <= trace.timestamps[0] <= trace.timestamps[-1] <= FRAMES / FPS:
-        faults.append(f"{name}: timestamps must be seconds from the episode's start")
+        faults.append(f"{name}: timestamps must be seconds from the rollout's start")
     if trace.success_probs and not all(0 <= p <= 1 for p in trace.success_probs):
         faults.append(f"{name}: success_probs must lie in [0, 1]")
     return faults

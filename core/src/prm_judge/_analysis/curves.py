@@ -95,7 +95,7 @@ def _inferred(peak: float, in_percent: list[CaseResult]) -> str:
         raise CaseError(
             f"The curve's scale is ambiguous: it peaks at {peak:g}, while others, such as "
             f"{in_percent[0].case.case_id}, are out of 100. Give --normalize 0_100, or state "
-            "each case's source_scale."
+            "each rollout's source_scale."
         )
     return "0_1"
 

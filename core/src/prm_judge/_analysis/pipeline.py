@@ -50,16 +50,16 @@ def _opened(stored: StoredRun, plan: Plan) -> Run:
     if stored.damage:
         notes += Notes.warning(
             "run_damaged",
-            f"{stored.damage[0]} Each case that has another intact record was restored from it.",
+            f"{stored.damage[0]} Each rollout that has another intact record was restored from it.",
         )
     if unfinished := sum(case.key not in stored.records for case in stored.cases):
         notes += Notes.warning(
             "run_incomplete",
-            f"The run stopped with {count(unfinished, 'case')} not judged, so its figures are "
+            f"The run stopped with {count(unfinished, 'rollout')} not judged, so its figures are "
             f"partial. Run the same command with {root_flag(stored.root)} to go on.",
         )
     if shards := stored.params.get("missing_shards"):
-        message = f"The merge lacks shards {shards}, so its figures leave their cases out."
+        message = f"The merge lacks shards {shards}, so its figures leave their rollouts out."
         notes += Notes.warning("missing_shards", message)
     columns = [*stored.params.get("columns", ()), *plan.settings["columns"]]
     run = Run(

@@ -68,7 +68,9 @@ def read_judged(root: Path) -> StoredRun:
     stored = stored_run.read_run(root)
     # One that `watch` has begun has yet to see a rollout.
     if not stored.records and "sequential" not in stored.params:
-        raise PrmJudgeError(f"{root} has no judged case yet. Use `prmjudge run --run-root` on it.")
+        raise PrmJudgeError(
+            f"{root} has no judged rollout yet. Use `prmjudge run --run-root` on it."
+        )
     return stored
 
 

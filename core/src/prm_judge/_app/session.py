@@ -463,7 +463,7 @@ class Session:
 
 def _kept_scores(errors: dict[str, str]) -> Notice:
     message = (
-        f"{count(len(errors), 'case')} could not be judged again, so the stored scores stand. "
+        f"{count(len(errors), 'rollout')} could not be judged again, so the stored scores stand. "
         f"The first cause: {next(iter(errors.values()))}"
     )
     return Notice("stored_scores_kept", message, errors)

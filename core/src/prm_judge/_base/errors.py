@@ -63,19 +63,19 @@ def disk_errors_explained() -> Iterator[None]:
         place = f" ({error.filename})" if error.filename else ""
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise PrmJudgeError(
-                f"The disk is full: {error.strerror}{place}. Finished cases are safe. Free some "
+                f"The disk is full: {error.strerror}{place}. Finished rollouts are safe. Free some "
                 "space, then run the same command on the same --run-root."
             ) from error
         raise PrmJudgeError(f"{error.strerror or error}{place}. Check the path.") from error
 
 
-def refuse_problems(problems: Sequence[str], subject: str = "cases") -> None:
+def refuse_problems(problems: Sequence[str], subject: str = "rollouts") -> None:
     if len(problems) == 1:
         raise PrmJudgeError(problems[0])
     if problems:
         lines = [f"The {subject} have {len(problems)} problems:", *_each_once(problems)]
         if len(lines) > _PROBLEMS_SHOWN + 1:
-            more = "... and more, which --dry-run lists." if subject == "cases" else "..."
+            more = "... and more, which --dry-run lists." if subject == "rollouts" else "..."
             lines[_PROBLEMS_SHOWN + 1 :] = [more]
         raise PrmJudgeError("\n  ".join(lines))
 

@@ -27,12 +27,14 @@ def as_source(given: Any) -> Any:
         return InMemory([], table.to_dict("records"))
     items = given if isinstance(given, list | tuple) else [given]
     if not items:
-        raise PrmJudgeError("The list of cases is empty.")
+        raise PrmJudgeError("The list of rollouts is empty.")
     # A run renames and trims its cases, and the caller's must not change.
     cases = [copy.copy(item) for item in items if isinstance(item, EvalCase)]
     rows = [item for item in items if isinstance(item, Mapping)]
     if cases or rows:
         if len(items) not in (len(cases), len(rows)):
-            raise PrmJudgeError("Give paths, cases or dictionaries, but not a mix of them.")
+            raise PrmJudgeError(
+                "Give paths, EvalCase objects or dictionaries, but not a mix of them."
+            )
         return InMemory(cases, rows)
     return given

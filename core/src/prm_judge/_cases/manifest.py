@@ -366,7 +366,7 @@ class _Line:
         progress_path = self._get(self._path, "progress_path")
         label, marks = self._label()
         case = EvalCase(
-            case_id=self._required("Give each case an id.", "case_id", "id"),
+            case_id=self._required("Give each rollout an id.", "case_id", "id"),
             task=task,
             task_name=task_name,
             videos={view: clip.path for view, clip in views.items()},

@@ -188,8 +188,8 @@ def refuse_renaming(
         if root and new and old.clip().is_whole and new.clip().is_whole:
             raise PrmJudgeError(
                 f"The run has a label for {old.key}, which would now be called {new.key} and lose "
-                f"it. To keep the run's own cases, give {root / 'discovery_manifest.json'} as the "
-                "source. Or choose a new --run-root."
+                f"it. To keep the run's own rollouts, give {root / 'discovery_manifest.json'} as "
+                "the source. Or choose a new --run-root."
             )
 
 
@@ -245,8 +245,10 @@ def filter_cases(loaded: LoadedCases, options: CaseOptions) -> list[EvalCase]:
     ]
     if not cases and not loaded.problems:
         if loaded.cases:
-            raise PrmJudgeError(f"The filters keep none of {len(loaded.cases)} cases. Loosen them.")
-        raise PrmJudgeError(f"{', '.join(options.manifest)} holds no cases. Write one a line.")
+            raise PrmJudgeError(
+                f"The filters keep none of {len(loaded.cases)} rollouts. Loosen them."
+            )
+        raise PrmJudgeError(f"{', '.join(options.manifest)} holds no rollouts. Write one a line.")
     return cases[: options.limit]
 
 
@@ -386,7 +388,7 @@ def _without_duplicates(cases: list[EvalCase], problems: list[str]) -> list[Eval
         if (earlier := first.setdefault(case.key, case)) is not case:
             problems.append(
                 f"{case.origin}: case_id: {case.case_id} is already at {earlier.origin}, with the "
-                "same benchmark, model and task. Give it another id, or name each source's "
+                "same benchmark, policy and task. Give it another id, or name each source's "
                 "policy with NAME=PATH."
             )
     return list(first.values())

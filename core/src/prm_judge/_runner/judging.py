@@ -38,7 +38,7 @@ _BAR = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
 _WORTH_A_GLANCE = 10
 _QUICKLY_OPENED = 300
 """Opening a video takes a process, and the first page waits for all of them."""
-_NOT_JUDGED_AGAIN = "The run stopped before it judged this case again. Resume the run."
+_NOT_JUDGED_AGAIN = "The run stopped before it judged this rollout again. Resume the run."
 
 
 @attrs.define(slots=False)
@@ -141,7 +141,7 @@ class Judging:
             for done, record in enumerate(self.collect(), 1):
                 errors += record.error is not None
                 failed = f", {errors} failed" if errors else ""
-                bar.set_postfix_str(f"{done}/{len(costs)} cases{failed}", refresh=False)
+                bar.set_postfix_str(f"{done}/{len(costs)} rollouts{failed}", refresh=False)
                 bar.update(min(costs[record.folder], total - bar.n))
 
     def _surveys(self, cases: Sequence[EvalCase], folders: Mapping[str, str]) -> list[Survey]:
@@ -187,14 +187,14 @@ class Judging:
         )
         others = "".join(f", {number} {state}" for state, number in states.items())
         if waiting or others:
-            log.info("Cases: %d to judge with %s%s.", waiting, self.judge.name, others)
+            log.info("Rollouts: %d to judge with %s%s.", waiting, self.judge.name, others)
         # Said now, while stopping still saves the GPU time.
         for warning in merged(
             attrs.evolve(warning, cases=(survey.task.case.key,))
             for survey in surveys
             for warning in survey.warnings
         ):
-            log.warning("%s: %s", count(len(warning.cases), "case"), warning.message)
+            log.warning("%s: %s", count(len(warning.cases), "rollout"), warning.message)
 
     def _retire_labels(self, surveys: list[Survey]) -> None:
         """A label typed by hand names no video, so the file is told which one it was for."""

@@ -160,7 +160,7 @@ class Scheduler:
             seat.worker.stop()
         (self._seats if seat.started else self._empty_seats).remove(seat)
         log.warning(
-            "%s failed %d cases in a row that other workers scored, so the run goes on without "
+            "%s failed %d rollouts in a row that other workers scored, so the run goes on without "
             "it. Check its device. Its last error: %s",
             _name(seat.slot),
             FAILURES_IN_A_ROW,
@@ -208,7 +208,7 @@ class Scheduler:
                 "Check its memory and any message above."
             )
         if seat.jobs and seat.jobs[0].has_killed:
-            error = f"The worker failed twice on this case, and last {fate}."
+            error = f"The worker failed twice on this rollout, and last {fate}."
             seat.jobs[0].prediction = Prediction(error=error)
             self._final += self._triage.blame_cases([seat.jobs.popleft()])
         elif seat.jobs:

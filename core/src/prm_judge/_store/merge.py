@@ -35,7 +35,7 @@ def merged_run(runs: Sequence[StoredRun], root: Path) -> StoredRun:
             if case.key in owners:
                 raise PrmJudgeError(
                     f"{case.key} is in both {owners[case.key].root} and {run.root}, and would "
-                    "count twice. Merge runs of different cases."
+                    "count twice. Merge runs of different rollouts."
                 )
             owners[case.key] = run
     cases = _in_manifest_order(runs)

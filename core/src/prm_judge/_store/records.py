@@ -63,7 +63,7 @@ def case_from_json(row: dict[str, Any], locate: Locate) -> EvalCase:
 def _record_fields(row: dict[str, Any]) -> dict[str, Any]:
     folder, trace, earlier = row["folder"], row.get("trace"), row.get("earlier")
     if folder.startswith("/") or ".." in folder.split("/"):
-        raise ValueError(f"the case folder {folder} lies outside the run")
+        raise ValueError(f"the rollout folder {folder} lies outside the run")
     if trace and not row.get("scale_stated"):
         trace = trace | {"source_scale": None}  # it was inferred, and may be inferred anew
     return row | {

@@ -32,7 +32,7 @@ def _trace_notes(run: Run) -> Notes:
         notes += Notes.warning(
             "judge_gaps",
             f"The judge gave no score for {count(missing, 'sample')} in "
-            f"{count(len(gapped), 'case')}; their curves skip those points. "
+            f"{count(len(gapped), 'rollout')}; their curves skip those points. "
             f"The first cause: {gapped[0][1][0].reason}",
             [rollout for rollout, _ in gapped],
         )
@@ -45,8 +45,8 @@ def _trace_notes(run: Run) -> Notes:
     if run.rule.source == "judge" and uncalled:
         notes += Notes.warning(
             "no_success_probability",
-            f"The judge gave no success probability for {len(uncalled)} of {len(traces)} "
-            "cases, so SR leaves them out. To go by their curves, use --success-source progress.",
+            f"The judge gave no success probability for {len(uncalled)} of {len(traces)} rollouts, "
+            "so SR leaves them out. To go by their curves, use --success-source progress.",
             uncalled,
         )
     return notes
@@ -64,14 +64,14 @@ def _curve_notes(run: Run) -> Notes:
         notes += Notes.warning(
             "flat_task",
             f"Every curve is flat on {listed([task for _, task in flat])} "
-            f"({count(len(rollouts), 'case')}){despite}. The judge may not see "
+            f"({count(len(rollouts), 'rollout')}){despite}. The judge may not see "
             "this task or robot at all, so watch a few videos before blaming the policies.",
             rollouts,
         )
     if oscillating := [rollout for rollout in run.scored if _oscillates(rollout)]:
         notes += Notes.warning(
             "oscillating_curves",
-            f"In {count(len(oscillating), 'case')} the curve jumps back and forth by "
+            f"In {count(len(oscillating), 'rollout')} the curve jumps back and forth by "
             f"{_SWING:.0%} or more before smoothing. That is more often the judge than the robot: "
             "watch the videos, and check the judge's checkpoint and prompt.",
             oscillating,
@@ -123,7 +123,7 @@ def _sampling_notes(tasks: dict[tuple[str, str], list[CaseResult]]) -> Notes:
     if uneven:
         notes += Notes.warning(
             "uneven_sampling",
-            f"In {count(len(uneven), 'case')} the samples are unevenly spaced. {_DEPENDENT}, so "
+            f"In {count(len(uneven), 'rollout')} the samples are unevenly spaced. {_DEPENDENT}, so "
             "check the recordings for dropped frames.",
             uneven,
         )

@@ -30,7 +30,7 @@ _MESSAGES = {
     "black_recording": "Black throughout, which is a fault of the recording, and so left out "
     "unless it has a label: {}. Record again, or choose another view with --camera.",
     "foreign_frames": "Judged without the frames at an end that are blank or lie past a cut, such "
-    f"as the next episode's first: {{}}. {_OFF}",
+    f"as the next rollout's first: {{}}. {_OFF}",
     "cuts_inside": "Judged as one rollout, though a cut inside suggests several: {}. Give "
     "--split cuts, or --split FILE=cuts:FRAME to say where, or --split none.",
     "frozen_recording": "The picture stands still for over half of the time, so the robot did not "

@@ -62,7 +62,7 @@ def _estimate(estimate: Estimate) -> str:
         duration = f"{max(1, seconds):.0f} s"
     else:
         duration = f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
-    text = f"Judging {count(estimate.cases, 'case')} should take about {duration} on "
+    text = f"Judging {count(estimate.cases, 'rollout')} should take about {duration} on "
     text += count(estimate.workers, "worker")
     if estimate.prompt_tokens is not None:
         text += f", and {estimate.prompt_tokens:,} prompt tokens"

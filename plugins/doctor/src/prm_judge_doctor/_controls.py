@@ -144,7 +144,7 @@ def _least_alike(task: str, tasks: Sequence[str]) -> str:
     return min(others or _UNRELATED_TASKS, key=overlap)
 
 
-def verdict(control: Control, pairs: Sequence[tuple[Curve, Curve]], errors: Sequence[str]) -> Check:
+def checked(control: Control, pairs: Sequence[tuple[Curve, Curve]], errors: Sequence[str]) -> Check:
     """A control passes on most of its rollouts, since any judge is sometimes wrong."""
     if not pairs:
         return Check(

@@ -193,7 +193,7 @@ class Examination:
             for (_, original), record in zip(rollouts, records, strict=True)
             if record.trace
         ]
-        return controls.verdict(control, pairs, [r.error for r in records if r.error])
+        return controls.checked(control, pairs, [r.error for r in records if r.error])
 
     def _goes_by_pictures(self, case: EvalCase) -> bool:
         planner = self._judge.planner

@@ -50,7 +50,7 @@ def _lines(ranking: dict[str, Any]) -> Iterator[str]:
         yield f"Warning [{warning['code']}]: {warning['message']}\n"
     for number, rows in itertools.groupby(ranking["models"], lambda row: row["group"]):
         yield _heading(ranking["groups"], number)
-        yield f"Rank  Log-ability     SE  {'95% interval':>16}     Wins   Losses     Ties  Model"
+        yield f"Rank  Log-ability     SE  {'95% interval':>16}     Wins   Losses     Ties  Policy"
         yield from map(_row, rows)
         yield ""
     ties = f"{ranking['num_ties']:,}, {TIE_RULES[ranking['ties']]}"

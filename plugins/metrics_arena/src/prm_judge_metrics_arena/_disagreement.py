@@ -93,7 +93,7 @@ def _case_finding(cases: list[Row], scored: int, least_gap: float) -> str:
     causes = ", ".join(f"{count:,} {phrases[cause]}" for cause, count in counts.items() if count)
     return (
         f"MP and TAIL are {100 * least_gap:g} points or more apart in {len(cases):,} of "
-        f"{scored:,} cases: {causes}."
+        f"{scored:,} rollouts: {causes}."
     )
 
 

@@ -29,7 +29,7 @@ class ArenaMetrics(Stages):
         if gapped := [r for r, size in windows.items() if _has_gap_in_window(r, size)]:
             notes += Notes.warning(
                 "tail_gaps",
-                f"In {len(gapped):,} of {len(windows):,} cases the judge gave no score for part "
+                f"In {len(gapped):,} of {len(windows):,} rollouts the judge gave no score for part "
                 "of the final window, so TAIL averages earlier points and may miss the ending.",
                 gapped,
             )

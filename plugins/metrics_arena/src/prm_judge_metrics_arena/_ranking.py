@@ -76,7 +76,7 @@ def _count(votes: Iterable[Vote], *, by_task: bool) -> tuple[list[str], Tally]:
     if len(names) > _MOST_POLICIES:
         raise PrmJudgeError(
             f"The votes name {len(names):,} policies, over the limit of {_MOST_POLICIES:,}. "
-            "Check that model_a and model_b hold policies, not case ids."
+            "Check that model_a and model_b hold policies, not rollouts' ids."
         )
     number = {name: index for index, name in enumerate(names)}
     tasks = {task: index for index, task in enumerate(dict.fromkeys(key[3] for key in counts))}

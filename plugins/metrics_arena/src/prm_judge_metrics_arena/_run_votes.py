@@ -117,12 +117,12 @@ def _finding(benchmark: str, ranking: dict[str, Any], agreement: list[Row]) -> l
     if not groups:
         return []
     leaders = " and ".join([row["model"] for row in ranking["models"] if row["rank"] == 1])
-    verdict = f"put {leaders} first"
+    finding = f"put {leaders} first"
     if groups[0]["penalty"]:
-        verdict += " in a penalised fit"
+        finding += " in a penalised fit"
     if len(groups) > 1:
-        verdict = f"rank {len(groups)} groups of policies separately"
-    sentence = f"The votes on {benchmark} ({ranking['num_votes']:,} cast) {verdict}"
+        finding = f"rank {len(groups)} groups of policies separately"
+    sentence = f"The votes on {benchmark} ({ranking['num_votes']:,} cast) {finding}"
     shares = [
         f"with {row['measure']} on {row['pairs_alike']:,} of {row['pairs']:,}"
         for row in agreement

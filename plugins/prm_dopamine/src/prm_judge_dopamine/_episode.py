@@ -120,7 +120,7 @@ class Episode:
                 if frame.nbytes * len(self.samples) * len(self.clips) > _MAX_FRAME_BYTES:
                     raise CaseError(
                         f"{len(self.samples):,} samples of {clip.path} pass the limit of 16 GiB "
-                        "of frames for a case. Raise --frame-interval."
+                        "of frames for a rollout. Raise --frame-interval."
                     )
                 if frame.shape != (shape := shape or frame.shape):
                     raise CaseError(f"{clip.path} changes size part-way. Export it at one size.")

@@ -25,7 +25,7 @@ BUILTIN_PROMPT = Notice(
 _VIEWS_DIFFER = Notice(
     "views_differ_in_length",
     "The camera views differ in length, so only as many frames as the shortest has were "
-    "sampled. Check that they show the same episode at the same frame rate.",
+    "sampled. Check that they show the same rollout at the same frame rate.",
 )
 _NO_GOAL = Notice(
     "backward_without_goal",

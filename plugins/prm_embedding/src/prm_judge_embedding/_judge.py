@@ -170,14 +170,14 @@ def _goal_image(case: EvalCase) -> Path | None:
     """None if the case has references, which are used instead. Raises if it can't be judged."""
     if len(case.reference_videos) > _REFERENCES_KEPT:
         raise CaseError(
-            f"The case has {len(case.reference_videos)} reference_videos, and the limit is "
+            f"The rollout has {len(case.reference_videos)} reference_videos, and the limit is "
             f"{_REFERENCES_KEPT}. Keep a few that start in different ways."
         )
     if case.reference_videos:
         return None
     if case.goal_image is None:
         raise CaseError(
-            "The embedding judge has nothing to compare the video with. Give the case "
+            "The embedding judge has nothing to compare the video with. Give the rollout "
             "reference_videos (successful demonstrations from the same camera) or a goal_image."
         )
     return case.goal_image

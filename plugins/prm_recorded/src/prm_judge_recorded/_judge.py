@@ -52,13 +52,15 @@ class RecordedJudge(BasePRMAdapter):
             return CasePlan(points=len(case.progress), cost=1)
         interval = self._interval or case.frame_interval or _MODEL_JUDGES_INTERVAL
         samples = frames.sample_indices(frames.probe(case.clip()).frame_count, interval)
-        note = f"at --frame-interval {interval}; no recorded curve, so it needs a model judge"
+        note = (
+            f"at --frame-interval {interval}; no recorded curve, so it needs a judge with a model"
+        )
         return CasePlan(points=len(samples) - 1, cost=1, note=note)
 
     def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:
         if case.progress is None:
             raise CaseError(
-                "The case has no recorded curve. Give it progress or progress_path, or choose a "
+                "The rollout has no recorded curve. Give it progress or progress_path, or choose a "
                 "judge that reads video with --prm."
             )
         said = _said_earlier(case)

@@ -68,7 +68,7 @@ def load_run(path: Path, _options: object) -> LoadedCases:
     # What took the figures away there does so here.
     loaded.warnings += (Notice(**one) for one in run.params.get("source_warnings", ()))
     if run.unfinished:
-        lacking = count(run.unfinished, "case")
+        lacking = count(run.unfinished, "rollout")
         loaded.problems.append(f"{path} has {lacking} left to judge. Resume it, or leave it out.")
     return loaded
 

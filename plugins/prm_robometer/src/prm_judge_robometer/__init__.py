@@ -13,7 +13,7 @@ def _serve(options: ServerOptions) -> None:
 
 @hookimpl
 def prmjudge_judges() -> list[Judge]:
-    summary = "RoboMeter: scores each frame with the episode so far, in process or on a server."
+    summary = "RoboMeter: scores each frame with the rollout so far, in process or on a server."
     return [Judge("robometer", RoboMeterJudge, options=JudgeOptions, help=summary)]
 
 

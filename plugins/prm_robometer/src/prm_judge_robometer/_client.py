@@ -101,7 +101,9 @@ class Client:
                 body = self._call("POST", _protocol.EVALUATE_ROUTE, **request)
                 return _protocol.read_reply(body, len(samples), len(samples[0].frames))
             except _Refused as error:
-                raise CaseError(f"The server at {self.address} refused the case: {error}") from None
+                raise CaseError(
+                    f"The server at {self.address} refused the rollout: {error}"
+                ) from None
             except ValueError as error:
                 cause, self._is_in_doubt = str(error).rstrip("."), True
             # RoboMeter's own server answers any fault, this one included, with a bare 500.

@@ -14,7 +14,7 @@ from prm_judge.prm.base import BatchedAdapter, CaseInputs, CasePlan, Prepared, W
 from prm_judge.schema import EvalCase, Notice, ProgressTrace
 from prm_judge_vlm._options import KEY_VARIABLE, VlmOptions
 from prm_judge_vlm._prompt import Episode, data_url, read_guide
-from prm_judge_vlm._replies import Miss, Score, Verdict, read_scores
+from prm_judge_vlm._replies import Miss, Reading, Score, read_scores
 from prm_judge_vlm._sampling import Request, plan_requests, sample_frames
 from prm_judge_vlm._scene import describe_states
 from prm_judge_vlm._trace import Exchange, build_trace
@@ -29,8 +29,8 @@ _NO_ENDPOINT = (
 )
 _NO_STATES = Notice(
     "vlm_no_states",
-    "Cases without states are judged from their images alone. Give them states, or use "
-    "--vlm-states none to judge every case that way.",
+    "Rollouts without states are judged from their images alone. Give them states, or use "
+    "--vlm-states none to judge every rollout that way.",
 )
 
 
@@ -120,21 +120,21 @@ class VlmJudge(BatchedAdapter[Future[Exchange], Exchange]):
     def _exchange(self, episode: Episode, request: Request) -> Exchange:
         assert self._endpoint is not None
         replies, complaint = [], None
-        verdicts: dict[int, Verdict] = {}
+        readings: dict[int, Reading] = {}
         for _ in range(1 + self._options.vlm_reasks):
             reply = self._endpoint.ask(episode.message(request, complaint), request.asked)
             replies.append(reply)
-            pending = [i for i in request.asked if not isinstance(verdicts.get(i), Score)]
+            pending = [i for i in request.asked if not isinstance(readings.get(i), Score)]
             if reply.miss:
-                verdicts |= dict.fromkeys(pending, reply.miss)
+                readings |= dict.fromkeys(pending, reply.miss)
             else:
-                verdicts |= read_scores(reply.text, pending)
-            miss = next((v for v in verdicts.values() if isinstance(v, Miss)), None)
+                readings |= read_scores(reply.text, pending)
+            miss = next((v for v in readings.values() if isinstance(v, Miss)), None)
             if miss is None or miss.retryable:
                 break
             # The cause's first sentence; any other is a remedy, meant for the user.
             complaint = miss.cause.partition(". ")[0]
-        return Exchange(request, replies, verdicts)
+        return Exchange(request, replies, readings)
 
     def _states_file(self, case: EvalCase) -> Path | None:
         return None if self._options.vlm_states == "none" else case.states

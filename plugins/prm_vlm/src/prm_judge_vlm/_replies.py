@@ -22,7 +22,7 @@ class Miss(NamedTuple):
     retryable: bool = False
 
 
-Verdict = Score | Miss
+Reading = Score | Miss
 
 
 def response_format(ids: list[int]) -> dict[str, Any]:
@@ -42,8 +42,8 @@ def _strict_object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, **closed}
 
 
-def read_scores(text: str, ids: list[int]) -> dict[int, Verdict]:
-    """A verdict for each id. Entries are matched by id, never by position."""
+def read_scores(text: str, ids: list[int]) -> dict[int, Reading]:
+    """A reading for each id. Entries are matched by id, never by position."""
     entries = _entries(text)
     if entries is None:
         return dict.fromkeys(ids, Miss("The reply is not the JSON that was asked for."))
@@ -51,7 +51,7 @@ def read_scores(text: str, ids: list[int]) -> dict[int, Verdict]:
     for entry in entries:
         if isinstance(entry, dict):
             by_id[_number(entry.get("id"))].append(entry)
-    return {frame_id: _verdict(by_id[frame_id]) for frame_id in ids}
+    return {frame_id: _reading(by_id[frame_id]) for frame_id in ids}
 
 
 def _entries(text: str) -> list[Any] | None:
@@ -67,7 +67,7 @@ def _entries(text: str) -> list[Any] | None:
     return entries if isinstance(entries, list) else None
 
 
-def _verdict(entries: list[dict[str, Any]]) -> Verdict:
+def _reading(entries: list[dict[str, Any]]) -> Reading:
     if not entries:
         return Miss("The reply leaves out a frame.")
     scores = {_number(entry.get("score")) for entry in entries}

@@ -13,7 +13,7 @@ import attrs
 from prm_judge import CaseError, frames
 from prm_judge.files import to_json, write_file
 from prm_judge.schema import EvalCase, Gap, Notice, ProgressTrace
-from prm_judge_vlm._replies import Miss, Score, Verdict
+from prm_judge_vlm._replies import Miss, Reading, Score
 from prm_judge_vlm._sampling import Request
 
 if TYPE_CHECKING:
@@ -32,16 +32,16 @@ class Exchange:
 
     request: Request
     replies: list[Reply]
-    verdicts: dict[int, Verdict]
+    readings: dict[int, Reading]
 
 
 def build_trace(case: EvalCase, exchanges: Sequence[Exchange], output_dir: Path) -> ProgressTrace:
     log = output_dir / _REPLIES
     _keep_replies(log, exchanges)
-    repeats: dict[int, list[Verdict]] = defaultdict(list)
+    repeats: dict[int, list[Reading]] = defaultdict(list)
     for exchange in exchanges:
-        for frame_id, verdict in exchange.verdicts.items():
-            repeats[exchange.request.shown[frame_id]].append(verdict)
+        for frame_id, reading in exchange.readings.items():
+            repeats[exchange.request.shown[frame_id]].append(reading)
     settled = {index: _settle(repeats[index]) for index in sorted(repeats)}
     scores = {index: v for index, v in settled.items() if isinstance(v, Score)}
     misses = {index: v for index, v in settled.items() if isinstance(v, Miss)}
@@ -51,8 +51,8 @@ def build_trace(case: EvalCase, exchanges: Sequence[Exchange], output_dir: Path)
     info = frames.probe(case.clip())
     times = dict(zip(misses, info.timestamps(misses) or (), strict=False))
     curves = {
-        f"repeat {number}": [v.value / 100 if isinstance(v, Score) else None for v in verdicts]
-        for number, verdicts in enumerate(zip(*(repeats[i] for i in scores), strict=True), 1)
+        f"repeat {number}": [v.value / 100 if isinstance(v, Score) else None for v in readings]
+        for number, readings in enumerate(zip(*(repeats[i] for i in scores), strict=True), 1)
     }
     models = {reply.model for exchange in exchanges for reply in exchange.replies if reply.model}
     return ProgressTrace(
@@ -71,7 +71,7 @@ def build_trace(case: EvalCase, exchanges: Sequence[Exchange], output_dir: Path)
     )
 
 
-def _settle(repeats: list[Verdict]) -> Verdict:
+def _settle(repeats: list[Reading]) -> Reading:
     """The median of a frame's scores, with the reason of the one nearest to it."""
     # A median short of a repeat that was merely lost on the way must not enter the cache.
     if lost := [v for v in repeats if isinstance(v, Miss) and v.retryable]:

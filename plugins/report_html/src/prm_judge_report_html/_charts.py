@@ -246,7 +246,7 @@ def _milestones() -> Any:
 
 
 def _mean_curves() -> Any:
-    base = _clickable().encode(_percent("x", "Share of the episode", alt.X, grid=False), _series())
+    base = _clickable().encode(_percent("x", "Share of the rollout", alt.X, grid=False), _series())
     return alt.layer(
         base.mark_area(opacity=0.14).encode(y=_percent("low", "Progress"), y2="high:Q"),
         base.mark_line(strokeWidth=2.5, cursor="pointer").encode(y=_percent("value", "Progress")),

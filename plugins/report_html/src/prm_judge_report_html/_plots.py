@@ -24,7 +24,7 @@ def write_plots(run: Run, max_cases: int) -> Path:
     threshold, judge = run.rule.threshold, run.params.get("prm") or ""
     rows = [["case_id", "task_name", "prm_backend", "policy_model", "path"]]
     results = run.scored[: max_cases or None]
-    for number, result in enumerate(tqdm(results, "Plotting", unit="case", disable=None), 1):
+    for number, result in enumerate(tqdm(results, "Plotting", unit="rollout", disable=None), 1):
         case = result.case
         name = re.sub(r"[^A-Za-z0-9._-]+", "_", case.case_id).strip("_")[:100] or "sample"
         path = run.report_dir / "cases" / f"{number:04d}_{name}.png"

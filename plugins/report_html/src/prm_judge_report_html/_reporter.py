@@ -51,7 +51,7 @@ def _write_bundle(run: Run, folder: Path) -> Iterator[Path | Notice]:
         for r, views in zip(run.results, sources, strict=True)
         if any("problem" in v for v in views.values())
     ]:
-        lack = f"{count(len(lost), 'case lacks', 'cases lack')} a video that can be bundled"
+        lack = f"{count(len(lost), 'rollout lacks', 'rollouts lack')} a video that can be bundled"
         if others:
             remedy = "Restore the videos, or choose a new --bundle."
             yield Notice(PLUGIN_FAILED, f"{lack}, so the page in {folder} was kept. {remedy}", lost)

@@ -104,7 +104,9 @@ def notes(run: Run) -> Table:
         for w in run.warnings
     ]
     if run.failed:
-        message = "These cases were not judged, and count only by their labels. See Cases."
+        message = (
+            "These rollouts were not judged, and count only by their labels. See the sheet Cases."
+        )
         rows.append({"kind": "failed cases", "cases": len(run.failed), "message": message})
     rows += [{"kind": "verdict", "code": v.benchmark, "message": v.sentence} for v in run.verdicts]
     rows += [{"kind": "finding", "message": finding} for finding in run.findings]

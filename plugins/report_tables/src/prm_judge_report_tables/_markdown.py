@@ -46,23 +46,23 @@ def _problems(run: Run) -> Iterator[str]:
         yield "## Warnings"
         yield _bullets(warning.message for warning in run.warnings)
     if failed := run.failed:
-        yield "## Failed cases"
-        yield "These cases could not be judged, so they count only by their labels."
-        labels = ["Benchmark", "Policy", "Task", "Case", "Cause"]
+        yield "## Failed rollouts"
+        yield "These rollouts could not be judged, so they count only by their labels."
+        labels = ["Benchmark", "Policy", "Task", "Rollout", "Cause"]
         rows = [
             (r.case.benchmark, r.case.model, r.case.task_name, r.case.case_id, r.error)
             for r in failed
         ]
         columns = [Column(label, label) for label in labels]
         named = [dict(zip(labels, row, strict=True)) for row in rows]
-        yield from _table(Table("failed", "Failed cases", columns, named))
+        yield from _table(Table("failed", "Failed rollouts", columns, named))
 
 
 def _leaderboards(run: Run) -> Iterator[str]:
     yield "## Leaderboard"
     entries = _leaderboard.entries(run)
     figures = [figure for entry in entries for figure in entry.figures.values()]
-    in_brackets = "the cases behind each figure"
+    in_brackets = "the rollouts behind each figure"
     if any(figure.interval for figure in figures):
         in_brackets = f"the 95% interval and {in_brackets}"
     legend = [
@@ -91,7 +91,7 @@ def _leaderboards(run: Run) -> Iterator[str]:
 def _panel(entries: list[Entry], metrics: list[Metric], *, with_sizes: bool) -> str:
     columns = [("Policy", [_text(entry.model) for entry in entries])]
     if with_sizes:
-        columns.append(("Cases", [str(entry.cases) for entry in entries]))
+        columns.append(("Rollouts", [str(entry.cases) for entry in entries]))
         if any(entry.errors for entry in entries):
             columns.append(("Not judged", [str(entry.errors) for entry in entries]))
         if len({entry.source for entry in entries}) > 1:
@@ -139,7 +139,7 @@ def _closing(run: Run) -> Iterator[str]:
         yield "## Metrics"
         yield from _table(_data.definitions(run))
     curves = "; `per_case.jsonl` has the curves" if run.scored else ""
-    yield f"`metrics.xlsx` has every case and task{curves}. `paper/` has tables for a paper."
+    yield f"`metrics.xlsx` has every rollout and task{curves}. `paper/` has tables for a paper."
 
 
 def methods(run: Run) -> Iterator[str]:

@@ -60,7 +60,7 @@ def dry_run_lines(found: DryRun) -> Iterator[str]:
         yield from ("", *wrapped(_warning(warning)))
     totals = "".join(f", {number:,} {name}" for name, number in found.counts.items())
     points = sum(check.plan.points or 0 for check in found.cases)
-    yield f"\nChecked {count(len(found.cases), 'case')}: {count(points, 'point')}{totals}."
+    yield f"\nChecked {count(len(found.cases), 'rollout')}: {count(points, 'point')}{totals}."
     if found.manifest:
         yield f"As a manifest to edit and run: {found.manifest}"
     if not found.problems:
@@ -78,7 +78,7 @@ def _outlook(check: CheckedCase) -> str:
 def _warning(warning: Notice) -> str:
     text = f"Warning [{warning.code}]: {warning.message}"
     if names := [key.rpartition("/")[2] for key in warning.cases]:
-        text += f" Cases: {listed(names)}."
+        text += f" Rollouts: {listed(names)}."
     return text
 
 
@@ -91,9 +91,8 @@ def _problems(run: Run, room: int) -> Iterator[str]:
     problems = [(warning.code, _warning(warning)) for warning in warnings]
     if causes := {result.error: result.key for result in reversed(run.failed)}:
         cause, *others = (f"{key}: {error}" for error, key in reversed(causes.items()))
-        opening = (
-            f"{count(len(run.failed), 'case')} failed, so they count only by their labels. {cause}"
-        )
+        failed = count(len(run.failed), "rollout")
+        opening = f"{failed} failed, so they count only by their labels. {cause}"
         problems[:0] = [("", opening), *(("", f"Also {text}") for text in others[:_MOST_CAUSES])]
     last_needed = max(
         (n for n, (code, _) in enumerate(problems) if code in _ALWAYS_SHOWN), default=0
@@ -101,7 +100,7 @@ def _problems(run: Run, room: int) -> Iterator[str]:
     for position, (_, text) in enumerate(problems):
         lines = wrapped(text, _LINES_OF_A_PROBLEM)
         if position > last_needed and len(lines) + (position < len(problems) - 1) > room:
-            codes = dict.fromkeys(code or "failed cases" for code, _ in problems[position:])
+            codes = dict.fromkeys(code or "failed rollouts" for code, _ in problems[position:])
             yield from wrapped(f"More in the report: {listed(list(codes), 4)}.", 1)
             return
         room -= len(lines)
@@ -127,7 +126,8 @@ def _answer(run: Run) -> Iterator[str]:
         labelled = sum(result.label is not None for result in run.results)
         yield f"Read {count(len(run.results), 'rollout')}, {labelled:,} labelled. No judge was run."
     else:
-        yield f"Scored {len(run.scored):,} of {count(len(run.results) + run.unfinished, 'case')}."
+        total = count(len(run.results) + run.unfinished, "rollout")
+        yield f"Scored {len(run.scored):,} of {total}."
 
 
 def _view(table: Table) -> Iterator[str]:
@@ -179,12 +179,12 @@ def _leaderboard(run: Run) -> Iterator[str]:
         shown["success"] = [run.success_of(row) for row in board]
     for measure, figures in shown.items():
         heading, unit = _HEADINGS[measure]
-        heading += " [95% range]" if run.verdicts and len(columns) == left + 1 else ""
+        heading += " [95% interval]" if run.verdicts and len(columns) == left + 1 else ""
         columns[heading] = [
             _figure(f.value, unit, f.ci_low, f.ci_high) if f else "-" for f in figures
         ]
     if by_progress:
-        columns["Final progress [95% range]"] = [
+        columns["Final progress [95% interval]"] = [
             _figure(one.progress, "fraction", one.progress_low, one.progress_high)
             for one in run.standings.values()
         ]

@@ -106,7 +106,7 @@ class Desk:
 
     def chosen_case(self, request: Message) -> Message:
         if (key := _text(request, "key")) not in self._cases.rollouts.cases:
-            raise HTTPException(404, "The run has no such case. Open it from the report.")
+            raise HTTPException(404, "The run has no such rollout. Open it from the report.")
         offer = self._case_offer("case", key)
         return offer if self._cases.rollouts.can_play(key) else offer | {"rollouts": []}
 
@@ -144,10 +144,10 @@ class Desk:
         """`cases` has the reason that the report shows for each, by key."""
         seen, cases = request.get("cases"), self._cases
         if not isinstance(seen, dict) or not all(isinstance(one, str) for one in seen.values()):
-            raise HTTPException(400, "cases must give each case's present reason, by its key.")
+            raise HTTPException(400, "cases must give each rollout's present reason, by its key.")
         reason = "" if request.get("withdraw") is True else _reason(request)
         if not seen.keys() <= cases.rollouts.cases.keys():
-            raise HTTPException(404, "Not saved: the run has no such case. Reload the page.")
+            raise HTTPException(404, "Not saved: the run has no such rollout. Reload the page.")
         with _refusing_bad_input():
             return {"saved": cases.labels.name_group(seen, reason, _reviewer(request).name)}
 

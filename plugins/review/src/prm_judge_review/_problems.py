@@ -12,7 +12,7 @@ def failures(run: Run) -> list[str]:
     if not causes:
         return []
     opening = (
-        f"{count(len(causes), 'rollout')} could not be read or judged, so the ranges allow for any "
-        "outcome there. Mend or remove the files, and give the same command again."
+        f"{count(len(causes), 'rollout')} could not be read or judged, so the intervals allow "
+        "for any outcome there. Mend or remove the files, and give the same command again."
     )
     return [" ".join([opening, *causes[:_MOST_NAMED]])]

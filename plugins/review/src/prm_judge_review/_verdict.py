@@ -22,7 +22,7 @@ _HEADINGS = {
     "time": "Time to success",
     "progress": "Final progress",
 }
-_WIDER = " The gap's range is wider than a 95% one, so that it is safe to stop at any label."
+_WIDER = " The gap's interval is wider than a 95% one, so that it is safe to stop at any label."
 
 
 def verdict_routes(site: Site) -> list[BaseRoute]:
@@ -78,7 +78,7 @@ def _verdict(verdict: Verdict, is_one_of_many: bool) -> Message:
         "sentence": verdict.sentence,
         "basis": verdict.basis + _WIDER * (verdict.source == "corrected" and len(rows) > 1),
         "table": [
-            ["Policy", *(f"{_HEADINGS[m]} (95% range)" for m in measures), "Labelled"],
+            ["Policy", *(f"{_HEADINGS[m]} (95% interval)" for m in measures), "Labelled"],
             *rows,
         ],
         "next_step": "" if has_button else verdict.next_step.text,

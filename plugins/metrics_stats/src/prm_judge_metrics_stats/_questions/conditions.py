@@ -55,7 +55,7 @@ def baseline_of(cases: Iterable[EvalCase], field: str, chosen: str | None) -> Va
     wanted = fields.as_typed(chosen.strip())
     if wanted not in values and str(wanted).lower() not in folded:
         raise PrmJudgeError(
-            f"--baseline {chosen}: no case has this {field}."
+            f"--baseline {chosen}: no rollout has this {field}."
             f"{did_you_mean(chosen, map(str, values))} They have {listed(list(values), 12)}."
         )
     return wanted if wanted in values else folded[str(wanted).lower()]

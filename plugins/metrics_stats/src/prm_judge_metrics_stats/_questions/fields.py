@@ -48,7 +48,7 @@ def check_field(flag: str, field: str, cases: Sequence[EvalCase]) -> None:
     if cases and not any(value_of(case, field) is not None for case in cases):
         known = sorted({key for case in cases for key in case.metadata} | {"task"})
         raise PrmJudgeError(
-            f"{flag} {field}: no case has this field.{did_you_mean(field, known)} They have "
+            f"{flag} {field}: no rollout has this field.{did_you_mean(field, known)} They have "
             f"{listed(known, 12)}. Add it to the manifest, or read it from folder names with "
             "--path-pattern."
         )

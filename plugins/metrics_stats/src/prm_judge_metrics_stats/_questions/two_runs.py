@@ -26,12 +26,13 @@ def compare_runs(options: CompareOptions) -> Row:
     pairs = [pair for pair in shared if all(result.is_scored for result in pair)]
     if not shared:
         raise prm_judge.PrmJudgeError(
-            f"{a.root} and {b.root} have no case in common: one has {a.results[0].key}, the other "
-            f"{b.results[0].key}. Cases match by benchmark, model, task name and case id."
+            f"{a.root} and {b.root} have no rollout in common: one has {a.results[0].key}, the "
+            f"other {b.results[0].key}. Rollouts match by benchmark, policy, task name and case_id."
         )
     if not pairs:
         raise prm_judge.PrmJudgeError(
-            f"Every case that {a.root} and {b.root} share lacks a score in one of them. Judge them."
+            f"Every rollout that {a.root} and {b.root} share lacks a score in one of them. "
+            "Judge them."
         )
     cases = sorted(map(_case, pairs), key=lambda row: (-row["mean_difference"], row["key"]))
     headline = [metric.name for metric in a.headline]
@@ -46,7 +47,7 @@ def compare_runs(options: CompareOptions) -> Row:
             "median_correlation": _median(row["correlation"] for row in cases),
             "sampled_differently": sum(not _same_samples(*pair) for pair in pairs),
         },
-        "verdicts": _verdicts(pairs),
+        "verdicts": _calls(pairs),
         "auroc": _aurocs(pairs),
         "metrics": {name: _metric(pairs, name) for name in headline if _defined(pairs, name)},
         "rankings": list(_rankings(pairs, headline, equal_tasks=a.equal_tasks)),
@@ -99,7 +100,7 @@ def _same_samples(a: CaseResult, b: CaseResult) -> bool:
     return len(a.curve) == len(b.curve)
 
 
-def _verdicts(pairs: Sequence[_Pair]) -> Row:
+def _calls(pairs: Sequence[_Pair]) -> Row:
     decided = [pair for pair in pairs if all(r.outcome.judge_success is not None for r in pair)]
     labelled = [
         (a.outcome.judge_success, b.outcome.judge_success, y)

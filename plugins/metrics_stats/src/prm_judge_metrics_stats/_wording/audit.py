@@ -72,7 +72,7 @@ def _findings(audit: Row) -> Iterator[str]:
         )
     if unlike := [_with_tau(ranking) for ranking in audit["rankings"] if not ranking["alike"]]:
         yield (
-            f"On the labelled cases of {listed(unlike)}, the judge and the labels rank the "
+            f"On the labelled rollouts of {listed(unlike)}, the judge and the labels rank the "
             "policies differently."
         )
 

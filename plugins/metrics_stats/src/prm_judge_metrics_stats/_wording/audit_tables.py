@@ -52,7 +52,7 @@ def corrected_rates_table(rows: list[Row]) -> Table:
         Column("num_cases", "Cases"),
     ]
     description = (
-        "The judge's scores on all cases, corrected by the labels of a random subset "
+        "The judge's scores on all rollouts, corrected by the labels of a random subset "
         "(prediction-powered inference), and kept within what all the labels allow."
     )
     title = "Success rates corrected for the judge's bias"
@@ -63,7 +63,7 @@ def _confusion(audit: Row) -> Table:
     cells, (low, high) = audit["confusion"], audit["accuracy_interval"]
     description = (
         f"They agree on {audit['accuracy']:.0%} ({low:.0%} to {high:.0%}) of "
-        f"{count(sum(cells.values()), 'labelled case')}."
+        f"{count(sum(cells.values()), 'labelled rollout')}."
     )
     if corrected := audit["corrected_labels"]:
         description += f" Later labels overrule {count(len(corrected), 'label')} of the manifest."
@@ -119,7 +119,7 @@ def _threshold(best: Row) -> Table:
         Column("cross_validated_accuracy", "Cross-validated accuracy", "fraction"),
     ]
     description = (
-        "Set it with --success-threshold. Expect the cross-validated accuracy on new cases."
+        "Set it with --success-threshold. Expect the cross-validated accuracy on new rollouts."
     )
     return Table(
         "audit_threshold", "The threshold that fits best", columns, [best], description, SECTION
@@ -143,7 +143,7 @@ def _rankings(rankings: list[Row]) -> Table:
             row | {key: sentences.ranking(row[key]) for key in ("by_labels", "by_judge")}
             for row in rankings
         ],
-        "By success rate on the labelled cases. τ is 1 for the same order. MMRV is the mean of "
+        "By success rate on the labelled rollouts. τ is 1 for the same order. MMRV is the mean of "
         "each policy's largest gap in labelled rate that the judge gets the wrong way.",
         SECTION,
     )

@@ -62,7 +62,7 @@ def condition_notes(found: Conditions, metrics: Sequence[Metric], seconds: Secon
 def _cause(found: Conditions) -> str:
     values = list(dict.fromkeys(cell["value"] for cell in found.cells))
     if len(values) == 1:
-        cause = f"every case that has a {found.by} has {values[0]}. Add cases with another"
+        cause = f"every rollout that has a {found.by} has {values[0]}. Add rollouts with another"
     elif all(cell["success"] is None for cell in found.cells):
         cause = "too few rollouts have an outcome. Label them"
     else:

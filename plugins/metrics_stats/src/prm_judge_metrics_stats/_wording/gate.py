@@ -96,7 +96,11 @@ def _table(found: Row) -> list[str]:
         f"| {markdown_text(row['task'])} | {_change(row, found)} | {row['source']} |"
         for row in sorted(found["tasks"], key=lambda row: sign * (row["difference"] or 0))
     ]
-    return [f"| Task | Change in {found['measure']} (range) | By |", "| --- | --- | --- |", *rows]
+    return [
+        f"| Task | Change in {found['measure']} (interval) | By |",
+        "| --- | --- | --- |",
+        *rows,
+    ]
 
 
 def _junit(outcome: str, lines: list[str], details: list[str], options: GateOptions) -> bytes:

@@ -123,7 +123,7 @@ def _resuming(run: Run) -> NextStep:
         merge = f"prmjudge merge {shlex.quote(str(run.root))} SHARDS --run-root NEW"
         text = f"Merge this run with shards {listed(run.missing_shards, 9)}: `{merge}`"
         return NextStep("resume", text)
-    mend = "Mend what stopped the cases that failed, then judge them"
+    mend = "Mend what stopped the rollouts that failed, then judge them"
     if run.unfinished:
         mend = "Judge the rollouts that are missing"
     return NextStep("resume", f"{mend}: run the same command with `{root_flag(run.root)}`")

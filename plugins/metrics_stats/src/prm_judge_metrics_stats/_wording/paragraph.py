@@ -139,7 +139,7 @@ def _judging(run: Run) -> Iterator[str]:
     ranged = sum(not clip.is_whole for r in scored if (clip := r.case.clips.get("video")))
     ends = f", or for {ranged:,} of them at the end of a stated frame range" if ranged else ""
     yield f"A median rollout had {points:g} samples{spacing}."
-    yield f"Episodes ended with their recordings{ends}."
+    yield f"Rollouts ended with their recordings{ends}."
     steps_taken = []
     if params.get("outlier_method") == "local_median":
         far = params["outlier_threshold"]
@@ -219,7 +219,7 @@ def _tests(
         return
     yield (
         "Intervals are 95% t intervals stratified by task, with repeats of a trial averaged and "
-        "one pseudo-observation at each end of the range (after Agresti and Caffo, 2000)."
+        "one pseudo-observation at each end of the scale (after Agresti and Caffo, 2000)."
     )
     if rows := [row for benchmark in benchmarks for row in benchmark.deciding]:
         paired = "unpaired"

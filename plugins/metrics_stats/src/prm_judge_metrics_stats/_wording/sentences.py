@@ -133,7 +133,7 @@ def _left_out(row: Comparison) -> str:
     unshared = len({*row.tasks_only_a, *row.tasks_only_b})
     text = f" Left out: {count(unshared, 'unshared task')}." if unshared else ""
     if (failed := row.failed_a + row.failed_b) and row.source != "labels":
-        text += f" {count(failed, 'failed case')} could not be judged."
+        text += f" {count(failed, 'failed rollout')} could not be judged."
     return text
 
 
@@ -146,7 +146,7 @@ def ranking(values: Mapping[str, float]) -> str:
 
 
 def lacking_notes(field: str, lacking: Sequence[CaseResult]) -> Notes:
-    cases = count(len(lacking), "case has", "cases have")
+    cases = count(len(lacking), "rollout has", "rollouts have")
     message = f"{cases} no {field}, so the figures by {field} leave them out."
     return Notes.warning("field_missing", message, lacking) if lacking else Notes()
 
@@ -175,5 +175,7 @@ def _weakest(rollouts: Sequence[CaseResult], key: str) -> str | None:
 
 def going_by(source: Source, labels: int) -> str:
     if source == "judge":
-        return "The range is by the labels so far." if labels else "By the judge alone, unchecked."
+        return (
+            "The interval is by the labels so far." if labels else "By the judge alone, unchecked."
+        )
     return "By the labels." if source == "labels" else "By random labels with the judge."

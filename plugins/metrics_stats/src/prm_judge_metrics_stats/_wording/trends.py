@@ -93,10 +93,10 @@ def _table(found: Trends, cells: list[Row], answers: list[str], replicate: str |
     if found.measure == "progress":
         answers = ["These figures are where the judge's curves end, not success.", *answers]
     seeds = min(cell["seeds"] for cell in cells)
-    spread = f"Ranges include the spread between {count(seeds, 'training run')}."
+    spread = f"Intervals include the spread between {count(seeds, 'training run')}."
     if seeds == 1:
         spread = (
-            f"With one {replicate or 'training run'}, a range speaks for that checkpoint alone."
+            f"With one {replicate or 'training run'}, an interval speaks for that checkpoint alone."
         )
     is_of_runs = over.lower() in ("date", "run")
     if seeds > 1 or not is_of_runs:

@@ -35,11 +35,11 @@ def _runs(found: Row) -> Iterator[str]:
     sides = {"A": found["run_a"], "B": found["run_b"]}
     for letter, side in sides.items():
         yield f"{letter}: {side['root']} ({side['judge']})"
-    yield f"Compared: {count(found['cases_compared'], 'case')} scored in both."
+    yield f"Compared: {count(found['cases_compared'], 'rollout')} scored in both."
     for letter, side in sides.items():
         for keys, reason in ((side["only_here"], "only"), (side["failed"], "failed")):
             if keys:
-                cases = f"{count(len(keys), 'case')} ({listed(keys, 2)})"
+                cases = f"{count(len(keys), 'rollout')} ({listed(keys, 2)})"
                 yield f"Left out, {reason} in {letter}: {cases}."
 
 
@@ -49,26 +49,26 @@ def _settings(found: Row) -> Iterator[str]:
         a, b = ("not set" if setting[s] is None else to_json(setting[s]).decode() for s in "ab")
         yield f"  {setting['name']}: {a} in A, {b} in B"
     if differently := found["curves"]["sampled_differently"]:
-        yield f"The sampled frames differ in {count(differently, 'case')}."
+        yield f"The sampled frames differ in {count(differently, 'rollout')}."
 
 
 def _agreement(found: Row) -> Iterator[str]:
-    curves, verdicts = found["curves"], found["verdicts"]
+    curves, calls = found["curves"], found["verdicts"]
     yield (
         f"Curves: {100 * curves['mean_difference']:.1f} points apart on average; "
         f"median correlation {_coefficient(curves['median_correlation'])}."
     )
-    if compared := verdicts["compared"]:
-        yield f"Calls: the same in {verdicts['agree']:,} of {count(compared, 'case')}."
-    if verdicts["labelled"]:
+    if compared := calls["compared"]:
+        yield f"Calls: the same in {calls['agree']:,} of {count(compared, 'rollout')}."
+    if calls["labelled"]:
         yield (
-            f"At their own thresholds: A matches {verdicts['a_matches_labels']:,} and B "
-            f"{verdicts['b_matches_labels']:,} of {verdicts['labelled']:,} labels."
+            f"At their own thresholds: A matches {calls['a_matches_labels']:,} and B "
+            f"{calls['b_matches_labels']:,} of {calls['labelled']:,} labels."
         )
     for name, metric in found["metrics"].items():
         yield (
             f"{name}: {metric['mean_a']:.1%} in A, {metric['mean_b']:.1%} in B; "
-            f"rank correlation over cases {_coefficient(metric['spearman'])}."
+            f"rank correlation over rollouts {_coefficient(metric['spearman'])}."
         )
 
 
@@ -86,8 +86,8 @@ def _rankings(found: Row) -> Iterator[str]:
 
 def _cases(found: Row) -> Iterator[str]:
     if cases := [case for case in found["largest_differences"] if case["mean_difference"] > 1e-9]:
-        yield "Cases that differ most:"
-        yield "  Points apart  Peak in A  Peak in B  Case"
+        yield "Rollouts that differ most:"
+        yield "  Points apart  Peak in A  Peak in B  Rollout"
     for case in cases:
         gap = 100 * case["mean_difference"]
         yield f"  {gap:12.1f}  {case['peak_a']:9.1%}  {case['peak_b']:9.1%}  {case['key']}"

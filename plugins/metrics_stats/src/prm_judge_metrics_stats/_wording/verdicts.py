@@ -67,7 +67,9 @@ def sequential_verdict(found: Sequential, benchmark: Benchmark, step: NextStep) 
         f"Based on {who}, over {count(race.round_size, 'task')}, and valid however often one looks."
     )
     if found.labelled and found.unlabelled:
-        basis += f" The range allows for any outcome of {count(found.unlabelled, 'other rollout')}."
+        basis += (
+            f" The interval allows for any outcome of {count(found.unlabelled, 'other rollout')}."
+        )
     basis = " ".join([basis, *_of_the_measure(benchmark)])
     if len(race.trials) > 2 and race.beaten_by:
         basis += f" Dropped as beaten: {listed(list(race.beaten_by), 9)}."
@@ -91,7 +93,7 @@ def _without_answer(answer: Answer, run: Run) -> str | None:
         cause = next(iter(broken.values())).message
         return f"There is no success rate for {listed(list(broken))}. {cause}"
     if answer.is_partial:
-        lacking = count(run.unfinished, "case") if run.unfinished else "some of its shards"
+        lacking = count(run.unfinished, "rollout") if run.unfinished else "some of its shards"
         return f"There is no answer yet: the run lacks {lacking}."
     if benchmark.needs_a_time_limit:
         return f"There is no answer in time to success yet: {_WHY_A_LIMIT}"
@@ -227,7 +229,7 @@ def _basis(answer: Answer) -> Iterator[str]:
     else:
         yield f"Based on {count(labelled, 'label')}, for {count(len(rollouts), 'rollout')}."
         if answer.has_figure:
-            yield "The ranges allow for any outcome of the others."
+            yield "The intervals allow for any outcome of the others."
     if answer.source != "labels" and answer.has_figure and benchmark.measure != "progress":
         yield from sentences.held_out_accuracy(rollouts, of_stages=benchmark.measure == "credit")
     yield from _of_the_measure(benchmark)
@@ -269,4 +271,4 @@ def _of_the_measure(benchmark: Benchmark) -> Iterator[str]:
         yield f"The times don't compare, as a failure counts as {time_limit(benchmark)}."
     if benchmark.measure != "progress" and (vague := _vague(benchmark)):
         lacking = "time" if benchmark.measure == "time" else "stage or credit"
-        yield f"The ranges allow for any {lacking} where a label gives none ({vague:,})."
+        yield f"The intervals allow for any {lacking} where a label gives none ({vague:,})."

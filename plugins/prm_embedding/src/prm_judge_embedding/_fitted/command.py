@@ -181,7 +181,7 @@ def _source(options: FitOptions, context: Context, earlier: Fitted | None) -> So
         )
     if unusable := sorted(keywords.keys() - {"plugins", "columns"}):
         flag = unusable[0].replace("_", "-")
-        raise PrmJudgeError(f"--run-root takes the run's own cases. Leave out --{flag}.")
+        raise PrmJudgeError(f"--run-root takes the run's own rollouts. Leave out --{flag}.")
     return labelled.from_run(options.run_root, keywords, options.labels, options.stages, known)
 
 

@@ -21,12 +21,12 @@ class Accuracy:
     high: float
 
 
-def balanced_accuracy(verdicts: Outcomes, outcomes: Outcomes) -> Accuracy | None:
+def balanced_accuracy(calls: Outcomes, outcomes: Outcomes) -> Accuracy | None:
     """The mean of the shares of successes and of failures. Their Wilson intervals are joined by
     Newcombe's square-and-add rule."""
     if outcomes.all() or not outcomes.any():
         return None
-    sides = [share(right) for right in (verdicts[outcomes], ~verdicts[~outcomes])]
+    sides = [share(right) for right in (calls[outcomes], ~calls[~outcomes])]
     value = sum(side.value for side in sides) / 2
     below = math.hypot(*(side.value - side.low for side in sides)) / 2
     above = math.hypot(*(side.high - side.value for side in sides)) / 2

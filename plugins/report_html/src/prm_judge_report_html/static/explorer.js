@@ -24,7 +24,7 @@ function filter(changes) {
   update({ ...changes, ...cleared(["case", "t", "point"]), vs: rivalFor(first), view: "explorer" });
 }
 
-const search = searchBox("Search cases", (q) => filter({ q }));
+const search = searchBox("Search rollouts", (q) => filter({ q }));
 const menus = span("menus");
 fill($("#filters"), search, menus);
 
@@ -55,7 +55,7 @@ function showFilters() {
     select("Outcome", outcomes, state.outcome ?? "", setter("outcome")),
     (stages.length > 0 || state.stage) && selectOrAll("Furthest stage", "All stages", stages, state.stage, setter("stage")),
     (reasons.length > 0 || state.reason) && selectOrAll("Reason", "All reasons", reasons, state.reason, setter("reason")),
-    select("Order", [["", "Run order"], ["id", "By case id"], ...orders], state.sort ?? "", setter("sort")),
+    select("Order", [["", "Run order"], ["id", "By id"], ...orders], state.sort ?? "", setter("sort")),
     (benchmarks.length === 1 || state.scope) && removable("benchmark", state.benchmark),
     removable("bin", `Max progress ${Math.round((100 * bin) / bins)}–${Math.round((100 * (bin + 1)) / bins)}%`),
     removable("reached", `Reached ${state.reached}%`),
@@ -114,7 +114,7 @@ function item(one) {
     button(label, (event) => openInSight(one, event), { className: "open" }),
     button("vs", () => player.compare(isSecond ? null : one.key), {
       className: "versus",
-      title: "Show beside the open case",
+      title: "Show beside the open rollout",
       "aria-label": `Compare with ${one.id}`,
       "aria-pressed": String(isSecond),
     }),
@@ -125,7 +125,7 @@ function showList(page) {
   shownPage = page;
   const scrolled = $("#case-list ul")?.scrollTop ?? 0;
   const list = element("ul", {}, pageOf(listed, page, CASES_A_PAGE).map(item));
-  const count = element("p", { className: "muted", id: "case-count" }, counted(listed.length, "case"));
+  const count = element("p", { className: "muted", id: "case-count" }, counted(listed.length, "rollout"));
   fill($("#case-list"), count, list, pager(listed.length, page, CASES_A_PAGE, showList));
   const row = $('[aria-current="true"]', list);
   const lowest = row ? row.offsetTop + row.offsetHeight - list.clientHeight : 0;
@@ -138,7 +138,7 @@ function choose(key) {
   const isLost = Boolean(state.case) && !named;
   current = isLost ? null : (named ?? listed[0]);
   $("#lost").hidden = !isLost;
-  fill($("#lost"), isLost && `This run has no case ${state.case}. Choose one from the list.`);
+  fill($("#lost"), isLost && `This run has no rollout ${state.case}. Choose one from the list.`);
   return current ? [...new Set([current, caseWithKey(state.vs) ?? current])] : [];
 }
 

@@ -54,7 +54,7 @@ function mix(bars, whereOf) {
       };
     });
   });
-  if (!rows.length) return { empty: "No case with an outcome matches." };
+  if (!rows.length) return { empty: "No rollout with an outcome matches." };
   const series = sorted([...present.values()], (look) => look.order);
   return { name: "failureMix", datasets: { rows }, series, subtitle: hasCurves() ? "By the label, or else by the judge." : "By the labels.", height: Math.max(28, 150 / Math.max(4, bars.length)) * bars.length };
 }
@@ -99,7 +99,7 @@ function showUnjudged() {
   const lost = inScope(groups).filter((row) => (!policy || row.model === policy) && (!task || row.task === task));
   const failed = allCases.filter((one) => lost.includes(one.group));
   fill($("#histogram .facts"), facts([["Not judged", failed.length]]));
-  drawChart($("#histogram .chart"), () => ({ empty: failed[0]?.error ?? "No case matches." }));
+  drawChart($("#histogram .chart"), () => ({ empty: failed[0]?.error ?? "No rollout matches." }));
 }
 
 function showHistogram(failures) {
@@ -117,12 +117,14 @@ function showHistogram(failures) {
 function eventTable(cases) {
   const events = cases.flatMap((one) => one.events.map((event) => ({ one, ...event })));
   const time = ({ one, point }) => one.clock?.[point];
+  const name = ({ one }) => `${one.id} ${one.group.policy.name} ${one.group.task}`;
   const link = (event) => linkTo({ ...event.one.group.where, case: event.one.key, point: event.point });
   const columns = [
     { label: "Event", value: (event) => event.kind, cell: (event) => span(`chip ${event.kind}`, event.kind) },
     {
-      label: "Case",
-      value: ({ one }) => `${one.id} ${one.group.policy.name} ${one.group.task}`,
+      label: "Rollout",
+      value: name,
+      copied: [["Case", name]],
       cell: (event) => [element("a", { href: link(event) }, event.one.id), " ", span("muted", `${event.one.group.policy.name} · ${event.one.group.task}`)],
     },
     {

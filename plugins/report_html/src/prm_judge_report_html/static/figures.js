@@ -96,10 +96,11 @@ export const linkColumn = (label, value) => ({
 export const figureColumns = (rows) => [
   ...measures.filter((measure) => rows.some((row) => row.outcomes[measure.name])).map(measureColumn),
   {
-    label: "Cases",
+    label: "Rollouts",
     className: "number",
     descending: true,
     value: (row) => row.num_cases,
+    copied: [["Cases", (row) => row.num_cases]],
     cell: (row) => [
       span("value", row.num_cases || "Not judged"),
       row.num_errors > 0 &&

@@ -82,7 +82,7 @@ export class Lane {
       one.call != null && (!one.label || one.call !== one.success) && span("chip", `judge: ${one.call ? "success" : "failure"}`),
       correction(one),
       this.isSecond
-        ? button("×", () => this.player.compare(null), { className: "close", "aria-label": "Close the second case" })
+        ? button("×", () => this.player.compare(null), { className: "close", "aria-label": "Close the second rollout" })
         : this.rivalMenu(),
       element("p", {}, span("instruction", one.instruction), " ", span("muted", [model, task, benchmark, ...(one.trial == null ? [] : [`trial ${one.trial}`])].join(" · "))),
       one.marks.isAssisted && element("p", { className: "caution" }, "It got there only with an intervention, so it counts as a failure."),

@@ -19,10 +19,10 @@ function showTable() {
     has((row) => row.figures.some((one) => one.length > 2)) && "Under each figure is its 95% interval.",
     has((row) => Object.keys(row.letters ?? {}).length) &&
       "Policies that share a letter are not told apart at this sample size; a rank range holds every place that the data allow.",
-    metrics.length > 0 && "The figures after Cases come from the judge’s curves.",
+    metrics.length > 0 && "The figures after Rollouts come from the judge’s curves.",
     measureNamed("time") && "In time to success, a failure counts as the time limit.",
     run.config.task_weighting === "tasks" && "Tasks are weighted equally.",
-    isMedian && "Rates stay rates, and the figures before Cases stay means.",
+    isMedian && "Rates stay rates, and the figures before Rollouts stay means.",
   ];
   fill(
     $("#leaderboard-table"),

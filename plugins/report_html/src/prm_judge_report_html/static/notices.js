@@ -14,7 +14,7 @@ const withCode = (text) =>
   text.split(/(`[^`]+`|(?<!\S)--[a-z][\w-]*)/).map((part, place) => (place % 2 ? element("code", {}, part.replaceAll("`", "")) : part));
 
 function notice(kind, text, where, count, ...more) {
-  const link = count > 0 && element("a", { href: linkTo(where) }, `See ${counted(count, "case")}`);
+  const link = count > 0 && element("a", { href: linkTo(where) }, `See ${counted(count, "rollout")}`);
   return element("li", { className: kind }, element("p", {}, withCode(text), " ", link), more);
 }
 
@@ -32,7 +32,7 @@ function unjudged(failed) {
     expand.remove();
     isExpanded = true;
   });
-  const text = `${counted(failed.length, "case")} could not be judged. ${failed.length === 1 ? "It counts only by its label" : "They count only by their labels"}.`;
+  const text = `${counted(failed.length, "rollout")} could not be judged. ${failed.length === 1 ? "It counts only by its label" : "They count only by their labels"}.`;
   return notice("error", text, {}, 0, list, failed.length > SHOWN_AT_FIRST && !isExpanded && expand);
 }
 
@@ -43,7 +43,7 @@ function warning({ code, message, cases: numbers }) {
 
 function withoutVideo(unseen) {
   const set = addSet("no_video", "No video to play", unseen);
-  return notice("note", `${counted(unseen.length, "case has", "cases have")} no video that this page can play.`, { set }, unseen.length);
+  return notice("note", `${counted(unseen.length, "rollout has", "rollouts have")} no video that this page can play.`, { set }, unseen.length);
 }
 
 /** Warnings are of the whole run, so they stay whichever benchmark is chosen. */

@@ -63,14 +63,14 @@ function listing({ title, columns, rows }, entries) {
       cell: (/** @type {Entry} */ { cells }) => format(cells[place], unit),
     };
   });
-  const [label, verb] = cases.some((one) => Object.keys(one.views).length) ? ["Video", "Watch"] : ["Cases", "See"];
+  const [label, verb] = cases.some((one) => Object.keys(one.views).length) ? ["Video", "Watch"] : ["Rollouts", "See"];
   const links = {
     label,
     className: "name",
     descending: true,
     value: (/** @type {Entry} */ { count }) => count,
     cell: (/** @type {Entry} */ { count, where }) =>
-      where && element("a", { href: linkTo(where) }, count === 1 ? verb : `${verb} ${counted(count, "case")}`),
+      where && element("a", { href: linkTo(where) }, count === 1 ? verb : `${verb} ${counted(count, "rollout")}`),
     copied: [],
   };
   return table(entries.some((entry) => entry.count) ? [links, ...shown] : shown, entries, { title, pageSize: 12 });

@@ -70,7 +70,7 @@ function meanCurves() {
       where: { ...policy.where, ...withCurve() },
     }));
   });
-  if (!rows.length) return { empty: "No case has a curve." };
+  if (!rows.length) return { empty: "No rollout has a curve." };
   return { name: "meanCurves", datasets: { rows }, series, subtitle: "By the judge.", height: HEIGHT };
 }
 

@@ -27,7 +27,7 @@ function blankCell(row) {
 
 function content(metric, tasks, rows, room) {
   const values = rows.map((row) => figure(row, metric).value).filter((value) => value != null);
-  if (!values.length) return { empty: `${metric.label} is not defined for any of these cases.` };
+  if (!values.length) return { empty: `${metric.label} is not defined for any of these rollouts.` };
   const ends = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const [low, high] = isPercent(metric.unit) ? [0, 1] : ends;
   const filledCell = (row) => {

@@ -83,7 +83,7 @@ async function openChosen() {
   const chosen = await post("label/case", { key: chosenKey });
   say("tally", chosen.label ? `Labelled ${chosen.label}` : "Not labelled yet");
   const unseen = chosen.rollouts.length ? "" : " It has no video that can be played here.";
-  say("note", `You picked this case, so its label is a correction, not a random draw.${unseen}`);
+  say("note", `You picked this rollout, so its label is a correction, not a random draw.${unseen}`);
   await show(chosen);
 }
 

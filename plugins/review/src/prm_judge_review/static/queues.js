@@ -8,11 +8,11 @@ import { byId, count, say } from "./elements.js";
 /** @type {Record<string, string>} */
 const QUEUES = {
   sample: "",
-  unsure: "The judge is least sure of these cases. Their labels are for fitting it, and stay out of the random sample.",
+  unsure: "The judge is least sure of these rollouts. Their labels are for fitting it, and stay out of the random sample.",
   again:
-    "Others have labelled these cases, and yours show how well you agree. Where you differ, yours counts until " +
+    "Others have labelled these rollouts, and yours show how well you agree. Where you differ, yours counts until " +
     "someone settles it.",
-  disputed: "Reviewers disagree on these cases. Your label settles each.",
+  disputed: "Reviewers disagree on these rollouts. Your label settles each.",
   unfair: "These were left out as no fair trial. Label one to count it again.",
   incomplete: "These labels don't say enough for the verdict.",
   doubted: "The judge doubts these labels, and either may be wrong. Look again, then confirm each label or change it.",
@@ -26,11 +26,11 @@ export const namedQueue = Object.keys(QUEUES).find((name) => query.has(name));
 function sampleNotes({ skipped, waiting, unplayable }) {
   return [
     skipped &&
-      `You skipped ${count(skipped, "case")}. Leaving out hard cases would bias the sample, so ` +
+      `You skipped ${count(skipped, "rollout")}. Leaving out hard rollouts would bias the sample, so ` +
         "later labels join it only once those are labelled. Give your best guess.",
-    waiting && !skipped && "Some labels join the sample once an earlier case is labelled.",
+    waiting && !skipped && "Some labels join the sample once an earlier rollout is labelled.",
     unplayable &&
-      `Left out for want of a playable video: ${count(unplayable, "case")}. The sample speaks only for the rest.`,
+      `Left out for want of a playable video: ${count(unplayable, "rollout")}. The sample speaks only for the rest.`,
   ];
 }
 
@@ -46,8 +46,8 @@ function lacking({ is_timed, stages }) {
  */
 export function describe(queue, drawn) {
   const { random, cases, waiting, left, skipped, disputed, incomplete } = drawn.tally;
-  const sample = `${random} of ${count(cases, "case")} in the random sample${waiting ? ` · ${waiting} waiting` : ""}`;
-  say("tally", queue === "sample" ? sample : `${count(left, "case")} left`);
+  const sample = `${random} of ${count(cases, "rollout")} in the random sample${waiting ? ` · ${waiting} waiting` : ""}`;
+  say("tally", queue === "sample" ? sample : `${count(left, "rollout")} left`);
   say("queue", drawn.id ? `${QUEUES[queue]}${queue === "incomplete" ? ` ${lacking(drawn)}` : ""}` : "");
   const notes = queue === "sample" ? sampleNotes(drawn.tally) : [];
   say("note", notes.filter(Boolean).join(" "));
@@ -63,7 +63,7 @@ export function describe(queue, drawn) {
  * @param {LabelTally} tally
  */
 export function whatIsLeft(queue, { skipped, incomplete }) {
-  if (skipped) return "Only skipped cases are left.";
+  if (skipped) return "Only skipped rollouts are left.";
   if (incomplete) return "Some labels don't say enough for the verdict. Complete them below.";
-  return queue === "sample" ? "No case is left to label." : "No case of this kind is left.";
+  return queue === "sample" ? "No rollout is left to label." : "No rollout of this kind is left.";
 }

@@ -26,7 +26,7 @@ function notes({ tally, id, same_start }) {
   return [
     id && !same_start && "These rollouts have no trial, so they may start from different states.",
     id && tally.compared === tally.pairs && "Every pair has a vote. Further votes repeat pairs.",
-    tally.unplayable && `Left out for want of a playable video: ${count(tally.unplayable, "case")}.`,
+    tally.unplayable && `Left out for want of a playable video: ${count(tally.unplayable, "rollout")}.`,
   ];
 }
 
