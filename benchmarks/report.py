@@ -48,7 +48,7 @@ def open_page(browser: Browser, root: Path) -> list[float]:
     page.goto((root / "visualizations" / "report.html").as_uri())
     page.wait_for_selector("body[data-state=drawn]", timeout=120_000)
     start = time.perf_counter()
-    page.get_by_label("Search cases").fill("policy_3")
+    page.get_by_label("Search rollouts").fill("policy_3")
     page.wait_for_selector("#case-list li:first-child:has-text('policy_3')")
     times = [*page.evaluate("times"), time.perf_counter() - start]
     page.close()

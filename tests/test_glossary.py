@@ -14,7 +14,7 @@ WORD = re.compile(r"(?<![\w/-])(?<!letter )cases?(?![\w/-]|\.\w)", re.IGNORECASE
 NAMES = (
     *("case loader", "case check"),  # kinds of component
     "Total cases: ",  # PRM-as-a-Judge 1.5's line in report.md
-    *("Cases apart", "Cases where MP and TAIL disagree", "the sheet Cases"),  # in the workbook
+    "the sheet Cases",  # 1.5's, in the workbook
     "cases must give",  # a key of a request
 )
 # Whole strings, by file: a kind of row in the workbook, and a source's name in stored runs.

@@ -43,6 +43,7 @@ def training(tmp_path_factory):
 
 
 def saved(page, figure):
+    page.wait_for_timeout(150)  # Chromium drops a page's eleventh download within a second
     with page.expect_download() as download:
         page.locator(figure).get_by_role("button", name="SVG").click()
     return ElementTree.parse(download.value.path()).getroot()

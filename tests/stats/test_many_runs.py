@@ -114,6 +114,21 @@ def test_nightly_sheets_join_as_runs_do(tmp_path):
     assert len(run.results) == 60 and run.summary["trend_tests"][0]["direction"] == "rising"
 
 
+@pytest.mark.parametrize(
+    "name", ["2026-03-0{}.csv", "eval_2026030{}.csv", "2026_03_0{}/trials.csv"]
+)
+def test_a_sheet_takes_its_date_from_its_name(tmp_path, name):
+    sheets = [tmp_path / name.format(night) for night in (1, 2, 3)]
+    for night, sheet in enumerate(sheets):
+        rows = [f"act,lift,{seed},{int(seed < 9 * night)}" for seed in range(20)]
+        sheet.parent.mkdir(exist_ok=True)
+        sheet.write_text("\n".join(["policy,task,seed,success", *rows]))
+    run = prm_judge.run(sheets, over="date", run_root=tmp_path / "run", plugins=QUIET)
+    means = {row["value"]: row["mean"] for row in run.summary["trends"] if row["metric"] == "SR"}
+    assert means == {"2026-03-01": 0, "2026-03-02": 0.45, "2026-03-03": 0.9}
+    assert table(run, "trends").description.startswith("act is rising")
+
+
 def test_a_run_made_from_another_is_a_source_and_one_that_could_stop_early_is_none(tmp_path):
     def made(name, source, **options):
         return prm_judge.run(source, run_root=tmp_path / name, plugins=QUIET, **options)

@@ -258,7 +258,7 @@ def test_a_run_of_errors_has_no_rate_and_says_what_to_do(tmp_path):
 
 
 def test_a_plain_case_is_near_wilson_and_mcnemar(tmp_path):
-    """docs/statistics.md shows these figures."""
+    """docs/reference/statistics.md shows these figures."""
     a, b = [1] * 40 + [0] * 10, [1] * 25 + [0] * 15 + [1] * 4 + [0] * 6
     run = by_default(tmp_path, labelled("a", a) + labelled("b", b))
     ours, wilson = (

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 # With the marks that reverse the direction of the text after them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])(?!\d)")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -19,6 +20,11 @@ def listed(names: Sequence[object], most: int = 3) -> str:
     if len(names) > most:
         parts.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def date_in(name: str) -> str | None:
+    """As 2026-03-01, from a name such as `eval_20260301`."""
+    return "-".join(found.groups()) if (found := _DATE.search(name)) else None
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -28,7 +28,7 @@ from prm_judge.grouping import grouped
 from prm_judge.plugin import CaseCheck, CaseLoader, Judge, LoadedCases
 from prm_judge.schema import UNNAMED, Clip, EvalCase
 from prm_judge.supplied import Supplied, absolute
-from prm_judge.text import listed
+from prm_judge.text import date_in, listed
 
 log = logging.getLogger("prm_judge")
 
@@ -94,10 +94,13 @@ class Sources:
                 _join_tasks(loaded.cases, options.join_tasks)
         name, prefix = self._names[source], self._prefixes[source]
         if loaded.has_generic_ids and (name or prefix):
+            origin = {"run": name or prefix.rstrip("/")}
+            if date := date_in(origin["run"]):
+                origin["date"] = date
             with _warnings_following(loaded):
                 for case in loaded.cases:
                     case.case_id = prefix + case.case_id
-                    case.metadata = {"run": name or prefix.rstrip("/"), **case.metadata}
+                    case.metadata = origin | case.metadata
         return loaded
 
     def joined(self, parts: Iterable[tuple[str, LoadedCases]]) -> LoadedCases:

@@ -28,7 +28,7 @@ class PixelJudge(BasePRMAdapter):
 
     def predict(self, case: EvalCase, output_dir: Path) -> ProgressTrace:
         if case.goal_image is None:
-            raise CaseError("This judge needs a goal_image. Add one to the case.")
+            raise CaseError("This judge needs a goal_image. Add one to the rollout.")
         info = frames.probe(case.clip())
         indices = frames.sample_indices(info.frame_count, self.stride)
         video = np.array(frames.read_frames(case.clip(), indices), float)

@@ -13,7 +13,7 @@ from prm_judge_metrics_arena._orders import leads, places
 _SECTION = "Final window"
 _MOST_CASE_ROWS = 100
 _LOST, _LATE, _SMOOTHED = "lost progress", "rose late", "smoothing lowered MP"
-_NAMES = [Column("benchmark", "Benchmark"), Column("model", "Model")]
+_NAMES = [Column("benchmark", "Benchmark"), Column("model", "Policy")]
 _FIGURES = [
     Column("MP", "MP", "fraction"),
     Column("TAIL", "TAIL", "fraction"),
@@ -102,23 +102,23 @@ def _policy_table(rows: list[Row], least_gap: float) -> Table:
     return Table(
         "tail_policies",
         "Policies by peak and by ending",
-        [*_NAMES, *_FIGURES, *ranks, Column("num_apart", "Cases apart")],
+        [*_NAMES, *_FIGURES, *ranks, Column("num_apart", "Rollouts apart")],
         rows,
         "MP is a rollout's best moment and TAIL is how it ended. Ranks order the means within a "
-        "benchmark, with no test of significance. Cases apart have the two figures "
+        "benchmark, with no test of significance. Rollouts apart have the two figures "
         f"{100 * least_gap:g} points or more from each other.",
         _SECTION,
     )
 
 
 def _case_table(rows: list[Row], least_gap: float) -> Table:
-    names = [*_NAMES, Column("task", "Task"), Column("case_id", "Case")]
+    names = [*_NAMES, Column("task", "Task"), Column("case_id", "Rollout")]
     cut = ""
     if len(rows) > _MOST_CASE_ROWS:
         cut = f" These are the {_MOST_CASE_ROWS} widest of {len(rows):,}."
     return Table(
         "tail_cases",
-        "Cases where MP and TAIL disagree",
+        "Rollouts where MP and TAIL disagree",
         [*names, *_FIGURES, Column("window", "Points in window"), Column("cause", "Cause")],
         rows[:_MOST_CASE_ROWS],
         f"The two are {100 * least_gap:g} points or more apart. A rollout that lost progress ends "

@@ -136,7 +136,7 @@ def _finding(benchmark: str, ranking: dict[str, Any], agreement: list[Row]) -> l
 def _ranking_table(rows: list[Row], measures: list[str], ties: Ties) -> Table:
     columns = [
         _BENCHMARK,
-        Column("model", "Model"),
+        Column("model", "Policy"),
         Column("group", "Group"),
         Column("rank", "Rank by votes"),
         Column("log_ability", "Log-ability"),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,11 +19,10 @@ from prm_judge.prm.base import BasePRMAdapter
 from prm_judge.results import CaseResult, Run
 from prm_judge.rubrics import read_rubrics
 from prm_judge.schema import EvalCase, Notice
-from prm_judge.text import count, listed
+from prm_judge.text import count, date_in, listed
 from prm_judge_recorded._judge import RecordedJudge
 
 _PARAMS, _JUDGED_BY, _NOBODY = "run_params.json", "judged_by", "none"
-_DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])(?!\d)")
 _MOST_EXCESS = 0.1
 """The share of a sample that may lie in runs beyond their share of the rollouts."""
 # Only the outcomes are read, so the run's own figures need not be worked out.
@@ -143,9 +141,7 @@ def _joins_runs(path: Path) -> bool:
 
 def _date(run: Run) -> str:
     """The one in the folder's name, since a run may be made again later; else when it began."""
-    if named := _DATE.search(run.root.resolve().name):
-        return "-".join(named.groups())
-    return str(run.params.get("started_at") or "")[:10]
+    return date_in(run.root.resolve().name) or str(run.params.get("started_at") or "")[:10]
 
 
 def _case(result: CaseResult, metadata: dict[str, Any], path: Path) -> EvalCase:

@@ -12,7 +12,7 @@ from prm_judge_review._opinions import Opinion, agreements, corrections, is_disp
 _COLUMNS = (
     Column("model", "Policy"),
     Column("task", "Task"),
-    Column("case_id", "Case"),
+    Column("case_id", "Rollout"),
     Column("opinions", "Said"),
     Column("corrections", "Corrected to"),
     Column("state", "State"),

@@ -56,7 +56,7 @@ def _on_unfair_trials(unfair: Sequence[CaseResult]) -> Notes:
         f"Left out of every figure as no fair trial: {count(len(rows), 'rollout')} "
         f"({listed(shares, 8)}). Look again with `prmjudge serve`, at /label?unfair."
     )
-    labels = {"model": "Policy", "task": "Task", "case_id": "Case"}
+    labels = {"model": "Policy", "task": "Task", "case_id": "Rollout"}
     labels |= {"reason": "Reason", "reviewer": "Reviewer"}
     columns = [Column(key, label) for key, label in labels.items()]
     table = Table("unfair_trials", "Unfair trials", columns, rows, section="Reviewers")

@@ -1,1 +1,1 @@
-"""Statistical methods: arrays in and out. docs/statistics.md has their formulas and papers."""
+"""Statistical methods: arrays in and out. docs/reference/statistics.md has their formulas."""

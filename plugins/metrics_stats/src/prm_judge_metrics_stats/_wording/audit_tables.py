@@ -49,7 +49,7 @@ def corrected_rates_table(rows: list[Row]) -> Table:
         Column("judge_rate", "Judge alone", "rate"),
         Column("label_rate", "Labels alone", "rate"),
         Column("labelled", "Random labels"),
-        Column("num_cases", "Cases"),
+        Column("num_cases", "Rollouts"),
     ]
     description = (
         "The judge's scores on all rollouts, corrected by the labels of a random subset "
@@ -169,7 +169,7 @@ def _disagreements(rollouts: Sequence[CaseResult]) -> Table:
     ]
     columns = [
         *sentences.POLICY,
-        Column("case_id", "Case"),
+        Column("case_id", "Rollout"),
         Column("label", "Label"),
         Column("label_source", "Label from"),
         Column("verdict", "Judge"),

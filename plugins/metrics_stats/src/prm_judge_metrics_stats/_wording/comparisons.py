@@ -75,7 +75,7 @@ def _table(metric: Metric, rows: list[Row]) -> Table:
         Column("p_adjusted", "p (Holm)"),
         Column("paired", "Paired"),
         Column("num_tasks", "Tasks"),
-        Column("sentence", "Verdict"),
+        Column("sentence", "Finding"),
     ]
     subject = _SUBJECTS.get(metric.name, f"{metric.name} ({metric.label.lower()}), by the judge")
     description = (

@@ -204,6 +204,6 @@ def _metric_table(by: str, rows: list[Row], metrics: Sequence[Metric]) -> Table:
 
 
 def _robustness_table(by: str, rows: list[Row]) -> Table:
-    columns = [Column("benchmark", "Benchmark"), Column("value", by), Column("sentence", "Verdict")]
+    columns = [Column("benchmark", "Benchmark"), Column("value", by), Column("sentence", "Finding")]
     description = "The difference between two policies' changes from the baseline."
     return Table("robustness", "Which policy is more robust", columns, rows, description, _SECTION)

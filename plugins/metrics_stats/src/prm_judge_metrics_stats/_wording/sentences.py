@@ -14,7 +14,7 @@ from prm_judge_metrics_stats._questions.gauges import gap_in_own_unit, in_own_un
 
 Keys = tuple[str, str, str]
 GAP: Keys = ("difference", "ci_low", "ci_high")
-POLICY = (Column("benchmark", "Benchmark"), Column("model", "Model"))
+POLICY = (Column("benchmark", "Benchmark"), Column("model", "Policy"))
 RATE_ENDS = (Column("ci_low", "95% low", "rate"), Column("ci_high", "95% high", "rate"))
 PROGRESS = Metric("progress", "Final progress", "Where a rollout's curve ends, before smoothing.")
 CREDIT = Metric("credit", "Credit", "The worth of the furthest stage, or a score.")

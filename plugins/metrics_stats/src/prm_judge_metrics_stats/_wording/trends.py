@@ -29,7 +29,8 @@ def trend_notes(found: Trends, replicate: str | None, seconds: Mapping[str, floa
     answers = [_direction(found, row, scale(row)) for row in tests[:_MOST_NAMED]]
     best = sorted(named(found.best), key=lambda row: -row["mean"])[:_MOST_NAMED]
     # Of a few checkpoints one wants the best. Among many steps that are level, the best is luck.
-    if all(row["of"] < _MANY_STEPS for row in best) or not answers:
+    wants_the_best = not _is_of_runs(found) and all(row["of"] < _MANY_STEPS for row in best)
+    if wants_the_best or not answers:
         answers = [*(_best(found, row) for row in in_unit(best)), *answers]
     else:
         answers += [
@@ -46,6 +47,10 @@ def trend_notes(found: Trends, replicate: str | None, seconds: Mapping[str, floa
         },
     )
     return notes + sentences.lacking_notes(found.over, found.lacking)
+
+
+def _is_of_runs(found: Trends) -> bool:
+    return found.over.lower() in ("date", "run")
 
 
 def _entry(row: Row, seconds: float | None) -> Row:
@@ -98,7 +103,7 @@ def _table(found: Trends, cells: list[Row], answers: list[str], replicate: str |
         spread = (
             f"With one {replicate or 'training run'}, an interval speaks for that checkpoint alone."
         )
-    is_of_runs = over.lower() in ("date", "run")
+    is_of_runs = _is_of_runs(found)
     if seeds > 1 or not is_of_runs:
         answers = [*answers, spread]
     columns = [

@@ -117,14 +117,12 @@ function showHistogram(failures) {
 function eventTable(cases) {
   const events = cases.flatMap((one) => one.events.map((event) => ({ one, ...event })));
   const time = ({ one, point }) => one.clock?.[point];
-  const name = ({ one }) => `${one.id} ${one.group.policy.name} ${one.group.task}`;
   const link = (event) => linkTo({ ...event.one.group.where, case: event.one.key, point: event.point });
   const columns = [
     { label: "Event", value: (event) => event.kind, cell: (event) => span(`chip ${event.kind}`, event.kind) },
     {
       label: "Rollout",
-      value: name,
-      copied: [["Case", name]],
+      value: ({ one }) => `${one.id} ${one.group.policy.name} ${one.group.task}`,
       cell: (event) => [element("a", { href: link(event) }, event.one.id), " ", span("muted", `${event.one.group.policy.name} · ${event.one.group.task}`)],
     },
     {

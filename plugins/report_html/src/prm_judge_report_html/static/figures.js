@@ -100,7 +100,6 @@ export const figureColumns = (rows) => [
     className: "number",
     descending: true,
     value: (row) => row.num_cases,
-    copied: [["Cases", (row) => row.num_cases]],
     cell: (row) => [
       span("value", row.num_cases || "Not judged"),
       row.num_errors > 0 &&
