@@ -1,80 +1,152 @@
-"""The manual's commands run, and its links and quoted code are true."""
+"""The manual's commands run and print what it shows, and its links and names are true."""
 
-import os
+import functools
 import re
-import subprocess
+import shlex
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
+from docs import generate
+from prm_judge._app.context import Context
+from prm_judge._cli.parser import Parser
+from prm_judge.plugin import Command
+from tests.manual import (
+    GUIDES,
+    PAGES,
+    blocks,
+    execute,
+    follow,
+    label_until_the_verdict,
+    make_clone,
+    serving_the_demo,
+)
 from tests.support import REPOSITORY, read_json
 
-pytestmark = pytest.mark.slow
-
-TUTORIAL = REPOSITORY / "docs" / "plugins.md"
-PAGES = sorted(
-    page
-    for pattern in ("README.md", "docs/*.md", "plugins/*/README.md", "examples/README.md")
-    for page in REPOSITORY.glob(pattern)
-)
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+REFERENCE = REPOSITORY / "docs" / "reference"
 
 
 def name_of(page):
     return str(page.relative_to(REPOSITORY))
 
 
+def squeezed(text):
+    return " ".join(text.split())
+
+
 @pytest.fixture
 def clone(tmp_path):
-    """Looks like the repository's root, but what commands write stays out of it."""
-    for folder in ("examples", "tests"):
-        (tmp_path / folder).symlink_to(REPOSITORY / folder)
-    (tmp_path / "eval").mkdir()
-    for script in ("run_eval.sh", "run_judge.py"):
-        (tmp_path / "eval" / script).write_bytes((REPOSITORY / "eval" / script).read_bytes())
-    return tmp_path
+    return make_clone(tmp_path)
 
 
-def execute(command, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        command, cwd=folder, env={**os.environ, "PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-# Blocks that need a large model, a server or the user's own files are marked `sh` instead.
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "bash")], ids=name_of)
-def test_commands_run(page, clone):
-    execute(["bash", "-euo", "pipefail", "-c", "".join(blocks(page, "bash"))], clone)
+def test_commands_run_and_print_what_the_page_shows(page, clone):
+    said = squeezed(follow(page, clone))
+    shown = [line for block in blocks(page, "text") for line in block.splitlines()]
+    assert [line for line in shown if squeezed(line) not in said] == [], said
 
 
-def test_the_tutorial_quotes_the_example_plugin_and_its_notebook_runs(clone):
-    _, _, *quoted, notebook = blocks(TUTORIAL, "python")
+@pytest.mark.parametrize("guide", sorted(GUIDES.glob("*.md")), ids=name_of)
+def test_a_guide_has_commands_that_run_their_output_and_a_picture(guide):
+    assert blocks(guide, "bash") and blocks(guide, "text") and "](../images/" in guide.read_text()
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=name_of)
+def test_commands_that_need_more_than_the_examples_have_real_flags(page):
+    context = Context.of({})
+    commands = {command.name: command for command in context.registry.all(Command)}
+    script = "".join(blocks(page, "sh")).replace("\\\n", " ").replace("--pixels-stride 3", "")
+    for line in re.findall(r"prmjudge ([^\n']+)", script):
+        name, *arguments = shlex.split(line, comments=True)
+        command = commands[name]
+        sections = [(name, command.options), *context.sections(command.uses)]
+        assert Parser(name, "", sections).given(arguments)
+
+
+@pytest.mark.slow
+def test_the_first_guide_leads_to_a_verdict_before_all_is_labelled(browser, clone):
+    with serving_the_demo(clone) as address, browser.new_page(bypass_csp=True) as page:
+        page.goto(address)
+        page.wait_for_selector("#begin")
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/label")
+        assert label_until_the_verdict(page, clone) < 60
+        assert page.inner_text(".guide-sentence").startswith("steady leads clumsy in credit")
+
+
+@pytest.mark.slow
+def test_the_guide_to_plugins_quotes_the_example_and_its_metric_gets_an_interval(clone):
+    guide = GUIDES / "plugin.md"
+    judge, _, *quoted = blocks(guide, "python")
+    assert judge in (REPOSITORY / "examples/plugin/pixel_judge.py").read_text()
     source = "".join(file.read_text() for file in (REPOSITORY / "examples/plugin").rglob("*.py"))
     for block in quoted:
         assert block in source or textwrap.indent(block, "    ") in source, block
-    assert len(execute([sys.executable, "-c", notebook], clone).splitlines()) > 3
-
-
-def test_the_tutorials_files_work_as_written(clone):
-    judge, metric, *_ = blocks(TUTORIAL, "python")
-    assert judge in (REPOSITORY / "examples/plugin/pixel_judge.py").read_text()
-    (clone / "half_time.py").write_text(metric)
-    [command] = [block for block in blocks(TUTORIAL, "sh") if "half_time.py" in block]
-    execute(["bash", "-c", command], clone)
+    execute(["bash", "-c", blocks(guide, "bash")[-1]], clone)
     [summary] = map(read_json, clone.glob("eval/results/*/run_summary.json"))
     assert any(row["intervals"]["T50"] for row in summary["metrics"]["leaderboard"])
     assert summary["comparisons"] and summary["audit"]
 
 
+@pytest.mark.slow
+def test_the_notebook_runs(clone):
+    [notebook] = blocks(REFERENCE / "python.md", "python")
+    assert len(execute([sys.executable, "-c", notebook], clone).splitlines()) > 3
+
+
+def test_the_generated_pages_are_up_to_date():
+    for page, text in generate.pages().items():
+        assert page.read_text() == text, "Run `python -m docs.generate`."
+
+
+def test_every_flag_that_the_manual_names_exists():
+    flags = set(re.findall(r"`(--[\w-]+)", (REFERENCE / "flags.md").read_text()))
+    flags |= {flag.replace("--", "--no-") for flag in flags}
+    others = {"--node-ip-address", "--find-links", "--no-index", "--model-path"}  # not ours
+    named = {flag for page in PAGES for flag in re.findall(r"`(--[\w-]+)", page.read_text())}
+    assert len(named) > 50 and named - flags - others == set()
+
+
+@pytest.mark.parametrize("page", ["keys.md", "tables.md", "labels.md", "python.md"])
+def test_every_key_and_field_that_the_reference_names_is_in_the_source(page):
+    files = [file for top in ("core", "plugins") for file in (REPOSITORY / top).rglob("*.py")]
+    words = set(re.findall(r"\w+", " ".join(f"{file} {file.read_text()}" for file in files)))
+    named = set(re.findall(r"`([a-z]+(?:_[a-z]+)+)`", (REFERENCE / page).read_text()))
+    # The source puts some together, from a name and a side or an end.
+    assert named and [n for n in named if not {n, re.sub(r"_(a|b|low|high)$", "", n)} & words] == []
+
+
+@functools.cache
+def links_and_anchors(page):
+    """Anchors are made from headings as GitHub makes them."""
+    tokens = MarkdownIt().enable("table").parse(page.read_text())
+    parts = [part for token in tokens for part in token.children or ()]
+    links = [link for part in parts if (link := part.attrGet("href") or part.attrGet("src"))]
+    headings = [tokens[n + 1].content for n, one in enumerate(tokens) if one.type == "heading_open"]
+    return links, {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
+def targets_of(page):
+    for link in links_and_anchors(page)[0]:
+        if not link.startswith("https:"):
+            path, _, anchor = link.partition("#")
+            yield link, (page.parent / path).resolve() if path else page, anchor
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = [
+        link
+        for link, target, anchor in targets_of(page)
+        if not target.exists() or (anchor and anchor not in links_and_anchors(target)[1])
+    ]
+    assert broken == []
+
+
+def test_every_page_and_picture_is_linked():
+    linked = {target for page in PAGES for _, target, _ in targets_of(page)}
+    files = [path for kind in ("md", "png") for path in REPOSITORY.glob(f"docs/**/*.{kind}")]
+    assert [path for path in files if path not in linked] == []

@@ -1,33 +1,12 @@
-"""Every warning is declared in one list, and the manual's tables come from it.
-
-After changing the list, write the page again with `python -m tests.test_warnings`.
-"""
+"""Every warning is declared in one list."""
 
 import ast
 import re
-import tomllib
 
+from docs.generate import WARNINGS
 from tests.support import REPOSITORY
 
-DECLARED = tomllib.loads((REPOSITORY / "warnings.toml").read_text())
 PAIR = re.compile(r"\('[a-z]+_[a-z_]+', '[^']{30}")
-PAGE = REPOSITORY / "docs" / "warnings.md"
-OPENING = """# Warnings
-
-`run_summary.json` lists a run's `warnings`, each with a `code`, a `message`, and the ids and keys
-of its `cases`. The terminal and the report show them first. `prmjudge rank` gives the codes of
-votes without `votes_`, and other people's plugins may add their own.
-
-This page is made from [one list](../warnings.toml).
-"""
-
-
-def page():
-    lines = [OPENING]
-    for section, codes in DECLARED.items():
-        lines += [f"## {section}\n", "| Code | Meaning |", "|---|---|"]
-        lines += [*(f"| `{code}` | {meaning} |" for code, meaning in codes.items()), ""]
-    return "\n".join(lines)
 
 
 def codes_and_texts():
@@ -51,16 +30,8 @@ def codes_and_texts():
 
 
 def test_the_list_has_every_code_and_no_other():
-    declared = [code for codes in DECLARED.values() for code in codes]
+    declared = [code for codes in WARNINGS.values() for code in codes]
     given, texts = codes_and_texts()
     assert len(set(declared)) == len(declared) and len(given) > 60
     assert given - set(declared) == set()
     assert set(declared) - texts == set()
-
-
-def test_the_manual_has_the_list():
-    assert PAGE.read_text() == page()
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page())

@@ -1,4 +1,4 @@
-"""Write cases.jsonl, rollouts/ and demo/: MUJOCO_GL=osmesa python -m examples.simulate"""
+"""Write the examples' data: MUJOCO_GL=osmesa python -m examples.simulate"""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from PIL import Image
 from examples.simulate.demo import write_demo
 from examples.simulate.episode import FPS, simulate
 from examples.simulate.film import MAIN, WRIST, film
+from examples.simulate.nightly import write_nightly
 from examples.simulate.policies import POLICIES, clean
 from examples.simulate.world import TASKS, Task
 
@@ -70,6 +71,7 @@ def main() -> None:
     lines = [json.dumps(case) + "\n" for task in TASKS for case in _write_cases(root, task)]
     (root / "cases.jsonl").write_text("".join(lines))
     write_demo(root / "demo")
+    write_nightly(root / "nightly")
 
 
 if __name__ == "__main__":
