@@ -37,6 +37,7 @@ def says_case(text: str) -> bool:
     return bool(WORD.search(re.sub("|".join(map(re.escape, NAMES)), "", text)))
 
 
+@pytest.mark.slow
 def test_no_message_calls_a_rollout_a_case():
     folders = ("core", "plugins/*", "libraries/*")
     paths = [path for folder in folders for path in ROOT.glob(f"{folder}/src/**/*.py")]

@@ -36,6 +36,7 @@ def root(tmp_path):
     return judged(tmp_path, policy("a", [1, 1, 0.3])).root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", ["in turn", "at once", "flag twice"])
 def test_each_file_of_labels_replaces_only_its_own(root, tmp_path, calls):
     ann = sheet(tmp_path / "ann/labels.csv", n0="failure", n1="failure")
@@ -48,6 +49,7 @@ def test_each_file_of_labels_replaces_only_its_own(root, tmp_path, calls):
     assert labels_of(root) == ["success", None, "success"]
 
 
+@pytest.mark.slow
 def test_two_files_that_differ_are_two_reviewers(root, tmp_path):
     report(root, "--labels", sheet(tmp_path / "ann.csv", n0="success"))
     report(root, "--labels", sheet(tmp_path / "bob.csv", n0="failure"))
@@ -75,6 +77,7 @@ def test_stopping_early_keeps_the_labels_of_unjudged_rollouts(tmp_path):
     ] * 100
 
 
+@pytest.mark.slow
 def test_an_export_never_replaces_labels(root, tmp_path):
     ann, earlier = sheet(tmp_path / "ann.csv", n0="failure"), tmp_path / "export.csv"
     before = ann.read_text()
@@ -91,6 +94,7 @@ def test_an_export_never_replaces_labels(root, tmp_path):
         prm_judge.export(root, to=earlier)
 
 
+@pytest.mark.slow
 def test_an_exports_success_is_no_label(root, tmp_path):
     prm_judge.export(root, to=(path := tmp_path / "export.csv"))
     path.write_text(path.read_text().replace(",label,", ",mine,").replace("ok,,,", "ok,,no,", 1))

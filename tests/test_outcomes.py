@@ -35,6 +35,7 @@ def sheet(run, title):
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
+@pytest.mark.slow
 def test_the_export_hands_out_the_labelled_successes(tmp_path):
     run = prm_judge.run(outside_data(METAWORLD), prm="recorded", run_root=tmp_path / "run")
     rows = exported(run.root, "--where", "success=true")
@@ -145,6 +146,7 @@ def expected_rates(successes):
     return rates
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_every_output_agrees(seed, tmp_path):
     run, expected = random_study(tmp_path, random.Random(seed))
@@ -193,6 +195,7 @@ def test_every_output_agrees(seed, tmp_path):
         assert gate["difference"] == pytest.approx(comparison(run, "SR")["difference"])
 
 
+@pytest.mark.slow
 def test_a_watched_runs_rates_count_the_rollouts_past_its_stop(tmp_path):
     manifest = outside_data(METAWORLD)
     prmjudge("watch", manifest, "--prm", "recorded", "--run-root", tmp_path)

@@ -129,6 +129,7 @@ def test_lopsided_votes_converge(tmp_path):
 _ANY_VOTES = st.lists(st.tuples(*map(st.sampled_from, ("ABCDE", "<>=", "FABCD"))), max_size=25)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(_ANY_VOTES, st.sampled_from(["drop", "davidson", "half"]))
 def test_any_votes_give_a_finite_centred_fit_whatever_their_order(tmp_path_factory, drawn, ties):

@@ -22,6 +22,7 @@ def arguments(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_an_old_adapter_runs_unedited_on_several_workers(arguments, tmp_path):
     prmjudge(*arguments, "--workers", 2, "--prm", "its_name_in_cli_py", "--smoothing", "none")
     rows = records(tmp_path / "run")

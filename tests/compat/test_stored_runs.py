@@ -58,6 +58,7 @@ def test_format_1_opens_whole_after_moving(tmp_path):
     assert sum(model["wins"] for model in prm_judge.rank(root / "preferences.jsonl")["models"]) == 2
 
 
+@pytest.mark.slow
 def test_a_record_that_leads_outside_is_named_and_a_newer_run_is_refused(tmp_path):
     root = writable_copy(FORMAT_1, tmp_path / "moved") / "run"
     with (root / "per_case.jsonl").open("a") as file:
@@ -68,6 +69,7 @@ def test_a_record_that_leads_outside_is_named_and_a_newer_run_is_refused(tmp_pat
     assert "newer prm-judge" in prmjudge("report", "--run-root", root, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_run_of_1_5_is_reported_without_changing_its_files(old_run):
     before = contents(old_run)
     prmjudge("visualize", "--run-root", old_run, "--max-cases", 2)

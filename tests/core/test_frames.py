@@ -51,6 +51,7 @@ def test_awkward_videos_give_the_right_frames(name, tmp_path, monkeypatch):
         assert np.abs(read[0][68, 80].astype(int) - (200, 60, 40)).max() <= 8
 
 
+@pytest.mark.slow
 def test_broken_videos_fail_their_own_case_and_the_rest_complete(job):
     job.write([{"case_id": name, "video": str(copy_of(name, job.folder))} for name in FILES])
     job.run(status=1)
@@ -62,6 +63,7 @@ def test_broken_videos_fail_their_own_case_and_the_rest_complete(job):
         assert "metrics" not in rows[name]
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     st.sampled_from(["plain.mp4", "open_gop.mp4", "av1_gop50.mp4", "vfr.mkv", "start_offset.ts"]),
@@ -108,6 +110,7 @@ def test_a_range_beyond_the_file_is_refused():
         frames.probe(Clip(AWKWARD_VIDEOS / "plain.mp4", 100, 151))
 
 
+@pytest.mark.slow
 def test_thousands_of_samples_fit_one_decode_and_memory_follows_the_samples(tmp_path):
     video = encode_video(tmp_path / "long.mp4", numbered_frames(i % 1024 for i in range(3000)))
     assert numbers(video, range(0, 3000, 2)) == [i % 1024 for i in range(0, 3000, 2)]

@@ -257,6 +257,7 @@ def test_a_file_of_labels_counts_other_outcomes_and_asks_about_the_rest(labelled
         labelled("S", "A", column="Grade")
 
 
+@pytest.mark.slow
 def test_a_sheet_with_only_its_header_can_be_watched_without_a_judge(tmp_path):
     (sheet := tmp_path / "s.csv").write_text("policy,trial,result\n")
     command = [PRMJUDGE, "watch", sheet, "--run-root", tmp_path / "r"]

@@ -127,6 +127,7 @@ def test_sources_can_be_named_as_policies(tmp_path):
     assert [case.model for case in cases] == ["default", "org/new"]
 
 
+@pytest.mark.slow
 def test_a_dry_run_reports_every_problem_at_once(tmp_path):
     good = {**LINE, "video": str(AWKWARD_VIDEOS / "plain.mp4")}
     manifest = write_jsonl(

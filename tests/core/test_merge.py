@@ -13,6 +13,7 @@ def shards(job):
     return roots
 
 
+@pytest.mark.slow
 def test_merged_shards_equal_the_whole_run(job, shards):
     assert [row[0] for row in job.results(shards[1])] == ["c1", "c4"]
     for root in shards[:2]:
@@ -28,6 +29,7 @@ def test_merged_shards_equal_the_whole_run(job, shards):
     assert job.judged() == []
 
 
+@pytest.mark.slow
 def test_merge_refuses_a_case_twice_or_two_judges_and_names_missing_shards(job, shards):
     target = job.folder / "merged"
     with pytest.raises(prm_judge.PrmJudgeError, match="count twice"):

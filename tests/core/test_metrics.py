@@ -193,6 +193,7 @@ def test_a_drop_is_timed_at_its_moment_on_the_episodes_clock(score):
     assert [event["time"] for event in result.details["events"] if event["kind"] == "drop"] == [3]
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(st.lists(st.lists(st.floats(-0.5, 1.5), min_size=1, max_size=30), min_size=1, max_size=8))
 def test_any_curves_give_bounded_metrics_that_do_not_depend_on_their_neighbours(curves):

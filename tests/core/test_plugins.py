@@ -91,6 +91,7 @@ def test_a_wrong_call_names_the_remedy_and_writes_nothing(score, tmp_path, optio
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_broken_plugin_warns_when_installed_and_is_fatal_when_requested(installed):
     env = installed("faulty", "import not_there")
     done = prmjudge("plugins", "--json", env=env)
@@ -128,6 +129,7 @@ def test_a_file_that_defines_an_installed_metric_takes_its_familys_place(
     assert "leaves out these metric families: arena" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["limit", "judge", "smoothing", "tail_fraction"])
 def test_an_option_named_like_another_is_never_mixed_up_with_it(job, plugin_file, name):
     source = f"""
@@ -216,6 +218,7 @@ def test_a_curve_step_from_a_plugin(score, plugin_file):
     assert [result.curve[0] for result in run.results] == pytest.approx([0.4, 1])
 
 
+@pytest.mark.slow
 def test_the_flag_wins_over_the_variable_and_bare_names_are_ignored(job):
     env = {"PRMJUDGE_GAIN": "0.5", "PRMJUDGE_SMOOTHING": " None", "SUCCESS_THRESHOLD": "0.1"}
     job.write(1).run("--gain", 0.25, env=env)
@@ -228,6 +231,7 @@ def test_the_flag_wins_over_the_variable_and_bare_names_are_ignored(job):
     assert "PRMJUDGE_LIMIT many" in job.run(env={"PRMJUDGE_LIMIT": "many"}, status=2).stderr
 
 
+@pytest.mark.slow
 def test_exit_statuses(job):
     job.write([{"do": "raise"}, {}]).run(status=1)
     report = ["--run-root", job.root, "--plugins", CORE_ONLY]
@@ -244,6 +248,7 @@ def test_users_text_reaches_the_terminal_as_text(job):
     assert "\x1b" not in job.write([{"model": "\x1b[2Jpi"}]).run().stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [["--help"]]
@@ -268,6 +273,7 @@ def test_the_contract_check_catches_a_dishonest_judge():
         check_judge(PeeksAtLabels(), plugins=CORE_ONLY)
 
 
+@pytest.mark.slow
 def test_the_recorded_and_tutorial_judges_keep_the_contract():
     curve = {"progress": [0.1, 0.9]}
     assert check_judge("recorded", case_fields=curve, reads_video=False, plugins=CORE_ONLY).scored

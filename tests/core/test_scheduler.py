@@ -3,6 +3,7 @@
 import pickle
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -74,6 +75,7 @@ def test_one_working_worker_is_enough_for_every_good_case(kinds, cases, capacity
     assert failed(kinds, cases, capacity) == {n for n, kind in enumerate(cases) if kind == "bad"}
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_never_placed_is_not_waited_for(monkeypatch):
     monkeypatch.setattr(scheduler, "_LOAD_PATIENCE_S", 0.1)
     assert failed(["works", "never placed"], ["bad"] * 7 + ["good"]) == set(range(7))

@@ -256,6 +256,7 @@ def test_the_other_rows_tell_what_an_empty_log_means(sheet):
     assert each(sheet("label,stage_times\n1,{}\n0,{}\n", stages=RUBRIC), "credit") == [1, None]
 
 
+@pytest.mark.slow
 def test_a_bare_score_is_no_label_until_the_user_says_so(tmp_path):
     write_jsonl(tmp_path / "c.jsonl", policy("a", [0.5] * 2))
     (tmp_path / "l.csv").write_text("case_id,Score,notes\na-stack-0,0.3,slow\n")

@@ -83,6 +83,7 @@ def test_a_goal_like_the_start_is_flagged_before_scoring(tmp_path, manifest, jud
     assert "goal_like_start" not in warning_codes(judge_on_server())
 
 
+@pytest.mark.slow
 def test_real_goals_are_not_mistaken_for_the_start(tmp_path):
     plan = prm_judge.check(outside_data("data/rollouts/successes.jsonl"), run_root=tmp_path)
     assert plan.cases
@@ -101,6 +102,7 @@ def test_a_single_frame_makes_no_pair(judge_on_server):
     assert "single_frame.mp4 has one frame" in result.error
 
 
+@pytest.mark.slow
 def test_too_many_frames_are_refused_at_the_first(tmp_path, judge_on_server, monkeypatch):
     monkeypatch.setenv("PRMJUDGE_CHECK_RECORDINGS", "false")
     (folder := tmp_path / "frames").mkdir()

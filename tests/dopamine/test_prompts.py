@@ -28,6 +28,7 @@ def authors(server, monkeypatch):
     monkeypatch.setattr(_prompt, "AUTHORS", stand_in)
 
 
+@pytest.mark.slow
 def test_the_flag_then_the_checkpoint_then_the_authors(tmp_path, server, judge_on_server):
     def used(choice):
         run = judge_on_server(prm_path=str(tmp_path), dopamine_prompt=choice, frame_interval=9)

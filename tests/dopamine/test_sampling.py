@@ -24,6 +24,7 @@ def judge(tmp_path, server):
     return judge
 
 
+@pytest.mark.slow
 def test_policies_share_a_step_and_a_stored_run_keeps_it(judge):
     videos = {"quick": (160, 30), "slow": (200, 10)}
     assert judge(videos) == {"quick": 0.6, "slow": 0.6}
@@ -31,6 +32,7 @@ def test_policies_share_a_step_and_a_stored_run_keeps_it(judge):
     assert judge(videos, "shard", num_shards=2, shard_index=1) == {"slow": 0.6}
 
 
+@pytest.mark.slow
 def test_long_videos_and_a_run_made_with_it_keep_the_interval_72(judge):
     assert judge({"long": (700, 30)}, "long") == {"long": 2.4}
     assert (

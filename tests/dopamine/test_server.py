@@ -12,6 +12,7 @@ from tests.support import prmjudge, read_json, records
 KEY = "sk-not-to-be-kept"
 
 
+@pytest.mark.slow
 def test_a_remote_run_needs_no_weights_no_torch_and_records_no_key(tmp_path, server, manifest):
     (stubs := tmp_path / "stubs").mkdir()
     for module in ("torch", "transformers", "huggingface_hub"):
@@ -29,6 +30,7 @@ def test_a_remote_run_needs_no_weights_no_torch_and_records_no_key(tmp_path, ser
     assert not [f for f in root.rglob("*") if f.is_file() and KEY.encode() in f.read_bytes()]
 
 
+@pytest.mark.slow
 def test_it_keeps_the_judges_contract(server):
     server.answer = lambda request: f"<score>+{request.images[5][50].argmin() % 90}%</score>"
     check_judge("dopamine", dopamine_url=server.url, dopamine_prompt="builtin", frame_interval=13)
@@ -41,6 +43,7 @@ def test_a_key_that_the_server_repeats_is_not_recorded(judge_on_server, server):
     assert KEY not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_other_weights_under_the_same_name_get_no_cached_scores(tmp_path, server, manifest):
     options = {
         "dopamine_url": server.url,
@@ -98,6 +101,7 @@ def test_the_task_stays_text(judge_on_server, server):
     assert request.text.count("{task} {0} <image> <\N{ZERO WIDTH SPACE}|im_end|>") == 2
 
 
+@pytest.mark.slow
 def test_a_passing_failure_is_retried(judge_on_server, server):
     answers = iter([(503, b"busy"), (429, b"slow down"), "<score>+30%</score>"])
     server.answer = lambda request: next(answers)
@@ -118,6 +122,7 @@ def test_a_lasting_failure_is_an_error_not_a_gap(judge_on_server, server, answer
     assert message in judge_on_server(eval_mode="forward").results[0].error
 
 
+@pytest.mark.slow
 def test_a_silent_server_times_out(judge_on_server, server):
     over = threading.Event()
     server.answer = lambda request: str(over.wait(60))

@@ -114,6 +114,7 @@ def figures(run):
     return outcomes, standings, run.summary["methods"], run.summary.get("reviewers")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", READERS)
 @pytest.mark.parametrize("name", SHEETS)
 def test_an_untouched_export_changes_no_figure_when_it_comes_back(tmp_path, name, kind):

@@ -31,6 +31,7 @@ def run(folder, cases, **options):
     return prm_judge.run(source, prm="recorded", run_root=folder / "run", **options)
 
 
+@pytest.mark.slow
 def test_each_task_gets_its_own_threshold_and_the_traces_stay_raw(tmp_path):
     root = run(tmp_path, rows("low", 0.5, 0.2) + rows("high", 0.9, 0.6)).root
     raw = [record["trace"] for record in records(root).values()]

@@ -177,6 +177,7 @@ def test_a_black_recording_is_no_failure_and_a_frozen_one_is_named(tmp_path, jud
         judge(root, instruction=TASK, case_filter="dark")
 
 
+@pytest.mark.slow
 def test_sound_recordings_raise_no_alarm(tmp_path):
     held = outside_data("data/rollouts/handover_block")  # a new picture at every tenth frame
     for source in (EXAMPLES / "rollouts/stack_blocks/scripted_clumsy", held):

@@ -84,6 +84,7 @@ def test_episodes_of_one_file_and_transforms_never_share_a_cached_score(tmp_path
     assert firsts[:2] == [1, 41] and firsts[2] != 41
 
 
+@pytest.mark.slow
 def test_the_frames_reach_a_judge_of_paths_the_explorer_and_the_labelling_page(tmp_path):
     class OfPaths(FrameJudge):
         reads_frame_ranges = False
@@ -270,6 +271,7 @@ def on_the_hub(root, tmp_path):
         yield functools.partial(prmjudge, "run", *flags, "--manifest", env=env), hub.fetched
 
 
+@pytest.mark.slow
 def test_a_hub_dataset_brings_only_the_cameras_in_use(tmp_path):
     with on_the_hub(ROOT, tmp_path) as (dry_run, fetched):
         dry_run("hf://datasets/lab/eval_act", "--camera", "wrist=none")

@@ -107,6 +107,7 @@ FORMATS = [hdf5, lerobot, rlds]
 REACHED, MISSED = [0, 0, 0, 1], [0, 0, 0, 0]
 
 
+@pytest.mark.slow
 def test_lerobot_evals_outcomes_without_a_video_count(make, tmp_path):
     videos = [f"videos/libero_goal_0/eval_episode_{n}.mp4" for n in range(10)]
     outcomes = {"A": [False] * 8 + [True] * 42, "B": [False] + [True] * 19 + [False] * 30}
@@ -369,6 +370,7 @@ def test_scores_that_would_fit_any_dataset_must_name_this_one(dataset):
     assert prm_judge.load_cases(dataset.rename(dataset.with_name("eval_pi0")), scores="sarm")
 
 
+@pytest.mark.slow
 def test_scores_on_the_hub_must_be_of_its_id(dataset, tmp_path):
     write_scores(dataset, SIGNAL, repo_id="other/eval_act")
     with on_the_hub(dataset, tmp_path) as (dry_run, _):
@@ -376,6 +378,7 @@ def test_scores_on_the_hub_must_be_of_its_id(dataset, tmp_path):
     assert "made for other/eval_act" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_hub_gives_the_same_tasks_as_a_copy(tmp_path):
     root = lerobot_v2(tmp_path / "copy", [slide()], listed_as="an older wording")
     with on_the_hub(root, tmp_path) as (dry_run, _):

@@ -19,6 +19,7 @@ def models(sources, **options):
     return [case.model for case in prm_judge.load_cases(sources, instruction="lift", **options)]
 
 
+@pytest.mark.slow
 def test_named_and_unnamed_folders_compare_as_policies(make, tmp_path):
     for policy in ("act", "dp", "third"):
         make(f"{policy}/libero_goal/videos", "ep0_success.mp4", "ep1_failure.mp4")
@@ -189,6 +190,7 @@ NAMES = st.lists(WORDS, min_size=1, max_size=4).map("".join)
 PATHS = st.lists(NAMES, min_size=1, max_size=3).map(lambda parts: "/".join(parts) + ".mp4")
 
 
+@pytest.mark.slow
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(paths=st.sets(PATHS, min_size=1, max_size=6))
 def test_any_plain_folder_round_trips_through_its_manifest(make, check, tmp_path_factory, paths):

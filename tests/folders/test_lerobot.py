@@ -67,6 +67,7 @@ def test_each_v3_episode_is_exactly_its_own_frames_on_both_cameras(to_report):
     assert any(c.clip().path.name != c.clip("wrist_video").path.name for c in cases)
 
 
+@pytest.mark.slow
 def test_the_dry_runs_manifest_can_be_edited_and_run(tmp_path):
     common = [*WITH_FRAME_JUDGE, "no:report_html", "--run-root", tmp_path / "run"]
     done = prmjudge(

@@ -74,6 +74,7 @@ def huge_png(side=13_000):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape", "dtype"),
     [
@@ -104,6 +105,7 @@ def one_long_list():
     return pa.ListArray.from_arrays([0, 10**8], pa.repeat(pa.scalar(False), 10**8))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "columns",
     [
@@ -118,6 +120,7 @@ def test_lerobots_table_of_frames(tmp_path, refused, columns):
     assert refused(root) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "columns",
     [
@@ -133,6 +136,7 @@ def test_lerobots_list_of_episodes(tmp_path, refused, columns):
     assert refused(root, check_recordings=False, limit=1) == 1
 
 
+@pytest.mark.slow
 def test_lerobots_scores(tmp_path, refused):
     write_scores(root := shutil.copytree(ROOT, tmp_path / "a"), {"progress": {}})
     names = ["index", "episode_index", "frame_index", "progress"]
@@ -141,6 +145,7 @@ def test_lerobots_scores(tmp_path, refused):
     assert refused(root, scores="sarm") == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("picture", [huge_png, lambda: bytes(2**26)], ids=["pixels", "bytes"])
 def test_a_picture_inside_parquet(tmp_path, refused, picture):
     root = lerobot(tmp_path, [{}] * 3)
@@ -149,6 +154,7 @@ def test_a_picture_inside_parquet(tmp_path, refused, picture):
     assert refused(root) == 2
 
 
+@pytest.mark.slow
 def test_pngs(tmp_path, refused):
     for name, pictures in {"a": [huge_png()] * 3, "b": [*map(encoded, slide(0, 3))]}.items():
         (tmp_path / name).mkdir()
@@ -183,6 +189,7 @@ def many_empty_frames():
     return len(data).to_bytes(8, "little") + bytes(4) + data + bytes(4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content",
     [

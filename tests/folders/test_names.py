@@ -303,6 +303,7 @@ def drawn_folder(rng):
     return lengths, files, truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [range(start, start + 50) for start in range(0, 200, 50)])
 def test_any_naming_gives_the_true_counts_or_a_question(make, seeds):
     questions = 0

@@ -97,6 +97,7 @@ def test_a_grid_of_real_rollouts_stops_the_run_until_it_is_split(tmp_path, run, 
     assert facts(cases_of(run(split="3x2")), "trial", "label") == [(n, None) for n in range(1, 6)]
 
 
+@pytest.mark.slow
 def test_parts_take_labels_resume_and_load_from_the_dry_run(tmp_path, run):
     videos = [numbered_frames(range(n, n + 4)) for n in (100, 200, 300)]
     encode_video(tmp_path / "in/all.mp4", tiled(videos, 2, 2))
@@ -112,6 +113,7 @@ def test_parts_take_labels_resume_and_load_from_the_dry_run(tmp_path, run):
     assert [result.label for result in run(split="2x1").results] == [None, None]
 
 
+@pytest.mark.slow
 def test_real_trials_end_to_end_stop_the_run_until_they_are_split(tmp_path, run):
     trials = [real(f"franka/bookshelf/{n:02d}") for n in range(10)]
     encode_video(tmp_path / "in/all day.mp4", np.concatenate(trials), codec=QUICKLY)
@@ -175,6 +177,7 @@ def test_starts_after_resets_are_sought_only_when_asked_for(tmp_path, run):
     assert starts == pytest.approx([20, 110, 200], abs=2)
 
 
+@pytest.mark.slow
 def test_real_cameras_side_by_side_are_named_and_keep_their_labels(tmp_path, run):
     for n in (1, 2):
         cameras = ("left_wrist", "high", "right_wrist")

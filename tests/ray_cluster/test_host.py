@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from tests.support import is_alive, wait_until
 
@@ -19,6 +20,7 @@ time.sleep(60)
 """
 
 
+@pytest.mark.slow
 def test_a_silent_worker_lives_while_it_is_asked_after_and_ends_once_it_is_not():
     command = [sys.executable, "-c", ASK_FOR_A_WHILE]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as actor:

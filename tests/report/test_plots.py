@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from tests.report.helpers import make_run
@@ -16,6 +17,7 @@ def pixels_of(path, colour):
     return int((abs(picture - colour).max(axis=2) <= 2).sum())
 
 
+@pytest.mark.slow
 def test_plots_are_drawn_on_request_up_to_the_cap(tmp_path):
     rows = [
         {"case_id": "=1+1 <b>&\a抓取", "task": "@x", "progress": [0, 0.9, 0.2, 0.6]},

@@ -42,6 +42,7 @@ def test_a_bundle_holds_only_the_episodes_pictures_and_no_path_or_token(tmp_path
     assert sorted(shown) == [[*range(30)], [*range(10, 20)]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_owner", [True, False])
 def test_the_server_is_for_its_owner_and_whoever_has_the_link(tmp_path, monkeypatch, is_owner):
     run = make_run(tmp_path, [{"case_id": "a", "progress": [0, 1]}])

@@ -136,6 +136,7 @@ def test_a_folder_behind_a_link_has_its_videos_and_a_wrong_clock_is_named(report
     report.faults.clear()  # through the link, the first address of the video is not found
 
 
+@pytest.mark.slow
 def test_a_bundle_holds_exactly_its_run_and_never_loses_footage(filmed, tmp_path):
     bundle = tmp_path / "bundle"
     make_run(

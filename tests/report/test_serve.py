@@ -75,6 +75,7 @@ def test_the_host_must_be_this_machine_on_any_port(study_origin, host, status):
         assert ask(study_origin, path, Host=host).status == status
 
 
+@pytest.mark.slow
 def test_listening_beyond_loopback_warns_and_accepts_addresses_and_given_names(study):
     with serving(
         study.root, "--host", "0.0.0.0", "--allow-host", "Lab.example", "--vote"
@@ -85,6 +86,7 @@ def test_listening_beyond_loopback_warns_and_accepts_addresses_and_given_names(s
     assert f"Vote: {server.origin}/vote" in server.addresses
 
 
+@pytest.mark.slow
 def test_only_real_media_is_served_and_new_labels_show(tmp_path):
     for name in ("notes.txt", "renamed.mp4"):
         (tmp_path / name).write_text("private\n" * 500)

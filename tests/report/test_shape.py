@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import prm_judge
 import prm_judge_report_html
 from tests.report.helpers import RICH_PLUGIN, make_run
@@ -26,6 +28,7 @@ def keys_in(value):
     return set(value if isinstance(value, dict) else ()).union(*map(keys_in, inner))
 
 
+@pytest.mark.slow
 def test_the_pages_data_have_the_declared_keys_and_types(study, fitted, tmp_path):  # noqa: F811
     encode_video(tmp_path / "a.mp4", numbered_frames(range(300)), fps=30)
     marks = [{"label": "success", "interventions": 1}, {"label": "success", "time_to_success": 2}]

@@ -2,6 +2,8 @@ import random
 import shutil
 from urllib.parse import quote
 
+import pytest
+
 import prm_judge
 from tests.review.site import Site, assert_blind, greys_on_screen, make_run, ready, record_traffic
 from tests.support import write_jsonl
@@ -103,6 +105,7 @@ def test_a_chosen_case_is_corrected_and_still_drawn_in_its_turn(site, page):
     assert sample_as_analysed(site) == 6
 
 
+@pytest.mark.slow
 def test_whatever_reviewers_do_the_sample_is_the_start_of_one_shuffled_order(serve, tmp_path):
     root = make_run(tmp_path, trials=range(8))
     site = serve(root)
@@ -129,6 +132,7 @@ def test_whatever_reviewers_do_the_sample_is_the_start_of_one_shuffled_order(ser
     assert any(line.get("waiting") for line in site.lines(LABELS))
 
 
+@pytest.mark.slow
 def test_cases_without_a_playable_video_are_counted_and_leave_no_gap(serve, tmp_path):
     (tmp_path / "secret_broken.mp4").write_bytes(b"no video")
 
@@ -146,6 +150,7 @@ def test_cases_without_a_playable_video_are_counted_and_leave_no_gap(serve, tmp_
     assert last["tally"].items() >= counts.items()
 
 
+@pytest.mark.slow
 def test_a_file_saved_by_an_editor_is_read_and_added_to(serve, tmp_path, capfd):
     site = serve(make_run(tmp_path))
     label_next(site)
@@ -157,12 +162,14 @@ def test_a_file_saved_by_an_editor_is_read_and_added_to(serve, tmp_path, capfd):
     assert capfd.readouterr().err.count("labels.jsonl:3: not valid JSON") == 1
 
 
+@pytest.mark.slow
 def test_the_page_reads_a_line_as_the_report_does(serve, tmp_path):
     site = serve(make_run(tmp_path, edit=lambda rows: rows[0].update(case_id="only")))
     (site.root / LABELS).write_text('{"case_id": "only", "label": "failure", "drawn": "random"}')
     assert site.post("label/next")["tally"]["random"] == sample_as_analysed(site) == 1
 
 
+@pytest.mark.slow
 def test_a_label_from_the_page_does_not_outlive_its_video(serve, tmp_path):
     site = serve(make_run(tmp_path))
     site.post("label", id=site.post("label/case", key=KEY)["id"], label="failure", reviewer="r")
@@ -203,6 +210,7 @@ def test_the_least_sure_cases_come_first_and_stay_out_of_the_sample(serve, tmp_p
     assert_blind(site, page, replies)
 
 
+@pytest.mark.slow
 def test_the_unsure_queue_and_a_correction_see_labels_from_anywhere(tmp_path):
     def edit(rows):
         for row in rows:
@@ -218,6 +226,7 @@ def test_the_unsure_queue_and_a_correction_see_labels_from_anywhere(tmp_path):
         assert site.post("label/case", key=case.key)["label"] == "failure"
 
 
+@pytest.mark.slow
 def test_unlabelled_cases_come_first_when_the_verdict_asks_for_them_all(serve, tmp_path):
     def edit(rows):
         for row in rows[:4]:
@@ -229,6 +238,7 @@ def test_unlabelled_cases_come_first_when_the_verdict_asks_for_them_all(serve, t
     assert all(result.label for result in prm_judge.open_run(site.root).results)
 
 
+@pytest.mark.slow
 def test_a_case_that_the_judge_failed_on_is_offered_and_needs_no_instruction(serve, tmp_path):
     def edit(rows):
         rows[0]["progress"] = []
@@ -242,6 +252,7 @@ def test_a_case_that_the_judge_failed_on_is_offered_and_needs_no_instruction(ser
     assert sample_as_analysed(site) == 6
 
 
+@pytest.mark.slow
 def test_an_offer_outlasts_the_trimming_of_blank_frames(serve, tmp_path):
     def trim(rows):
         for row in rows:
@@ -256,6 +267,7 @@ def test_an_offer_outlasts_the_trimming_of_blank_frames(serve, tmp_path):
     assert sample_as_analysed(site) == 1
 
 
+@pytest.mark.slow
 def test_a_correction_counts_when_it_is_also_drawn(serve, tmp_path):
     site = serve(make_run(tmp_path))
     for result in prm_judge.open_run(site.root).results:

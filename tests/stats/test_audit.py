@@ -25,6 +25,7 @@ def labelled(successes, failures, model="a"):
     return [case(model, i, float(v), label=label) for i, (v, label) in enumerate(outcomes)]
 
 
+@pytest.mark.slow
 def test_published_curves_open_with_the_missed_successes(tmp_path):
     manifest = outside_data("data/rollouts/cases.jsonl")
     shown = prmjudge(

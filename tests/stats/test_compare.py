@@ -14,6 +14,7 @@ def contents(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 def test_curves_rankings_settings_and_cases_are_set_side_by_side(tmp_path):
     first = policy("a", [0.9, 0.8]) + policy("b", [0.5, 0.6]) + policy("c", [1])
     second = policy("a", [0.1, 0.8]) + policy("b", [0.5, 0.7])
@@ -83,6 +84,7 @@ def test_a_failed_case_is_left_out_and_named(tmp_path):
     assert found["curves"]["median_correlation"] is None
 
 
+@pytest.mark.slow
 def test_runs_of_different_cases_are_refused(tmp_path):
     a, b = (judged(tmp_path / model, policy(model, [1])).root for model in "ab")
     assert "no rollout in common" in prmjudge("compare", a, b, status=2).stderr

@@ -13,6 +13,7 @@ from tests.support import prmjudge, read_json
 NO_FIGURES = [*QUIET, "no:metrics_stats"]
 
 
+@pytest.mark.slow
 def test_a_month_of_nightly_runs(tmp_path):
     rng = np.random.default_rng(0)
     for night in range(30):

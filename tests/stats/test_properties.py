@@ -80,6 +80,7 @@ def test_a_rate_lies_within_what_its_labels_allow(tmp_path, seed):
         assert least <= figure.value <= most and figure.ci_low <= figure.value <= figure.ci_high
 
 
+@pytest.mark.slow
 @SEEDS
 def test_taking_one_label_moves_nothing_far(tmp_path, seed):
     cases, truth, flags = study(seed, least=20)
@@ -97,6 +98,7 @@ def test_taking_one_label_moves_nothing_far(tmp_path, seed):
     assert "Unchecked" not in less.verdicts[0].sentence.partition(" points")[0]
 
 
+@pytest.mark.slow
 @SEEDS
 def test_frames_after_the_end_change_no_outcome(tmp_path, seed):
     cases, truth, flags = study(seed)
@@ -131,6 +133,7 @@ def test_the_gap_in_the_sentence_is_the_gap_in_the_table(tmp_path, seed):
         assert ("No clear winner" in verdict.sentence) == (low <= 0 <= high)
 
 
+@pytest.mark.slow
 @SEEDS
 @pytest.mark.parametrize("trust_judge", [False, True])
 def test_no_gate_passes_against_the_labels(tmp_path, seed, trust_judge):

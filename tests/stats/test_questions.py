@@ -44,6 +44,7 @@ def training_cases(name=lambda seed, step: "act"):
     ]
 
 
+@pytest.mark.slow
 def test_each_policys_weakness_is_found(tmp_path):
     run = judged(tmp_path, [*lighting_cases(), case("act", "odd", 1)], by="Lighting")
     rows = [
@@ -162,6 +163,7 @@ def test_the_gate_has_three_outcomes(tmp_path, rate, status, tag):
     assert "| &lt;pour\\|&gt; | " in (root / "gate.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_gate_against_a_stored_run(tmp_path):
     new, old = gated(tmp_path / "1", 20), gated(tmp_path / "2", 80)
     for against in (old, f"release={old}"):
@@ -187,6 +189,7 @@ def test_leaving_out_a_task_never_passes_the_gate(tmp_path):
     assert (found["outcome"], found["not_run"]) == ("undecided", ["pour"])
 
 
+@pytest.mark.slow
 def test_a_plan_needs_fewer_trials_for_a_wider_gap():
     narrow, wide = (
         json.loads(prmjudge("plan", "--gap", gap, "--json").stdout) for gap in (0.1, 0.3)

@@ -122,6 +122,7 @@ def test_enough_labels_calibrate_the_judge_and_leave_sr_alone(tmp_path):
     assert (rates(run), run.leaderboard[0]["SR"]) == ({"a": 0.5}, 0)
 
 
+@pytest.mark.slow
 def test_an_unchecked_judge_decides_a_gate_only_if_trusted(tmp_path):
     root = by_default(tmp_path, policy("old", [0.95] * 30) + policy("new", [0.02] * 30)).root
     gate = ("gate", "--run-root", root, "--new", "new", "--against", "old")
@@ -179,6 +180,7 @@ def test_trials_past_a_stop_count(tmp_path):
     assert after["difference"] == pytest.approx(-10 / 350)
 
 
+@pytest.mark.slow
 def test_a_partial_merge_fails_and_replaces_a_passed_gate(tmp_path):
     cases = labelled("a", [1] * 60) + labelled("b", [0] * 60)
     shards = [

@@ -8,6 +8,7 @@ from tests.stats.runs import judged, policy
 from tests.support import outside_data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("simulate", coverage.SIMULATIONS, ids=lambda simulate: simulate.__name__)
 def test_the_targets_are_met(simulate):
     runs = {coverage.power: coverage.RUNS, coverage.votes: 600, coverage.cross_fitted: 1000}.get(
@@ -17,6 +18,7 @@ def test_the_targets_are_met(simulate):
     assert rows and [row for row in rows if not row.is_met] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("simulate", stages.SIMULATIONS, ids=lambda simulate: simulate.__name__)
 def test_the_targets_of_credit_and_time_are_met(simulate):
     rows = list(simulate(np.random.default_rng(0), stages.RUNS))
@@ -28,6 +30,7 @@ def test_thirty_labels_a_policy_overrule_a_fooled_judge():
     assert [row.is_met for row in rows] == [True] * 3
 
 
+@pytest.mark.slow
 def test_whole_runs_of_equal_policies_agree_with_the_simulations(tmp_path):
     rng = np.random.default_rng(0)
     cases = [

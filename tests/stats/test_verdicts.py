@@ -200,6 +200,7 @@ def test_votes_on_the_same_trials_count_as_those_trials(tmp_path):
     assert fisher["se"] == pytest.approx(once["se"])
 
 
+@pytest.mark.slow
 def test_labels_from_a_file_stay_with_the_run_and_need_no_judge(tmp_path):
     cases = [
         {"case_id": f"{m}{i}", "task": "t", "model": m, "video": "gone.mp4"}
@@ -247,6 +248,7 @@ def test_the_audit_says_where_the_judge_is_wrong_and_whether_thresholds_mend_it(
     assert any("wrong on dim (it misses 10 of 10" in finding for finding in run.findings)
 
 
+@pytest.mark.slow
 def test_compare_prefers_the_judge_whose_threshold_alone_is_off(tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.random(120) < 0.5

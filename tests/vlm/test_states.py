@@ -31,6 +31,7 @@ def hand_positions(seen):
     return [re.search(r"end effector: position \((.*?)\)", text)[1] for text in seen.captions]
 
 
+@pytest.mark.slow
 def test_every_form_of_states_arrives_beside_its_own_frame(tmp_path, server, judge, video):
     np.savez(tmp_path / "all.npz", **arrays())
     np.savez(tmp_path / "part.npz", **{k: v[10:50] for k, v in arrays().items()})
@@ -60,6 +61,7 @@ def test_every_form_of_states_arrives_beside_its_own_frame(tmp_path, server, jud
     assert "probably" not in npz.captions[5].partition("State")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("parts", "names"),
     [("robot", ["end effector", "joints"]), ("objects", ["cube", "drawer"]), ("none", [])],
@@ -112,6 +114,7 @@ def test_states_that_do_not_fit_fail_their_case_before_any_request(tmp_path, ser
     assert not server.seen
 
 
+@pytest.mark.slow
 def test_the_examples_states_reach_the_request_with_their_frames(tmp_path, server):
     server.default = lambda seen: says([{"id": i, "score": 50} for i in seen.asked])
     cases = prm_judge.load_cases(EXAMPLES / "cases.jsonl")
