@@ -87,3 +87,16 @@ def test_an_early_x_still_takes_its_reason(site, page):
     page.keyboard.type("person in scene")
     expect(page.locator("#reason")).to_have_value("person in scene")
     assert [line["label"] for line in site.lines(LABELS)] == ["failure"]
+
+
+def test_an_early_choice_still_takes_its_reason(site, page):
+    page.goto(f"{site.url}/vote")
+    ready(page)
+    press(page, "a")
+    page.keyboard.type("first")
+    page.evaluate(PRESS_S_AS_IT_SHOWS.replace('"s"', '"b"'))
+    press(page, ["Enter"])
+    page.keyboard.type("a neater grasp")
+    press(page, ["Enter"])
+    votes = [(line["winner"], line["reason"]) for line in site.lines(VOTES)]
+    assert votes == [("a", "first"), ("b", "a neater grasp")]

@@ -4,7 +4,7 @@
 import { byId, count, say } from "./elements.js";
 import { goBack, goOn, isAnswered, memory, rememberAnswer, rememberDraft } from "./memory.js";
 import { connect, onceSeen, showOffer, turn } from "./page.js";
-import { post } from "./requests.js";
+import { isBusy, post } from "./requests.js";
 
 /** @import { Kept } from "./memory.js" */
 /** @import { PairOffer } from "./messages.js" */
@@ -61,7 +61,7 @@ async function vote() {
 
 /** @param {string} side */
 function pick(side) {
-  if (!offer?.id) return;
+  if (!offer?.id || isBusy()) return;
   winner.value = side;
   reason.focus();
   rememberDraft(answered());
@@ -78,5 +78,6 @@ for (const radio of ballot.querySelectorAll("input")) {
 }
 byId("skip").onclick = onceSeen(() => turn(() => next(isAnswered(offer) ? {} : { skip: offer.id })));
 byId("back").onclick = () => turn(() => show(goBack(offer)));
-connect({ a: onceSeen(() => pick("a")), b: onceSeen(() => pick("b")), t: onceSeen(() => pick("tie")) });
+// An early choice stands, or the letters of its reason would act as shortcuts. Only Enter votes.
+connect({ a: () => pick("a"), b: () => pick("b"), t: () => pick("tie") });
 turn(() => (memory.draft ? show(memory.draft) : next()));
