@@ -61,10 +61,11 @@ def _flags() -> Iterator[str]:
         yield _list([command.options, *own])
     for title, members in grouped(shared, lambda section: section[0]).items():
         if flags := _list([cls for _, cls in members]):
-            takers = [f"`{name}`" for name, own in sections.items() if title in dict(own)]
+            needed = {member for member in members if options_of(member[1])}
+            takers = [f"`{name}`" for name, own in sections.items() if needed <= set(own)]
             whose = "every command" if len(takers) == len(commands) else ", ".join(takers)
             yield f"## {title.capitalize()}"
-            yield "" if title.startswith("judge ") else f"These are for {whose}."
+            yield "" if title.startswith("judge ") else f"All of these are for {whose}."
             yield flags
 
 

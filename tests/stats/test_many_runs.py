@@ -116,7 +116,7 @@ def test_nightly_sheets_join_as_runs_do(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["2026-03-0{}.csv", "eval_2026030{}.csv", "2026_03_0{}/trials.csv"]
+    "name", ["2026-03-0{}.csv", "eval_2026030{}120000.csv", "2026_03_0{}/trials.csv"]
 )
 def test_a_sheet_takes_its_date_from_its_name(tmp_path, name):
     sheets = [tmp_path / name.format(night) for night in (1, 2, 3)]
@@ -128,6 +128,19 @@ def test_a_sheet_takes_its_date_from_its_name(tmp_path, name):
     means = {row["value"]: row["mean"] for row in run.summary["trends"] if row["metric"] == "SR"}
     assert means == {"2026-03-01": 0, "2026-03-02": 0.45, "2026-03-03": 0.9}
     assert table(run, "trends").description.startswith("act is rising")
+
+
+@pytest.mark.parametrize(("column", "year"), [("Date", 2025), ("case_id", 2026)])
+def test_only_a_sheets_own_date_overrules_its_name(tmp_path, column, year):
+    for night in (1, 2, 3):
+        own = [f"2025-03-0{night}" if column == "Date" else f"n{night}_{n}" for n in range(8)]
+        rows = [f"act,lift,{n % 2},{cell}" for n, cell in enumerate(own)]
+        lines = [f"policy,task,success,{column}", *rows]
+        (tmp_path / f"export_2026030{night}.csv").write_text("\n".join(lines))
+    sheets = sorted(tmp_path.glob("*.csv"))
+    run = prm_judge.run(sheets, over="date", run_root=tmp_path / "run", plugins=QUIET)
+    dates = {row["value"] for row in run.summary["trends"]}
+    assert dates == {f"{year}-03-0{night}" for night in (1, 2, 3)}
 
 
 def test_a_run_made_from_another_is_a_source_and_one_that_could_stop_early_is_none(tmp_path):

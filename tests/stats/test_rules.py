@@ -348,7 +348,7 @@ def test_one_failed_case_does_not_hold_up_the_labels(tmp_path):
 def test_a_stored_merge_that_only_warned_of_its_shards_is_partial(tmp_path):
     root = by_default(tmp_path, labelled("a", [1] * 20) + labelled("b", [0] * 20)).root
     params = read_json(root / "run_params.json")
-    message = "The merge lacks shards [1, 3], so its figures leave their rollouts out."
+    message = "The merge lacks shards [1, 3], so its figures leave their cases out."
     params["source_warnings"] = [{"code": "missing_shards", "message": message}]
     (root / "run_params.json").write_text(json.dumps(params))
     assert "shards 1 and 3" in prmjudge("report", "--run-root", root, status=1).stdout

@@ -323,8 +323,7 @@ def test_the_simulated_stages(ran):
     assert min(run.verdicts[0].policies, key=lambda one: one.time).model == "hasty"
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_funnel_from_a_sample_never_widens_and_ends_on_success(ran, seed):
+def half_labelled(seed):
     random = np.random.default_rng(seed)
     rows = [
         row
@@ -337,7 +336,26 @@ def test_a_funnel_from_a_sample_never_widens_and_ends_on_success(ran, seed):
         row |= {"progress": [0, float(np.clip(peak, 0, 1))], "source_scale": "0_1"}
         if random.random() < 0.5:
             del row["stage"]
-    run = ran(rows, prm="recorded", random_labels=True)
+    return rows
+
+
+@pytest.mark.parametrize("other", ["lid=near,shut", None])
+def test_a_last_stage_is_success_beside_a_task_with_another_rubric_or_none(ran, other):
+    rows = half_labelled(0)
+    for row in rows:
+        if row["task"] == "lid" and "stage" in row:
+            row["label"] = row.pop("stage") == "place"
+    stages = [f"cup={RUBRIC}", *filter(None, [other])]
+    run = ran(rows, prm="recorded", random_labels=True, stages=stages)
+    for model in "ab":
+        last, success = (figure(run, model, name, "cup") for name in ("reached:place", "success"))
+        assert (last.value, last.ci_low) == pytest.approx((success.value, success.ci_low))
+        assert figure(run, model, "reached:place").value == pytest.approx(success.value)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_funnel_from_a_sample_never_widens_and_ends_on_success(ran, seed):
+    run = ran(half_labelled(seed), prm="recorded", random_labels=True)
     for model in "ab":
         for task in ("cup", "lid", None):
             shares = [figure(run, model, f"reached:{stage}", task) for stage in STAGES[1:]]

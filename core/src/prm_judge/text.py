@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 
 # With the marks that reverse the direction of the text after them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
-_DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])(?!\d)")
+_DATE = re.compile(
+    r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?:\d{4}|\d{6})?(?!\d)"
+)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -23,7 +25,7 @@ def listed(names: Sequence[object], most: int = 3) -> str:
 
 
 def date_in(name: str) -> str | None:
-    """As 2026-03-01, from a name such as `eval_20260301`."""
+    """As 2026-03-01, from a name such as `eval_20260301`, which a time may follow."""
     return "-".join(found.groups()) if (found := _DATE.search(name)) else None
 
 

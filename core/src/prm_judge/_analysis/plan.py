@@ -30,7 +30,9 @@ class OutputOptions:
         None, "Where the report goes. Default: RUN/visualizations.", aliases=("output_dir",)
     )
     allow_partial: bool = operational(
-        False, "Exit with 0 even if some rollouts could not be judged or are missing."
+        False,
+        "Exit with 0 even if some rollouts could not be judged or are missing. The verdict then "
+        "goes by those that are there.",
     )
 
 

@@ -94,13 +94,14 @@ class Sources:
                 _join_tasks(loaded.cases, options.join_tasks)
         name, prefix = self._names[source], self._prefixes[source]
         if loaded.has_generic_ids and (name or prefix):
-            origin = {"run": name or prefix.rstrip("/")}
-            if date := date_in(origin["run"]):
-                origin["date"] = date
             with _warnings_following(loaded):
                 for case in loaded.cases:
                     case.case_id = prefix + case.case_id
-                    case.metadata = origin | case.metadata
+                    case.metadata = {"run": name or prefix.rstrip("/"), **case.metadata}
+        if date := date_in(name or prefix):
+            for case in loaded.cases:
+                if "date" not in map(str.casefold, case.metadata):
+                    case.metadata = {**case.metadata, "date": date}
         return loaded
 
     def joined(self, parts: Iterable[tuple[str, LoadedCases]]) -> LoadedCases:

@@ -12,6 +12,7 @@ Features = NDArray[np.float32]
 """Frames x patches x channels. Each patch has unit length."""
 
 _TEMPERATURE = 0.15
+"""With the frames' size and the depth, it was chosen among 48 variants on two real episodes."""
 _MAX_STRETCH = 2
 _SAME_STATE = 0.05
 """Frames count as one state when their distance is below this share of the reference's spread."""

@@ -247,6 +247,8 @@ def _tests(is_sequential: bool, benchmark: Benchmark) -> Part:
         f"{SIGNIFICANT} Significant: p < 0.05, and the interval excludes 0.",
         f"The measure that decides is {_measures.NAMES[benchmark.deciding]}.",
     ]
+    if any(test["source"] == "corrected" for _, test in tests):
+        legend.append("A p that rests on a sample of labels is also multiplied by 10.")
     if is_sequential and len(measures) > 1:
         legend.append("Only its tests allow for stopping early.")
     if any(test["source"] == "judge" for _, test in tests):

@@ -50,7 +50,7 @@ class RayOptions:
     ray_timeout: float = option(
         300.0,
         "Stop if the Ray cluster doesn't answer, or runs none of the workers, for this long. "
-        "A worker that is cut off for this long ends itself.",
+        "A worker that is cut off for this long, and at least 30 s, ends itself.",
         affects_results=False,
         metavar="SECONDS",
         minimum=1,

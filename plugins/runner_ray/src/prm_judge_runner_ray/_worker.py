@@ -18,6 +18,7 @@ from prm_judge_runner_ray._placement import Placement
 _POLL_S = 0.25
 _STOP_GRACE_S = 10
 _LEAST_PATIENCE_S = 30
+"""A short --ray-timeout must not end a worker whose main process is merely busy."""
 # Ray would kill the actor's direct children, and with them the guard that ends the judge's own.
 _ACTOR_ENVIRONMENT = {"RAY_kill_child_processes_on_worker_exit": "0"}
 _Host: Any = ray.remote(WorkerHost)

@@ -136,7 +136,12 @@ def gauges_of(
         yield Gauge("assisted", lambda rollout: _assisted(rollout.outcome))
     rubrics = dict.fromkeys(outcome.rubric for outcome in labelled if outcome.rubric.stages)
     for stage in dict.fromkeys(stage for rubric in rubrics for stage in rubric.stages):
-        yield _stage_gauge(stage)
+        is_success = not any(stage in rubric.stages[:-1] for rubric in rubrics)
+        yield attrs.evolve(
+            SUCCESS_GAUGE if is_success else _stage_gauge(stage),
+            name=REACHED + stage,
+            applies=functools.partial(_has_stage, stage),
+        )
 
 
 def within_tasks(gauge: Gauge) -> Gauge:
@@ -199,14 +204,14 @@ def _stage_gauge(stage: str) -> Gauge:
         return Reading(reached > place, reached > place, call)
 
     def score(rollout: CaseResult) -> float:
-        if rollout.outcome.rubric.stages[-1:] == (stage,):
-            return _score_of_call(rollout)
         call = reading(rollout).call
         return _how_far(rollout) if call is None else call
 
-    return Gauge(
-        REACHED + stage, reading, score, applies=lambda r: stage in r.outcome.rubric.stages
-    )
+    return Gauge(stage, reading, score)
+
+
+def _has_stage(stage: str, rollout: CaseResult) -> bool:
+    return stage in rollout.outcome.rubric.stages
 
 
 def _time_gauge(limits: Mapping[_Task, float], *, each_its_own: bool = False) -> Gauge:

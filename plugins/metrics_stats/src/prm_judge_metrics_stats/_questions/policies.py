@@ -185,7 +185,9 @@ class Policy:
         self._is_error = np.array([rollout.error is not None for rollout in rollouts])[:, None]
         self.failed = int(self._is_error.sum())
         drawn = [o.label is not None and o.label.drawn == "random" for o in outcomes]
-        self.is_random = np.array(drawn)[:, None] & ~self._is_error & self.applies
+        # A last stage is success, whose slope comes from every task's labels.
+        is_telling = self.applies | ~np.isnan(self.labels)
+        self.is_random = np.array(drawn)[:, None] & ~self._is_error & is_telling
         self._rates: dict[tuple[Basis, bytes], Rate] = {}
 
     def _guessed_labels(self) -> tuple[Array, Mask]:

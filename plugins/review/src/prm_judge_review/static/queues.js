@@ -8,7 +8,8 @@ import { byId, count, say } from "./elements.js";
 /** @type {Record<string, string>} */
 const QUEUES = {
   sample: "",
-  unsure: "The judge is least sure of these rollouts. Their labels are for fitting it, and stay out of the random sample.",
+  unsure:
+    "The judge is least sure of these rollouts. Their labels are for fitting it, and stay out of the random sample.",
   again:
     "Others have labelled these rollouts, and yours show how well you agree. Where you differ, yours counts until " +
     "someone settles it.",
