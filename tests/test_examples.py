@@ -79,11 +79,13 @@ def test_the_demo_ends_on_a_checked_winner_and_its_judge_is_right_without_labels
     run, truth = prm_judge.open_run(tmp_path / "eval/results/demo"), true_stages()
     [verdict] = run.verdicts
     assert (verdict.leader, verdict.source, run.warnings) == ("steady", "corrected", [])
+    assert [one.credit for one in verdict.policies] == pytest.approx([0.967, 0.483], abs=0.03)
     unlabelled = [result for result in run.results if result.outcome.label is None]
     right = [r for r in unlabelled if r.outcome.stage == truth[r.case.model, r.case.trial]]
     assert len(unlabelled) == 30 and len(right) >= 28
 
-    assert "| Policy | reach | lift | carry | place |" in said and "| Policy | Credit |" in said
+    assert "Rollouts that reach each stage" in said and "Partial credit, in percent" in said
+    assert f"The verdict: {verdict.sentence}" in said
     place = parse_qs(said.partition("report.html#")[2].split()[0])
     [shown] = [result for result in right if [result.key] == place["case"]]
     assert shown.outcome.success is False and 0 < float(place["t"][0]) < 7

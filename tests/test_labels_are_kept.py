@@ -57,6 +57,7 @@ def test_two_files_that_differ_are_two_reviewers(root, tmp_path):
     assert run.results[0].label == "failure" and warning(run, "reviewers_disagree").cases
 
 
+@pytest.mark.slow
 def test_a_source_may_follow_the_labels(root, tmp_path):
     ann = sheet(tmp_path / "ann.csv", n0="failure")
     prmjudge(
@@ -140,6 +141,7 @@ def test_labels_and_merges_need_no_file_locks(root, tmp_path, monkeypatch):
     assert merged.results[0].label == "failure"
 
 
+@pytest.mark.slow
 def test_a_merge_keeps_a_shards_corrected_labels(tmp_path):
     cases, file = policy("a", [1, 1]), sheet(tmp_path / "all.csv", n0="success", n1="success")
     shards = [
@@ -158,6 +160,7 @@ def test_a_typo_is_named_before_the_run_can_stop_early(tmp_path):
         judged(tmp_path, cases, until_decided=True, labels=file)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", [(",label,", ",mine,"), ("ok,,success,", "ok,,failure,")])
 def test_an_edited_export_is_not_replaced(root, tmp_path, edit):
     report(root, "--labels", sheet(tmp_path / "ann.csv", n0="success"))

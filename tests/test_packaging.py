@@ -95,6 +95,7 @@ def test_from_wheels(venv, wheels):
     assert (venv.folder / "wheel" / "metrics.xlsx").is_file()
     assert list(venv.folder.glob("venv/lib/*/site-packages/prm_judge/py.typed"))
     assert "prm_vlm" not in venv.plugins() and "prm_dopamine" not in venv.plugins()
+    assert "candidate leads" in venv("prmjudge", "run", EXAMPLES / "nightly" / "2026-03-07.csv")
     assert f"pip install {wheels['prm_judge_dopamine']}" in venv.judge(
         "x", "--eval-mode", "forward", status=2
     )

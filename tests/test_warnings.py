@@ -3,6 +3,8 @@
 import ast
 import re
 
+import pytest
+
 from docs.generate import WARNINGS
 from tests.support import REPOSITORY
 
@@ -29,6 +31,7 @@ def codes_and_texts():
     return codes, texts
 
 
+@pytest.mark.slow
 def test_the_list_has_every_code_and_no_other():
     declared = [code for codes in WARNINGS.values() for code in codes]
     given, texts = codes_and_texts()

@@ -6,6 +6,9 @@ import sys
 from pathlib import Path
 from urllib.parse import urlencode
 
+import rich
+from rich.markdown import Markdown
+
 import prm_judge
 from prm_judge.results import Run
 
@@ -29,8 +32,10 @@ def main() -> None:
 
     step(3, "Where they fail, and a table for the paper.")
     for table in ("stages", "credit"):
-        print((RUN / "paper" / f"{table}.md").read_text())
-    show_a_failure(prm_judge.open_run(RUN))
+        rich.print(Markdown((RUN / "paper" / f"{table}.md").read_text()), "")
+    run = prm_judge.open_run(RUN)
+    show_a_failure(run)
+    print(f"\nThe verdict: {run.verdicts[0].sentence}")
 
     command = shlex.join(
         [str(Path(sys.executable).with_name("prmjudge")), "serve", *VIDEOS, *STAGES]

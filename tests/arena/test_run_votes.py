@@ -49,6 +49,7 @@ def test_the_votes_stand_beside_progress_and_change_none_of_it(root):
     assert "put B first; their order agrees with MP on 1 of 3" in run.findings[-1]
 
 
+@pytest.mark.slow
 def test_the_report_holds_the_ranking_and_survives_a_damaged_line(root):
     path = write_jsonl(root / "preferences.jsonl", VOTES)
     expected = prm_judge.rank(root)["models"]

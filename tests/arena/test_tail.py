@@ -26,6 +26,7 @@ def final_window(run):
     return {table.name: table.rows for table in run.tables if table.section == "Final window"}
 
 
+@pytest.mark.slow
 def test_the_peak_and_the_ending_rank_two_rollouts_in_opposite_orders(tmp_path):
     cases, root = manifest(tmp_path, {"A": KNOCKED_AWAY, "B": STEADY}), tmp_path / "run"
     prmjudge("run", "--manifest", cases, "--prm", "recorded", "--run-root", root)

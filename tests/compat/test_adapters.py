@@ -33,6 +33,7 @@ def test_an_old_adapter_runs_unedited_on_several_workers(arguments, tmp_path):
     assert 1 <= len(list((tmp_path / "model").iterdir())) <= 2, "only workers build it"
 
 
+@pytest.mark.slow
 def test_a_dry_run_does_not_build_it(arguments, tmp_path):
     assert "21 frames" in prmjudge(*arguments, "--dry-run").stdout
     assert not list((tmp_path / "model").iterdir())

@@ -115,6 +115,7 @@ def test_a_run_of_1_5_can_be_resumed(old_run):
     assert len(run.scored) == len(read_jsonl(old_run / "per_case.jsonl")) == 16
 
 
+@pytest.mark.slow
 def test_the_workbook_script_rebuilds_only_the_workbook(old_run):
     before = contents(old_run)
     script = REPOSITORY / "eval" / "calculate_advanced_metrics.py"

@@ -36,6 +36,7 @@ def copy_of(name, folder):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READABLE)
 def test_awkward_videos_give_the_right_frames(name, tmp_path, monkeypatch):
     facts = FILES[name]

@@ -189,6 +189,7 @@ def test_what_an_odd_word_means(meaning, words):
     )
 
 
+@pytest.mark.slow
 def test_other_outcomes_are_failures_and_are_named(tmp_path):
     cells = ["success"] * 3 + ["suboptimal", "Suboptimal", "failure"]
     (tmp_path / "s.csv").write_text("\n".join(["method,result", *(f"pi0,{c}" for c in cells)]))
@@ -605,6 +606,7 @@ def workbook(path, *strays):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", ["CQ1048576", "XFD1048576", "B1048576", "B5000", "XFD2"])
 def test_a_stray_cell_is_passed_over(tmp_path, cell):
     assert capped(workbook(tmp_path / "s.xlsx", cell)) == "2 cases"

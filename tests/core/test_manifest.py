@@ -163,6 +163,7 @@ def test_a_dry_run_reports_every_problem_at_once(tmp_path):
     assert not (tmp_path / "run" / "per_case.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_of_videos_passes_counts_points_and_leaves_a_manifest(tmp_path):
     clip = {"path": str(AWKWARD_VIDEOS / "plain.mp4"), "start_frame": 5}
     manifest = write_jsonl(tmp_path / "cases.jsonl", [{**LINE, "video": clip, "trial": 1}])

@@ -200,6 +200,7 @@ def test_a_stored_metric_outlives_its_plugin_until_the_curves_change(score, plug
     assert "LAST" not in changed.leaderboard[0] and "metric_dropped" in warning_codes(changed)
 
 
+@pytest.mark.slow
 def test_a_failing_metric_costs_no_other_output(job, plugin_file):
     plugin = plugin_file("bad.py", METRIC.format(name="BAD", value="1 / 0"))
     done = job.write(1).run("--plugins", plugin, status=1)
@@ -244,6 +245,7 @@ def test_exit_statuses(job):
     assert "not a run folder" in prmjudge("report", "--run-root", job.folder, status=2).stderr
 
 
+@pytest.mark.slow
 def test_users_text_reaches_the_terminal_as_text(job):
     assert "\x1b" not in job.write([{"model": "\x1b[2Jpi"}]).run().stdout
 
@@ -268,6 +270,7 @@ class PeeksAtLabels(BasePRMAdapter):
         return ProgressTrace(case.case_id, [float(case.label == "success")] * 8)
 
 
+@pytest.mark.slow
 def test_the_contract_check_catches_a_dishonest_judge():
     with pytest.raises(AssertionError, match=r"(?s)another id and label.*broken video"):
         check_judge(PeeksAtLabels(), plugins=CORE_ONLY)

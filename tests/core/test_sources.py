@@ -84,6 +84,7 @@ def test_watch_reads_sheets_as_run_does_and_waits_for_their_rows(tmp_path):
     assert watched == plain and len(plain) == 8
 
 
+@pytest.mark.slow
 def test_a_joined_run_is_passed_over_only_beside_all_of_its_sources(tmp_path):
     # Each night's run reads a sheet of the same name.
     a, b, c = (run(tmp_path / name, sheet(tmp_path / "night.csv")).root for name in "abc")

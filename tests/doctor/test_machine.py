@@ -147,6 +147,10 @@ def test_a_large_model_on_the_cpu_is_a_warning(tmp_path):
     assert doctor(*COUNTER, *weights_of(1, tmp_path))["device"]["status"] == "warning"
 
 
+def test_gpus_that_are_asked_for_but_absent_fail():
+    assert "Leave out --gpus" in doctor(*COUNTER, "--gpus", "0,1", status=1)["device"]["detail"]
+
+
 def test_a_broken_ffmpeg_and_an_unwritable_cache_are_named(tmp_path):
     (tmp_path / "file").touch()
     env = {"IMAGEIO_FFMPEG_EXE": str(tmp_path / "none"), "PRMJUDGE_CACHE_DIR": "file/cache"}

@@ -21,6 +21,7 @@ VIEWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("views", VIEWS)
 @pytest.mark.parametrize("mode", ["incremental", "forward", "backward"])
 def test_each_slot_holds_the_right_frame(judge_on_server, server, mode, views):

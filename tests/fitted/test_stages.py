@@ -165,6 +165,15 @@ def test_the_advice_on_a_new_rig_works_word_for_word(judge, tmp_path):
     assert not list(own.glob("replaced-*"))
 
 
+def test_rollouts_that_name_no_task_are_of_the_judges_only_one(judge, tmp_path):
+    rows = [staged(tmp_path, 900 + n, (3, 1)[n % 2]) for n in range(4)]
+    stages = [row["stage"] for row in rows]
+    unnamed = [{key: row[key] for key in ("case_id", "video")} for row in rows]
+    options = {"prm": "fitted", "prm_path": judge, "run_root": tmp_path / "run"}
+    run = prm_judge.run(manifest(tmp_path, unnamed), **options)
+    assert [result.outcome.stage for result in run.results] == stages
+
+
 def test_a_judge_with_other_labels_is_kept_when_it_is_replaced(judge, tmp_path):
     own = shutil.copytree(judge, tmp_path / "judge")
     source = manifest(tmp_path, [staged(tmp_path, 700 + n, (3, 1)[n % 2]) for n in range(6)])

@@ -132,6 +132,7 @@ def test_a_video_shorter_or_longer_than_its_episode_is_named(tmp_path, judge):
     assert "episode_000000" not in message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [20, 300])
 def test_blank_and_foreign_frames_at_either_end_are_left_out(tmp_path, judge, length):
     own, other = slide(0, length), slide(1, length)

@@ -94,6 +94,7 @@ def test_an_hdf5_dataset(tmp_path, refused, name, shape, dtype):
     assert refused(path) == 2
 
 
+@pytest.mark.slow
 def test_hdf5_groups_that_link_to_each_other(tmp_path, refused):
     with h5py.File(path := hdf5(tmp_path, [{}] * 3), "a") as file:
         for n in range(30):
@@ -163,6 +164,7 @@ def test_pngs(tmp_path, refused):
     assert refused(tmp_path) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape", "is_fortran"),
     [

@@ -221,6 +221,7 @@ def test_new_labels_leave_tables_as_the_reader_set_them(report, tmp_path):
         assert page.evaluate(count) == before
 
 
+@pytest.mark.slow
 def test_the_terminal_names_what_a_bundle_lacks_and_keeps_names_apart(tmp_path):
     rows = [
         {"case_id": f"lost-{light}", "task": "t", "model": model, "light": light}

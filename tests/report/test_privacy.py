@@ -60,6 +60,7 @@ def test_the_server_is_for_its_owner_and_whoever_has_the_link(tmp_path, monkeypa
         assert statuses() == {200}
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_a_pull_request(tmp_path):
     name = "@everyone \u202egnp.exe"
     root = judged(tmp_path, policy(name, [1]) + policy("old", [1])).root

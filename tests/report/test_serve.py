@@ -112,6 +112,7 @@ def test_only_real_media_is_served_and_new_labels_show(tmp_path):
         assert b'"label":["success",null,null,null]' in ask(server.origin, "/").body
 
 
+@pytest.mark.slow
 def test_a_busy_port_or_a_wrong_folder_is_one_message(study, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -141,6 +141,7 @@ def test_a_figure_by_the_judge_alone_says_so_and_keeps_names_as_text(tmp_path):
     assert "unchecked" in run.charts()["success"].to_dict()["title"]["subtitle"]
 
 
+@pytest.mark.slow
 def test_in_a_notebook_a_run_shows_itself_and_gives_its_charts(staged):
     shown = staged._repr_html_()
     assert "77.8%" in shown and "Next:" in shown

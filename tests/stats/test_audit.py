@@ -46,6 +46,7 @@ def test_published_curves_open_with_the_missed_successes(tmp_path):
     assert summary["audit"]["confusion"] == {"tp": 2, "fp": 0, "tn": 8, "fn": 6}
 
 
+@pytest.mark.slow
 def test_the_advised_threshold_ends_the_warning(tmp_path):
     run = judged(tmp_path, labelled(np.linspace(0.8, 0.95, 10), np.linspace(0.2, 0.6, 10)))
     best = run.summary["audit"]["best_threshold"]

@@ -17,6 +17,7 @@ def noisy(mean, size, seed, spread=0.08):
     return np.random.default_rng(seed).normal(mean, spread, size).clip(0.06, 0.98)
 
 
+@pytest.mark.slow
 def test_a_clear_lead_is_stored_and_said(tmp_path):
     a, b = noisy(0.5, 40, 0), noisy(0.7, 40, 1)
     judged(tmp_path, policy("a", a) + policy("b", b))

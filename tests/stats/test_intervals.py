@@ -6,6 +6,7 @@ from tests.stats.runs import case, judged, metric_plugin, policy
 from tests.support import prmjudge, read_json
 
 
+@pytest.mark.slow
 def test_nine_of_ten_has_its_count_and_its_interval_at_every_level(tmp_path):
     judged(tmp_path, policy("a", [1] * 9 + [0.3]))
     metrics = read_json(tmp_path / "run/run_summary.json")["metrics"]

@@ -23,6 +23,7 @@ def biased_judge(size=400, rate=0.6):
     return cases, lines
 
 
+@pytest.mark.slow
 def test_a_correction_counts_and_leaves_the_manifest_alone(tmp_path):
     run = judged(tmp_path, policy("a", [0.4, 1], label="success"), success_source="label")
     manifest = (tmp_path / "cases.jsonl").read_bytes()
@@ -73,6 +74,7 @@ def test_a_bad_line_is_named_and_costs_nothing_else(tmp_path, line, cause):
     assert [result.label for result in again.results] == [None, "success"]
 
 
+@pytest.mark.slow
 def test_an_unreadable_file_does_not_cost_the_report(tmp_path):
     run = judged(tmp_path, policy("a", [1]))
     (run.root / "labels.jsonl").write_text('{"case_id": "a-stack-0", "label": 1}', "utf-16")

@@ -23,7 +23,7 @@ from prm_judge.files import to_json, write_file
 from tests.folders.write_lerobot_v3 import EPISODES
 from tests.folders.write_lerobot_v3 import ROOT as LEROBOT
 from tests.report.helpers import serving
-from tests.support import AWKWARD_VIDEOS, prmjudge, read_json, wait_until, warning_codes
+from tests.support import AWKWARD_VIDEOS, EXAMPLES, prmjudge, read_json, wait_until, warning_codes
 
 pytestmark = pytest.mark.slow
 
@@ -126,6 +126,17 @@ def test_the_operator_gives_outcomes_and_a_half_written_file_waits(tmp_path):
     assert run.verdicts[0].source == "labels"
 
 
+def test_folders_may_be_empty_at_the_start(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    sources = [f"{name}={tmp_path / name}" for name in "ab"]
+    with watching(*sources, "--prm", "none", "--run-root", tmp_path / "run") as screen:
+        said = screen.wait_for("Watching")
+        time.sleep(1.5)
+        shutil.copy(EXAMPLES / "demo/steady/trial_01.mp4", tmp_path / "a")
+        assert "Warning" not in said + screen.wait_for("trial_01: press")
+
+
 def test_the_operator_gives_stages_and_a_row_against_the_rubric_loses_nothing(tmp_path):
     def row(model, trial, **marks):
         names = {"case_id": f"{model}{trial}", "model": model, "task": "lift", "trial": trial}
@@ -158,7 +169,7 @@ def test_the_operator_gives_stages_and_a_row_against_the_rubric_loses_nothing(tm
         screen.wait_for("b1: labelled a failure, stage lift")
         write(sheet, [row("a", 2), row("b", 2)])
         answer("a2", "is")
-        screen.wait_for("stage lift, credit 67%, 1 intervention")
+        screen.wait_for("done only with help, stage lift, credit 67%, 1 intervention")
         answer("b2", "r1\n0")
         screen.wait_for("stage none, credit 0%, reason: fell 3 times")
         assert screen.process.wait() == 0

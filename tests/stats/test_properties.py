@@ -70,6 +70,7 @@ def shared_tasks(run, models):
     return set.intersection(*tasks)
 
 
+@pytest.mark.slow
 @SEEDS
 def test_a_rate_lies_within_what_its_labels_allow(tmp_path, seed):
     cases, truth, flags = study(seed)

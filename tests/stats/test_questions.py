@@ -98,6 +98,7 @@ def test_tasks_can_be_the_conditions(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [lambda seed, step: "act", lambda seed, step: f"act_s{seed}_{step}"]
 )
@@ -141,6 +142,7 @@ def gated(tmp_path, new, old=80, size=200, **options):
     return judged(tmp_path, side("new", new) + side("release", old), **options).root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rate", "status", "tag"), [(78, 0, None), (20, 3, "failure"), (60, 4, "failure")]
 )

@@ -156,6 +156,7 @@ def test_a_time_is_compared_on_all_rollouts_that_have_one(tmp_path):
     assert row["leader"] == "a" and row["difference"] == pytest.approx(fast.mean() - slow.mean())
 
 
+@pytest.mark.slow
 def test_the_table_weighs_tasks_as_the_sentence_does(tmp_path):
     cases = labelled("a", [1] * 36 + [0] * 4, "large") + labelled("a", [1] + [0] * 5, "small")
     cases += labelled("b", [1] * 19 + [0] * 21, "large") + labelled("b", [1] * 5 + [0], "small")
@@ -253,6 +254,7 @@ def test_a_small_run_asks_for_all_of_its_labels(tmp_path):
     assert step.count == 40 and "Label all 40 rollouts, which takes about 9 minutes" in step.text
 
 
+@pytest.mark.slow
 def test_a_run_of_errors_has_no_rate_and_says_what_to_do(tmp_path):
     broken = [case("a", n, 1) | {"progress": []} for n in range(8, 2000)]
     [verdict] = judged(tmp_path, policy("a", [1] * 8) + broken).verdicts
@@ -345,6 +347,7 @@ def test_one_failed_case_does_not_hold_up_the_labels(tmp_path):
     assert (step.kind, step.count) == ("label", 40)
 
 
+@pytest.mark.slow
 def test_a_stored_merge_that_only_warned_of_its_shards_is_partial(tmp_path):
     root = by_default(tmp_path, labelled("a", [1] * 20) + labelled("b", [0] * 20)).root
     params = read_json(root / "run_params.json")

@@ -25,6 +25,7 @@ def test_the_targets_of_credit_and_time_are_met(simulate):
     assert rows and [row for row in rows if not row.is_met] == []
 
 
+@pytest.mark.slow
 def test_thirty_labels_a_policy_overrule_a_fooled_judge():
     rows = coverage.metaworld(outside_data("data/metaworld/embedding_curves.jsonl"), draws=100)
     assert [row.is_met for row in rows] == [True] * 3

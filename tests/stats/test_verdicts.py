@@ -285,6 +285,7 @@ def test_rollouts_that_were_sampled_unlike_are_named(tmp_path, clock, codes):
     assert warning_codes(judged(tmp_path, cases)) == codes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", [["--prm", "recorded", "--success-threshold", "0.95"], ["--prm", "none"]]
 )
@@ -295,6 +296,7 @@ def test_a_run_ends_on_one_screen(tmp_path, flags):
     assert len(lines) <= 20 and max(map(len, lines)) <= 120
 
 
+@pytest.mark.slow
 def test_a_troubled_run_ends_on_one_screen_too(tmp_path):
     cases = [
         case(m * 40, i, i / 30, f"task {m}{i % 2}", trial=i, sucess=1)

@@ -70,6 +70,7 @@ def test_in_csv(run):
     assert {row["model"] for row in csv_rows(run.root / "leaderboard.csv")} == set(expected)
 
 
+@pytest.mark.slow
 def test_in_markdown(run):
     rendered = markdown_texts(run)
     for text in TEXTS:

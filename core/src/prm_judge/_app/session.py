@@ -129,6 +129,8 @@ class Session:
         parts, problems = [], []
         with quietly():
             for source in reading.needed:
+                if (path := sources.split_source(source)[1]).is_dir() and not any(path.iterdir()):
+                    continue  # its first rollout is yet to come
                 try:
                     parts.append((source, self._selected(source, reading.load(source))))
                 except PrmJudgeError as error:

@@ -266,6 +266,7 @@ def _lack_of_instructions(source: Path, cases: Sequence[EvalCase]) -> list[str]:
     which = f" for {listed(named)}" if named else ""
     flags = ", --task-instruction TASK=TEXT or --instructions-file" if named else ""
     remedy = f"Say what the robot should do with --instruction TEXT{flags}."
+    remedy += " To go by labels alone, give --prm none."
     return [f"{source} holds no instruction{which}. {remedy}"] if tasks else []
 
 
@@ -277,7 +278,7 @@ def _mentions(exactly: bool, words: tuple[str, ...], *texts: str) -> bool:
 def _loader_for(path: Path, registry: Registry) -> CaseLoader:
     is_on_hub = str(path).startswith("hf:")
     if not os.path.exists(path) and not is_on_hub:
-        message = f"--manifest {path!s:.500}: no such file or folder."
+        message = f"{path!s:.500}: no such file or folder."
         if re.fullmatch(r"[\w-]+/[\w-]+", str(path)):
             message += f" For a dataset on the Hugging Face Hub, write hf:{path}."
         raise PrmJudgeError(message)

@@ -20,7 +20,7 @@ from prm_judge._cli.parser import HELP_FLAGS, Parser, peek
 from prm_judge._cli.short_help import short_help
 from prm_judge._compat import flags
 from prm_judge._plugins.install_hints import install_hint
-from prm_judge._runner.options import RunOptions
+from prm_judge._runner.options import DEFAULT_JUDGE, RunOptions
 from prm_judge._runner.selected_judge import choose_judge
 from prm_judge.plugin import Command, Executor, Judge, Learner, Summary
 from prm_judge.text import printable, root_flag
@@ -101,14 +101,17 @@ def _command_named(name: str, commands: list[Command]) -> Command:
 
 def _chosen_judge(context: Context, arguments: list[str]) -> Judge | None:
     """A missing plugin is named before its flags can be called unknown."""
-    try:
-        judge = choose_judge(context.registry, context.settings)
+    wants_help = not set(arguments).isdisjoint(HELP_FLAGS)
+    if not wants_help:
         context.registry.get(Executor, context.settings.build(RunOptions).executor)
+    try:
+        return choose_judge(context.registry, context.settings)
     except PrmJudgeError:
-        if set(arguments).isdisjoint(HELP_FLAGS):
+        # Unless the default is asked for, the sources may need no judge, as a sheet doesn't.
+        has_its_flag = any(word.startswith(f"--{DEFAULT_JUDGE}") for word in arguments)
+        if not wants_help and (context.settings.is_set("prm") or has_its_flag):
             raise
         return None
-    return judge
 
 
 def _overview(commands: list[Command]) -> Iterable[str]:

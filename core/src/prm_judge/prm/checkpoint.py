@@ -6,6 +6,7 @@ A plugin that uses this module depends on huggingface-hub, and on pooch for prom
 import contextlib
 import hashlib
 import re
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from prm_judge.files import atomic_path
 
 _MODEL_FILES = ("*.safetensors", "*.json", "*.yaml", "*.txt", "*.jinja", "*.model")
 _FETCH_FIRST = "For a machine without internet, run `prmjudge doctor --fetch` on one that has it."
+_QUIET_SECONDS = 2
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@.+)?")
 
 
@@ -52,11 +54,19 @@ def resolve_checkpoint(
     from huggingface_hub import snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import tqdm
 
+    bars, started = contextlib.ExitStack(), time.monotonic()
+
     class BarIfSlow(tqdm):
         """A model that is already downloaded shows no bar."""
 
         def __init__(self, *arguments: Any, **settings: Any) -> None:
-            super().__init__(*arguments, **{**settings, "delay": 2})  # type: ignore[no-untyped-call]
+            quiet = {"delay": _QUIET_SECONDS, "leave": False}
+            super().__init__(*arguments, **(settings | quiet))  # type: ignore[no-untyped-call]
+            bars.callback(self.close)  # the client leaves some open, over what is printed next
+
+        def refresh(self, *arguments: Any, **settings: Any) -> None:
+            if time.monotonic() - started >= _QUIET_SECONDS:
+                super().refresh(*arguments, **settings)
 
     repo, _, revision = path_or_id.partition("@")
     if before_download and not try_to_load_from_cache(
@@ -64,9 +74,10 @@ def resolve_checkpoint(
     ):
         before_download()
     try:
-        snapshot = snapshot_download(
-            repo, revision=revision or None, allow_patterns=list(patterns), tqdm_class=BarIfSlow
-        )
+        with bars:
+            snapshot = snapshot_download(
+                repo, revision=revision or None, allow_patterns=list(patterns), tqdm_class=BarIfSlow
+            )
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
         cause = describe(error).splitlines()[0]
         raise PrmJudgeError(

@@ -105,7 +105,9 @@ def check_devices(slots: Sequence[Slot], weights: int) -> Iterator[Check]:
     groups = [slot.gpus for slot in slots if slot.gpus]
     if gpu is None or not groups:
         found = f"No NVIDIA GPU; {count(usable_cores(), 'CPU core')}."
-        if weights < 10**9:
+        if groups:
+            yield Check("device", "failed", f"{found} Leave out --gpus, or use another machine.")
+        elif weights < 10**9:
             yield Check("device", "ok", found)
         else:
             remedy = "Unless this is a Mac, a model this large will crawl. Use a GPU or a server."

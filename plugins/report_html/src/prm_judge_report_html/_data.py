@@ -18,6 +18,8 @@ from prm_judge_report_html._packing import Pool, pack
 from prm_judge_report_html._strips import strips
 from prm_judge_report_html._views import MOST_POLICIES, PALETTE, SHADES, View, views_of
 
+_CONFIG = ("success_source", "success_threshold", "task_weighting")
+
 
 def shown_metrics(run: Run) -> list[Metric]:
     """The headline metrics first, then the rest in the run's order."""
@@ -38,7 +40,7 @@ def page_data(run: Run, sources: list[dict[str, Source]]) -> dict[str, Any]:
         return [_aggregate(run, row, metrics, measures) for row in rows]
 
     return {
-        "config": {name: run.config.get(name) for name in ("success_threshold", "task_weighting")},
+        "config": {name: run.config.get(name) for name in _CONFIG},
         "strips": strips(run, sources),
         "alike": failure_groups(run, sources),
         "palette": PALETTE,

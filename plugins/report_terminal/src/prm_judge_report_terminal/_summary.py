@@ -21,7 +21,7 @@ _URGENCY = ("mend", "resume", "label", "fit", "run_trials", "done")
 _HEADINGS = {
     "credit": ("Credit", "fraction"),
     "success": ("Success", "rate"),
-    "assisted": ("With interventions", "rate"),
+    "assisted": ("Success with help", "rate"),
     "time": ("Time to success", "s"),
 }
 _ENDINGS = {

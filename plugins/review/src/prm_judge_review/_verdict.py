@@ -22,7 +22,6 @@ _HEADINGS = {
     "time": "Time to success",
     "progress": "Final progress",
 }
-_WIDER = " The gap's interval is wider than a 95% one, so that it is safe to stop at any label."
 
 
 def verdict_routes(site: Site) -> list[BaseRoute]:
@@ -76,7 +75,7 @@ def _verdict(verdict: Verdict, is_one_of_many: bool) -> Message:
     return {
         "benchmark": verdict.benchmark if is_one_of_many else "",
         "sentence": verdict.sentence,
-        "basis": verdict.basis + _WIDER * (verdict.source == "corrected" and len(rows) > 1),
+        "basis": verdict.basis,
         "table": [
             ["Policy", *(f"{_HEADINGS[m]} (95% interval)" for m in measures), "Labelled"],
             *rows,

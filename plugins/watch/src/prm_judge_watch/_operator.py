@@ -94,7 +94,8 @@ def _is_in_front() -> bool:
 def _outcome(result: CaseResult) -> str:
     parts = []
     if result.label:
-        parts.append(", ".join([f"labelled a {result.label}", *_details(result.outcome)]))
+        said = "done only with help" if result.outcome.is_assisted else f"labelled a {result.label}"
+        parts.append(", ".join([said, *_details(result.outcome)]))
     if result.error:
         parts.append(result.error)
     elif result.abstained:

@@ -72,7 +72,7 @@ def _table(metric: Metric, rows: list[Row]) -> Table:
         Column("ci_low", "Low", unit),
         Column("ci_high", "High", unit),
         Column("level", "Level", "fraction"),
-        Column("p_adjusted", "p (Holm)"),
+        Column("p_adjusted", "Adjusted p"),
         Column("paired", "Paired"),
         Column("num_tasks", "Tasks"),
         Column("sentence", "Finding"),

@@ -181,7 +181,8 @@ def _success(run: Run, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
         yield (
             "Where only some rollouts were labelled, an interval is the narrower of worst-case "
             "bounds (Manski, 1989) and that of any random labels; a lead on the latter needed "
-            "p < 0.005, so its adjusted p is reported multiplied by 10."
+            "p < 0.005, so its adjusted p is reported multiplied by 10, and its interval at "
+            "99.5% or more."
         )
     if failed := sum(rollout.error is not None for rollout in run.results):
         yield (

@@ -170,7 +170,7 @@ def _earlier(folder: Path | None) -> Fitted | None:
 
 
 def _source(options: FitOptions, context: Context, earlier: Fitted | None) -> Source:
-    known = {task.task_name: task.rubric for task, _ in earlier.tasks} if earlier else {}
+    known = {name: task.rubric for name, task in earlier.by_name().items()} if earlier else {}
     keywords = dict(context.keywords)
     manifests = [*options.sources, *labelled.as_list(keywords.pop("manifest", ()))]
     if bool(manifests) == bool(options.run_root):

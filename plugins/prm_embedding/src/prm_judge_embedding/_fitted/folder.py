@@ -19,7 +19,7 @@ from prm_judge import CaseError, PrmJudgeError
 from prm_judge.digests import file_digest
 from prm_judge.files import write_file, write_json
 from prm_judge.rubrics import NO_RUBRIC, Rubric
-from prm_judge.schema import EvalCase
+from prm_judge.schema import UNNAMED, EvalCase
 from prm_judge.supplied import task_key
 from prm_judge.text import listed
 from prm_judge_embedding._fitted import first_frames
@@ -103,6 +103,8 @@ class Fitted:
 
     def task_of(self, case: EvalCase) -> tuple[Task, dict[str, Camera]]:
         """The benchmark's name matters only where several have the task."""
+        if case.task_name == UNNAMED and len(self.tasks) == 1:
+            return self.tasks[0]
         named = [pair for pair in self.tasks if pair[0].task_name == case.task_name] or [
             pair for pair in self.tasks if task_key(pair[0].task_name) == task_key(case.task_name)
         ]
@@ -111,11 +113,16 @@ class Fitted:
             known = [f"{task.benchmark}/{task.task_name}" for task, _ in self.tasks]
             raise CaseError(
                 f"The judge was not fitted on the task {case.task_name!r}, only on "
-                f"{listed(known)}. If it is one of those, give it that task_name, or a folder that "
-                "--instruction. If not, label some and add them: `prmjudge fit --run-root RUN "
-                "--prm-path JUDGE --out JUDGE`."
+                f"{listed(known)}. If it is one of those, name it so with --instruction, or with "
+                "task_name in a manifest. If not, label some and add them: `prmjudge fit "
+                "--run-root RUN --prm-path JUDGE --out JUDGE`."
             )
         return found[0]
+
+    def by_name(self) -> dict[str, Task]:
+        """Rollouts that name no task are of a judge's only one."""
+        named = {task.task_name: task for task, _ in self.tasks}
+        return {UNNAMED: self.tasks[0][0]} | named if len(self.tasks) == 1 else named
 
     def save(self, folder: Path) -> None:
         tensors: dict[str, NDArray[Any]] = {}

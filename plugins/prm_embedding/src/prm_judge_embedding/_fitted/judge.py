@@ -115,8 +115,8 @@ class FittedJudge(BatchedAdapter[Frame, Patches]):
         return None if self._interval else usual_interval(frame_count)
 
     def rubrics(self) -> dict[str, str]:
-        tasks = [task for task, _ in self._fitted.tasks]
-        return {task.task_name: str(task.rubric) if task.knows_stages else "" for task in tasks}
+        tasks = self._fitted.by_name().items()
+        return {name: str(task.rubric) if task.knows_stages else "" for name, task in tasks}
 
     def plan_case(self, case: EvalCase) -> CasePlan:
         return CasePlan(points=len(self._samples(case, "video")))

@@ -18,6 +18,8 @@ _MOST_DOUBTS, _ENOUGH_TIMED = 5, 3
 def render(fit: Fit, options: FitOptions) -> str:
     remarks = [f"{task.name}: {remark}" for task in fit.tasks for remark in _remarks(task)]
     remarks += [f"{name} was not fitted. {reason}" for name, reason in fit.skipped.items()]
+    if options.labels:
+        remarks.append("If you chose the labelled rollouts at random, add --random-labels below.")
     if fit.replaced:
         remarks.append(
             "The judge that was there had labels that this fit lacks, so it is kept. To learn from "

@@ -5,7 +5,7 @@ import type { Source } from "./camera.js";
 export type { Source };
 
 export interface Run {
-  config: { success_threshold: number; task_weighting: string };
+  config: { success_source: string; success_threshold: number; task_weighting: string };
   /** Of a served page: the pages beside it, and the run's version. Both are empty on disk. */
   reviewPages: string[];
   version: string;

@@ -177,14 +177,15 @@ export class Lane {
       stages: this.moments.map(([stage, t]) => ({ text: this.case.marks.areMomentsJudged ? `${stage} (judge)` : stage, t })),
       gaps: gaps.filter((gap) => gap.time != null).map((gap) => ({ t: gap.time, tip: `No score: ${gap.reason}` })),
     };
+    const hasThreshold = run.config.success_source !== "judge";
     const parameters = () => ({
       duration: this.clock.duration,
-      threshold: run.config.success_threshold,
+      threshold: hasThreshold ? run.config.success_threshold : -1,
       playhead: this.clock.time,
       level: this.timeline.valueAt(this.clock.time),
     });
-    const threshold = { name: "threshold", color: "#8a929c" };
-    return { name: "playback", subtitle: "Progress, by the judge.", datasets, series: [lines.at(-1), ...lines.slice(0, -1), threshold], height: 220, parameters };
+    const threshold = hasThreshold ? [{ name: "threshold", color: "#8a929c" }] : [];
+    return { name: "playback", subtitle: "Progress, by the judge.", datasets, series: [lines.at(-1), ...lines.slice(0, -1), ...threshold], height: 220, parameters };
   }
 
   eventButtons() {
