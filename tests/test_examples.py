@@ -78,7 +78,7 @@ def test_the_demo_ends_on_a_checked_winner_and_its_judge_is_right_without_labels
     said = execute([sys.executable, "examples/demo/run.py"], make_clone(tmp_path))
     run, truth = prm_judge.open_run(tmp_path / "eval/results/demo"), true_stages()
     [verdict] = run.verdicts
-    assert (verdict.leader, verdict.source, run.warnings) == ("steady", "corrected", [])
+    assert (verdict.leader, verdict.source, run.warnings) == ("steady", "corrected", ())
     assert [one.credit for one in verdict.policies] == pytest.approx([0.967, 0.483], abs=0.03)
     unlabelled = [result for result in run.results if result.outcome.label is None]
     right = [r for r in unlabelled if r.outcome.stage == truth[r.case.model, r.case.trial]]

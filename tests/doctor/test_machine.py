@@ -147,7 +147,8 @@ def test_a_large_model_on_the_cpu_is_a_warning(tmp_path):
     assert doctor(*COUNTER, *weights_of(1, tmp_path))["device"]["status"] == "warning"
 
 
-def test_gpus_that_are_asked_for_but_absent_fail():
+def test_gpus_that_are_asked_for_but_absent_fail(gpus):
+    (gpus / "nvidia-smi").write_text("#!/bin/sh\nexit 9\n")
     assert "Leave out --gpus" in doctor(*COUNTER, "--gpus", "0,1", status=1)["device"]["detail"]
 
 

@@ -64,6 +64,7 @@ def _typical(run: Run, sources: list[dict[str, Source]]) -> Iterator[dict[str, A
             told = standing.rollouts if by == "outcome" or is_judges else standing.labelled
             unlabelled = 0 if by == "outcome" else sum(not run.results[n].label for n in commonest)
             share = {"count": len(commonest), "of": told, "unlabelled": unlabelled}
+            share["of_labelled"] = told < standing.rollouts
             yield {"case": shown[len(shown) // 2], "by": by} | share
 
 

@@ -118,6 +118,7 @@ export interface Strip {
   count: number;
   of: number;
   unlabelled: number;
+  of_labelled: boolean;
   pictures: Picture[];
 }
 

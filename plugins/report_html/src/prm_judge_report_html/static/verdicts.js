@@ -45,7 +45,7 @@ function showChooser() {
   fill($("#chooser"), element("summary", { "aria-label": "Choose policies" }, `The charts show ${shown.length} of ${all.length} policies. Choose…`), all.map(box));
 }
 
-function strip({ case: number, by, count, of, unlabelled, pictures }) {
+function strip({ case: number, by, count, of, of_labelled, unlabelled, pictures }) {
   const one = cases[number];
   const { reason, stage } = one.marks;
   const alike = { reason: { outcome: "failure", reason }, stage: { outcome: "failure", stage }, outcome: { outcome: one.outcome } }[by];
@@ -56,7 +56,7 @@ function strip({ case: number, by, count, of, unlabelled, pictures }) {
   return element(
     "figure",
     { className: "strip" },
-    element("figcaption", {}, element("a", { href: link }, `${one.group.policy.name}: ${kind}`), span("muted", ` in ${count} of ${counted(of, "rollout")}${whose}`)),
+    element("figcaption", {}, element("a", { href: link }, `${one.group.policy.name}: ${kind}`), span("muted", ` in ${count} of ${counted(of, of_labelled ? "labelled rollout" : "rollout")}${whose}`)),
     storedFrames(one, pictures),
   );
 }
