@@ -126,7 +126,7 @@ def test_the_operator_gives_outcomes_and_a_half_written_file_waits(tmp_path):
     assert run.verdicts[0].source == "labels"
 
 
-def test_folders_may_be_empty_at_the_start(tmp_path):
+def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
     for name in "ab":
         (tmp_path / name).mkdir()
     sources = [f"{name}={tmp_path / name}" for name in "ab"]
@@ -135,6 +135,14 @@ def test_folders_may_be_empty_at_the_start(tmp_path):
         time.sleep(1.5)
         shutil.copy(EXAMPLES / "demo/steady/trial_01.mp4", tmp_path / "a")
         assert "Warning" not in said + screen.wait_for("trial_01: press")
+        os.write(screen.keyboard, b"s")
+        screen.wait_for("labelled a success")
+        (tmp_path / "a" / "trial_01.mp4").unlink()
+        screen.wait_for("holds no videos")
+        screen.process.send_signal(signal.SIGINT)
+        screen.wait_for("To go on")
+        screen.process.wait()
+    assert len(prm_judge.open_run(tmp_path / "run").results) == 1
 
 
 def test_the_operator_gives_stages_and_a_row_against_the_rubric_loses_nothing(tmp_path):

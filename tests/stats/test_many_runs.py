@@ -143,6 +143,16 @@ def test_only_a_sheets_own_date_overrules_its_name(tmp_path, column, year):
     assert dates == {f"{year}-03-0{night}" for night in (1, 2, 3)}
 
 
+def test_runs_take_their_dates_from_the_folders_that_tell_them_apart(tmp_path):
+    dates = ["2026-03-01", "2026-03-02"]
+    runs = [tmp_path / date / "run" for date in dates]
+    for root in runs:
+        rows = [{"case_id": n, "model": "act", "label": n % 2} for n in range(4)]
+        prm_judge.run(rows, prm="none", run_root=root, plugins=NO_FIGURES)
+    cases = prm_judge.load_cases(runs)
+    assert sorted({case.metadata["date"] for case in cases}) == dates
+
+
 def test_a_run_made_from_another_is_a_source_and_one_that_could_stop_early_is_none(tmp_path):
     def made(name, source, **options):
         return prm_judge.run(source, run_root=tmp_path / name, plugins=QUIET, **options)

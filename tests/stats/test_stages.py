@@ -339,6 +339,28 @@ def half_labelled(seed):
     return rows
 
 
+def test_a_stage_that_ends_one_task_is_not_success_in_an_unlabelled_other(ran):
+    curve = {"progress": [0, 0.6], "source_scale": "0_1"}
+    stack = [{"case_id": n, "model": "a", "task": "stack"} | curve for n in range(10)]
+    rows = [row | curve for row in staged("a", [2, 1] * 5, "pick")] + stack
+    stages = ["pick=reach,lift", f"stack={RUBRIC}"]
+    run = ran(rows, prm="recorded", success_threshold=0.95, stages=stages)
+    assert figure(run, "a", "reached:lift", "pick").value == 0.5
+    assert figure(run, "a", "reached:lift", "stack").value is None
+
+
+@pytest.mark.parametrize(("labelled", "is_wider"), [(2, False), (14, True), (19, False)])
+def test_the_basis_says_that_a_gaps_interval_is_wider_only_where_it_is(ran, labelled, is_wider):
+    rows = staged("a", [4, 4, 4, 3] * 5) + staged("b", [1, 2, 4, 2] * 5)
+    for row in rows:
+        row |= {"progress": [0, STAGES.index(row["stage"]) / 4], "source_scale": "0_1"}
+        if row["trial"] >= labelled:
+            del row["stage"]
+    run = ran(rows, prm="recorded", random_labels=True)
+    assert (comparison(run, "credit")["level"] > 0.95) == is_wider
+    assert ("wider than 95%" in run.verdicts[0].basis) == is_wider
+
+
 @pytest.mark.parametrize("other", ["lid=near,shut", None])
 def test_a_last_stage_is_success_beside_a_task_with_another_rubric_or_none(ran, other):
     rows = half_labelled(0)

@@ -55,6 +55,8 @@ class LoadedCases:
     as the field `run`."""
     question: Question | None = None
     """It doesn't stop a run, which takes the first reading."""
+    date: str | None = None
+    """The field `date` of cases that have none, unless the source's name holds one."""
 
 
 @attrs.frozen

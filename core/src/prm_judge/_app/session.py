@@ -129,16 +129,17 @@ class Session:
         parts, problems = [], []
         with quietly():
             for source in reading.needed:
-                if (path := sources.split_source(source)[1]).is_dir() and not any(path.iterdir()):
-                    continue  # its first rollout is yet to come
                 try:
                     parts.append((source, self._selected(source, reading.load(source))))
                 except PrmJudgeError as error:
-                    problems.append(str(error))
+                    # A folder whose first rollout is yet to come is waited for in silence.
+                    if source in self._had_cases or not sources.is_empty_folder(source):
+                        problems.append(str(error))
             loaded = reading.joined(parts)
-        if not problems:
+        is_whole = len(parts) == len(reading.needed)
+        if is_whole:
             sources.refuse_renaming(self._labelled, loaded.cases, self._root)
-        return attrs.evolve(loaded, problems=problems + loaded.problems), not problems
+        return attrs.evolve(loaded, problems=problems + loaded.problems), is_whole
 
     def screened(self, loaded: LoadedCases) -> LoadedCases:
         """The cases that every check lets through, with the checks' warnings."""

@@ -98,7 +98,7 @@ class Sources:
                 for case in loaded.cases:
                     case.case_id = prefix + case.case_id
                     case.metadata = {"run": name or prefix.rstrip("/"), **case.metadata}
-        if date := date_in(name or prefix):
+        if date := date_in(name or prefix) or loaded.date:
             for case in loaded.cases:
                 if "date" not in map(str.casefold, case.metadata):
                     case.metadata = {**case.metadata, "date": date}
@@ -254,6 +254,13 @@ def filter_cases(loaded: LoadedCases, options: CaseOptions) -> list[EvalCase]:
             )
         raise PrmJudgeError(f"{', '.join(options.manifest)} holds no rollouts. Write one a line.")
     return cases[: options.limit]
+
+
+def is_empty_folder(source: str) -> bool:
+    try:
+        return not os.listdir(split_source(source)[1])
+    except OSError:
+        return False
 
 
 def own_shard(cases: list[EvalCase], options: CaseOptions) -> list[EvalCase]:

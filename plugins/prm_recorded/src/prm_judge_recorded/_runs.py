@@ -58,11 +58,11 @@ def load_run(path: Path, _options: object) -> LoadedCases:
         )
     judge = run.params["judge"]
     name = _NOBODY if judge["name"] == _NOBODY else f"{judge['name']} {value_digest(judge)[:8]}"
-    metadata = {"date": _date(run)}
+    metadata = {}
     if judge["name"] != "recorded" or not any(_JUDGED_BY in r.case.metadata for r in run.results):
         metadata[_JUDGED_BY] = name
     cases = [_case(result, metadata, path) for result in run.results]
-    loaded = LoadedCases(cases, has_generic_ids=True)
+    loaded = LoadedCases(cases, has_generic_ids=True, date=_date(run))
     # What took the figures away there does so here.
     loaded.warnings += (Notice(**one) for one in run.params.get("source_warnings", ()))
     if run.unfinished:
@@ -147,7 +147,7 @@ def _date(run: Run) -> str:
 def _case(result: CaseResult, metadata: dict[str, Any], path: Path) -> EvalCase:
     case, label = result.case, result.outcome.label
     trace = result.trace if result.is_scored else None
-    metadata = case.metadata | metadata | {k: v for k, v in case.metadata.items() if k == "date"}
+    metadata = case.metadata | metadata
     if label is not None:
         marks = Marks(**attrs.asdict(label, filter=attrs.filters.include(*MARK_FIELDS)))
         case = dataclasses.replace(case, label=label.outcome, marks=marks)

@@ -56,6 +56,8 @@ class Comparison:
     ci_low: float | None
     ci_high: float | None
     level: float = 1 - ALPHA
+    is_sample: bool = False
+    """Whether the interval rests on a sample of labels, and so is held to a stricter level."""
     """That of the interval, which excludes 0 exactly when there is a leader."""
     p_value: float
     p_adjusted: float = 1.0
@@ -84,7 +86,7 @@ class Comparison:
     """For time: what a difference of 1 stands for. A positive one is time that a saves."""
 
     def as_json(self) -> Row:
-        inner = ("interval", "column", "seconds", "turns_on_limit", "mixed_over")
+        inner = ("is_sample", "interval", "column", "seconds", "turns_on_limit", "mixed_over")
         row = attrs.asdict(self, filter=attrs.filters.exclude(*inner))
         for keys in (("difference", "ci_low", "ci_high"), ("judge_difference",) * 3):
             row |= zip(keys, gap_in_own_unit(tuple(map(row.get, keys)), self.seconds), strict=True)
@@ -191,6 +193,7 @@ class Contest:
                     source=found.source,
                     seconds=a.gauge.seconds,
                     level=1 - ALPHA / looks,
+                    is_sample=found.is_sample,
                     p_value=row.p_value / looks,
                     labels=a.labels_on(pairing.shared) + b.labels_on(pairing.shared),
                     judge_difference=None if math.isnan(opinion) else round(opinion, 12),

@@ -135,10 +135,10 @@ def gauges_of(
     if any(outcome.interventions for outcome in labelled):
         yield Gauge("assisted", lambda rollout: _assisted(rollout.outcome))
     rubrics = dict.fromkeys(outcome.rubric for outcome in labelled if outcome.rubric.stages)
+    on_the_way = {s for rubric in {r.outcome.rubric for r in rollouts} for s in rubric.stages[:-1]}
     for stage in dict.fromkeys(stage for rubric in rubrics for stage in rubric.stages):
-        is_success = not any(stage in rubric.stages[:-1] for rubric in rubrics)
         yield attrs.evolve(
-            SUCCESS_GAUGE if is_success else _stage_gauge(stage),
+            _stage_gauge(stage) if stage in on_the_way else SUCCESS_GAUGE,
             name=REACHED + stage,
             applies=functools.partial(_has_stage, stage),
         )

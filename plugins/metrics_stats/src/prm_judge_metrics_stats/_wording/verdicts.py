@@ -226,7 +226,7 @@ def _basis(answer: Answer) -> Iterator[str]:
         drawn = count(sum(int(policy.is_random.sum()) for policy in policies), "random label")
         scores = " and the judge's scores" if has_judge else ""
         yield f"Based on {drawn}{scores}, for {count(len(rollouts), 'rollout')}."
-        if answer.compared:
+        if any(row and row.is_sample for row in answer.rivals.values()):
             yield "A gap's interval is wider than 95%, to allow for a look after each label."
     else:
         yield f"Based on {count(labelled, 'label')}, for {count(len(rollouts), 'rollout')}."
