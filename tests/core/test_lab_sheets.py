@@ -661,3 +661,26 @@ HUGE = {
 def test_a_table_past_a_limit_is_refused_at_once(tmp_path, name):
     HUGE[name](tmp_path / name)
     assert re.search(r"is over .*limit of \d", capped(tmp_path / name))
+
+
+@pytest.mark.parametrize("nothing", ["", "-", "\N{EN DASH}", "N/A"])
+@pytest.mark.parametrize(
+    ("column", "best", "worse"),
+    [("stage", "place", "lift"), ("credit", "1", "0.5"), ("score", "1", "0.5")],
+)
+def test_a_row_without_a_grade_is_asked_about_and_each_answer_works(
+    load, refusal, column, best, worse, nothing
+):
+    text = f"trial,{column}\n1,{best}\n2,{nothing}\n3,{worse}\n"
+    message = refusal(text)
+    assert "s.csv:3" in message
+    skip, fail = offered(message)
+    assert [case.trial for case in load(text, **skip)] == [1, 3]
+    assert [(case.trial, case.label) for case in load(text, **fail)][1] == (2, "failure")
+
+
+@pytest.mark.parametrize("nothing", ["", "-"])
+def test_a_file_of_labels_may_list_rollouts_that_have_no_stage_yet(labelled, nothing):
+    run = labelled("place", nothing, "lift", column="stage", stages="lift,place")
+    assert [result.label for result in run.results][:3] == ["success", None, "failure"]
+    assert [warning.message for warning in run.warnings if "l.csv" in warning.message] == []

@@ -16,6 +16,8 @@ from typing import Any
 from prm_judge._codes import Decoded, code_of, decode
 from prm_judge._headers import Columns, folded
 from prm_judge.marks import (
+    GRADES,
+    is_empty,
     is_label,
     names_success,
     parse_credit,
@@ -134,6 +136,7 @@ def with_marks(
 
     if is_manifest:
         take("label", lambda c: has_named_success(c) or (names_success(c) and is_outcome(c)))
+        _with_empty_grades(rows)
         decoded = decode(rows, codes, kept)
         _with_zero_credit(rows)
         _with_empty_moments(rows)
@@ -142,11 +145,13 @@ def with_marks(
     take("stage", lambda _: True)
     if "label" not in taken:
         take("label", is_coded)
-    decoded = decode(rows, codes, kept)
     columns = {*header, *taken}
-    if has_only_outcomes and columns.isdisjoint(("label", "stage", "stagetimes", "success")):
+    has_no_outcome = columns.isdisjoint(("label", "stage", "stagetimes", "success"))
+    if has_only_outcomes and has_no_outcome:
         take("credit", lambda _: True)
-    elif has_only_outcomes and "stage" not in columns:
+    _with_empty_grades(rows)
+    decoded = decode(rows, codes, kept)
+    if has_only_outcomes and not has_no_outcome and "stage" not in columns:
         labelled = [row for row in rows if row.get("label") is not None]
         take("credit", lambda column: _is_credit_of(labelled, column), labelled)
     take("time_to_success", is_time)
@@ -219,6 +224,11 @@ def trial_text(trial: object) -> str:
 
 def header_of(rows: Sequence[Row]) -> dict[str, str]:
     return {folded(name): name for name in dict.fromkeys(chain.from_iterable(rows))}
+
+
+def _with_empty_grades(rows: Sequence[Row]) -> None:
+    for row in rows:
+        row |= {field: None for field in GRADES if field in row and is_empty(row[field])}
 
 
 def _with_zero_credit(rows: Sequence[Row]) -> None:

@@ -101,6 +101,11 @@ def is_label(value: object) -> bool:
         return False
 
 
+def is_empty(mark: object) -> bool:
+    """People also type a dash or `n/a` where they have nothing to say."""
+    return mark is None or str(mark).strip().lower() in _BLANKS
+
+
 def words_of(name: str) -> list[str]:
     """`episodeSuccess`, `episode_success` and `episode/success` have the same."""
     return re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
@@ -157,7 +162,7 @@ def parse_marks(row: Mapping[str, Any]) -> tuple[str | None, Marks]:
         return word, NO_MARKS
     found: dict[str, Any] = {} if credit is None else {"credit": credit}
     for field, parse in _PARSERS.items():
-        if (value := row.get(field)) is not None and str(value).strip().lower() not in _BLANKS:
+        if not is_empty(value := row.get(field)):
             try:
                 found[field] = parse(value)
             except ValueError as error:
