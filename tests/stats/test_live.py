@@ -112,7 +112,8 @@ def test_the_operator_gives_outcomes_and_a_half_written_file_waits(tmp_path):
             (tmp_path / name).mkdir()
         (tmp_path / "a" / "0.mp4").write_bytes(videos[0][:40])
         (tmp_path / "b" / "0.webm").write_bytes(videos[1])
-        assert "a, " not in screen.wait_for("press s for success")
+        before = screen.wait_for("press s for success")
+        assert "a, " not in before and "Next:" not in before
         os.write(screen.keyboard, b"c40%\n")
         screen.wait_for("labelled a failure, credit 40%")
         screen.wait_for("Next: Run a")

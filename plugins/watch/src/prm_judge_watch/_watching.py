@@ -52,7 +52,9 @@ class Watcher:
                 seen, (run, asked) = version, self._look()
                 if run is not None:
                     may_stop = live.decide([result.case for result in run.results]).may_stop
-                    self._operator.tell(self._news(run), () if may_stop else run.verdicts)
+                    # Where the question follows, advice to label elsewhere would mislead.
+                    advice = [v for v in run.verdicts if not asked or v.next_step.kind != "label"]
+                    self._operator.tell(self._news(run), () if may_stop else advice)
                     if may_stop:
                         return
             self._ask(asked, run, 0 if arrived or live.is_busy else pause)

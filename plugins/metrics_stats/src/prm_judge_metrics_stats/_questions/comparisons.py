@@ -56,9 +56,9 @@ class Comparison:
     ci_low: float | None
     ci_high: float | None
     level: float = 1 - ALPHA
+    """That of the interval, which excludes 0 exactly when there is a leader."""
     is_sample: bool = False
     """Whether the interval rests on a sample of labels, and so is held to a stricter level."""
-    """That of the interval, which excludes 0 exactly when there is a leader."""
     p_value: float
     p_adjusted: float = 1.0
     leader: str | None = None
