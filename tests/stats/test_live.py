@@ -143,7 +143,31 @@ def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
         screen.process.send_signal(signal.SIGINT)
         screen.wait_for("To go on")
         screen.process.wait()
+    with watching(*sources, "--prm", "none", "--run-root", tmp_path / "run") as screen:
+        screen.wait_for("holds no videos")
+        screen.process.send_signal(signal.SIGINT)
+        screen.wait_for("To go on")
+        screen.process.wait()
     assert len(prm_judge.open_run(tmp_path / "run").results) == 1
+
+
+def test_a_deleted_video_is_dropped_while_another_folder_is_still_empty(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    for video in ("trial_01.mp4", "trial_02.mp4"):
+        shutil.copy(EXAMPLES / "demo/steady" / video, tmp_path / "a")
+    sources = [f"{name}={tmp_path / name}" for name in "ab"]
+    with watching(*sources, "--prm", "none", "--run-root", tmp_path / "run") as screen:
+        screen.wait_for("trial_01: press")
+        (tmp_path / "a" / "trial_01.mp4").unlink()
+        screen.wait_for("trial_02: press")
+        os.write(screen.keyboard, b"s")
+        screen.wait_for("labelled a success")
+        screen.process.send_signal(signal.SIGINT)
+        screen.wait_for("To go on")
+        screen.process.wait()
+    [result] = prm_judge.open_run(tmp_path / "run").results
+    assert result.case.case_id.endswith("trial_02")
 
 
 def test_the_operator_gives_stages_and_a_row_against_the_rubric_loses_nothing(tmp_path):

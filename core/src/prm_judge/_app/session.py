@@ -43,6 +43,7 @@ from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFami
 from prm_judge.results import Run
 from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase, Notice
+from prm_judge.supplied import absolute
 from prm_judge.text import count
 from prm_judge.workers import WorkerPool
 
@@ -132,11 +133,10 @@ class Session:
                 try:
                     parts.append((source, self._selected(source, reading.load(source))))
                 except PrmJudgeError as error:
-                    # A folder whose first rollout is yet to come is waited for in silence.
-                    if source in self._had_cases or not sources.is_empty_folder(source):
+                    if not self._awaits_first_rollout(source):
                         problems.append(str(error))
             loaded = reading.joined(parts)
-        is_whole = len(parts) == len(reading.needed)
+        is_whole = not problems
         if is_whole:
             sources.refuse_renaming(self._labelled, loaded.cases, self._root)
         return attrs.evolve(loaded, problems=problems + loaded.problems), is_whole
@@ -295,6 +295,11 @@ class Session:
         return sources.id_prefixes(self.sources, self._root, self._earlier)
 
     @functools.cached_property
+    def _stored_recordings(self) -> list[Path]:
+        cases = stored_run.read_run(self._root).cases if self._root and self._earlier else []
+        return [path for case in cases for path in case.videos.values()]
+
+    @functools.cached_property
     def _labelled(self) -> list[EvalCase]:
         """The stored run's cases whose labels are in its folder."""
         if not (root := self._root) or not self._earlier:
@@ -308,6 +313,13 @@ class Session:
     def _reading(self) -> Sources:
         needed = self.judge.description.reads_instruction
         return Sources(self._registry, self._settings, self._prefixes, needs_instructions=needed)
+
+    def _awaits_first_rollout(self, source: str) -> bool:
+        """A folder that has been emptied does not: its disk may only be unmounted."""
+        if source in self._had_cases or not sources.is_empty_folder(source):
+            return False
+        folder = absolute(sources.split_source(source)[1])
+        return not any(path.is_relative_to(folder) for path in self._stored_recordings)
 
     def _selected(self, source: str, loaded: LoadedCases) -> LoadedCases:
         # No rows yet is no problem, but a sheet that has lost them all is likely being saved.
