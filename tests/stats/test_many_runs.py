@@ -143,9 +143,16 @@ def test_only_a_sheets_own_date_overrules_its_name(tmp_path, column, year):
     assert dates == {f"{year}-03-0{night}" for night in (1, 2, 3)}
 
 
-def test_runs_take_their_dates_from_the_folders_that_tell_them_apart(tmp_path):
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("2026-03-01/run", "2026-03-02/run"),
+        ("exp_2026-01-10/2026-03-01", "exp_2026-02-10/2026-03-02"),
+    ],
+)
+def test_runs_take_their_dates_from_the_innermost_folder_that_has_one(tmp_path, folders):
     dates = ["2026-03-01", "2026-03-02"]
-    runs = [tmp_path / date / "run" for date in dates]
+    runs = [tmp_path / folder for folder in folders]
     for root in runs:
         rows = [{"case_id": n, "model": "act", "label": n % 2} for n in range(4)]
         prm_judge.run(rows, prm="none", run_root=root, plugins=NO_FIGURES)
