@@ -684,3 +684,11 @@ def test_a_file_of_labels_may_list_rollouts_that_have_no_stage_yet(labelled, not
     run = labelled("place", nothing, "lift", column="stage", stages="lift,place")
     assert [result.label for result in run.results][:3] == ["success", None, "failure"]
     assert [warning.message for warning in run.warnings if "l.csv" in warning.message] == []
+
+
+@pytest.mark.parametrize("codes", [[], ["skip=blank"], ["failure=blank"]])
+def test_a_lone_score_in_a_file_of_labels_is_asked_about_whatever_the_codes(labelled, codes):
+    with pytest.raises(PrmJudgeError, match="may be a judge's"):
+        labelled("1", "", "0.5", column="score", codes=codes)
+    run = labelled("1", "", "0.5", column="score", codes=codes, columns=["credit=score"])
+    assert [run.results[n].label for n in (0, 2)] == ["success", "failure"]

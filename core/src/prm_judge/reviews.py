@@ -268,6 +268,7 @@ def _as_a_sheet(
 ) -> list[tuple[int, dict[str, Any]]]:
     """The rows that can be read, with a lab's columns and codes in plain words."""
     lines = [line for _, line in rows]
+    has_labels = "label" in header_of(lines)  # before the codes write any
     taken, decoded = with_marks(
         lines,
         parse_codes(codes),
@@ -288,7 +289,7 @@ def _as_a_sheet(
     if lines and path.name != LABELS:
         if header.keys().isdisjoint(map(folded, ("label", "success", "group_reason", *GRADES))):
             problem = f"{path} has no outcomes. {asking_for_outcome(lines, columns, others)}"
-        elif "label" not in header and folded(taken.get("credit")) in _JUDGES_SCORES:
+        elif not (has_labels or "label" in taken) and folded(taken.get("credit")) in _JUDGES_SCORES:
             score = columns.written(taken["credit"])
             problem = (
                 f"{path} has no outcomes but {score}, which may be a judge's. If people or a "
