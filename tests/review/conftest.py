@@ -30,5 +30,5 @@ def page(browser):
 
 def _is_fault(message):
     """Some tests stop the server, also in the middle of a reply."""
-    is_cut_off = re.search("ERR_(CONNECTION|EMPTY_RESPONSE|CONTENT_LENGTH)", message.text)
+    is_cut_off = re.search("ERR_(CONNECTION|SOCKET|EMPTY_RESPONSE|CONTENT_LENGTH)", message.text)
     return message.type == "error" and not is_cut_off
