@@ -86,17 +86,19 @@ def label_until_the_verdict(page, folder):
     [params] = folder.glob("eval/results/*/.serve.json")
     rollouts, truth = Rollouts(prm_judge.open_run(params.parent), None), true_stages()
     answered = []
+    # The page drops an answer while it is busy, or has only just shown the video.
+    answerable = "body[aria-busy=false]:not([data-unseen]) #rollouts video"
 
     def next_video():
         if page.url.endswith("/verdict"):
             return "none"
         with contextlib.suppress(Exception):  # the page may be leaving for the verdict
-            video = page.evaluate("document.querySelector('#rollouts video')?.src")
+            video = page.evaluate("css => document.querySelector(css)?.src", answerable)
             return video not in answered and video
 
     while True:
         wait_until(next_video)
-        page.wait_for_timeout(700)  # an answer in the first 0.3 s is dropped
+        page.wait_for_timeout(700)  # the last answer may yet bring the verdict
         if (video := next_video()) == "none":
             return len(answered)
         if video:
