@@ -135,9 +135,10 @@ def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
         said = screen.wait_for("Watching")
         time.sleep(1.5)
         shutil.copy(EXAMPLES / "demo/steady/trial_01.mp4", tmp_path / "a")
-        assert "Warning" not in said + screen.wait_for("trial_01: press")
+        assert "Warning" not in said + screen.wait_for("a, trial_01: press")
         os.write(screen.keyboard, b"s")
         screen.wait_for("labelled a success")
+        screen.wait_for("Next: Run b, trial 1.")
         (tmp_path / "a" / "trial_01.mp4").unlink()
         screen.wait_for("holds no videos")
         screen.process.send_signal(signal.SIGINT)
@@ -149,6 +150,31 @@ def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
         screen.wait_for("To go on")
         screen.process.wait()
     assert len(prm_judge.open_run(tmp_path / "run").results) == 1
+
+
+@pytest.mark.parametrize("change", ["by its real path", "moved with the run"])
+def test_an_emptied_folder_keeps_its_rollouts_wherever_it_now_lies(tmp_path, change):
+    def watch(project, second, until):
+        sources = f"a={project / 'a'}", f"b={project / second}"
+        with watching(*sources, "--prm", "none", "--run-root", project / "run") as screen:
+            screen.wait_for(until)
+            screen.process.send_signal(signal.SIGINT)
+            screen.wait_for("To go on")
+            screen.process.wait()
+        return [result.key for result in prm_judge.open_run(project / "run").results]
+
+    project = tmp_path / "project"
+    for folder, policy in (("a", "steady"), ("disk", "clumsy")):
+        (project / folder).mkdir(parents=True)
+        shutil.copy(EXAMPLES / "demo" / policy / "trial_01.mp4", project / folder / "1_success.mp4")
+    (project / "b").symlink_to("disk")
+    before = watch(project, "b", "after 1 trial")
+    (project / "disk" / "1_success.mp4").unlink()
+    if change == "moved with the run":
+        after = watch(project.rename(tmp_path / "moved"), "b", "holds no videos")
+    else:
+        after = watch(project, "disk", "holds no videos")
+    assert len(before) == 2 and after == before
 
 
 def test_a_deleted_video_is_dropped_while_another_folder_is_still_empty(tmp_path):

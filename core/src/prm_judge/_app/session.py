@@ -43,7 +43,6 @@ from prm_judge.plugin import CaseCheck, Executor, Judge, LoadedCases, MetricFami
 from prm_judge.results import Run
 from prm_judge.rubrics import NO_RUBRIC, Rubric
 from prm_judge.schema import EvalCase, Notice
-from prm_judge.supplied import absolute
 from prm_judge.text import count
 from prm_judge.workers import WorkerPool
 
@@ -76,6 +75,7 @@ class Session:
         self._root, earlier = run_folder.earlier_run(self.options, given.settings, name)
         self._earlier = earlier
         self._had_cases: set[str] = set()
+        self._seen_keys: set[str] = set()
         # A stored run keeps its sampling, whatever the default is today.
         self._steps: dict[str, float] = earlier.get("sampling_steps", {})
         kept = {"frame_interval": earlier.get("frame_interval")}
@@ -124,18 +124,23 @@ class Session:
         return self._reading().selected()
 
     def scan(self) -> tuple[LoadedCases, bool]:
-        """The selected cases as they are now, with the problems, and whether every source could be
-        read. One that can't does not hold up the others."""
+        """The selected cases as they are now, with the problems, and whether no source is in doubt.
+        One that can't be read does not hold up the others."""
         reading = self._reading()
-        parts, problems = [], []
+        parts, problems, awaited = [], list[str](), list[str]()
         with quietly():
             for source in reading.needed:
                 try:
                     parts.append((source, self._selected(source, reading.load(source))))
                 except PrmJudgeError as error:
-                    if not self._awaits_first_rollout(source):
-                        problems.append(str(error))
+                    is_new = source not in self._had_cases and sources.is_empty_folder(source)
+                    (awaited if is_new else problems).append(str(error))
             loaded = reading.joined(parts)
+        self._seen_keys.update(case.key for case in loaded.cases)
+        # An empty folder awaits its first rollout in silence. But if stored rollouts are missing,
+        # it may be theirs, on a disk that is not mounted.
+        if awaited and not self._stored_keys <= self._seen_keys:
+            problems += awaited
         is_whole = not problems
         if is_whole:
             sources.refuse_renaming(self._labelled, loaded.cases, self._root)
@@ -295,9 +300,9 @@ class Session:
         return sources.id_prefixes(self.sources, self._root, self._earlier)
 
     @functools.cached_property
-    def _stored_recordings(self) -> list[Path]:
+    def _stored_keys(self) -> set[str]:
         cases = stored_run.read_run(self._root).cases if self._root and self._earlier else []
-        return [path for case in cases for path in case.videos.values()]
+        return {case.key for case in cases}
 
     @functools.cached_property
     def _labelled(self) -> list[EvalCase]:
@@ -313,13 +318,6 @@ class Session:
     def _reading(self) -> Sources:
         needed = self.judge.description.reads_instruction
         return Sources(self._registry, self._settings, self._prefixes, needs_instructions=needed)
-
-    def _awaits_first_rollout(self, source: str) -> bool:
-        """A folder that has been emptied does not: its disk may only be unmounted."""
-        if source in self._had_cases or not sources.is_empty_folder(source):
-            return False
-        folder = absolute(sources.split_source(source)[1])
-        return not any(path.is_relative_to(folder) for path in self._stored_recordings)
 
     def _selected(self, source: str, loaded: LoadedCases) -> LoadedCases:
         # No rows yet is no problem, but a sheet that has lost them all is likely being saved.

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from prm_judge.outcomes import Outcome
 from prm_judge.results import CaseResult, Run, Verdict
-from prm_judge.schema import EvalCase
+from prm_judge.schema import UNNAMED, EvalCase
 from prm_judge.text import count, printable
 from prm_judge_watch._question import ESCAPE, Answer, Question
 
@@ -122,7 +122,8 @@ def _details(outcome: Outcome) -> Iterator[str]:
 
 
 def _name(case: EvalCase) -> str:
-    return f"{case.model}, {case.task_name}, {case.case_id}"
+    names = [name for name in (case.model, case.task_name) if name != UNNAMED]
+    return ", ".join([*names, case.case_id])
 
 
 def _write(text: str) -> None:

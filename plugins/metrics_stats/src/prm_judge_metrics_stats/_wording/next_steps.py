@@ -5,6 +5,7 @@ import shlex
 import statistics
 
 from prm_judge.results import NextStep, Run
+from prm_judge.schema import UNNAMED
 from prm_judge.text import count, listed, root_flag
 from prm_judge_metrics_stats._questions.sequential import Sequential
 from prm_judge_metrics_stats._questions.standings import Benchmark
@@ -98,8 +99,9 @@ def next_trial(found: Sequential, benchmark: Benchmark, run: Run) -> NextStep:
         return NextStep("resume", text)
     if (turn := steering.turn) is None:
         return NextStep("run_trials", "Run the first trial of each policy.", 1)
+    task = "" if turn.task == UNNAMED else f" on {turn.task}"
     trial = "" if turn.trial is None else f", trial {turn.trial}"
-    return NextStep("run_trials", f"Run {turn.model} on {turn.task}{trial}.", 1)
+    return NextStep("run_trials", f"Run {turn.model}{task}{trial}.", 1)
 
 
 def _asking_for_a_limit(run: Run) -> NextStep:
