@@ -116,7 +116,14 @@ def test_nightly_sheets_join_as_runs_do(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["2026-03-0{}.csv", "eval_2026030{}120000.csv", "2026_03_0{}/trials.csv"]
+    "name",
+    [
+        "2026-03-0{}.csv",
+        "eval_2026030{}120000.csv",
+        "2026_03_0{}/trials.csv",
+        "2026-03-0{}/ckpt_20260110.csv",
+        "ckpt_20260110_eval_2026030{}.csv",
+    ],
 )
 def test_a_sheet_takes_its_date_from_its_name(tmp_path, name):
     sheets = [tmp_path / name.format(night) for night in (1, 2, 3)]
@@ -150,14 +157,15 @@ def test_only_a_sheets_own_date_overrules_its_name(tmp_path, column, year):
         ("exp_2026-01-10/2026-03-01", "exp_2026-02-10/2026-03-02"),
     ],
 )
-def test_runs_take_their_dates_from_the_innermost_folder_that_has_one(tmp_path, folders):
+def test_runs_take_the_latest_date_in_their_paths(tmp_path, folders):
     dates = ["2026-03-01", "2026-03-02"]
     runs = [tmp_path / folder for folder in folders]
     for root in runs:
         rows = [{"case_id": n, "model": "act", "label": n % 2} for n in range(4)]
         prm_judge.run(rows, prm="none", run_root=root, plugins=NO_FIGURES)
-    cases = prm_judge.load_cases(runs)
-    assert sorted({case.metadata["date"] for case in cases}) == dates
+    for sources in (runs, [f"old={runs[0]}", f"new={runs[1]}"]):
+        cases = prm_judge.load_cases(sources)
+        assert sorted({case.metadata["date"] for case in cases}) == dates
 
 
 def test_a_run_made_from_another_is_a_source_and_one_that_could_stop_early_is_none(tmp_path):

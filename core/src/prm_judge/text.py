@@ -25,10 +25,9 @@ def listed(names: Sequence[object], most: int = 3) -> str:
 
 
 def date_in(name: str) -> str | None:
-    """As 2026-03-01, from a name such as `eval_20260301`, which a time may follow. Of a path, the
-    innermost part that has a date gives it."""
-    found = next(filter(None, map(_DATE.search, reversed(name.split("/")))), None)
-    return "-".join(found.groups()) if found else None
+    """As 2026-03-01, from a name such as `eval_20260301`, which a time may follow. Of several it is
+    the latest, since a checkpoint or an experiment is older than its rollouts."""
+    return max(map("-".join, _DATE.findall(name)), default=None)
 
 
 def natural_order(name: str) -> list[str | int]:
