@@ -25,15 +25,18 @@ export function framesFromVideo(one) {
   const moment = () => (row.children.length / (FRAMES - 1)) * camera.duration;
   let picture;
   const next = () => {
-    if (!row.isConnected || row.children.length === FRAMES) return camera.close();
+    if (!row.isConnected || row.children.length >= FRAMES) return camera.close();
     camera.follow(moment(), 0);
     picture = pictureOf(camera);
   };
   const camera = new Camera(one.views.video, { onLoad: next });
   camera.repaint = () => {};
   camera.video.onseeked = async () => {
+    const place = row.children.length;
     // A seek may end before its picture is there, and a picture that stays the same may not be announced.
     await Promise.race([picture, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
+    // The video may have been loaded anew meanwhile, and its own seek then fills the place.
+    if (!camera.loaded || row.children.length !== place) return;
     const { video } = camera;
     const canvas = element("canvas", { width: WIDTH, height: (WIDTH * video.videoHeight) / video.videoWidth });
     canvas.getContext("2d").drawImage(video, 0, 0, canvas.width, canvas.height);
