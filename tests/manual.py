@@ -11,6 +11,7 @@ from pathlib import Path
 
 import prm_judge
 from prm_judge_review._rollouts import Rollouts
+from tests.review.site import READY
 from tests.support import EXAMPLES, REPOSITORY, wait_until
 
 GUIDES = REPOSITORY / "docs" / "guides"
@@ -86,8 +87,7 @@ def label_until_the_verdict(page, folder):
     [params] = folder.glob("eval/results/*/.serve.json")
     rollouts, truth = Rollouts(prm_judge.open_run(params.parent), None), true_stages()
     answered = []
-    # The page drops an answer while it is busy, or has only just shown the video.
-    answerable = "body[aria-busy=false]:not([data-unseen]) #rollouts video"
+    answerable = f"{READY} #rollouts video"
 
     def next_video():
         if page.url.endswith("/verdict"):

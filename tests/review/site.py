@@ -11,6 +11,8 @@ from tests.support import PRMJUDGE, encode_video, read_jsonl, write_jsonl
 # A policy's videos are all of one grey, by which a test knows them as a reviewer would.
 GREYS = {"secret_dark": 40, "secret_mid": 130, "secret_light": 220}
 TASK = "</script><img src=x onerror=alert(1)> 抓取"
+# A page drops an answer while it is busy, or has only just shown the video.
+READY = "body[aria-busy=false]:not([data-unseen])"
 
 
 def make_run(folder, trials=(0, 1), edit=lambda rows: None, **options):
@@ -77,7 +79,7 @@ class Site:
 
 
 def ready(page):
-    page.wait_for_selector("body[aria-busy=false]:not([data-unseen])", timeout=120_000)
+    page.wait_for_selector(READY, timeout=120_000)
 
 
 def press(page, keys):

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import prm_judge
-from tests.review.site import make_run, press, ready
+from tests.review.site import READY, make_run, press, ready
 from tests.support import program, read_jsonl, wait_until, warning_codes
 
 pytestmark = pytest.mark.slow
@@ -212,7 +212,7 @@ def test_every_page_works_in_firefox_behind_a_proxy(site, proxied, firefox):
 
     def press(keys):
         for key in keys:
-            find("body[aria-busy=false]:not([data-unseen]):has(#problem[hidden])")
+            find(f"{READY}:has(#problem[hidden])")
             firefox.actions.sequence("key", "keyboard").send_keys(key).perform()
         find("body[aria-busy=false]")
 

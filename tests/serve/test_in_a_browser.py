@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import prm_judge
 from prm_judge.reviews import LABELS
-from tests.review.site import press, ready
+from tests.review.site import READY, press, ready
 from tests.review.test_reviewing import firefox as firefox
 from tests.serve.served import ENCODER, NO_LEARNER, TRIALS, Served
 from tests.support import read_jsonl, wait_until
@@ -130,11 +130,11 @@ def test_in_firefox_without_a_judge(project, firefox):
         return firefox.find_element("css selector", selector)
 
     def key(one):
-        find("body[aria-busy=false]:not([data-unseen])")
+        find(READY)
         firefox.actions.sequence("key", "keyboard").send_keys(one).perform()
 
     def label(site, labels):
-        find("body[aria-busy=false]:not([data-unseen]) #rollouts video")
+        find(f"{READY} #rollouts video")
         key(site.truth(firefox.execute_script(OFFER))[0])
         return has_enough(site, labels)
 
