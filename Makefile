@@ -2,26 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
-# The tests start many processes. Where Python may write no bytecode, each would compile the source.
-COMPILE := $(BIN)/python -m compileall -q --invalidation-mode checked-hash core libraries plugins
 METADATA := pyproject.toml constraints.txt $(wildcard plugins/*/pyproject.toml)
 # The other plugins come with the core.
 SEPARATE := prm_dopamine prm_robometer prm_embedding prm_vlm cases_folders runner_ray report_trackers
 
-.PHONY: demo install test quick lint lowest gpu-check wheels
+.PHONY: demo install test quick lint lowest lowest-core lowest-judges bytecode gpu-check wheels
 
 demo: .venv/.demo
 	@$(BIN)/python examples/demo/run.py
 
 install: .venv/.all
 
-test: .venv/.dev
+test: .venv/.dev bytecode
 	.ci/install-browsers
-	$(COMPILE)
 	$(PYTEST)
 
-quick: .venv/.dev
-	$(COMPILE)
+quick: .venv/.dev bytecode
 	$(PYTEST) -m "not slow and not browser"
 
 lint: .venv/.dev node_modules/.package-lock.json
@@ -31,8 +27,17 @@ lint: .venv/.dev node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	.ci/lint-js
 
-lowest: .venv/.dev
-	PYTHON=$(PYTHON) .ci/lowest
+lowest: lowest-core lowest-judges
+
+lowest-core: bytecode
+	PYTHON=$(PYTHON) .ci/lowest core
+
+lowest-judges: .venv/.dev bytecode
+	PYTHON=$(PYTHON) .ci/lowest judges
+
+# The tests start many processes. Where Python may write no bytecode, each would compile the source.
+bytecode: | $(BIN)/python
+	$(BIN)/python -m compileall -q --invalidation-mode checked-hash core libraries plugins
 
 gpu-check: .venv/.dev
 	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu

@@ -1,14 +1,16 @@
-"""The manual's commands run and print what it shows, and its links and names are true."""
+"""The demo and the manual's commands run and print what it shows. Its links and names are true."""
 
 import functools
 import re
 import shlex
 import sys
 import textwrap
+from urllib.parse import parse_qs
 
 import pytest
 from markdown_it import MarkdownIt
 
+import prm_judge
 from docs import generate
 from prm_judge._app.context import Context
 from prm_judge._cli.parser import Parser
@@ -22,6 +24,7 @@ from tests.manual import (
     label_until_the_verdict,
     make_clone,
     serving_the_demo,
+    true_stages,
 )
 from tests.support import REPOSITORY, read_json
 
@@ -41,7 +44,34 @@ def clone(tmp_path):
     return make_clone(tmp_path)
 
 
+@pytest.fixture
+def readers_cache(tmp_path_factory, monkeypatch):
+    """One for the demo and the guides, as a reader has. Encoding the videos is most of the work."""
+    monkeypatch.setenv("PRMJUDGE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "readers_cache"))
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("readers_cache")
+def test_the_demo_ends_on_a_checked_winner_and_its_judge_is_right_without_labels(clone):
+    said = execute([sys.executable, "examples/demo/run.py"], clone)
+    run, truth = prm_judge.open_run(clone / "eval/results/demo"), true_stages()
+    [verdict] = run.verdicts
+    assert (verdict.leader, verdict.source, run.warnings) == ("steady", "corrected", ())
+    assert [one.credit for one in verdict.policies] == pytest.approx([0.967, 0.483], abs=0.03)
+    unlabelled = [result for result in run.results if result.outcome.label is None]
+    right = [r for r in unlabelled if r.outcome.stage == truth[r.case.model, r.case.trial]]
+    assert len(unlabelled) == 30 and len(right) >= 28
+
+    assert "Rollouts that reach each stage" in said and "Partial credit, in percent" in said
+    assert f"The verdict: {verdict.sentence}" in said
+    place = parse_qs(said.partition("report.html#")[2].split()[0])
+    [shown] = [result for result in right if [result.key] == place["case"]]
+    assert shown.outcome.success is False and 0 < float(place["t"][0]) < 7
+    assert "prmjudge serve examples/demo/steady examples/demo/clumsy" in said.splitlines()[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("readers_cache")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "bash")], ids=name_of)
 def test_commands_run_and_print_what_the_page_shows(page, clone, monkeypatch):
     if "make install" not in page.read_text():  # `make demo` installs no PRM

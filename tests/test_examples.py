@@ -1,15 +1,12 @@
 """The simulated examples agree with themselves and with their README."""
 
-import sys
 from collections import Counter
-from urllib.parse import parse_qs
 
 import numpy as np
 import pytest
 
 import prm_judge
 from prm_judge import frames
-from tests.manual import execute, make_clone, true_stages
 from tests.support import EXAMPLES, read_jsonl
 
 MANIFEST = EXAMPLES / "cases.jsonl"
@@ -71,22 +68,3 @@ def test_each_behaviour_shows_in_its_curve():
         fell = (np.maximum.accumulate(curve) - curve).max() > 0.3
         assert fell == (behaviour in ("drop_and_regrasp", "knock_away"))
         assert (np.ptp(curve[-25:]) < 0.005) == behaviour.startswith("stall")
-
-
-@pytest.mark.slow
-def test_the_demo_ends_on_a_checked_winner_and_its_judge_is_right_without_labels(tmp_path):
-    said = execute([sys.executable, "examples/demo/run.py"], make_clone(tmp_path))
-    run, truth = prm_judge.open_run(tmp_path / "eval/results/demo"), true_stages()
-    [verdict] = run.verdicts
-    assert (verdict.leader, verdict.source, run.warnings) == ("steady", "corrected", ())
-    assert [one.credit for one in verdict.policies] == pytest.approx([0.967, 0.483], abs=0.03)
-    unlabelled = [result for result in run.results if result.outcome.label is None]
-    right = [r for r in unlabelled if r.outcome.stage == truth[r.case.model, r.case.trial]]
-    assert len(unlabelled) == 30 and len(right) >= 28
-
-    assert "Rollouts that reach each stage" in said and "Partial credit, in percent" in said
-    assert f"The verdict: {verdict.sentence}" in said
-    place = parse_qs(said.partition("report.html#")[2].split()[0])
-    [shown] = [result for result in right if [result.key] == place["case"]]
-    assert shown.outcome.success is False and 0 < float(place["t"][0]) < 7
-    assert "prmjudge serve examples/demo/steady examples/demo/clumsy" in said.splitlines()[-1]
