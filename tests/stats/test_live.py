@@ -144,24 +144,24 @@ def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
         screen.process.send_signal(signal.SIGINT)
         screen.wait_for("To go on")
         screen.process.wait()
-    with watching(*sources, "--prm", "none", "--run-root", tmp_path / "run") as screen:
-        screen.wait_for("holds no videos")
+    assert len(watched_until("holds no videos", *sources, root=tmp_path / "run")) == 1
+
+
+def watched_until(text, *sources, root):
+    """The keys of the run's rollouts, after Ctrl-C at that text."""
+    with watching(*sources, "--prm", "none", "--run-root", root) as screen:
+        screen.wait_for(text)
         screen.process.send_signal(signal.SIGINT)
         screen.wait_for("To go on")
         screen.process.wait()
-    assert len(prm_judge.open_run(tmp_path / "run").results) == 1
+    return [result.key for result in prm_judge.open_run(root).results]
 
 
 @pytest.mark.parametrize("change", ["by its real path", "moved with the run"])
 def test_an_emptied_folder_keeps_its_rollouts_wherever_it_now_lies(tmp_path, change):
     def watch(project, second, until):
         sources = f"a={project / 'a'}", f"b={project / second}"
-        with watching(*sources, "--prm", "none", "--run-root", project / "run") as screen:
-            screen.wait_for(until)
-            screen.process.send_signal(signal.SIGINT)
-            screen.wait_for("To go on")
-            screen.process.wait()
-        return [result.key for result in prm_judge.open_run(project / "run").results]
+        return watched_until(until, *sources, root=project / "run")
 
     project = tmp_path / "project"
     for folder, policy in (("a", "steady"), ("disk", "clumsy")):
@@ -175,6 +175,36 @@ def test_an_emptied_folder_keeps_its_rollouts_wherever_it_now_lies(tmp_path, cha
     else:
         after = watch(project, "disk", "holds no videos")
     assert len(before) == 2 and after == before
+
+
+def test_a_sheet_that_is_found_emptied_keeps_its_rollouts(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("trial,success\n1,1\n")
+    sources, root = [f"{name}={tmp_path / name}.csv" for name in "ab"], tmp_path / "run"
+    before = watched_until("after 1 trial", *sources, root=root)
+    (tmp_path / "b.csv").write_text("trial,success\n")
+    assert len(before) == 2 and watched_until("holds no rollouts", *sources, root=root) == before
+
+
+def test_a_policy_that_is_renamed_beside_an_empty_folder_never_counts_twice(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    shutil.copy(EXAMPLES / "demo/steady/trial_01.mp4", tmp_path / "a")
+    root, empty = tmp_path / "run", f"dp={tmp_path / 'b'}"
+    watched_until("trial_01: press", tmp_path / "a", root=root)
+    flags = empty, "--prm", "none", "--run-root", root
+    with watching(f"act={tmp_path / 'a'}", *flags) as screen:
+        screen.wait_for("act, trial_01: press")
+        os.write(screen.keyboard, b"s")
+        screen.wait_for("labelled a success")
+        screen.process.send_signal(signal.SIGINT)
+        screen.wait_for("To go on")
+        screen.process.wait()
+    with watching(f"other={tmp_path / 'a'}", *flags) as screen:
+        screen.wait_for("The run has a label for")
+        assert screen.process.wait() == 2
+    [result] = prm_judge.open_run(root).results
+    assert (result.case.model, result.label) == ("act", "success")
 
 
 def test_a_deleted_video_is_dropped_while_another_folder_is_still_empty(tmp_path):

@@ -75,7 +75,7 @@ class Session:
         self._root, earlier = run_folder.earlier_run(self.options, given.settings, name)
         self._earlier = earlier
         self._had_cases: set[str] = set()
-        self._seen_keys: set[str] = set()
+        self._seen: set[str | Path] = set()
         # A stored run keeps its sampling, whatever the default is today.
         self._steps: dict[str, float] = earlier.get("sampling_steps", {})
         kept = {"frame_interval": earlier.get("frame_interval")}
@@ -136,15 +136,15 @@ class Session:
                     is_new = source not in self._had_cases and sources.is_empty_folder(source)
                     (awaited if is_new else problems).append(str(error))
             loaded = reading.joined(parts)
-        self._seen_keys.update(case.key for case in loaded.cases)
-        # An empty folder awaits its first rollout in silence. But if stored rollouts are missing,
-        # it may be theirs, on a disk that is not mounted.
-        if awaited and not self._stored_keys <= self._seen_keys:
-            problems += awaited
-        is_whole = not problems
-        if is_whole:
+        if not problems:
             sources.refuse_renaming(self._labelled, loaded.cases, self._root)
-        return attrs.evolve(loaded, problems=problems + loaded.problems), is_whole
+        self._seen.update(*map(_known_by, loaded.cases))
+        awaited += [f"{one} holds no rollouts." for one, _ in parts if one not in self._had_cases]
+        # An empty source awaits its first rollout in silence. But if stored rollouts are missing,
+        # it may be theirs: a disk that is not mounted, or a sheet that is being saved.
+        if awaited and any(self._seen.isdisjoint(_known_by(case)) for case in self._stored_cases):
+            problems += awaited
+        return attrs.evolve(loaded, problems=problems + loaded.problems), not problems
 
     def screened(self, loaded: LoadedCases) -> LoadedCases:
         """The cases that every check lets through, with the checks' warnings."""
@@ -300,9 +300,8 @@ class Session:
         return sources.id_prefixes(self.sources, self._root, self._earlier)
 
     @functools.cached_property
-    def _stored_keys(self) -> set[str]:
-        cases = stored_run.read_run(self._root).cases if self._root and self._earlier else []
-        return {case.key for case in cases}
+    def _stored_cases(self) -> list[EvalCase]:
+        return stored_run.read_run(self._root).cases if self._root and self._earlier else []
 
     @functools.cached_property
     def _labelled(self) -> list[EvalCase]:
@@ -472,6 +471,11 @@ class Session:
         if unused := sorted((offered - used) & self._settings.given.keys()):
             flags = ", ".join(map(flag_of, unused))
             log.warning("The judge %s does not use %s.", self.judge.name, flags)
+
+
+def _known_by(case: EvalCase) -> list[str | Path]:
+    """A rollout that has been renamed still has its videos."""
+    return [case.key, *case.videos.values()]
 
 
 def _kept_scores(errors: dict[str, str]) -> Notice:
