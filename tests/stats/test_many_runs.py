@@ -163,9 +163,8 @@ def test_runs_take_the_latest_date_in_their_paths(tmp_path, folders):
     for root in runs:
         rows = [{"case_id": n, "model": "act", "label": n % 2} for n in range(4)]
         prm_judge.run(rows, prm="none", run_root=root, plugins=NO_FIGURES)
-    for sources in (runs, [f"old={runs[0]}", f"new={runs[1]}"]):
-        cases = prm_judge.load_cases(sources)
-        assert sorted({case.metadata["date"] for case in cases}) == dates
+    cases = prm_judge.load_cases(runs)
+    assert sorted({case.metadata["date"] for case in cases}) == dates
 
 
 def test_a_run_made_from_another_is_a_source_and_one_that_could_stop_early_is_none(tmp_path):

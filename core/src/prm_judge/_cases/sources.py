@@ -47,7 +47,7 @@ class Sources:
         self._needs_instructions = needs_instructions
         self._registry, self._settings = registry, settings
         self._options = options = settings.build(CaseOptions)
-        self._names, self._paths = _names(options.manifest), _own_paths(options.manifest)
+        self._names = _names(options.manifest)
         self._prefixes = id_prefixes(options.manifest) if prefixes is None else prefixes
         self._sheets: set[str] = set()
         self.needed = _without_repeats(options.manifest, registry)
@@ -98,7 +98,7 @@ class Sources:
                 for case in loaded.cases:
                     case.case_id = prefix + case.case_id
                     case.metadata = {"run": name or prefix.rstrip("/"), **case.metadata}
-        if date := date_in(self._paths[source] or prefix) or loaded.date:
+        if date := date_in(name or prefix) or loaded.date:
             for case in loaded.cases:
                 if "date" not in map(str.casefold, case.metadata):
                     case.metadata = {**case.metadata, "date": date}
@@ -364,22 +364,16 @@ def _without_repeats(sources: Sequence[str], registry: Registry) -> list[str]:
     return needed
 
 
-def _own_paths(sources: Sequence[str]) -> dict[str, str]:
-    """As much of each one's path as tells it from the others."""
+def _names(sources: Sequence[str]) -> dict[str, str]:
+    """As much of each one's path as tells it from the others, unless its NAME does that."""
+    split = {source: split_source(source) for source in sources}
     if len(sources) < 2:
         return dict.fromkeys(sources, "")
-    paths = {source: absolute(split_source(source)[1]) for source in sources}
-    shared = os.path.commonpath([path.parent for path in paths.values()])
-    return {source: path.relative_to(shared).as_posix() for source, path in paths.items()}
-
-
-def _names(sources: Sequence[str]) -> dict[str, str]:
-    """Each one's own path, unless its NAME tells it from the others."""
-    models = {source: split_source(source)[0] for source in sources}
-    uses = Counter(models.values())
+    shared = os.path.commonpath([absolute(path).parent for _, path in split.values()])
+    uses = Counter(model for model, _ in split.values())
     return {
-        source: "" if models[source] and uses[models[source]] == 1 else path
-        for source, path in _own_paths(sources).items()
+        source: "" if model and uses[model] == 1 else absolute(path).relative_to(shared).as_posix()
+        for source, (model, path) in split.items()
     }
 
 
