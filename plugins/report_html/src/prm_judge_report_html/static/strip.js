@@ -36,7 +36,7 @@ export function framesFromVideo(one) {
     // A seek may end before its picture is there, and a picture that stays the same may not be announced.
     await Promise.race([picture, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
     // The video may have been loaded anew meanwhile, and its own seek then fills the place.
-    if (!camera.loaded || row.children.length !== place) return;
+    if (!camera.loaded || camera.video.seeking || row.children.length !== place) return;
     const { video } = camera;
     const canvas = element("canvas", { width: WIDTH, height: (WIDTH * video.videoHeight) / video.videoWidth });
     canvas.getContext("2d").drawImage(video, 0, 0, canvas.width, canvas.height);
