@@ -147,6 +147,22 @@ def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
     assert len(watched_until("holds no videos", *sources, root=tmp_path / "run")) == 1
 
 
+@pytest.mark.parametrize(
+    "name", ["IMG_41{count:02}", "2027-01-02 14-{count:02}-21", "{model}_{n:02}"]
+)
+def test_files_that_share_no_trial_are_paired_in_the_order_run(tmp_path, name):
+    for place, (model, outcome) in enumerate((("act", "failure"), ("pi0", "success"))):
+        (tmp_path / model).mkdir()
+        for n in range(1, 11):
+            stem = name.format(model=model, n=n, count=2 * n + place)
+            video = EXAMPLES / "demo" / ("clumsy", "steady")[place] / f"trial_{n:02}.mp4"
+            shutil.copy(video, tmp_path / model / f"{stem}_{outcome}.mp4")
+    sources = tmp_path / "act", tmp_path / "pi0"
+    with watching(*sources, "--prm", "none", "--run-root", tmp_path / "run") as screen:
+        screen.wait_for("Stop: pi0 leads")
+        assert screen.process.wait() == 0
+
+
 def watched_until(text, *sources, root):
     """The keys of the run's rollouts, after Ctrl-C at that text."""
     with watching(*sources, "--prm", "none", "--run-root", root) as screen:
