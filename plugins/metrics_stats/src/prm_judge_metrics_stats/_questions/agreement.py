@@ -6,7 +6,8 @@ import numpy as np
 
 from prm_judge.results import Row
 from prm_judge_metrics_stats._methods.ranks import correlation, kendall, rank_violation
-from prm_judge_metrics_stats._questions.fields import Value, in_order
+from prm_judge_metrics_stats._questions.fields import Value
+from prm_judge_metrics_stats._questions.orders import by_name
 from prm_judge_metrics_stats._questions.policies import Policy, weakest
 
 _LEAST_POLICIES = 4
@@ -17,7 +18,7 @@ def rank_agreement(
     policies: Mapping[str, Mapping[Value, Policy]], baseline: Value | None, measure: str
 ) -> Iterator[Row]:
     """For each value but the baseline, on the tasks that every policy ran under both."""
-    for value in in_order({value for own in policies.values() for value in own} - {baseline}):
+    for value in by_name({value for own in policies.values() for value in own} - {baseline}):
         pairs = {
             model: (own[baseline], own[value])
             for model, own in policies.items()

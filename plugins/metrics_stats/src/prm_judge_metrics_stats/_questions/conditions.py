@@ -18,6 +18,7 @@ from prm_judge_metrics_stats._questions.agreement import rank_agreement
 from prm_judge_metrics_stats._questions.comparisons import Contest
 from prm_judge_metrics_stats._questions.fields import Value
 from prm_judge_metrics_stats._questions.gauges import Gauge
+from prm_judge_metrics_stats._questions.orders import by_name
 from prm_judge_metrics_stats._questions.policies import (
     Competitors,
     Policy,
@@ -73,7 +74,7 @@ def conditions(
 
     contests = []
     for benchmark, keys in grouped(series, lambda key: key[0]).items():
-        sides = [(key, value) for key in keys for value in fields.in_order(series[key])]
+        sides = [(key, value) for key in keys for value in by_name(series[key])]
         named = [(str(value), series[key][value]) for key, value in sides]
         competitors = Competitors(named, options.replicate, task_of, gauges[benchmark])
         policies: dict[str, dict[Value, Policy]] = defaultdict(dict)

@@ -14,7 +14,7 @@ from prm_judge_metrics_stats._questions.figures import task_figures
 from prm_judge_metrics_stats._questions.policies import Basis, Competitors, Policy, basis_of
 from prm_judge_metrics_stats._questions.standings import common_tasks
 
-_LEAST_STEPS = 3
+LEAST_STEPS = 3
 
 
 def directions(groups: Mapping[tuple[str, str], Competitors], measure: str) -> list[Row]:
@@ -45,7 +45,7 @@ def _test(line: Interval, column: int, factor: float) -> Row:
 def _overall(steps: Competitors, measure: str) -> tuple[Interval, int] | None:
     """On the same tasks at each step, so that a task that joins later is no trend."""
     rated = [step for step in steps.policies if step.has_figure(measure)]
-    if len(rated) < _LEAST_STEPS:
+    if len(rated) < LEAST_STEPS:
         return None
     tasks = common_tasks(rated)
     basis, figures = basis_of(measure, rated, tasks), np.full((4, len(steps.policies), 1), np.nan)
@@ -59,7 +59,7 @@ def _overall(steps: Competitors, measure: str) -> tuple[Interval, int] | None:
             variance = padded_variance(rate.value, variance, worst.size)
             figures[:, place] = worst.value, best.value, worst.size, variance
     places = np.flatnonzero(~np.isnan(figures[0]))
-    return (slope(*figures), int(np.ptp(places))) if len(places) >= _LEAST_STEPS else None
+    return (slope(*figures), int(np.ptp(places))) if len(places) >= LEAST_STEPS else None
 
 
 def _rests_on(basis: Basis, step: Policy) -> bool:
@@ -76,7 +76,7 @@ def _tasks(steps: Competitors, measure: str) -> Iterator[Row]:
             figures[:, place] = _by_task(step, basis)
     line = slope(*figures)
     tested = np.flatnonzero(
-        np.isfinite(line.p) & ((~np.isnan(figures[0])).sum(axis=0) >= _LEAST_STEPS)
+        np.isfinite(line.p) & ((~np.isnan(figures[0])).sum(axis=0) >= LEAST_STEPS)
     )
     factors = holm_factors(line.p[tested]) if len(tested) else ()
     for task, factor in zip(tested.tolist(), factors, strict=True):

@@ -1,10 +1,9 @@
 """A case's fields, by the names that users give them."""
 
-import math
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from prm_judge import PrmJudgeError
 from prm_judge.plugin import did_you_mean
@@ -26,8 +25,6 @@ _OWN = {
     }.items()
     for name in names
 }
-_COUNT = re.compile(r"(\d{1,15}(?:\.\d{1,6}(?=[kmb](?![a-z])))?)(?:([kmb])(?![a-z]))?", re.I | re.A)
-_SIZES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
 
 
 def value_of(case: EvalCase, field: str) -> str | None:
@@ -59,22 +56,6 @@ def as_typed(value: str) -> Value:
     if not _NUMBER.fullmatch(value):
         return value
     return int(float(value)) if float(value).is_integer() else float(value)
-
-
-def in_order(values: Iterable[Value]) -> list[Value]:
-    """Numbers by size, then words with the numbers in them by size. `5k` is 5,000."""
-
-    def size(count: re.Match[str]) -> float:
-        return float(count[1]) * _SIZES[(count[2] or "").lower()]
-
-    def place(value: Value) -> tuple[float, str]:
-        if not isinstance(value, str):
-            return value, ""
-        if count := _COUNT.fullmatch(value):
-            return size(count), ""
-        return math.inf, _COUNT.sub(lambda count: f"{size(count):025.0f}", value)
-
-    return sorted(values, key=place)
 
 
 def split(rollouts: Sequence[CaseResult], field: str) -> tuple[Series, list[CaseResult]]:

@@ -9,9 +9,10 @@ from prm_judge_metrics_stats._methods.moments import ALPHA
 from prm_judge_metrics_stats._options import StatisticsOptions
 from prm_judge_metrics_stats._questions import fields
 from prm_judge_metrics_stats._questions.comparisons import Contest
-from prm_judge_metrics_stats._questions.directions import directions
+from prm_judge_metrics_stats._questions.directions import LEAST_STEPS, directions
 from prm_judge_metrics_stats._questions.fields import Value
 from prm_judge_metrics_stats._questions.gauges import Gauge
+from prm_judge_metrics_stats._questions.orders import known_order
 from prm_judge_metrics_stats._questions.policies import (
     SUCCESS,
     Competitors,
@@ -37,6 +38,8 @@ class Trends:
     measure: str
     tests: list[Row]
     """For each policy, whether it rises or falls, and on which tasks."""
+    unordered: list[Value]
+    """Those of a policy that has no test because their order is not known."""
 
 
 def trends(
@@ -48,9 +51,11 @@ def trends(
     every_row: list[Row] = []
     cells: list[Row] = []
     best: list[Row] = []
+    known = {key: known_order(own) for key, own in series.items()}
+    orders = {key: known[key] or list(own) for key, own in series.items()}
     groups = {
         key: Competitors(
-            [(str(v), own[v]) for v in fields.in_order(own)],
+            [(str(v), own[v]) for v in orders[key]],
             options.replicate,
             gauge=gauges[key[0]],
         )
@@ -58,8 +63,7 @@ def trends(
     }
     measure = shared_measure(groups.values())
     for (benchmark, model), competitors in groups.items():
-        values = fields.in_order(series[benchmark, model])
-        policies = dict(zip(values, competitors.policies, strict=True))
+        policies = dict(zip(orders[benchmark, model], competitors.policies, strict=True))
         contest = Contest(benchmark, competitors, options.margin)
         names = {"benchmark": benchmark, "model": model}
         rows = [names | row for row in _rows(contest, policies, metrics, measure)]
@@ -76,7 +80,9 @@ def trends(
             best.append(
                 top | {"ci_low": low, "ci_high": high, "of": len(scored), "level_with": level}
             )
-    return Trends(over, every_row, cells, best, lacking, measure, directions(groups, measure))
+    tests = directions({key: steps for key, steps in groups.items() if known[key]}, measure)
+    unordered = (own for key, own in orders.items() if not known[key] and len(own) >= LEAST_STEPS)
+    return Trends(over, every_row, cells, best, lacking, measure, tests, next(unordered, []))
 
 
 def _rows(
