@@ -176,3 +176,81 @@ def test_a_run_made_from_another_is_a_source_and_one_that_could_stop_early_is_no
     assert len(made("both", [again, made("other", rows).root]).results) == 4
     with pytest.raises(PrmJudgeError, match="could stop at a lead"):
         made("pooled", made("raced", rows, until_decided=True).root)
+
+
+def falling(values, field="date"):
+    """From 90% down, as `main` stays at 60%. The rows are in no order."""
+    return [
+        {"policy": model, field: value, "seed": n, "success": n < won}
+        for place, value in sorted(enumerate(values), key=lambda item: item[0] % 2)
+        for model, won in (("new", 27 - 24 * place / (len(values) - 1)), ("main", 18))
+        for n in range(30)
+    ]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "30.01.2027 31.01.2027 01.02.2027 02.02.2027",
+        "12/29/2026 12/30/2026 1/1/2027 1/2/2027",
+        "12/29/26 12/30/26 1/1/27 1/2/27",
+        "eval_12-30-2026.csv eval_12-31-2026.csv eval_01-01-2027.csv",
+        "01/03/2027 02/03/2027 03/03/2027",
+        "2026-12-30 31/12/2026 2027-01-01",
+        "2026/9/30 2026/10/1 2026/10/2",
+        "2026-12-20_02-00-10 2026-12-20_10-01-09 2027-01-02_01-02-03",
+        "2026-03-01_old 2026-03-02_fix 2026-03-03",
+        "3/8 3/9 3/10",
+        "v1.2.9 v1.2.10 v1.3.0",
+        "0 500k 1M 1.5M",
+        "v0.9 v1 v1.1",
+        "1_warmup 2_main 10_finish",
+        "run run2 run10",
+    ],
+)
+def test_a_trend_follows_the_numbers_or_dates_in_the_values(tmp_path, values):
+    rows = falling(values.split(), "night")
+    run = prm_judge.run(rows, over="night", run_root=tmp_path, plugins=QUIET)
+    shown = [str(row["value"]) for row in table(run, "trends").rows if row["model"] == "new"]
+    assert shown == values.split() and table(run, "trends").description.count("new is falling") == 1
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "Mon Tue Wed Thu Fri",
+        "init epoch50 epoch100 final",
+        "01/02/2027 02/01/2027 03/01/2027",
+        "12/30 12/31 1/1",
+        "dec30 dec31 jan01",
+        "noise0.1 noise0.25 noise0.5",
+    ],
+)
+def test_values_whose_order_is_a_guess_get_no_trend(tmp_path, values):
+    run = prm_judge.run(falling(values.split()), over="date", run_root=tmp_path, plugins=QUIET)
+    said = table(run, "trends").description
+    assert run.summary["trend_tests"] == [] and "the names don't tell their order" in said
+    assert f"new is best at date {values.split()[0]}:" in said
+
+
+@pytest.mark.slow
+def test_good_nights_carry_no_bad_one_through_the_gate(tmp_path):
+    rows = falling([f"2026-03-0{night}" for night in range(1, 6)])
+    prm_judge.run(rows, over="date", run_root=tmp_path, plugins=QUIET)
+    gate = ("gate", "--run-root", tmp_path, "--new", "new", "--against", "main", "--margin", 0.3)
+    assert "follows new over 5 values of date" in prmjudge(*gate, status=2).stderr
+    prmjudge("report", "--run-root", tmp_path, "--over", "")
+    assert prmjudge(*gate).stdout.startswith("Pass")
+
+
+@pytest.mark.slow
+def test_a_gates_files_last_only_as_long_as_the_outcomes(tmp_path):
+    rows = falling([1, 2], "night")
+    good, bad = ([row for row in rows if row["night"] == night] for night in (1, 2))
+    prm_judge.run(good, run_root=tmp_path, plugins=QUIET)
+    prmjudge("gate", "--run-root", tmp_path, "--new", "new", "--against", "main")
+    prmjudge("report", "--run-root", tmp_path)
+    assert {path.name for path in tmp_path.glob("gate.*")} == {"gate.md", "gate.xml"}
+    (tmp_path / "gate.xml").write_text("<mine/>")
+    prm_judge.run(bad, run_root=tmp_path, plugins=["report_tables"])
+    assert {path.name for path in tmp_path.glob("gate.*")} == {"gate.xml"}

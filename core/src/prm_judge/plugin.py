@@ -199,6 +199,8 @@ class Reporter(_Component):
     files: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     """What it writes to `Run.files_dir`. A run won't start in a folder that already has one."""
     notebook: Notebook | None = attrs.field(default=None, kw_only=True)
+    always: bool = attrs.field(default=False, kw_only=True)
+    """It only keeps files true, so naming plugins neither selects it nor leaves it out."""
 
 
 @attrs.frozen

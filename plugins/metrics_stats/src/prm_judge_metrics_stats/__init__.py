@@ -2,10 +2,19 @@
 
 from collections.abc import Sequence
 
-from prm_judge.plugin import Command, Decision, MetricFamily, Stages, StoppingRule, hookimpl
+from prm_judge.plugin import (
+    Command,
+    Decision,
+    MetricFamily,
+    Reporter,
+    Stages,
+    StoppingRule,
+    hookimpl,
+)
 from prm_judge.results import Run
 from prm_judge.schema import EvalCase
 from prm_judge_metrics_stats._commands import COMMANDS
+from prm_judge_metrics_stats._gate_files import remove_outdated
 from prm_judge_metrics_stats._options import StatisticsOptions
 
 
@@ -39,6 +48,12 @@ def prmjudge_metrics() -> list[MetricFamily]:
 def prmjudge_stopping_rules() -> list[StoppingRule]:
     summary = "Stop once a policy leads, or all are within the margin."
     return [StoppingRule("betting", _decide, _rounds, options=StatisticsOptions, help=summary)]
+
+
+@hookimpl
+def prmjudge_reporters() -> list[Reporter]:
+    summary = "Remove the gate's files once the outcomes have changed."
+    return [Reporter("gate", remove_outdated, help=summary, always=True)]
 
 
 @hookimpl

@@ -10,11 +10,13 @@ from prm_judge.grouping import grouped
 from prm_judge.plugin import did_you_mean
 from prm_judge.results import CaseResult, Row, Run
 from prm_judge.schema import EvalCase
-from prm_judge.text import listed
+from prm_judge.text import listed, root_flag
+from prm_judge_metrics_stats._gate_files import stamp_of
 from prm_judge_metrics_stats._methods.design import Pairing
 from prm_judge_metrics_stats._methods.race import Entry, race
 from prm_judge_metrics_stats._options import GateOptions
 from prm_judge_metrics_stats._questions.audit import common_errors, confusion
+from prm_judge_metrics_stats._questions.fields import value_of
 from prm_judge_metrics_stats._questions.gauges import (
     Gauge,
     deciding_measure,
@@ -41,6 +43,7 @@ def gate(options: GateOptions) -> Row:
             "difference may be the judge's. Judge both alike; `prmjudge compare` says more."
         )
     ours = [rollout for rollout in run.results if rollout.case.model == new]
+    _refuse_a_series(run, new, ours)
     theirs = [rollout for rollout in old_run.results if rollout.case.model == old]
     gauge = _gauge(run, old_run, ours + theirs, options)
     several = len({rollout.case.benchmark for rollout in ours + theirs}) > 1
@@ -83,6 +86,7 @@ def gate(options: GateOptions) -> Row:
         "tasks": [_in_own_unit(row, seconds) for row in by_task],
         "fell": [row["task"] for row in sorted(fell, key=lambda row: row["difference"])],
         "not_run": not_run,
+        "stamp": stamp_of(run),
     }
 
 
@@ -120,6 +124,18 @@ def _refuse_broken(run: Run, model: str) -> None:
     for (_, policy), warning in broken_premises(run).items():
         if policy == model:
             raise PrmJudgeError(f"{model} has no figures. {warning.message}")
+
+
+def _refuse_a_series(run: Run, model: str, rollouts: list[CaseResult]) -> None:
+    """Good nights or checkpoints would carry a bad last one through."""
+    over = run.params.get("over")
+    values = {value_of(rollout.case, over) for rollout in rollouts} - {None} if over else ()
+    if len(values) > 1:
+        raise PrmJudgeError(
+            f"{run.root} follows {model} over {len(values):,} values of {over}, and the gate tests "
+            "one policy as it is now. Give the rollouts to gate a run of their own. To pool them "
+            f'all, first run `prmjudge report {root_flag(run.root)} --over ""`.'
+        )
 
 
 def _refuse_unlike_sampling(run: Run, other: Run) -> None:

@@ -7,6 +7,7 @@ from prm_judge.files import write_file
 from prm_judge.results import Row
 from prm_judge.text import listed, one_line, root_flag
 from prm_judge_markup import markdown_text
+from prm_judge_metrics_stats._gate_files import JUNIT, MARKDOWN
 from prm_judge_metrics_stats._options import GateOptions
 from prm_judge_metrics_stats._wording import sentences
 
@@ -15,7 +16,9 @@ def report_gate(found: Row, options: GateOptions) -> Row:
     """The result with its `lines`, once its files are written."""
     lines = _lines(found, options)
     details = [f"{row['task']}: {_change(row, found)}" for row in found["tasks"]]
-    paths = _write_files(found["outcome"], lines, details, _table(found), options)
+    paths = _write_files(
+        found["outcome"], lines, details, _table(found), options, found.pop("stamp")
+    )
     return found | {"lines": [*lines, *(f"Wrote: {path}" for path in paths)]}
 
 
@@ -73,20 +76,25 @@ def _lines(found: Row, options: GateOptions) -> list[str]:
 
 
 def _write_files(
-    outcome: str, lines: list[str], details: list[str], table: list[str], options: GateOptions
+    outcome: str,
+    lines: list[str],
+    details: list[str],
+    table: list[str],
+    options: GateOptions,
+    stamp: str = "",
 ) -> list[Path]:
     answer, *rest = map(markdown_text, lines)
     markdown = "\n\n".join([f"**{answer}**", *rest, "\n".join(table)]).rstrip() + "\n"
     # A backslash doesn't keep a pull request from notifying @name, but a zero-width space does.
     markdown = markdown.replace("@", "@&#8203;")
     files = {
-        options.markdown or options.run_root / "gate.md": markdown.encode(),
-        options.junit or options.run_root / "gate.xml": _junit(outcome, lines, details, options),
+        options.markdown or options.run_root / MARKDOWN: markdown.encode(),
+        options.junit or options.run_root / JUNIT: _junit(outcome, lines, details, options),
     }
     for path, content in files.items():
         # A mistyped --run-root must not become a folder.
         if path.parent != options.run_root or options.run_root.is_dir():
-            write_file(path, content)
+            write_file(path, content + f"\n{stamp}\n".encode() if stamp else content)
     return list(files)
 
 

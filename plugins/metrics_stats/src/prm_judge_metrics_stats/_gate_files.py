@@ -1,0 +1,27 @@
+"""The gate's files in a run folder, which must not outlast the outcomes that they speak of."""
+
+import re
+from pathlib import Path
+
+from prm_judge.digests import value_digest
+from prm_judge.results import Run
+
+MARKDOWN, JUNIT = "gate.md", "gate.xml"
+_STAMP = re.compile(rb"<!-- prmjudge outcomes \w+ -->")
+
+
+def stamp_of(run: Run) -> str:
+    """A comment, in both Markdown and XML."""
+    outcomes = {
+        result.key: (result.outcome.success, result.outcome.credit, result.outcome.time_to_success)
+        for result in run.results
+    }
+    return f"<!-- prmjudge outcomes {value_digest(sorted(outcomes.items()))[:16]} -->"
+
+
+def remove_outdated(run: Run, _options: object) -> list[Path]:
+    for path in (run.files_dir / MARKDOWN, run.files_dir / JUNIT):
+        stamp = _STAMP.search(path.read_bytes()) if path.is_file() else None
+        if stamp and stamp[0].decode() != stamp_of(run):
+            path.unlink()
+    return []
