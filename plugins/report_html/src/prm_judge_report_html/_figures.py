@@ -103,7 +103,8 @@ def _trend(view: View) -> Canvas:
         x = _horizontal_axis(canvas, view, _numbers(min(values), max(values)), _LEFT)
         places = {value: x(value) for value in values}
     else:
-        places = _named_axis(canvas, values, may_skip=True)[0]
+        named = _named_axis(canvas, [*map(str, values)], may_skip=True)[0]
+        places = {value: named[str(value)] for value in values}
         canvas.paragraph((_LEFT + _RIGHT) / 2, wrapped(view.across, _RIGHT - _LEFT))
     size = 1.5 if len(places) < 15 else 1
     ordered = [

@@ -8,56 +8,67 @@ from prm_judge_metrics_stats._questions.fields import Value
 
 _Key = list[tuple[str, float]]
 """Each number of a name, with the text before it."""
-_COUNT = r"(\d{1,15}(?:\.\d{1,6}(?=[kmb](?![a-z])))?)(?:([kmb])(?![a-z]))?"
-_PART = re.compile(rf"(\D*){_COUNT}|(\D+)", re.I | re.A)
+_NUMBERS = re.compile(
+    r"(\D*)(\d{1,15}(?:\.\d{1,15})?(?:e-\d\d?)?)(?:([kmb])(?![a-z]))?|(\D+)", re.A
+)
+_PLACES = re.compile(r"(\D*)(\d{1,15})()|(\D+)", re.A)
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)", re.A)
 _SIZES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
+# A date, a time stamp or a version: each number outweighs all those after it.
+_BY_PLACES = re.compile(
+    r"\D*(20\d\d[-./_]\d|20\d{6}(?!\d)|\d{6}[-_t]\d{4}|(?<![a-z])v\d+(\.\d|$)|\d+\.\d+\.\d)", re.A
+)
+_WITHOUT_YEAR = re.compile(r"\D*(\d\d?)(?:[-/]|\.(?=\d+\.$))(\d\d?)\D*", re.A)
+_ENDS = {"init": -1, "initial": -1, "last": 1, "latest": 1, "final": 1}
 _TRIPLE = re.compile(r"(?<!\d)(\d+)([-./_])(\d+)\2(\d+)", re.A)
-_DECIMAL = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?!\.?\d)", re.A)
-_WITHOUT_YEAR = re.compile(r"\D*(\d\d?)[-/](\d\d?)\D*", re.A)
 # Where the year, the month and the day stand.
 _YEAR_FIRST, _YEAR_LAST = (0, 1, 2), ((2, 1, 0), (2, 0, 1))
 
 
 def by_name(values: Iterable[Value]) -> list[Value]:
     """Numbers by size, then words with the numbers in them by size. `5k` is 5,000."""
-    return sorted(values, key=_key)
+    return sorted(values, key=lambda value: _key(value, _NUMBERS))
 
 
 def known_order(values: Collection[Value]) -> list[Value] | None:
-    """None if it would be a guess: for words, and for numbers that can be read in two orders."""
-    yearless = [_WITHOUT_YEAR.fullmatch(str(value)) for value in values]
-    parts = [found.groups() for found in yearless if found]
-    if parts and all(len(set(column)) > 1 for column in zip(*parts, strict=True)):
+    """None if it would be a guess: for words, and for dates that can be read in two orders."""
+    days = [day.groups() for value in values if (day := _WITHOUT_YEAR.fullmatch(str(value)))]
+    # Unless they stay within a month, such dates may pass the end of a year.
+    if days and all(len(set(part)) > 1 for part in zip(*days, strict=True)):
         return None
-    orders = []
-    for reading, key in itertools.product(_readings(values), (_key, _key_with_decimals)):
-        keys = {value: key(text) for value, text in reading.items()}
-        orders.append(order := sorted(values, key=keys.__getitem__))
-        if not all(_is_by_number(keys[a], keys[b]) for a, b in itertools.pairwise(order)):
-            return None
-    return orders[0] if all(order == orders[0] for order in orders) else None
+    ends = {value: _ENDS.get(re.split(r"[\W_]", str(value).lower())[-1], 0) for value in values}
+    first, between, last = ([v for v in values if ends[v] == end] for end in (-1, 0, 1))
+    order, *others = map(_order, _readings(between))
+    if order is None or any(other != order for other in others) or first[1:] or last[1:]:
+        return None
+    return [*first, *order, *last]
 
 
-def _key(value: Value) -> _Key:
+def _order(names: dict[Value, Value]) -> list[Value] | None:
+    by_places = all(_BY_PLACES.match(str(name).lower()) for name in names.values())
+    keys = {value: _key(name, _PLACES if by_places else _NUMBERS) for value, name in names.items()}
+    order = sorted(names, key=keys.__getitem__)
+    pairs = itertools.pairwise(map(keys.__getitem__, order))
+    return order if all(_rises(one, other, by_places) for one, other in pairs) else None
+
+
+def _rises(one: _Key, other: _Key, by_places: bool) -> bool:
+    """Whether only numbers part two names, and none contradicts the others."""
+    differing = [(a, b) for a, b in zip(one, other, strict=False) if a != b]
+    if by_places:
+        differing = differing[:1]
+    elif differing and len(one) != len(other):
+        return False
+    return all(a[0] == b[0] and a[1] < b[1] for a, b in differing)
+
+
+def _key(value: Value, parts: re.Pattern[str]) -> _Key:
     if not isinstance(value, str):
         return [("", value)]
     return [
-        (text, float(number) * _SIZES[size.lower()]) if number else (rest, -1)
-        for text, number, size, rest in _PART.findall(value)
+        (text, float(number) * _SIZES[size]) if number else (rest, -1)
+        for text, number, size, rest in parts.findall(_THOUSANDS.sub("", value.lower()))
     ]
-
-
-def _key_with_decimals(value: Value) -> _Key:
-    """In a name, 0.25 may come before 0.5, as a level of noise does, or after it, as a version."""
-    if isinstance(value, str):
-        value = _DECIMAL.sub(lambda number: f"{number[1]}.{number[2]:0<6}", value)
-    return _key(value)
-
-
-def _is_by_number(one: _Key, other: _Key) -> bool:
-    """Whether a number parts them, and not the alphabet."""
-    first = next(((a, b) for a, b in zip(one, other, strict=False) if a != b), None)
-    return first is None or first[0][0].casefold() == first[1][0].casefold()
 
 
 def _readings(values: Collection[Value]) -> list[dict[Value, Value]]:

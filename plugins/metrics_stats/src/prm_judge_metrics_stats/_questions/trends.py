@@ -1,5 +1,6 @@
 """`--over FIELD`: each policy along an ordered field, and its best checkpoints."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
@@ -52,7 +53,7 @@ def trends(
     cells: list[Row] = []
     best: list[Row] = []
     known = {key: known_order(own) for key, own in series.items()}
-    orders = {key: known[key] or list(own) for key, own in series.items()}
+    orders = {key: known[key] or _as_given(own) for key, own in series.items()}
     groups = {
         key: Competitors(
             [(str(v), own[v]) for v in orders[key]],
@@ -83,6 +84,11 @@ def trends(
     tests = directions({key: steps for key, steps in groups.items() if known[key]}, measure)
     unordered = (own for key, own in orders.items() if not known[key] and len(own) >= LEAST_STEPS)
     return Trends(over, every_row, cells, best, lacking, measure, tests, next(unordered, []))
+
+
+def _as_given(values: Iterable[Value]) -> list[Value]:
+    """Numbers by size, then the rest as they came, which is likelier right than the alphabet."""
+    return sorted(values, key=lambda value: math.inf if isinstance(value, str) else value)
 
 
 def _rows(

@@ -36,10 +36,10 @@ def trend_notes(found: Trends, replicate: str | None, seconds: Mapping[str, floa
         answers += [
             _best(found, row) for row in in_unit(best) if len(row["level_with"]) <= _MOST_NAMED
         ]
-    if found.unordered:
+    if names := [value for value in found.unordered if isinstance(value, str)]:
         answers.append(
-            f"No trend is tested over {listed(found.unordered)}, since the names don't tell their "
-            "order. Number them, or write dates as 2026-03-01."
+            f"No trend is tested, since the order of {listed(names)} is not known. Give numbers, "
+            "or dates as 2026-03-01."
         )
     cells = [cell | {"success": cell["mean"]} for cell in in_unit(found.cells)]
     notes = Notes(
