@@ -148,13 +148,13 @@ def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["IMG_41{count:02}", "2027-01-02 14-{count:02}-21", "{model}_{n:02}"]
+    "name", ["IMG_41{count:02}", "2027-01-02 14-{count:02}-21", "{model}_{n:02}", "IMG_{own}"]
 )
 def test_files_that_share_no_trial_are_paired_in_the_order_run(tmp_path, name):
     for place, (model, outcome) in enumerate((("act", "failure"), ("pi0", "success"))):
         (tmp_path / model).mkdir()
         for n in range(1, 11):
-            stem = name.format(model=model, n=n, count=2 * n + place)
+            stem = name.format(model=model, n=n, count=2 * n + place, own=n + 9 * place)
             video = EXAMPLES / "demo" / ("clumsy", "steady")[place] / f"trial_{n:02}.mp4"
             shutil.copy(video, tmp_path / model / f"{stem}_{outcome}.mp4")
     sources = tmp_path / "act", tmp_path / "pi0"
@@ -200,6 +200,22 @@ def test_a_sheet_that_is_found_emptied_keeps_its_rollouts(tmp_path):
     before = watched_until("after 1 trial", *sources, root=root)
     (tmp_path / "b.csv").write_text("trial,success\n")
     assert len(before) == 2 and watched_until("holds no rollouts", *sources, root=root) == before
+
+
+def test_a_sheets_policy_that_is_renamed_beside_a_blank_sheet_counts_once(tmp_path):
+    (tmp_path / "a.csv").write_text("trial,success\n1,1\n")
+    (tmp_path / "b.csv").write_text("trial,success\n")
+    for name in ("old", "act"):
+        sources = f"{name}={tmp_path / 'a.csv'}", f"dp={tmp_path / 'b.csv'}"
+        [key] = watched_until("Next: Run dp", *sources, root=tmp_path / "run")
+        assert f"/{name}/" in key
+
+
+def test_stated_trials_are_never_paired_with_others(tmp_path):
+    rows = [f"act,{n},1\npi0,{20 + n},0\n" for n in range(20)]
+    (tmp_path / "t.csv").write_text("".join(["policy,trial,success\n", *rows]))
+    keys = watched_until("no answer yet, after 0 trials", tmp_path / "t.csv", root=tmp_path / "run")
+    assert len(keys) == 40
 
 
 def test_a_policy_that_is_renamed_beside_an_empty_folder_never_counts_twice(tmp_path):

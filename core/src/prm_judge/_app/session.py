@@ -127,23 +127,22 @@ class Session:
         """The selected cases as they are now, with the problems, and whether no source is in doubt.
         One that can't be read does not hold up the others."""
         reading = self._reading()
-        parts, problems, awaited = [], list[str](), list[str]()
+        parts, problems, awaited = [], list[str](), dict[str, str]()
         with quietly():
             for source in reading.needed:
                 try:
                     parts.append((source, self._selected(source, reading.load(source))))
                 except PrmJudgeError as error:
-                    is_new = source not in self._had_cases and sources.is_empty_folder(source)
-                    (awaited if is_new else problems).append(str(error))
+                    if source not in self._had_cases and sources.is_empty_folder(source):
+                        awaited[source] = str(error)
+                    else:
+                        problems.append(str(error))
             loaded = reading.joined(parts)
         if not problems:
             sources.refuse_renaming(self._labelled, loaded.cases, self._root)
         self._seen.update(*map(_known_by, loaded.cases))
-        awaited += [f"{one} holds no rollouts." for one, _ in parts if one not in self._had_cases]
-        # An empty source awaits its first rollout in silence. But if stored rollouts are missing,
-        # it may be theirs: a disk that is not mounted, or a sheet that is being saved.
-        if awaited and any(self._seen.isdisjoint(_known_by(case)) for case in self._stored_cases):
-            problems += awaited
+        awaited |= {s: f"{s} holds no rollouts." for s, _ in parts if s not in self._had_cases}
+        problems += [said for source, said in awaited.items() if self._may_have_had_cases(source)]
         return attrs.evolve(loaded, problems=problems + loaded.problems), not problems
 
     def screened(self, loaded: LoadedCases) -> LoadedCases:
@@ -317,6 +316,13 @@ class Session:
     def _reading(self) -> Sources:
         needed = self.judge.description.reads_instruction
         return Sources(self._registry, self._settings, self._prefixes, needs_instructions=needed)
+
+    def _may_have_had_cases(self, source: str) -> bool:
+        """An empty source awaits its first rollout in silence. But stored rollouts that are missing
+        may be its own, on a disk that is not mounted or in a sheet that is being saved."""
+        model = sources.split_source(source)[0]
+        own = (case for case in self._stored_cases if model in (None, case.model))
+        return any(self._seen.isdisjoint(_known_by(case)) for case in own)
 
     def _selected(self, source: str, loaded: LoadedCases) -> LoadedCases:
         # No rows yet is no problem, but a sheet that has lost them all is likely being saved.

@@ -165,24 +165,10 @@ def _starts(entries: Sequence[Entry], tasks: list[str]) -> _Starts:
     """A start is a trial's first run by each policy, or its second; without trials, the nth run."""
     starts: _Starts = {task: defaultdict(dict) for task in tasks}
     runs: Counter[Hashable] = Counter()
-    unpaired = _unpaired_tasks(entries)
-    for position, (model, task, own_trial, *_) in enumerate(entries):
-        trial = None if task in unpaired else own_trial
+    for position, (model, task, trial, *_) in enumerate(entries):
         starts[task][trial, runs[model, task, trial]][model] = position
         runs[model, task, trial] += 1
     return starts
-
-
-def _unpaired_tasks(entries: Sequence[Entry]) -> set[str]:
-    """Those where two policies share no trial, as when files are named by a clock or a counter."""
-    trials: dict[str, dict[str, set[Trial]]] = defaultdict(lambda: defaultdict(set))
-    for entry in entries:
-        trials[entry.task][entry.model].add(entry.trial)
-    return {
-        task
-        for task, own in trials.items()
-        if any(one.isdisjoint(other) for one, other in itertools.combinations(own.values(), 2))
-    }
 
 
 def _complete(starts: dict[tuple[Trial, int], _Start], models: list[str]) -> list[_Start]:

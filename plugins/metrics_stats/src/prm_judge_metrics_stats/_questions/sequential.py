@@ -24,6 +24,7 @@ from prm_judge_metrics_stats._questions.comparisons import Comparison
 from prm_judge_metrics_stats._questions.gauges import Gauge, deciding_measure, gauge_of, in_own_unit
 from prm_judge_metrics_stats._questions.policies import Policy, basis_of, metric_of
 from prm_judge_metrics_stats._questions.standings import Benchmark
+from prm_judge_metrics_stats._questions.starts import starts_of
 
 
 @attrs.frozen
@@ -52,12 +53,13 @@ class Sequential:
         labelled, uncalled = int(has_label.sum()), (is_scored & ~has_label & np.isnan(calls)).sum()
         limits = list(zip(least.tolist(), most.tolist(), strict=True))
         runs = Counter(result.case.model for result in run.results)
+        starts = starts_of([result.case for result in run.results])
         follows_a_look = plan.get("follows_a_look", False)
         by_progress = 2 * uncalled > len(entered)
 
         def raced(values: Array) -> Race:
             entries = [
-                Entry(r.case.model, r.case.task_name, r.case.trial, value, own)
+                Entry(r.case.model, r.case.task_name, starts[r.key], value, own)
                 for r, value, own in zip(entered, values.tolist(), limits, strict=True)
             ]
             found = race(entries, models, margin, plan["max_trials"], follows_a_look=follows_a_look)
