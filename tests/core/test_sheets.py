@@ -105,7 +105,7 @@ def test_a_sheet_says_which_columns_it_read_and_which_not(sheet, caplog):
     with caplog.at_level("INFO", "prm_judge"):
         run = sheet("task,success,Human assists,time,Operator\ncup,1,1,4,Kim\ncup,1,0,5,Kim\n")
     assert (each(run, "success"), each(run, "time_to_success")) == ([False, True], [None, 5])
-    assert "Human assists as interventions" in caplog.text and "not used: Operator." in caplog.text
+    assert "Human assists as interventions" in caplog.text and "metadata: Operator." in caplog.text
 
 
 def test_one_mistake_in_every_row_is_said_once(sheet):

@@ -241,7 +241,7 @@ class _Whole:
         said = [self._number(), self.decoded.said, self.ranges.account, self._shared(filmed)]
         said[:0] = [account_of_columns(self.taken, columns), columns.passed_over, *shape.said]
         if is_sheet and (unused := self._unused):
-            said.append(f"Columns not used: {listed(unused, 9)}.")
+            said.append(f"Kept only as metadata: {listed(unused, 9)}.")
         self.description = " ".join(filter(None, said))
 
     @property
