@@ -204,7 +204,14 @@ def falling(values, field="date"):
         "v1.2.9 v1.2.10 v1.3.0",
         "0 500k 1M 1.5M",
         "v0.9 v1 v1.1",
-        "1_warmup 2_main 10_finish",
+        "init epoch50 epoch100 final",
+        "5000 10000 100000 last",
+        "500 1,000 10,000",
+        "Step100 step200 Step300",
+        "epoch9_step900 epoch10_step1000 epoch11_step1100",
+        "noise0.1 noise0.25 noise0.5",
+        "lr1e-5 lr3e-5 lr1e-4",
+        "run_261231_235959 run_270101_000100 run_270102_000000",
         "run run2 run10",
     ],
 )
@@ -219,17 +226,23 @@ def test_a_trend_follows_the_numbers_or_dates_in_the_values(tmp_path, values):
     "values",
     [
         "Mon Tue Wed Thu Fri",
-        "init epoch50 epoch100 final",
+        "best 5000 10000",
         "01/02/2027 02/01/2027 03/01/2027",
         "12/30 12/31 1/1",
         "dec30 dec31 jan01",
-        "noise0.1 noise0.25 noise0.5",
+        "30-Jan-2027 31-Jan-2027 01-Feb-2027",
+        "30.01. 31.01. 01.02.",
+        "11/2026 12/2026 01/2027",
+        "91d0a3f 7be0d41 4f2a1c9",
+        "30min 1h 2h",
+        "9100432 7be0d41 4f2a1c9",
+        "9am 11am 1pm",
     ],
 )
 def test_values_whose_order_is_a_guess_get_no_trend(tmp_path, values):
     run = prm_judge.run(falling(values.split()), over="date", run_root=tmp_path, plugins=QUIET)
     said = table(run, "trends").description
-    assert run.summary["trend_tests"] == [] and "the names don't tell their order" in said
+    assert run.summary["trend_tests"] == [] and "No trend is tested" in said
     assert f"new is best at date {values.split()[0]}:" in said
 
 
@@ -240,7 +253,40 @@ def test_good_nights_carry_no_bad_one_through_the_gate(tmp_path):
     gate = ("gate", "--run-root", tmp_path, "--new", "new", "--against", "main", "--margin", 0.3)
     assert "follows new over 5 values of date" in prmjudge(*gate, status=2).stderr
     prmjudge("report", "--run-root", tmp_path, "--over", "")
-    assert prmjudge(*gate).stdout.startswith("Pass")
+    said = prmjudge(*gate).stdout
+    assert said.startswith("Pass") and "The 5 dates of new are pooled." in said
+
+
+@pytest.mark.slow
+def test_tonight_is_gated_against_a_run_that_follows_a_trend(tmp_path):
+    rows = falling([1, 2, 3], "night")
+    prm_judge.run(rows, over="night", run_root=tmp_path / "week", plugins=QUIET)
+    last = [row for row in rows if row["night"] == 3]
+    prm_judge.run(last, run_root=tmp_path / "tonight", plugins=QUIET)
+    against = ("--against", f"main={tmp_path / 'week'}")
+    prmjudge("gate", "--run-root", tmp_path / "tonight", "--new", "new", *against, status=3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("view", ["over", "by"])
+def test_numbers_and_words_are_drawn_on_one_axis(tmp_path, view):
+    rows = falling([5000, 10000, "last"], "step")
+    run = prm_judge.run(rows, run_root=tmp_path, **{view: "step"})
+    assert not run.warnings and list((tmp_path / "paper").glob("*.pdf"))
+
+
+@pytest.mark.slow
+def test_a_pass_by_progress_lasts_only_as_long_as_the_curves(tmp_path):
+    def ran(level):
+        cases = [case(m, n, v) for m, v in (("new", level), ("main", 0.6)) for n in range(40)]
+        prm_judge.run(cases, prm="recorded", run_root=tmp_path, plugins=QUIET)
+
+    ran(0.9)
+    prmjudge("gate", "--run-root", tmp_path, "--new", "new", "--against", "main", "--trust-judge")
+    ran(0.9)
+    assert (tmp_path / "gate.md").exists()
+    ran(0.1)
+    assert not (tmp_path / "gate.md").exists()
 
 
 @pytest.mark.slow

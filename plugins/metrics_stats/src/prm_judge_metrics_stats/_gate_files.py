@@ -13,8 +13,8 @@ _STAMP = re.compile(rb"<!-- prmjudge outcomes \w+ -->")
 def stamp_of(run: Run) -> str:
     """A comment, in both Markdown and XML."""
     outcomes = {
-        result.key: (result.outcome.success, result.outcome.credit, result.outcome.time_to_success)
-        for result in run.results
+        r.key: (r.outcome.success, r.outcome.credit, r.outcome.time_to_success, r.final_progress)
+        for r in run.results
     }
     return f"<!-- prmjudge outcomes {value_digest(sorted(outcomes.items()))[:16]} -->"
 

@@ -26,9 +26,11 @@ from prm_judge_metrics_stats._questions.gauges import (
 from prm_judge_metrics_stats._questions.policies import Basis, Competitors, difference_in
 from prm_judge_metrics_stats._questions.premises import broken_premises
 from prm_judge_metrics_stats._questions.settings import differing_settings
+from prm_judge_metrics_stats._questions.starts import starts_of
 
 _Named = tuple[str, list[CaseResult]]
 _OTHER_RATE = 1.25
+_VIEWS = ("over", "by", "baseline")
 
 
 def gate(options: GateOptions) -> Row:
@@ -37,7 +39,8 @@ def gate(options: GateOptions) -> Row:
     old_run, old = _rival(run, new, options)
     _refuse_broken(run, new)
     _refuse_broken(old_run, old)
-    if changed := [setting["name"] for setting in differing_settings(run, old_run)]:
+    differing = (setting["name"] for setting in differing_settings(run, old_run))
+    if changed := [name for name in differing if name not in _VIEWS]:
         raise PrmJudgeError(
             f"{run.root} and {old_run.root} were judged differently ({listed(changed, 8)}), so a "
             "difference may be the judge's. Judge both alike; `prmjudge compare` says more."
@@ -86,6 +89,7 @@ def gate(options: GateOptions) -> Row:
         "tasks": [_in_own_unit(row, seconds) for row in by_task],
         "fell": [row["task"] for row in sorted(fell, key=lambda row: row["difference"])],
         "not_run": not_run,
+        "dates": len({value_of(rollout.case, "date") for rollout in ours} - {None}),
         "stamp": stamp_of(run),
     }
 
@@ -171,8 +175,9 @@ def _decision(pair: Competitors, is_watched: bool, options: GateOptions) -> tupl
 def _decided(pair: Competitors, basis: Basis, is_watched: bool, margin: float) -> Row:
     found = _change(pair, basis)
     if is_watched:
+        starts = starts_of([one.case for policy in pair.policies for one in policy.rollouts])
         entries = [
-            Entry(policy.name, rollout.case.task_name, rollout.case.trial, known, (least, most))
+            Entry(policy.name, rollout.case.task_name, starts[rollout.key], known, (least, most))
             for policy in pair.policies[:2]
             for values in [
                 np.hstack(np.broadcast_arrays(policy.known(basis), *policy.limits(basis)))

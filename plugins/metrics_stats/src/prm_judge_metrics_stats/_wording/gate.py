@@ -46,6 +46,8 @@ def _lines(found: Row, options: GateOptions) -> list[str]:
         )
     elif found["outcome"] != "undecided":
         lines.append("The labels show that, whatever the outcomes of the other rollouts.")
+    if found["dates"] > 1:
+        lines.append(f"The {found['dates']:,} dates of {new} are pooled.")
     by_task = {row["task"]: row for row in found["tasks"]}
     is_time = found["measure"] == "time"
     changes = {task: by_task[task]["difference"] for task in found["fell"]}
