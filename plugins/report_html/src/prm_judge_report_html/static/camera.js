@@ -21,6 +21,7 @@ const DRIFT = 0.15;
 // Stopping this early leaves no chance of showing the next episode's first frame.
 const BRAKING = 0.08;
 const [RETRY_MS, PATIENCE_MS] = [1000, 10_000];
+const STALLED_MS = 2000;
 const DAMAGED = "The video is missing or damaged, or this browser can't play it.";
 const NO_ANSWER = "The server does not answer. The video loads when it is back.";
 const NO_RANGES = "This host does not serve parts of a file (Range requests), so the video can't seek.";
@@ -40,6 +41,7 @@ export class Camera {
   #source;
   #target = NaN;
   #isClosed = false;
+  #watchdog = 0;
   #isSecondTry = false;
 
   /**
@@ -94,6 +96,12 @@ export class Camera {
   /** Chromium may paint the first frame over an earlier seek, and skips a seek to the same time. */
   repaint() {
     if (this.video.paused && Number.isFinite(this.#target)) this.video.currentTime = this.#target + INTO_FRAME / 2;
+  }
+
+  /** Chromium may never finish a seek that cut others short, but another one frees it. */
+  #watchSeek() {
+    clearTimeout(this.#watchdog);
+    this.#watchdog = setTimeout(() => this.video.seeking && this.repaint(), STALLED_MS);
   }
 
   /** A video's error is the same whether the file or the connection is at fault, so the server is asked. */
@@ -166,6 +174,7 @@ export class Camera {
     const hasDrifted = !video.seeking && Math.abs(video.currentTime - target) > DRIFT * Math.max(1, fileSpeed);
     const isOff = runs ? hasDrifted : target !== this.#target;
     if (isOff) video.currentTime = this.#target = target;
+    if (isOff) this.#watchSeek();
     if (!runs) return;
     this.#target = isOff ? target : NaN;
     if (video.playbackRate !== fileSpeed) video.playbackRate = fileSpeed;
