@@ -209,7 +209,11 @@ def falling(values, field="date"):
         "500 1,000 10,000",
         "Step100 step200 Step300",
         "epoch9_step900 epoch10_step1000 epoch11_step1100",
-        "noise0.1 noise0.25 noise0.5",
+        "noise0.1 noise0.2 noise0.5",
+        "pi0_v1.8 pi0_v1.9 pi0_v1.10",
+        "pi0_2026-03-30 pi0_2026-03-31 pi0_2026-04-01",
+        "epoch=9-loss=0.4 epoch=10-loss=0.25 epoch=11-loss=0.3",
+        "pi0_100 pi0_200 pi0_final",
         "lr1e-5 lr3e-5 lr1e-4",
         "run_261231_235959 run_270101_000100 run_270102_000000",
         "run run2 run10",
@@ -237,6 +241,9 @@ def test_a_trend_follows_the_numbers_or_dates_in_the_values(tmp_path, values):
         "30min 1h 2h",
         "9100432 7be0d41 4f2a1c9",
         "9am 11am 1pm",
+        "release-1.8 release-1.9 release-1.10",
+        "stage1_final stage2_1000 stage2_2000",
+        "-10cm -5cm -2cm",
     ],
 )
 def test_values_whose_order_is_a_guess_get_no_trend(tmp_path, values):

@@ -14,10 +14,17 @@ _NUMBERS = re.compile(
 _PLACES = re.compile(r"(\D*)(\d{1,15})()|(\D+)", re.A)
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)", re.A)
 _SIZES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
-# A date, a time stamp or a version: each number outweighs all those after it.
+# In these, each number outweighs all those after it.
 _BY_PLACES = re.compile(
-    r"\D*(20\d\d[-./_]\d|20\d{6}(?!\d)|\d{6}[-_t]\d{4}|(?<![a-z])v\d+(\.\d|$)|\d+\.\d+\.\d)", re.A
+    r"""(?<!\d)(20\d\d[-./_]\d | 20\d{6}(?!\d) | \d{6}[-_t]\d{4})  # a date or a time stamp
+    | (?<![a-z])v\d+(\.\d|$) | (?<!\d)\d+\.\d+\.\d                 # a version
+    | ^\D*(epoch|step|iter)\D?\d+[-_]                              # a step, and then its scores
+    """,
+    re.A | re.X,
 )
+# The digits of -5cm, 1:00 PM and 0p25 are not their sizes.
+_MISLEADING = re.compile(r"^-\d|\d ?[ap]m\b|\dp\d", re.A)
+_DECIMAL = re.compile(r"\d\.\d+(?![\dkmbe])", re.A)
 _WITHOUT_YEAR = re.compile(r"\D*(\d\d?)(?:[-/]|\.(?=\d+\.$))(\d\d?)\D*", re.A)
 _ENDS = {"init": -1, "initial": -1, "last": 1, "latest": 1, "final": 1}
 _TRIPLE = re.compile(r"(?<!\d)(\d+)([-./_])(\d+)\2(\d+)", re.A)
@@ -36,7 +43,7 @@ def known_order(values: Collection[Value]) -> list[Value] | None:
     # Unless they stay within a month, such dates may pass the end of a year.
     if days and all(len(set(part)) > 1 for part in zip(*days, strict=True)):
         return None
-    ends = {value: _ENDS.get(re.split(r"[\W_]", str(value).lower())[-1], 0) for value in values}
+    ends = {value: _end(value, values) for value in values}
     first, between, last = ([v for v in values if ends[v] == end] for end in (-1, 0, 1))
     order, *others = map(_order, _readings(between))
     if order is None or any(other != order for other in others) or first[1:] or last[1:]:
@@ -44,8 +51,26 @@ def known_order(values: Collection[Value]) -> list[Value] | None:
     return [*first, *order, *last]
 
 
+def _end(value: Value, values: Iterable[Value]) -> int:
+    """`run_final` ends the steps of `run`, but `stage1_final` not those of `stage2`."""
+    word = re.split(r"[\W_]", str(value))[-1]
+    end, stem = _ENDS.get(word.lower(), 0), str(value).removesuffix(word)
+    return end if end and all(str(other).startswith(stem) for other in values) else 0
+
+
 def _order(names: dict[Value, Value]) -> list[Value] | None:
-    by_places = all(_BY_PLACES.match(str(name).lower()) for name in names.values())
+    texts = [name.lower() for name in names.values() if isinstance(name, str)]
+    if any(map(_MISLEADING.search, texts)):
+        return None
+    if len(texts) == len(names) and all(map(_BY_PLACES.search, texts)):
+        return _sorted(names, by_places=True)
+    order = _sorted(names, by_places=False)
+    # In a name, 1.10 may come before 1.9, as a decimal does, or after it, as a version.
+    is_ambiguous = any(map(_DECIMAL.search, texts)) and order != _sorted(names, by_places=True)
+    return None if is_ambiguous else order
+
+
+def _sorted(names: dict[Value, Value], *, by_places: bool) -> list[Value] | None:
     keys = {value: _key(name, _PLACES if by_places else _NUMBERS) for value, name in names.items()}
     order = sorted(names, key=keys.__getitem__)
     pairs = itertools.pairwise(map(keys.__getitem__, order))
