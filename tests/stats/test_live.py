@@ -211,11 +211,16 @@ def test_a_sheets_policy_that_is_renamed_beside_a_blank_sheet_counts_once(tmp_pa
         assert f"/{name}/" in key
 
 
-def test_stated_trials_are_never_paired_with_others(tmp_path):
-    rows = [f"act,{n},1\npi0,{20 + n},0\n" for n in range(20)]
-    (tmp_path / "t.csv").write_text("".join(["policy,trial,success\n", *rows]))
+@pytest.mark.parametrize("has_videos", [False, True])
+def test_stated_trials_are_never_paired_with_others(tmp_path, has_videos):
+    rows = ["policy,trial,success,video"]
+    for n in range(1, 21):
+        model, policy, won = ("act", "steady", 1) if n % 2 else ("pi0", "clumsy", 0)
+        shutil.copy(EXAMPLES / "demo" / policy / f"trial_{n:02}.mp4", tmp_path / f"{n}.mp4")
+        rows.append(f"{model},{n},{won},{f'{n}.mp4' if has_videos else ''}")
+    (tmp_path / "t.csv").write_text("\n".join([*rows, ""]))
     keys = watched_until("no answer yet, after 0 trials", tmp_path / "t.csv", root=tmp_path / "run")
-    assert len(keys) == 40
+    assert len(keys) == 20
 
 
 def test_a_policy_that_is_renamed_beside_an_empty_folder_never_counts_twice(tmp_path):

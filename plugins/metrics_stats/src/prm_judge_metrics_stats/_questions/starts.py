@@ -31,6 +31,9 @@ def _states_its_trial(case: EvalCase) -> bool:
     name, video = case.case_id.rpartition("/")[2], case.videos.get("video")
     if case.trial is None:
         return False
+    # A sheet's row is named after its trial, and its video may be too.
+    if name == str(case.trial) and re.fullmatch(r"\d{1,8}", name):
+        return True
     is_its_recordings = video and any(part.startswith(name) for part in video.parts[-2:])
     is_in_name = str(case.trial) in case.case_id
     return not (is_its_recordings and is_in_name) or bool(re.search("(?i)trial|seed", name))
