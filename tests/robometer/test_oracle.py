@@ -13,8 +13,10 @@ pytestmark = pytest.mark.slow
 MODES = {"frame_steps": "--robometer-use-frame-steps", "whole": "--no-robometer-use-frame-steps"}
 
 
-@pytest.mark.parametrize("layout", ["Robometer-tiny", "Robometer-tiny-lerobot"])
-@pytest.mark.parametrize("place", ["in_process", "server"])
+# Both places load a checkpoint with the same code, so each takes one of its layouts.
+@pytest.mark.parametrize(
+    ("place", "layout"), [("server", "Robometer-tiny"), ("in_process", "Robometer-tiny-lerobot")]
+)
 def test_scores_equal_both_outside_implementations(tmp_path, layout, place):
     oracle = outside_data("data/robometer_oracle")
     expected = read_json(oracle / "expected.json")

@@ -1,6 +1,7 @@
 """A worker process: it loads the judge once, then judges the cases that it is sent."""
 
 import contextlib
+import gc
 import os
 import platform
 import sys
@@ -18,6 +19,9 @@ from prm_judge.prm.base import BasePRMAdapter, WorkerContext
 
 def serve(channel: Connection) -> None:
     start: Start = channel.recv()
+    # Importing torch makes objects that all stay, and collecting among them takes a second.
+    usual_threshold = gc.get_threshold()
+    gc.set_threshold(200_000)
     with contextlib.ExitStack() as stack:
         try:
             context = _as_seen_here(start.context)
@@ -28,6 +32,7 @@ def serve(channel: Connection) -> None:
             message = f"The judge {start.recipe.name} can't load. {describe(error)}"
             channel.send(Fatal(PrmJudgeError(message)))
             return
+        gc.set_threshold(*usual_threshold)
         channel.send(Ready(cases_at_once(adapter)))
         try:
             for prediction in predictions(adapter, iter(channel.recv, None)):
