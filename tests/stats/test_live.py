@@ -58,6 +58,11 @@ class Screen:
         before, _, self.unread = self.unread.partition(text)
         return before
 
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        self.wait_for("To go on")
+        self.process.wait()
+
 
 @contextlib.contextmanager
 def watching(*arguments, keys=True):
@@ -141,9 +146,7 @@ def test_an_empty_folder_is_a_problem_only_once_it_has_had_a_rollout(tmp_path):
         screen.wait_for("Next: Run b, trial 1.")
         (tmp_path / "a" / "trial_01.mp4").unlink()
         screen.wait_for("holds no videos")
-        screen.process.send_signal(signal.SIGINT)
-        screen.wait_for("To go on")
-        screen.process.wait()
+        screen.interrupt()
     assert len(watched_until("holds no videos", *sources, root=tmp_path / "run")) == 1
 
 
@@ -167,9 +170,7 @@ def watched_until(text, *sources, root):
     """The keys of the run's rollouts, after Ctrl-C at that text."""
     with watching(*sources, "--prm", "none", "--run-root", root) as screen:
         screen.wait_for(text)
-        screen.process.send_signal(signal.SIGINT)
-        screen.wait_for("To go on")
-        screen.process.wait()
+        screen.interrupt()
     return [result.key for result in prm_judge.open_run(root).results]
 
 
@@ -234,9 +235,7 @@ def test_a_policy_that_is_renamed_beside_an_empty_folder_never_counts_twice(tmp_
         screen.wait_for("act, trial_01: press")
         os.write(screen.keyboard, b"s")
         screen.wait_for("labelled a success")
-        screen.process.send_signal(signal.SIGINT)
-        screen.wait_for("To go on")
-        screen.process.wait()
+        screen.interrupt()
     with watching(f"other={tmp_path / 'a'}", *flags) as screen:
         screen.wait_for("The run has a label for")
         assert screen.process.wait() == 2
@@ -256,9 +255,7 @@ def test_a_deleted_video_is_dropped_while_another_folder_is_still_empty(tmp_path
         screen.wait_for("trial_02: press")
         os.write(screen.keyboard, b"s")
         screen.wait_for("labelled a success")
-        screen.process.send_signal(signal.SIGINT)
-        screen.wait_for("To go on")
-        screen.process.wait()
+        screen.interrupt()
     [result] = prm_judge.open_run(tmp_path / "run").results
     assert result.case.case_id.endswith("trial_02")
 

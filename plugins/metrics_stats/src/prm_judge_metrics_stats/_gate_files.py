@@ -20,8 +20,9 @@ def stamp_of(run: Run) -> str:
 
 
 def remove_outdated(run: Run, _options: object) -> list[Path]:
-    for path in (run.files_dir / MARKDOWN, run.files_dir / JUNIT):
-        stamp = _STAMP.search(path.read_bytes()) if path.is_file() else None
-        if stamp and stamp[0].decode() != stamp_of(run):
+    paths = [path for name in (MARKDOWN, JUNIT) if (path := run.files_dir / name).is_file()]
+    current = stamp_of(run).encode() if paths else None
+    for path in paths:
+        if (stamp := _STAMP.search(path.read_bytes())) and stamp[0] != current:
             path.unlink()
     return []

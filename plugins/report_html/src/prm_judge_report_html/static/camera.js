@@ -173,8 +173,10 @@ export class Camera {
     if (!runs && !video.paused) video.pause();
     const hasDrifted = !video.seeking && Math.abs(video.currentTime - target) > DRIFT * Math.max(1, fileSpeed);
     const isOff = runs ? hasDrifted : target !== this.#target;
-    if (isOff) video.currentTime = this.#target = target;
-    if (isOff) this.#watchSeek();
+    if (isOff) {
+      video.currentTime = this.#target = target;
+      this.#watchSeek();
+    }
     if (!runs) return;
     this.#target = isOff ? target : NaN;
     if (video.playbackRate !== fileSpeed) video.playbackRate = fileSpeed;
